@@ -1,0 +1,15 @@
+cmake_minimum_required(VERSION 3.25)
+project(ingot VERSION 0.1.0 LANGUAGES C CXX)
+
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
+option(INGOT_BUILD_TESTS "Build the tests" ON)
+
+include(cmake/Component.cmake)
+
+# Each folder depends only on those above it.
+add_subdirectory(compiler)

@@ -1,0 +1,234 @@
+// The graph IR: a few operations on tensors of static rank and symbolic shape.
+//
+// Nodes are immutable and listed in execution order; a pass builds a new graph. Expressions in an operation may
+// mention symbols, and indices: index k is the position along axis k of the result, unless a comment says otherwise.
+// A nested block may use any value that comes before its node.
+#pragma once
+
+#include <deque>
+#include <memory>
+#include <optional>
+#include <string>
+#include <variant>
+#include <vector>
+
+#include "compiler/graph/tensor.hpp"
+#include "compiler/sym/indexing.hpp"
+
+namespace ingot {
+
+inline constexpr size_t kMaxRank = 16;
+
+struct TensorType {
+  DType dtype = DType::F32;
+  Shape shape;
+
+  bool operator==(const TensorType&) const = default;
+};
+
+struct Node;
+
+/// One result of a node.
+struct Value {
+  const Node* node = nullptr;
+  size_t result = 0;
+
+  const TensorType& type() const;
+  DType dtype() const { return type().dtype; }
+  const Shape& shape() const { return type().shape; }
+  size_t rank() const { return shape().size(); }
+  /// The operation that produced it, if that is an `Operation`.
+  template <typename Operation>
+  const Operation* as() const;
+  Value input(size_t position) const;
+
+  explicit operator bool() const { return node != nullptr; }
+  bool operator==(const Value&) const = default;
+};
+
+using Values = std::vector<Value>;
+
+struct Block {
+  Values parameters;
+  std::vector<const Node*> nodes;
+  Values results;
+};
+
+namespace op {
+
+/// A graph input, or a value that a loop carries.
+struct Parameter {};
+
+struct Constant {
+  Tensor tensor;
+};
+
+/// Integers or booleans computed from their position and from symbols: ranges, masks, shapes.
+struct Iota {
+  Expr element;
+};
+
+/// A scalar function of inputs that all have the result's shape.
+struct Map {
+  ScalarOp function;
+};
+
+/// result[i] = mask(i) ? input[index(i)] : fill. Reshapes, transposes, slices, broadcasts, pads and sliding windows.
+struct View {
+  Index index;
+  Expr mask = 1;
+  Scalar fill;
+  /// For a view that only rearranges: where each element lands. Its indices run over the input's axes.
+  std::optional<Index> inverse;
+};
+
+struct Concat {
+  size_t axis;
+};
+
+/// A position in a data tensor of which some coordinates are read from tensors. Those count from the end when
+/// negative, and one that is out of range is an error at run time.
+struct Addressing {
+  /// One coordinate for each axis of the data; those of `indirectAxes` are ignored.
+  Index index;
+  Axes indirectAxes;
+};
+
+/// Inputs: the data, then a tensor of the result's shape for each indirect axis.
+struct Gather {
+  Addressing addressing;
+};
+
+/// The data with each update written, in row-major order, or combined with what is there.
+/// Inputs: the data, a tensor of the updates' shape for each indirect axis, the updates. Indices run over the updates.
+struct Scatter {
+  Addressing addressing;
+  std::optional<ScalarOp> combine;
+};
+
+/// Combines along `axes`, which stay, with size 1.
+struct Reduce {
+  ScalarOp combine;
+  Axes axes;
+};
+
+/// The inclusive running combination along an axis.
+struct Scan {
+  ScalarOp combine;
+  size_t axis;
+};
+
+/// A sum of products of two inputs: matmul, einsum and, over a sliding window, convolution.
+/// Its domain is the result's axes followed by the `summed` ones; each input names a domain axis for each of its own.
+struct Contract {
+  Axes lhsAxes;
+  Axes rhsAxes;
+  Shape summed;
+};
+
+/// softmax(steps(Q K^T)) V, without ever holding all the scores.
+/// Inputs: Q [..., queries, depth], K [..., keys, depth], V [..., keys, width], then the steps' other operands in
+/// order, each of shape [..., queries, keys].
+struct Attention {
+  /// score = function(...), with the score as operand number `position`.
+  struct Step {
+    ScalarOp function;
+    size_t position;
+  };
+  std::vector<Step> steps;
+  /// Whether a row whose softmax is NaN, as a fully masked one is, weighs every key with 0 instead.
+  bool zeroUndefinedRows = false;
+};
+
+/// Where the branches' results differ in a size, the node's result has a new symbol, which it binds.
+struct If {
+  Expr condition;
+  Block then;
+  Block otherwise;
+};
+
+/// Inputs: the first values of the body's parameters. The body's results are their next values, then values to stack.
+/// The node's results are the parameters' last values, then the stacks. A size of a parameter that changes between
+/// turns is a symbol that the loop binds.
+struct Loop {
+  /// The symbol that counts finished turns.
+  Expr turn;
+  /// Whether to run the first turn, and, evaluated at the end of each, the next.
+  Expr enter;
+  Expr repeat;
+  Block body;
+};
+
+/// Binds one symbol to each element of a small integer tensor, clamped to the symbol's bounds. Has no result.
+struct BindSize {
+  Exprs symbols;
+};
+
+/// Stops the call with `message` unless the condition holds. Has no result.
+struct Check {
+  Expr condition;
+  std::string message;
+};
+
+}  // namespace op
+
+using Operation =
+    std::variant<op::Parameter, op::Constant, op::Iota, op::Map, op::View, op::Concat, op::Gather, op::Scatter,
+                 op::Reduce, op::Scan, op::Contract, op::Attention, op::If, op::Loop, op::BindSize, op::Check>;
+
+struct Node {
+  Operation operation;
+  Values inputs;
+  std::vector<TensorType> types;
+  /// The model's nodes that it came from.
+  std::vector<std::string> origins;
+  /// Creation order within its graph.
+  size_t id = 0;
+
+  template <typename Op>
+  const Op* as() const {
+    return std::get_if<Op>(&operation);
+  }
+  Value result(size_t position = 0) const { return {this, position}; }
+  std::vector<const Block*> blocks() const;
+  /// Whether it binds symbols or can stop the call, and so must run even if no result is used.
+  bool hasEffects() const;
+};
+
+inline const TensorType& Value::type() const { return node->types[result]; }
+inline Value Value::input(size_t position) const { return node->inputs[position]; }
+template <typename Op>
+const Op* Value::as() const {
+  return node->as<Op>();
+}
+
+/// An input as callers see it. Each size is a constant or a symbol; the parameter's own shape may be simpler, where
+/// a check makes two sizes equal.
+struct Input {
+  std::string name;
+  Shape shape;
+};
+
+struct Graph {
+  std::vector<Input> inputs;
+  std::vector<std::string> outputNames;
+  Block body;
+  /// Owns the nodes. Constants are in no block.
+  std::shared_ptr<std::deque<Node>> nodes;
+};
+
+/// The shape of a contraction's domain.
+Shape domainOf(const Node& contraction);
+/// The value under any views.
+Value viewedValue(Value value);
+/// Whether it is a constant, or a view of one that no symbol affects.
+bool isConstant(Value value);
+/// The value of every element, if they are all one constant.
+std::optional<Scalar> splatOf(Value value);
+
+}  // namespace ingot
+
+template <>
+struct std::hash<ingot::Value> {
+  size_t operator()(ingot::Value value) const { return (value.node->id * 31) + value.result; }
+};

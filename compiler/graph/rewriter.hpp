@@ -1,0 +1,36 @@
+#pragma once
+
+#include <unordered_map>
+
+#include "compiler/graph/builder.hpp"
+
+namespace ingot {
+
+/// Copies a graph through a Builder, letting a rule replace nodes on the way. What a replacement leaves unused is
+/// dropped.
+class Rewriter {
+ public:
+  /// Returns a value of the new graph to stand for the node's result, or nothing to copy the node.
+  using Rule = std::function<std::optional<Value>(Rewriter&, const Node&)>;
+  static Graph apply(const Graph& graph, Rule rule);
+
+  Builder& builder() { return builder_; }
+  /// The new graph's counterpart of a value of the old.
+  Value operator[](Value old);
+
+ private:
+  explicit Rewriter(Rule rule) : rule_(std::move(rule)) {}
+  Values counterparts(const Values& old);
+  Values copyNodes(const Block& block, const Values& parameters);
+  Block copyBlock(const Block& block);
+  Values copyNode(const Node& node);
+
+  Rule rule_;
+  Builder builder_;
+  std::unordered_map<const Node*, Values> copies_;
+};
+
+/// How many times each value is an input or a block's result.
+std::unordered_map<Value, size_t> countUses(const Graph& graph);
+
+}  // namespace ingot

@@ -1,0 +1,153 @@
+// What a call does, in order. The package writer stores it and the runtime replays it.
+//
+// Expressions mention symbols only. A symbol gets its value from an input's shape, or from a Read or an Assign step.
+#pragma once
+
+#include <functional>
+#include <span>
+#include <string>
+#include <variant>
+#include <vector>
+
+#include "compiler/graph/dtype.hpp"
+#include "compiler/sym/indexing.hpp"
+
+namespace ingot {
+
+/// Weights and the runtime's own buffers start at a multiple of this. The caller's are aligned to their elements only.
+inline constexpr int64_t kBufferAlignment = 64;
+
+/// A position in Schedule::buffers.
+using BufferId = size_t;
+
+enum class Region : uint8_t {
+  Input,
+  /// The caller's memory if it gives any, and otherwise the session's.
+  Output,
+  Weight,
+  /// One block for the whole call, in which buffers that are never live together overlap.
+  Arena,
+  /// A block of its own, which Allocate steps size.
+  Dynamic,
+};
+
+struct Buffer {
+  Region region = Region::Arena;
+  /// Which input, output or weight it is.
+  size_t position = 0;
+  /// For the arena. Follows from the inputs' shapes alone.
+  Expr bytes;
+  /// For the arena: it starts where the highest of these ends, or at 0. They lie lower in `Schedule::arenaOrder`.
+  std::vector<BufferId> above;
+};
+
+/// A constant in the form that kernels read. Packed only when the package is written, one at a time.
+struct Weight {
+  int64_t bytes = 0;
+  /// Gets `bytes` zeros to overwrite.
+  std::function<void(std::span<std::byte>)> pack;
+};
+
+struct Step;
+using Steps = std::vector<Step>;
+
+namespace step {
+
+/// Runs tasks [0, tasks) of a kernel, in any order and on any threads. See KernelFunction in the runtime.
+struct Launch {
+  size_t kernel = 0;
+  std::vector<BufferId> buffers;
+  Exprs scalars;
+  Expr tasks;
+  /// The fewest tasks that are worth handing to another thread; at least 1.
+  Expr grain = 1;
+  /// Private memory for each thread, aligned like a buffer.
+  Expr scratchBytes;
+  /// The message for each nonzero status that the kernel may return: status k means `faults[k - 1]`.
+  std::vector<std::string> faults;
+
+  /// For the manifest: a name that is the same in every compile of the model, and what the kernel is.
+  std::string id;
+  std::string generator;
+  std::vector<std::pair<std::string, int64_t>> options;
+  std::vector<std::string> origins;
+};
+
+struct Copy {
+  BufferId from = 0;
+  BufferId to = 0;
+  Expr toOffset;
+  Expr bytes;
+};
+
+/// Stops the call unless the condition holds. Those that depend on the inputs' shapes alone lead the schedule.
+struct Check {
+  Expr condition;
+  std::string message;
+};
+
+/// Gives each symbol an int64 element of the buffer, clamped to the symbol's bounds.
+struct Read {
+  BufferId buffer = 0;
+  Exprs symbols;
+};
+
+/// Evaluates all the values, then gives them to the symbols.
+struct Assign {
+  Exprs symbols;
+  Exprs values;
+};
+
+/// Makes room in a dynamic buffer, or in an output whose shape is learned during the call.
+struct Allocate {
+  BufferId buffer = 0;
+  Expr bytes;
+  bool keepContents = false;
+};
+
+struct If {
+  Expr condition;
+  Steps then;
+  Steps otherwise;
+};
+
+/// Runs the body for as long as the condition holds, testing it before each turn.
+struct While {
+  Expr condition;
+  Steps body;
+};
+
+}  // namespace step
+
+struct Step {
+  std::variant<step::Launch, step::Copy, step::Check, step::Read, step::Assign, step::Allocate, step::If, step::While>
+      action;
+};
+
+/// An input or an output: dense and row-major.
+struct Port {
+  std::string name;
+  DType dtype = DType::F32;
+  /// An input's sizes are constants and symbols, and a symbol's bounds limit what callers may pass.
+  Shape shape;
+  BufferId buffer = 0;
+  /// For an output whose shape is known only when the call ends. An Allocate step comes before any write to it.
+  bool sizedDuringCall = false;
+  /// For an integer input that indexes a table: the table's size. Tools use it to make valid inputs.
+  std::optional<Expr> indexLimit;
+};
+
+struct Schedule {
+  std::vector<Port> inputs;
+  std::vector<Port> outputs;
+  std::vector<Buffer> buffers;
+  /// The arena's buffers, each after those that it lies above.
+  std::vector<BufferId> arenaOrder;
+  std::vector<Weight> weights;
+  Steps steps;
+};
+
+/// Visits every step, an If or a While before the steps inside it.
+void forEachStep(const Steps& steps, const std::function<void(const Step&)>& visit);
+
+}  // namespace ingot

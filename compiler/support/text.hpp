@@ -1,0 +1,31 @@
+#pragma once
+
+#include <sstream>
+#include <string>
+#include <string_view>
+
+namespace ingot {
+
+/// Its arguments, printed one after another.
+template <typename... Parts>
+std::string text(const Parts&... parts) {
+  std::ostringstream out;
+  (out << ... << parts);
+  return out.str();
+}
+
+template <typename Range>
+std::string join(const Range& items, std::string_view separator = ", ") {
+  std::ostringstream out;
+  std::string_view pending;
+  for (const auto& item : items) {
+    out << pending << item;
+    pending = separator;
+  }
+  return out.str();
+}
+
+/// A name from a model in double quotes, with control characters escaped so that it stays on one line.
+std::string quote(std::string_view name);
+
+}  // namespace ingot

@@ -1,0 +1,105 @@
+#include <algorithm>
+#include <unordered_map>
+
+#include "compiler/support/error.hpp"
+#include "compiler/support/sequences.hpp"
+#include "compiler/sym/expr.hpp"
+
+namespace ingot {
+namespace {
+
+Expr apply(AtomKind kind, const Exprs& operands) {
+  switch (kind) {
+    case AtomKind::FloorDiv: return floorDiv(operands[0], operands[1]);
+    case AtomKind::Mod: return mod(operands[0], operands[1]);
+    case AtomKind::Min: return min(operands[0], operands[1]);
+    case AtomKind::Max: return max(operands[0], operands[1]);
+    case AtomKind::Broadcast: return broadcastSize(operands[0], operands[1]);
+    case AtomKind::NonNegative: return lessEqual(0, operands[0]);
+    case AtomKind::IsZero: return equal(operands[0], 0);
+    case AtomKind::NonZero: return notEqual(operands[0], 0);
+    case AtomKind::Select: return select(operands[0], operands[1], operands[2]);
+    case AtomKind::Symbol:
+    case AtomKind::Index: break;
+  }
+  internalError("a variable is not an operation");
+}
+
+class Substitution {
+ public:
+  explicit Substitution(const std::function<std::optional<Expr>(const Atom&)>& replacement)
+      : replacement_(replacement) {}
+
+  Expr rewrite(Expr a) {
+    if (a.isConstant()) return a;
+    Expr result = a.constantTerm();
+    for (const Term& term : a.terms()) {
+      Expr rewritten = term.coefficient;
+      for (const Atom* factor : term.factors) rewritten = rewritten * rewrite(factor);
+      result = result + rewritten;
+    }
+    return recombine(result);
+  }
+
+ private:
+  Expr rewrite(const Atom* atom) {
+    if (const auto found = done_.find(atom); found != done_.end()) return found->second;
+    Expr result = Expr::of(atom);
+    if (atom->isVariable()) {
+      result = replacement_(*atom).value_or(result);
+    } else if (const Exprs operands = mapped(atom->operands, [&](Expr operand) { return rewrite(operand); });
+               operands != atom->operands) {
+      result = apply(atom->kind, operands);
+    }
+    return done_.emplace(atom, result).first->second;
+  }
+
+  const std::function<std::optional<Expr>(const Atom&)>& replacement_;
+  std::unordered_map<const Atom*, Expr> done_;
+};
+
+}  // namespace
+
+Expr substitute(Expr a, const std::function<std::optional<Expr>(const Atom&)>& replacement) {
+  return Substitution(replacement).rewrite(a);
+}
+
+Expr substitute(Expr a, Expr variable, Expr value) {
+  if (!a.mentions(variable)) return a;
+  return substitute(a,
+                    [&](const Atom& atom) { return &atom == variable.atom() ? std::optional(value) : std::nullopt; });
+}
+
+Expr substituteIndices(Expr a, std::span<const Expr> values) {
+  if (!a.hasIndices()) return a;
+  return substitute(a, [&](const Atom& atom) -> std::optional<Expr> {
+    if (atom.kind != AtomKind::Index) return std::nullopt;
+    invariant(atom.number < values.size(), "an index has no value");
+    return values[atom.number];
+  });
+}
+
+Exprs substituteIndices(const Exprs& expressions, std::span<const Expr> values) {
+  return mapped(expressions, [&](Expr a) { return substituteIndices(a, values); });
+}
+
+std::optional<Expr> strideOf(Expr a, Expr variable) {
+  std::vector<Term> stride;
+  for (Term term : a.terms()) {
+    const size_t occurrences = std::erase(term.factors, variable.atom());
+    if (occurrences > 1 || Expr::of(term).mentions(variable)) return std::nullopt;
+    if (occurrences == 1) stride.push_back(std::move(term));
+  }
+  return Expr::sum(std::move(stride), 0);
+}
+
+int64_t typicalValue(Expr a) {
+  static constexpr int64_t kTypicalSize = 96;
+  const auto typical = [](const Atom& variable) -> std::optional<Expr> {
+    if (variable.kind == AtomKind::Index) return std::max<int64_t>(typicalValue(variable.operands[0]) - 1, 0);
+    return std::clamp(kTypicalSize, variable.bounds.lo, variable.bounds.hi);
+  };
+  return substitute(a, typical).value();
+}
+
+}  // namespace ingot

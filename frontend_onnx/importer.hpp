@@ -1,0 +1,33 @@
+#pragma once
+
+#include <filesystem>
+#include <map>
+#include <string>
+#include <variant>
+#include <vector>
+
+#include "compiler/graph/ir.hpp"
+
+namespace ingot {
+
+struct ImportOptions {
+  /// Bounds on named dimensions. Equal ends pin one.
+  std::map<std::string, Interval> dimensions;
+  /// Replacements for the declared shapes of inputs: a size or a name for each axis.
+  std::map<std::string, std::vector<std::variant<int64_t, std::string>>> shapes;
+  /// Inputs that become constants.
+  std::map<std::string, Tensor> constants;
+};
+
+Graph importModel(const std::filesystem::path& file, const ImportOptions& options = {});
+
+/// An operator that the model uses and Ingot lacks.
+struct UnsupportedOperator {
+  /// With its domain, unless that is the standard one.
+  std::string name;
+  size_t count = 0;
+};
+
+std::vector<UnsupportedOperator> findUnsupportedOperators(const std::filesystem::path& file);
+
+}  // namespace ingot

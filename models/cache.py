@@ -1,0 +1,22 @@
+"""Where finished models are kept, and how they get there whole."""
+
+import os
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+
+def default_directory() -> Path:
+    return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "ingot" / "models"
+
+
+@contextmanager
+def staged(path: Path) -> Iterator[Path]:
+    """Yield a scratch path that becomes `path` only if the block succeeds."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    # Beside the target, because a rename is atomic only within one file system.
+    with tempfile.TemporaryDirectory(dir=path.parent, prefix=".partial-") as directory:
+        scratch = Path(directory) / "model"
+        yield scratch
+        scratch.replace(path)
