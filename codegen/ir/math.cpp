@@ -1,0 +1,132 @@
+#include "codegen/ir/math.hpp"
+
+#include "codegen/ir/transcendental.hpp"
+
+namespace ingot::kernel {
+namespace {
+
+Val bitsOf(Val x) { return reinterpret(x, DType::U32); }
+Val floatOf(Val bits) { return reinterpret(bits, DType::F32); }
+Val masked(Val bits, uint32_t mask) { return bits & bits.like(mask); }
+
+Val widenHalf(Val x) {
+  const Val bits = convert(reinterpret(x, DType::U16), DType::U32);
+  if (x.type().element == DType::BF16) return floatOf(bits << 16);
+  const Val size = masked(bits, 0x7fff);
+  const Val subnormal = bitsOf(convert(convert(size, DType::I32), DType::F32) * 0x1p-24);
+  const Val rebias = select(size < 0x7c00, bits.like((127 - 15) << 23), bits.like((255 - 31) << 23));
+  return floatOf(select(size < 0x400, subnormal, (size << 13) + rebias) | (masked(bits, 0x8000) << 16));
+}
+
+/// Drops the low bits, rounding to the nearest and ties to even.
+Val roundAway(Val bits, int dropped) {
+  return (bits + ((1 << (dropped - 1)) - 1) + masked(bits >> dropped, 1)) >> dropped;
+}
+
+Val narrowToHalf(Val x, DType type) {
+  const Val bits = bitsOf(x);
+  const Val isNumber = equal(x, x);
+  if (type == DType::BF16) {
+    return reinterpret(convert(select(isNumber, roundAway(bits, 16), (bits >> 16) | bits.like(0x40)), DType::U16), type);
+  }
+  const Val size = unary(ScalarOp::Abs, x);
+  // Beside 0.5, a float32's last place is a subnormal float16's.
+  const Val subnormal = bitsOf(size + 0.5) - bitsOf(size.like(0.5));
+  const Val finite = select(size < 0x1p-14, subnormal, roundAway(bitsOf(size) - ((127 - 15) << 23), 13));
+  const Val rounded = select(size < 65536, finite, select(isNumber, bits.like(0x7c00), bits.like(0x7e00)));
+  return reinterpret(convert(rounded | masked(bits >> 16, 0x8000), DType::U16), type);
+}
+
+Val cast(Val x, DType type) {
+  if (x.type().element == type) return x;
+  if (isStorageOnly(x.type().element)) return cast(widenHalf(x), type);
+  if (isStorageOnly(type)) return narrowToHalf(convert(x, DType::F32), type);
+  return type == DType::Bool ? !equal(x, 0) : convert(x, type);
+}
+
+bool isKnownNumber(Val x) {
+  const Instruction& source = (*x.writer)[x];
+  const double value = Scalar{source.type.element, static_cast<uint64_t>(source.immediate)}.real();
+  return source.op == Op::Constant && value == value;  // NOLINT(misc-redundant-expression): false for NaN.
+}
+
+Val floatExtreme(ScalarOp function, Val a, Val b) {
+  if (isKnownNumber(a)) std::swap(a, b);
+  const Val chosen = select(function == ScalarOp::Min ? b < a : a < b, b, a);
+  return isKnownNumber(b) ? chosen : select(equal(b, b), chosen, b);
+}
+
+Val integerDivision(ScalarOp function, Val a, Val b) {
+  const Val byZero = equal(b, 0);
+  if (!isSigned(a.type().element)) return select(byZero, a.like(0), binary(function, a, select(byZero, b.like(1), b)));
+  const Val byMinusOne = equal(b, -1);
+  const Val plain = binary(function, a, select(byZero | byMinusOne, b.like(1), b));
+  return select(byZero, a.like(0),
+                function == ScalarOp::Div ? select(byMinusOne, unary(ScalarOp::Neg, a), plain) : plain);
+}
+
+Val shift(ScalarOp function, Val a, Val b) {
+  const auto width = static_cast<double>(8 * byteSize(a.type().element));
+  return select(b < width, binary(function, a, b & b.like(width - 1)), a.like(0));
+}
+
+std::vector<int> lanesFrom(int first, int count) {
+  std::vector<int> pattern(count);
+  for (int& lane : pattern) lane = first++;
+  return pattern;
+}
+
+}  // namespace
+
+Val apply(ScalarOp function, const Vals& operands, DType result) {
+  const Val a = operands.front();
+  const Val b = operands.back();
+  const bool onFloats = isFloat(b.type().element);
+  switch (function) {
+    case ScalarOp::Cast: return cast(a, result);
+    case ScalarOp::Exp: return exponential(a);
+    case ScalarOp::Log: return logarithm(a);
+    case ScalarOp::Pow: return power(a, b);
+    case ScalarOp::Erf: return errorFunction(a);
+    case ScalarOp::Tanh: return hyperbolicTangent(a);
+    case ScalarOp::Min:
+    case ScalarOp::Max: return onFloats ? floatExtreme(function, a, b) : binary(function, a, b);
+    case ScalarOp::Div:
+    case ScalarOp::Rem: return onFloats ? a / b : integerDivision(function, a, b);
+    case ScalarOp::ShiftLeft:
+    case ScalarOp::ShiftRight: return shift(function, a, b);
+    default: return a.writer->arithmetic(function, operands, result);
+  }
+}
+
+Val reduceLanes(Val vector, const std::function<Val(Val, Val)>& combine) {
+  Writer& writer = *vector.writer;
+  for (int half = vector.type().lanes / 2; half > 0; half /= 2) {
+    const Val low = writer.shuffle(vector, vector, lanesFrom(0, half));
+    vector = combine(low, writer.shuffle(vector, vector, lanesFrom(half, half)));
+  }
+  return vector;
+}
+
+Vals transposed(Vals rows) {
+  const int lanes = static_cast<int>(rows.size());
+  // Each round swaps one bit of the row number with the same bit of the lane number.
+  for (int bit = 1; bit < lanes; bit *= 2) {
+    std::vector<int> upper = lanesFrom(0, lanes);
+    std::vector<int> lower = upper;
+    for (int lane = 0; lane < lanes; ++lane) {
+      upper[lane] = (lane & bit) != 0 ? lanes + lane - bit : lane;
+      lower[lane] = upper[lane] + bit;
+    }
+    for (int row = 0; row < lanes; ++row) {
+      if ((row & bit) != 0) continue;
+      const Val a = rows[row];
+      const Val b = rows[row + bit];
+      rows[row] = a.writer->shuffle(a, b, upper);
+      rows[row + bit] = a.writer->shuffle(a, b, lower);
+    }
+  }
+  return rows;
+}
+
+}  // namespace ingot::kernel

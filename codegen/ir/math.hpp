@@ -1,0 +1,16 @@
+// The graph's scalar functions in kernel IR, written once for every target. `applyScalar` is their definition.
+#pragma once
+
+#include "codegen/ir/writer.hpp"
+
+namespace ingot::kernel {
+
+Val apply(ScalarOp function, const Vals& operands, DType result);
+inline Val apply(ScalarOp function, Val a, Val b) { return apply(function, {a, b}, a.type().element); }
+
+/// Combines the lanes of a vector into a scalar.
+Val reduceLanes(Val vector, const std::function<Val(Val, Val)>& combine);
+/// Transposes as many vectors as each has lanes.
+Vals transposed(Vals rows);
+
+}  // namespace ingot::kernel

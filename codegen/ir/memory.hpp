@@ -1,0 +1,25 @@
+// Loads and stores at positions given as Exprs. How an offset depends on the lane picks the instruction.
+#pragma once
+
+#include "codegen/ir/indexer.hpp"
+
+namespace ingot::kernel {
+
+struct Access {
+  Val address;
+  /// In elements.
+  Expr offset;
+  /// Where this is false, memory is not touched, and a load gives 0.
+  Expr mask = 1;
+  /// Whether the launch writes this memory, so that two loads of one place may differ.
+  bool written = false;
+};
+
+/// A scalar, where neither the offset nor the mask depends on the lane.
+Val load(Indexer& indexer, const Access& given);
+void store(Indexer& indexer, const Access& given, Val value);
+
+/// The address if the condition holds, and otherwise that of `count` zeros.
+Val addressOrZeros(Val condition, Val address, int64_t count);
+
+}  // namespace ingot::kernel

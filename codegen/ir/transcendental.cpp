@@ -1,0 +1,131 @@
+#include "codegen/ir/transcendental.hpp"
+
+#include <cmath>
+#include <numbers>
+#include <ranges>
+
+namespace ingot::kernel {
+namespace {
+
+struct FloatFormat {
+  DType bits;
+  int fractionBits;
+  int bias;
+  /// How many terms the series for exp and log need.
+  int expTerms;
+  int logTerms;
+  /// ln 2 as a part with few bits, whose multiples are exact, and the rest.
+  double ln2High;
+  double ln2Low;
+};
+
+FloatFormat formatOf(Val x) {
+  if (x.type().element == DType::F32) return {DType::I32, 23, 127, 8, 5, 0.693359375, -2.12194440054690583e-4};
+  return {DType::I64, 52, 1023, 14, 11, 0x1.62e42feep-1, 1.90821492927058770002e-10};
+}
+
+/// Coefficients run from the constant term up.
+Val polynomial(Val x, const std::vector<double>& coefficients) {
+  Val sum = x.like(coefficients.back());
+  for (const double coefficient : coefficients | std::views::reverse | std::views::drop(1)) sum = sum * x + coefficient;
+  return sum;
+}
+
+/// Each of these is one instruction, and lets NaN through.
+Val atLeast(Val x, double bound) { return select(x < bound, x.like(bound), x); }
+Val atMost(Val x, double bound) { return select(x.like(bound) < x, x.like(bound), x); }
+
+/// exp(x) = mantissa * 2^exponent.
+struct Scaled {
+  Val mantissa;
+  Val exponent;
+};
+
+Scaled splitExponential(Val x) {
+  const FloatFormat format = formatOf(x);
+  // Adding this pushes the fraction out of the float, and leaves the nearest integer in its low bits.
+  const Val shifter = x.like(std::ldexp(1.5, format.fractionBits));
+  const Val shifted = x * std::numbers::log2e + shifter;
+  const Val turns = shifted - shifter;
+  const Val rest = (x - turns * format.ln2High) - turns * format.ln2Low;
+  std::vector<double> taylor = {1};
+  for (int k = 1; k < format.expTerms; ++k) taylor.push_back(taylor.back() / k);
+  return {polynomial(rest, taylor), reinterpret(shifted, format.bits) - reinterpret(shifter, format.bits)};
+}
+
+Val powerOfTwo(Val exponent, Val like) {
+  const FloatFormat format = formatOf(like);
+  return reinterpret((exponent + format.bias) << format.fractionBits, like.type().element);
+}
+
+/// x P(x^2) / Q(x^2) for a function that rises from -1 to 1, and is those to float32 precision beyond the limit.
+Val oddSaturating(Val x, double limit, const std::vector<double>& p, const std::vector<double>& q) {
+  const Val clamped = atMost(atLeast(x, -limit), limit);
+  const Val square = clamped * clamped;
+  return atMost(atLeast(clamped * polynomial(square, p) / polynomial(square, q), -1), 1);
+}
+
+}  // namespace
+
+Val exponential(Val x) {
+  const FloatFormat format = formatOf(x);
+  // An input that gives 0 is replaced, because processors take a slow path to underflow.
+  const Val vanishes = x < -(format.bias + format.fractionBits) * std::numbers::ln2;
+  const auto [mantissa, exponent] =
+      splitExponential(select(vanishes, x.like(0), atMost(x, (format.bias + 2) * std::numbers::ln2)));
+  // Two factors reach the results whose exponents are out of one float's range.
+  const Val half = exponent >> 1;
+  return select(vanishes, x.like(0), mantissa * powerOfTwo(half, x) * powerOfTwo(exponent - half, x));
+}
+
+Val exponentialOfNonPositive(Val x) {
+  const double least = (2 - formatOf(x).bias) * std::numbers::ln2;
+  const auto [mantissa, exponent] = splitExponential(atLeast(x, least));
+  return select(x < least, x.like(0), mantissa * powerOfTwo(exponent, x));
+}
+
+Val logarithm(Val x) {
+  const FloatFormat format = formatOf(x);
+  const DType type = x.type().element;
+  const Val subnormal = x < std::ldexp(1, 1 - format.bias);
+  const Val bits = reinterpret(select(subnormal, x * std::ldexp(1, format.fractionBits), x), format.bits);
+  // x = m * 2^exponent with m in [sqrt(1/2), sqrt(2)), and ln m = 2 atanh((m - 1) / (m + 1)).
+  const Val exponent = (bits - reinterpret(x.like(std::numbers::sqrt2 / 2), format.bits)) >> format.fractionBits;
+  const Val m = reinterpret(bits - (exponent << format.fractionBits), type);
+  const Val s = (m - 1) / (m + 1);
+  std::vector<double> series(format.logTerms);
+  for (int k = 0; k < format.logTerms; ++k) series[k] = 2.0 / ((2 * k) + 1);
+  const Val turns =
+      convert(convert(exponent, DType::I32), type) - select(subnormal, x.like(format.fractionBits), x.like(0));
+  const Val finite = turns * format.ln2High + (turns * format.ln2Low + s * polynomial(s * s, series));
+  const Val special = select(equal(x, 0), x.like(-HUGE_VAL), select(x < 0, x.like(NAN), x));
+  return select((x.like(0) < x) & (x < HUGE_VAL), finite, special);
+}
+
+Val power(Val base, Val exponent) {
+  const DType type = base.type().element;
+  // The exponential magnifies the logarithm's error, so both are taken in float64.
+  const Val x = convert(base, DType::F64);
+  const Val y = convert(exponent, DType::F64);
+  const Val size = unary(ScalarOp::Abs, x);
+  const Val magnitude = select(equal(size, 1), x.like(1), exponential(y * logarithm(size)));
+  const auto isWhole = [](Val value) { return equal(unary(ScalarOp::Floor, value), value); };
+  const Val odd = isWhole(y) & !isWhole(y * 0.5);
+  const Val signedResult = select(odd & (reinterpret(x, DType::I64) < 0), unary(ScalarOp::Neg, magnitude), magnitude);
+  const Val undefined = (x < 0) & (size < HUGE_VAL) & !isWhole(y);
+  return convert(select(equal(y, 0), x.like(1), select(undefined, x.like(NAN), signedResult)), type);
+}
+
+// Both rationals are fitted for the least relative error. The limits lie where the fit has reached 1.
+
+Val errorFunction(Val x) {
+  return oddSaturating(x, 4.1, {1.12837915, 0.190407056, 0.0527488058, 0.00376564355, 0.00028488355, 2.05008568e-06},
+                       {1, 0.5020766, 0.11410936, 0.0149692696, 0.00116254238, 3.80917416e-05});
+}
+
+Val hyperbolicTangent(Val x) {
+  return oddSaturating(x, 9.5, {0.999999979, 0.133810265, 0.00349558911, 2.06090977e-05, 1.33546809e-08},
+                       {1, 0.467143421, 0.025876986, 0.00032856364, 7.77656665e-07});
+}
+
+}  // namespace ingot::kernel

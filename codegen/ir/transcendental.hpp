@@ -1,0 +1,19 @@
+#pragma once
+
+#include "codegen/ir/writer.hpp"
+
+namespace ingot::kernel {
+
+// For float32 and float64, within a few units in the last place.
+Val exponential(Val x);
+Val logarithm(Val x);
+Val power(Val base, Val exponent);
+
+// For float32.
+Val errorFunction(Val x);
+Val hyperbolicTangent(Val x);
+
+/// A cheaper exponential for values of at most 0. Results too small to be normal numbers are 0.
+Val exponentialOfNonPositive(Val x);
+
+}  // namespace ingot::kernel

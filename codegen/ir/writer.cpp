@@ -1,0 +1,145 @@
+#include "codegen/ir/writer.hpp"
+
+#include "compiler/support/error.hpp"
+#include "compiler/support/sequences.hpp"
+
+namespace ingot::kernel {
+namespace {
+
+std::vector<Id> idsOf(const Vals& values) {
+  return mapped(values, [](Val value) { return value.id; });
+}
+
+}  // namespace
+
+Type Val::type() const { return (*writer)[*this].type; }
+Val Val::like(double value) const { return writer->constant(Scalar::ofReal(type().element, value)); }
+
+Kernel Writer::finish() {
+  kernel_.body = std::move(scopes_.front().body);
+  return std::move(kernel_);
+}
+
+Val Writer::define(Instruction instruction, size_t depth) {
+  kernel_.instructions.push_back(std::move(instruction));
+  depths_.push_back(depth);
+  return {this, static_cast<Id>(depths_.size() - 1)};
+}
+
+Val Writer::append(Instruction instruction, size_t depth) {
+  const Val value = define(std::move(instruction), depth);
+  scopes_[depth].body.push_back(value.id);
+  return value;
+}
+
+Val Writer::share(const Instruction& instruction, size_t depth) {
+  for (const Scope& scope : scopes_) {
+    if (const auto found = scope.shared.find(instruction); found != scope.shared.end()) return {this, found->second};
+  }
+  const Val value = append(instruction, depth);
+  scopes_[depth].shared.emplace(instruction, value.id);
+  return value;
+}
+
+Val Writer::lift(const Instruction& instruction) {
+  if (instruction.operands.empty()) return share(instruction, 0);
+  const size_t outermost = std::ranges::max(picked(depths_, {instruction.operands.begin(), instruction.operands.end()}));
+  invariant(outermost <= depth(), "a value is used outside its body");
+  size_t target = depth();
+  while (target > outermost && !scopes_[target].isBranch) --target;
+  return share(instruction, target);
+}
+
+Val Writer::pure(Op op, Type type, const Vals& operands, int64_t immediate) {
+  return lift({op, type, idsOf(operands), immediate});
+}
+
+Val Writer::read(Op op, Type type, const Vals& operands) { return share({op, type, idsOf(operands)}, depth()); }
+
+Val Writer::effect(Op op, Type type, const Vals& operands, int64_t immediate) {
+  return append({op, type, idsOf(operands), immediate}, depth());
+}
+
+Val Writer::arithmetic(ScalarOp function, Vals operands, DType result) {
+  int lanes = 1;
+  for (const Val operand : operands) lanes = std::max(lanes, operand.type().lanes);
+  for (Val& operand : operands) operand = splat(operand, lanes);
+  return lift({.op = Op::Arithmetic, .type = {result, lanes}, .operands = idsOf(operands), .function = function});
+}
+
+Val Writer::shuffle(Val a, Val b, std::vector<int> pattern) {
+  const Type type{a.type().element, static_cast<int>(pattern.size())};
+  return lift({.op = Op::Shuffle, .type = type, .operands = {a.id, b.id}, .pattern = std::move(pattern)});
+}
+
+Val Writer::variable(Val initial) {
+  const Val variable = effect(Op::Variable, initial.type(), {});
+  set(variable, initial);
+  return variable;
+}
+
+void Writer::set(Val variable, Val value) {
+  effect(Op::Set, variable.type(), {variable, splat(value, variable.type().lanes)});
+}
+
+Body Writer::nested(bool isBranch, const Emit& emit) {
+  scopes_.push_back({.isBranch = isBranch});
+  if (emit) emit();
+  Body body = std::move(scopes_.back().body);
+  scopes_.pop_back();
+  return body;
+}
+
+void Writer::repeat(Val count, const std::function<void(Val)>& body) {
+  const Val counter = define({.op = Op::Counter}, depth() + 1);
+  append({.op = Op::For, .operands = {counter.id, count.id}, .bodies = {nested(false, [&] { body(counter); })}},
+         depth());
+}
+
+void Writer::branch(Val condition, const Emit& then, const Emit& otherwise) {
+  append({.op = Op::If, .operands = {condition.id}, .bodies = {nested(true, then), nested(true, otherwise)}}, depth());
+}
+
+Val unary(ScalarOp function, Val a) { return a.writer->arithmetic(function, {a}, a.type().element); }
+
+Val binary(ScalarOp function, Val a, Val b) {
+  invariant(a.type().element == b.type().element, "operands differ in type");
+  return a.writer->arithmetic(function, {a, b}, isComparison(function) ? DType::Bool : a.type().element);
+}
+
+Val operator+(Val a, Val b) { return binary(ScalarOp::Add, a, b); }
+Val operator-(Val a, Val b) { return binary(ScalarOp::Sub, a, b); }
+Val operator*(Val a, Val b) { return binary(ScalarOp::Mul, a, b); }
+Val operator/(Val a, Val b) { return binary(ScalarOp::Div, a, b); }
+Val operator&(Val a, Val b) { return binary(ScalarOp::And, a, b); }
+Val operator|(Val a, Val b) { return binary(ScalarOp::Or, a, b); }
+Val operator<<(Val a, int bits) { return binary(ScalarOp::ShiftLeft, a, a.like(bits)); }
+Val operator>>(Val a, int bits) { return binary(ScalarOp::ShiftRight, a, a.like(bits)); }
+Val operator<(Val a, Val b) { return binary(ScalarOp::Less, a, b); }
+Val operator<=(Val a, Val b) { return binary(ScalarOp::LessEqual, a, b); }
+Val operator!(Val a) { return binary(ScalarOp::Xor, a, a.like(1)); }
+Val equal(Val a, Val b) { return binary(ScalarOp::Equal, a, b); }
+
+Val select(Val condition, Val ifTrue, Val ifFalse) {
+  return condition.writer->arithmetic(ScalarOp::Select, {condition, ifTrue, ifFalse}, ifTrue.type().element);
+}
+
+Val convert(Val a, DType type) {
+  return a.type().element == type ? a : a.writer->arithmetic(ScalarOp::Cast, {a}, type);
+}
+
+Val reinterpret(Val a, DType type) { return a.writer->pure(Op::Reinterpret, {type, a.type().lanes}, {a}); }
+
+Val splat(Val a, int lanes) {
+  if (a.type().lanes == lanes) return a;
+  const Instruction source = (*a.writer)[a];
+  const Type type{source.type.element, lanes};
+  return source.op == Op::Constant ? a.writer->pure(Op::Constant, type, {}, source.immediate)
+                                   : a.writer->pure(Op::Splat, type, {a});
+}
+
+Val any(Val condition) {
+  return condition.isVector() ? condition.writer->pure(Op::Any, {DType::Bool}, {condition}) : condition;
+}
+
+}  // namespace ingot::kernel

@@ -1,0 +1,82 @@
+// Layouts flow forward. A contraction writes with its columns fastest, which makes the results of convolutions
+// channels-last, and every other kernel keeps the order of what it reads. So a transpose moves no data.
+#include <cmath>
+
+#include "compiler/passes/passes.hpp"
+#include "compiler/support/sequences.hpp"
+
+namespace ingot {
+namespace {
+
+/// How far one step along each axis moves in memory; 0 along an axis that the offset ignores.
+std::vector<double> stepsOf(Expr offset, const Shape& domain) {
+  const Expr origin = substituteIndices(offset, Index(domain.size()));
+  return mapped(counting(domain.size()), [&](size_t axis) {
+    const Expr moved = substituteIndices(offset, placed(Index(domain.size()), {axis}, {1}));
+    return std::abs(typicalCount({moved - origin}));
+  });
+}
+
+/// The steps of the access that the loops should follow: a row-major store if there is one, since scattered writes
+/// cost more than scattered reads, and otherwise the load that spans the most of the domain.
+std::vector<double> leadingSteps(const Group& group, const FusedGraph& fused) {
+  std::vector<Reads::Load> accesses;
+  for (const Store& store : group.stores) {
+    const bool fixed = fused.rowMajor.contains(store.target) || fused.layouts.contains(store.target);
+    if (fixed && group.kind == GroupKind::Pointwise) accesses.push_back({store.target, store.targetIndex});
+  }
+  for (const Reads::Load& load : readsOf(group, fused).loads) {
+    if (!load.value.as<op::Constant>()) accesses.push_back(load);
+  }
+  std::vector<double> best(group.domain.size());
+  double widestSpan = 1;
+  for (const auto& [value, index] : accesses) {
+    const std::vector<double> steps = stepsOf(fused.storageOf(value).offsetOf(index, value.shape()), group.domain);
+    const Axes moving = filtered(counting(steps.size()), [&](size_t axis) { return steps[axis] != 0; });
+    if (const double span = typicalCount(picked(group.domain, moving)); span > widestSpan) {
+      widestSpan = span;
+      best = steps;
+    }
+  }
+  return best;
+}
+
+Axes orderByMemory(const Group& group, const FusedGraph& fused) {
+  const std::vector<double> steps = leadingSteps(group, fused);
+  const Axes moving = filtered(counting(steps.size()), [&](size_t axis) { return steps[axis] != 0; });
+  Axes sorted = moving;
+  // A window's own axis steps as far as the axis it slides along. The latter is longer, and so goes inside.
+  std::ranges::stable_sort(sorted, std::greater<>(),
+                           [&](size_t axis) { return std::pair(steps[axis], contains(group.reduced, axis)); });
+  return placed(counting(steps.size()), moving, sorted);
+}
+
+Axes loopOrderOf(const Group& group, const FusedGraph& fused) {
+  if (group.kind == GroupKind::Pointwise || group.kind == GroupKind::Reduction) return orderByMemory(group, fused);
+  Axes order = counting(group.domain.size());
+  if (group.kind == GroupKind::Contraction) {
+    const op::Contract& contract = *group.anchors[0].node->as<op::Contract>();
+    std::ranges::stable_partition(
+        order, [&](size_t axis) { return contains(contract.lhsAxes, axis) || !contains(contract.rhsAxes, axis); });
+  }
+  return order;
+}
+
+}  // namespace
+
+void chooseLayouts(FusedGraph& fused) {
+  for (Group& group : fused.groups) {
+    group.loopOrder = loopOrderOf(group, fused);
+    for (const Store& store : group.stores) {
+      if (fused.rowMajor.contains(store.target) || fused.layouts.contains(store.target)) continue;
+      // An axis that a part of a concat spans with one element says nothing of where that axis belongs.
+      const bool telling = std::ranges::all_of(counting(store.target.rank()), [&](size_t axis) {
+        return store.targetIndex[axis].hasIndices() || store.target.shape()[axis] == 1;
+      });
+      fused.layouts[store.target] =
+          telling ? storageFollowing(group, store.targetIndex) : Storage{counting(store.target.rank())};
+    }
+  }
+}
+
+}  // namespace ingot

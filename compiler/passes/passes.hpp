@@ -1,0 +1,21 @@
+// The passes, one file each. tools/driver/pipeline.cpp calls them in order.
+#pragma once
+
+#include "compiler/passes/fused_graph.hpp"
+
+namespace ingot {
+
+/// Replaces contract, maps, softmax, contract with one attention node.
+Graph recogniseAttention(const Graph& graph);
+
+/// Makes a constant operand the right one, which kernels read packed. A contraction whose right operand has no axis of
+/// its own, such as a depthwise convolution, has no tile to reuse and becomes a product and a sum.
+Graph orientContractions(const Graph& graph);
+
+/// Divides the nodes among kernels, and so decides which values reach memory.
+FusedGraph fuse(const Graph& graph);
+
+/// Orders each group's loops to follow what it reads, and lays out what it writes to follow its loops.
+void chooseLayouts(FusedGraph& fused);
+
+}  // namespace ingot

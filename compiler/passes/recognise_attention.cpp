@@ -1,0 +1,127 @@
+#include "compiler/graph/rewriter.hpp"
+#include "compiler/passes/passes.hpp"
+#include "compiler/support/sequences.hpp"
+
+namespace ingot {
+namespace {
+
+bool isMap(Value value, ScalarOp function) {
+  const auto* map = value.as<op::Map>();
+  return map != nullptr && map->function == function;
+}
+
+/// The value under an unmasked view, and where `index` lies in it.
+std::pair<Value, Index> unviewed(Value value, const Index& index) {
+  const auto* view = value.as<op::View>();
+  if (view == nullptr || view->mask != 1) return {value, index};
+  return {value.input(0), substituteIndices(view->index, index)};
+}
+
+/// Whether `spread` is `source` reduced along its last axis and broadcast back.
+bool isRowReduction(Value spread, ScalarOp combine, Value source) {
+  const size_t last = source.rank() - 1;
+  const auto [reduced, index] = unviewed(spread, anyIndex(source.shape()));
+  const auto* reduce = reduced.as<op::Reduce>();
+  return reduce != nullptr && reduce->combine == combine && reduce->axes == Axes{last} && reduced.input(0) == source &&
+         index == placed(anyIndex(source.shape()), {last}, {0});
+}
+
+std::optional<Value> softmaxInput(Value weights) {
+  if (!isMap(weights, ScalarOp::Div)) return std::nullopt;
+  const Value powers = weights.input(0);
+  if (!isMap(powers, ScalarOp::Exp) || !isRowReduction(weights.input(1), ScalarOp::Add, powers)) return std::nullopt;
+  const Value shifted = powers.input(0);
+  if (!isMap(shifted, ScalarOp::Sub) || !isRowReduction(shifted.input(1), ScalarOp::Max, shifted.input(0))) {
+    return std::nullopt;
+  }
+  return shifted.input(0);
+}
+
+/// The x of `isnan(x) ? 0 : x`, whose condition is `x == x` under any number of negations.
+std::optional<Value> valueWithNanZeroed(Value value) {
+  if (!isMap(value, ScalarOp::Select)) return std::nullopt;
+  const auto hasBits = [](Value operand, uint64_t bits) { return splatOf(operand) == Scalar{operand.dtype(), bits}; };
+  Value condition = value.input(0);
+  size_t kept = 1;
+  while ((isMap(condition, ScalarOp::Xor) && hasBits(condition.input(1), 1)) ||
+         (isMap(condition, ScalarOp::Equal) && hasBits(condition.input(1), 0) &&
+          condition.input(0).dtype() == DType::Bool)) {
+    condition = condition.input(0);
+    kept = 3 - kept;
+  }
+  const Value x = value.input(kept);
+  const bool testsNan = isMap(condition, ScalarOp::Equal) && condition.node->inputs == Values{x, x};
+  return testsNan && hasBits(value.input(3 - kept), 0) ? std::optional(x) : std::nullopt;
+}
+
+/// A product of queries and keys, and the maps between it and the softmax.
+struct Scores {
+  const Node* product = nullptr;
+  std::vector<op::Attention::Step> steps;
+  Values operands;
+  std::vector<std::string> origins;
+};
+
+std::optional<Scores> traceScores(Value value, int stepsLeft) {
+  if (value.dtype() != DType::F32) return std::nullopt;
+  if (value.as<op::Contract>()) return Scores{.product = value.node, .origins = value.node->origins};
+  const auto* map = value.as<op::Map>();
+  if (map == nullptr || stepsLeft == 0) return std::nullopt;
+  const Values& inputs = value.node->inputs;
+  for (size_t position = 0; position < inputs.size(); ++position) {
+    auto scores = traceScores(inputs[position], stepsLeft - 1);
+    if (!scores) continue;
+    scores->steps.push_back({map->function, position});
+    scores->operands = concatenated(scores->operands, picked(inputs, otherAxes(inputs.size(), {position})));
+    scores->origins = concatenated(scores->origins, value.node->origins);
+    return scores;
+  }
+  return std::nullopt;
+}
+
+/// Whether it is [..., m, k] times [..., k, n], where either operand may lack leading axes.
+bool isMatmul(const Node& node) {
+  const auto* contract = node.as<op::Contract>();
+  const size_t rank = node.types.empty() ? 0 : node.types[0].shape.size();
+  return contract != nullptr && rank >= 2 && contract->summed.size() == 1 && !contains(contract->lhsAxes, rank - 1) &&
+         !contains(contract->rhsAxes, rank - 2);
+}
+
+/// An operand of a matmul with all the leading axes, followed by the two named axes of the domain.
+Value matrices(Rewriter& rewriter, const Node& matmul, size_t operand, size_t rowAxis, size_t columnAxis) {
+  const op::Contract& contract = *matmul.as<op::Contract>();
+  const Shape domain = domainOf(matmul);
+  const Axes axes = concatenated(counting(domain.size() - 3), {rowAxis, columnAxis});
+  const Shape shape = picked(domain, axes);
+  const Index position = placed(Index(domain.size()), axes, anyIndex(shape));
+  return rewriter.builder().view(rewriter[matmul.inputs[operand]], shape,
+                                 {.index = picked(position, operand == 0 ? contract.lhsAxes : contract.rhsAxes)});
+}
+
+std::optional<Value> asAttention(Rewriter& rewriter, const Node& node) {
+  constexpr int kMostSteps = 8;
+  if (!isMatmul(node)) return std::nullopt;
+  const Shape domain = domainOf(node);
+  const size_t rank = domain.size() - 1;
+  const Axes scoreAxes = otherAxes(domain.size(), {rank - 1});
+  const auto [weights, index] = unviewed(node.inputs[0], picked(anyIndex(domain), node.as<op::Contract>()->lhsAxes));
+  if (weights.shape() != picked(domain, scoreAxes) || index != picked(anyIndex(domain), scoreAxes)) return std::nullopt;
+
+  const std::optional<Value> unguarded = valueWithNanZeroed(weights);
+  const std::optional<Value> logits = softmaxInput(unguarded.value_or(weights));
+  const std::optional<Scores> scores = logits ? traceScores(*logits, kMostSteps) : std::nullopt;
+  if (!scores || !isMatmul(*scores->product)) return std::nullopt;
+
+  rewriter.builder().setOrigin(concatenated(concatenated(scores->origins, weights.node->origins), node.origins));
+  Values inputs = {matrices(rewriter, *scores->product, 0, rank - 2, rank),
+                   matrices(rewriter, *scores->product, 1, rank - 1, rank),
+                   matrices(rewriter, node, 1, rank, rank - 1)};
+  for (const Value operand : scores->operands) inputs.push_back(rewriter[operand]);
+  return rewriter.builder().add(op::Attention{scores->steps, unguarded.has_value()}, inputs, node.types[0]);
+}
+
+}  // namespace
+
+Graph recogniseAttention(const Graph& graph) { return Rewriter::apply(graph, asAttention); }
+
+}  // namespace ingot

@@ -1,0 +1,243 @@
+#include "compiler/schedule/lowering.hpp"
+
+#include <map>
+#include <utility>
+
+#include "compiler/support/sequences.hpp"
+#include "compiler/support/text.hpp"
+
+namespace ingot {
+namespace {
+
+Expr bytesOf(const TensorType& type) { return product(type.shape) * static_cast<int64_t>(byteSize(type.dtype)); }
+
+/// Adds to `assign` each size of `declared` that is a symbol standing in for `actual`'s.
+void bindSizes(step::Assign& assign, const Shape& declared, const Shape& actual) {
+  for (size_t axis = 0; axis < declared.size(); ++axis) {
+    if (declared[axis] == actual[axis] || contains(assign.symbols, declared[axis])) continue;
+    assign.symbols.push_back(declared[axis]);
+    assign.values.push_back(actual[axis]);
+  }
+}
+
+class Lowering {
+ public:
+  Lowering(const FusedGraph& fused, const std::function<PlannedLaunch(const Group&)>& generate)
+      : fused_(fused), graph_(*fused.graph), generate_(generate) {}
+
+  Schedule run() && {
+    declareInputs();
+    declareOutputs();
+    lowerBlock(graph_.body);
+    for (size_t k = 0; k < schedule_.outputs.size(); ++k) {
+      const Value result = graph_.body.results[k];
+      const BufferId port = schedule_.outputs[k].buffer;
+      if (bufferOf(result) != port || !allocated_.contains(port)) copy(result, port);
+    }
+    schedule_.steps = std::move(steps_);
+    return std::move(schedule_);
+  }
+
+ private:
+  void declareInputs() {
+    for (size_t k = 0; k < graph_.inputs.size(); ++k) {
+      const Value parameter = graph_.body.parameters[k];
+      const Input& input = graph_.inputs[k];
+      buffers_[parameter] = addBuffer({Region::Input, k});
+      schedule_.inputs.push_back({input.name, parameter.dtype(), input.shape, buffers_[parameter]});
+      for (const Expr size : input.shape) inputSymbols_.insert(size.variables().begin(), size.variables().end());
+    }
+    for (const Node* node : graph_.body.nodes) {
+      if (node->as<op::Gather>()) noteIndexLimits(*node);
+    }
+  }
+
+  void noteIndexLimits(const Node& gather) {
+    const Axes& axes = gather.as<op::Gather>()->addressing.indirectAxes;
+    for (size_t k = 0; k < axes.size(); ++k) {
+      Value source = viewedValue(gather.inputs[k + 1]);
+      while (source.as<op::Map>() && source.as<op::Map>()->function == ScalarOp::Cast) {
+        source = viewedValue(source.input(0));
+      }
+      const size_t position = positionOf(graph_.body.parameters, source);
+      const Expr size = gather.inputs[0].shape()[axes[k]];
+      if (position == graph_.inputs.size() || !followsFromInputs(size)) continue;
+      std::optional<Expr>& limit = schedule_.inputs[position].indexLimit;
+      limit = min(limit.value_or(size), size);
+    }
+  }
+
+  /// Kernels write an output in place, unless it is an input, a constant, a block's result or an earlier output too.
+  void declareOutputs() {
+    for (size_t k = 0; k < graph_.outputNames.size(); ++k) {
+      const Value result = graph_.body.results[k];
+      const BufferId buffer = addBuffer({Region::Output, k});
+      const bool sizedDuringCall =
+          !std::ranges::all_of(result.shape(), [&](Expr size) { return followsFromInputs(size); });
+      schedule_.outputs.push_back({graph_.outputNames[k], result.dtype(), result.shape(), buffer, sizedDuringCall});
+      if (!result.as<op::Constant>() && !result.node->hasEffects()) buffers_.emplace(result, buffer);
+    }
+  }
+
+  bool followsFromInputs(Expr size) const {
+    return std::ranges::all_of(size.variables(), [&](const Atom* symbol) { return inputSymbols_.contains(symbol); });
+  }
+
+  BufferId addBuffer(const Buffer& buffer) {
+    schedule_.buffers.push_back(buffer);
+    return schedule_.buffers.size() - 1;
+  }
+
+  BufferId addTemporary(const TensorType& type) {
+    const Expr bytes = bytesOf(type);
+    return addBuffer(followsFromInputs(bytes) ? Buffer{.region = Region::Arena, .bytes = bytes}
+                                              : Buffer{.region = Region::Dynamic});
+  }
+
+  BufferId bufferOf(const Packing& packing) {
+    const auto [entry, isNew] = weights_.emplace(packing.identity(), 0);
+    if (isNew) {
+      entry->second = addBuffer({Region::Weight, schedule_.weights.size()});
+      schedule_.weights.push_back(packing.weight());
+    }
+    return entry->second;
+  }
+
+  BufferId bufferOf(Value value) {
+    if (value.as<op::Constant>()) return bufferOf(Packing::transposed(value, counting(value.rank())));
+    if (!buffers_.contains(value)) buffers_[value] = addTemporary(value.type());
+    return buffers_[value];
+  }
+
+  void allocate(BufferId id, Expr bytes, bool keepContents = false) {
+    const Buffer& buffer = schedule_.buffers[id];
+    allocated_.insert(id);
+    if (buffer.region == Region::Dynamic ||
+        (buffer.region == Region::Output && schedule_.outputs[buffer.position].sizedDuringCall)) {
+      steps_.push_back({step::Allocate{id, bytes, keepContents}});
+    }
+  }
+
+  void copy(BufferId from, BufferId to, Expr bytes) {
+    allocate(to, bytes);
+    if (from != to) steps_.push_back({step::Copy{.from = from, .to = to, .bytes = bytes}});
+  }
+
+  void copy(Value from, BufferId to) { copy(bufferOf(from), to, bytesOf(from.type())); }
+
+  Steps nested(const std::function<void()>& lower) {
+    Steps outer = std::exchange(steps_, {});
+    lower();
+    return std::exchange(steps_, std::move(outer));
+  }
+
+  void lowerBlock(const Block& block) {
+    for (const Stage& stage : fused_.stages.at(&block)) {
+      if (const auto* group = std::get_if<size_t>(&stage)) {
+        lowerGroup(fused_.groups[*group]);
+        continue;
+      }
+      const Node& node = *std::get<const Node*>(stage);
+      if (const auto* check = node.as<op::Check>()) steps_.push_back({step::Check{check->condition, check->message}});
+      if (const auto* bind = node.as<op::BindSize>()) {
+        steps_.push_back({step::Read{bufferOf(node.inputs[0]), bind->symbols}});
+      }
+      if (const auto* branch = node.as<op::If>()) lowerIf(node, *branch);
+      if (const auto* loop = node.as<op::Loop>()) lowerLoop(node, *loop);
+    }
+  }
+
+  void lowerGroup(const Group& group) {
+    for (const Store& store : group.stores) {
+      const BufferId buffer = bufferOf(store.target);
+      if (!allocated_.contains(buffer)) allocate(buffer, bytesOf(store.target.type()));
+    }
+    const auto isEmpty = [](const Store& store) { return contains(store.source.shape(), Expr(0)); };
+    if (std::ranges::all_of(group.stores, isEmpty)) return;
+    auto [launch, arguments] = generate_(group);
+    for (const Argument& argument : arguments) {
+      launch.buffers.push_back(std::visit([&](const auto& source) { return bufferOf(source); }, argument));
+    }
+    launch.origins = readsOf(group, fused_).origins;
+    launch.id = launch.origins.empty() ? launch.generator : launch.origins.front();
+    if (const size_t earlier = launchNames_[launch.id]++; earlier > 0) launch.id += text('#', earlier + 1);
+    steps_.push_back({std::move(launch)});
+  }
+
+  void lowerIf(const Node& node, const op::If& branch) {
+    const auto lowerBranch = [&](const Block& block) {
+      return nested([&] {
+        lowerBlock(block);
+        step::Assign sizes;
+        for (size_t k = 0; k < block.results.size(); ++k) {
+          copy(block.results[k], bufferOf(node.result(k)));
+          bindSizes(sizes, node.types[k].shape, block.results[k].shape());
+        }
+        if (!sizes.symbols.empty()) steps_.push_back({sizes});
+      });
+    };
+    step::If choice{branch.condition, lowerBranch(branch.then), lowerBranch(branch.otherwise)};
+    steps_.push_back({std::move(choice)});
+  }
+
+  void lowerLoop(const Node& node, const op::Loop& loop) {
+    const Expr running = Expr::symbol("loop running", {0, 1}, node.id + 1);
+    step::Assign first{{running, loop.turn}, {loop.enter, 0}};
+    for (size_t k = 0; k < node.inputs.size(); ++k) {
+      const Value parameter = loop.body.parameters[k];
+      const BufferId carried = bufferOf(parameter);
+      buffers_[node.result(k)] = carried;
+      copy(node.inputs[k], carried);
+      bindSizes(first, parameter.shape(), node.inputs[k].shape());
+    }
+    for (size_t k = node.inputs.size(); k < node.types.size(); ++k) allocate(bufferOf(node.result(k)), 0);
+    steps_.push_back({first});
+    Steps body = nested([&] {
+      lowerBlock(loop.body);
+      finishTurn(node, loop, {{running, loop.turn}, {loop.repeat, loop.turn + 1}});
+    });
+    steps_.push_back({step::While{running, std::move(body)}});
+  }
+
+  void finishTurn(const Node& node, const op::Loop& loop, step::Assign next) {
+    const Values& parameters = loop.body.parameters;
+    const Values& results = loop.body.results;
+    for (size_t k = parameters.size(); k < results.size(); ++k) {
+      const Expr bytes = bytesOf(results[k].type());
+      const BufferId stack = bufferOf(node.result(k));
+      allocate(stack, bytes * (loop.turn + 1), true);
+      steps_.push_back({step::Copy{bufferOf(results[k]), stack, bytes * loop.turn, bytes}});
+    }
+    // A parameter that becomes another is set aside before any is overwritten.
+    const std::vector<BufferId> sources = mapped(counting(parameters.size()), [&](size_t k) {
+      if (results[k] == parameters[k] || !contains(parameters, results[k])) return bufferOf(results[k]);
+      const BufferId aside = addTemporary(results[k].type());
+      copy(results[k], aside);
+      return aside;
+    });
+    for (size_t k = 0; k < parameters.size(); ++k) {
+      if (results[k] != parameters[k]) copy(sources[k], bufferOf(parameters[k]), bytesOf(results[k].type()));
+      bindSizes(next, parameters[k].shape(), results[k].shape());
+    }
+    steps_.push_back({std::move(next)});
+  }
+
+  const FusedGraph& fused_;
+  const Graph& graph_;
+  const std::function<PlannedLaunch(const Group&)>& generate_;
+  Schedule schedule_;
+  Steps steps_;
+  std::unordered_set<const Atom*> inputSymbols_;
+  std::unordered_map<Value, BufferId> buffers_;
+  std::unordered_set<BufferId> allocated_;
+  std::map<std::string, BufferId> weights_;
+  std::map<std::string, size_t> launchNames_;
+};
+
+}  // namespace
+
+Schedule lowerToSchedule(const FusedGraph& fused, const std::function<PlannedLaunch(const Group&)>& generate) {
+  return Lowering(fused, generate).run();
+}
+
+}  // namespace ingot

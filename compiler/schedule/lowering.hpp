@@ -1,0 +1,24 @@
+#pragma once
+
+#include "compiler/passes/fused_graph.hpp"
+#include "compiler/schedule/packing.hpp"
+#include "compiler/schedule/schedule.hpp"
+
+namespace ingot {
+
+/// A buffer that a kernel takes: a stored value, or a packed constant.
+using Argument = std::variant<Value, Packing>;
+
+/// A launch whose buffers are not yet assigned.
+struct PlannedLaunch {
+  step::Launch launch;
+  std::vector<Argument> arguments;
+};
+
+/// Lists the steps of a call and gives every stored value a buffer. `generate` makes the kernel for a group.
+Schedule lowerToSchedule(const FusedGraph& fused, const std::function<PlannedLaunch(const Group&)>& generate);
+
+/// Decides which of the arena's buffers lie above which, so that those live together never overlap at any size.
+void planMemory(Schedule& schedule);
+
+}  // namespace ingot

@@ -1,0 +1,125 @@
+#include "compiler/schedule/packing.hpp"
+
+#include <cstring>
+
+#include "compiler/support/sequences.hpp"
+#include "compiler/support/text.hpp"
+#include "compiler/sym/program.hpp"
+
+namespace ingot {
+namespace {
+
+/// Evaluates an offset at the positions of some consecutive axes, in row-major order, with the other indices 0.
+class OffsetWalker {
+ public:
+  OffsetWalker(Expr offset, const Shape& domain, const Axes& axes) {
+    const Shape shape = picked(domain, axes);
+    const Expr position = Expr::index(0, product(shape));
+    const Expr walked = substituteIndices(offset, placed(Index(domain.size()), axes, unflatten(position, shape)));
+    varies_ = !position.isConstant();
+    position_ = program_.slotOf(position);
+    offset_ = program_.slotOf(walked);
+  }
+
+  int64_t at(int64_t position) {
+    if (varies_) program_.set(position_, position);
+    program_.run();
+    return program_[offset_];
+  }
+
+ private:
+  ExprProgram program_;
+  ExprProgram::Slot position_;
+  ExprProgram::Slot offset_;
+  bool varies_;
+};
+
+/// Whether the offset is a function of the columns plus a function of the other axes.
+bool separatesColumns(Expr offset, size_t firstColumnAxis) {
+  return std::ranges::all_of(offset.terms(), [&](const Term& term) {
+    const auto isColumn = [&](const Atom* index) { return index->number >= firstColumnAxis; };
+    const auto indices = Expr::of(term).variables();
+    return std::ranges::all_of(indices, isColumn) || std::ranges::none_of(indices, isColumn);
+  });
+}
+
+template <size_t kSize>
+void packElements(const Packing& packing, const std::byte* from, std::byte* to) {
+  const Shape domain = concatenated(concatenated(packing.batch, packing.rows), packing.columns);
+  const size_t firstColumnAxis = domain.size() - packing.columns.size();
+  const int64_t rows = product(packing.rows).value();
+  const int64_t columns = product(packing.columns).value();
+  const bool separable = separatesColumns(packing.offset, firstColumnAxis);
+  OffsetWalker everyElement(packing.offset, domain, counting(domain.size()));
+  OffsetWalker everyRow(packing.offset, domain, counting(firstColumnAxis));
+  OffsetWalker everyColumn(packing.offset, domain, counting(firstColumnAxis, domain.size()));
+
+  std::vector<int64_t> rowOffsets(rows);
+  std::vector<int64_t> columnSteps(packing.panelWidth);
+  const int64_t origin = everyColumn.at(0);
+  for (int64_t batch = 0; batch < product(packing.batch).value(); ++batch) {
+    for (int64_t row = 0; row < rows; ++row) rowOffsets[row] = everyRow.at((batch * rows) + row);
+    for (int64_t first = 0; first < columns; first += packing.panelWidth) {
+      const int64_t width = std::min(packing.panelWidth, columns - first);
+      for (int64_t k = 0; k < width; ++k) columnSteps[k] = everyColumn.at(first + k) - origin;
+      for (int64_t row = 0; row < rows; ++row, to += packing.panelWidth * kSize) {
+        for (int64_t k = 0; k < width; ++k) {
+          const int64_t offset = separable ? rowOffsets[row] + columnSteps[k]
+                                           : everyElement.at((((batch * rows) + row) * columns) + first + k);
+          std::memcpy(to + (k * kSize), from + (offset * kSize), kSize);
+        }
+      }
+    }
+  }
+}
+
+}  // namespace
+
+Packing Packing::transposed(Value constant, const Axes& order) {
+  Shape rows = picked(constant.shape(), order);
+  const Expr offset = flatten(placed(Index(order.size()), order, anyIndex(rows)), constant.shape());
+  if (offset == flatten(anyIndex(rows), rows)) {
+    const Expr count = product(rows);
+    return {constant, {}, {}, {count}, std::max<int64_t>(count.value(), 1), Expr::index(0, count)};
+  }
+  const Expr columns = rows.back();
+  rows.pop_back();
+  return {constant, {}, rows, {columns}, std::max<int64_t>(columns.value(), 1), offset};
+}
+
+std::optional<Packing> Packing::panels(Value value, const Index& index, const Shape& batch, const Shape& rows,
+                                       const Shape& columns, int64_t panelWidth) {
+  if (!isConstant(value) || !isStatic(concatenated(concatenated(batch, rows), columns))) return std::nullopt;
+  if (const auto* view = value.as<op::View>()) {
+    if (view->mask != 1) return std::nullopt;
+    return panels(value.input(0), substituteIndices(view->index, index), batch, rows, columns, panelWidth);
+  }
+  return Packing{value, batch, rows, columns, panelWidth, flatten(index, value.shape())};
+}
+
+std::string Packing::identity() const {
+  return text(constant.node->id, '|', join(batch), '|', join(rows), '|', join(columns), '|', panelWidth, '|', offset);
+}
+
+Weight Packing::weight() const {
+  const Tensor tensor = constant.as<op::Constant>()->tensor;
+  const auto size = static_cast<int64_t>(byteSize(tensor.type()));
+  const int64_t paddedColumns = roundUp(product(columns).value(), panelWidth);
+  const bool unchanged =
+      batch.empty() && rows.empty() && columns == Shape{tensor.count()} && offset == Expr::index(0, tensor.count());
+  const auto pack = [packing = *this, tensor, size, unchanged](std::span<std::byte> packed) {
+    if (packed.empty()) return;
+    if (unchanged) {
+      std::copy_n(tensor.data(), tensor.bytes(), packed.data());
+      return;
+    }
+    const auto packer = size == 1   ? packElements<1>
+                        : size == 2 ? packElements<2>
+                        : size == 4 ? packElements<4>
+                                    : packElements<8>;
+    packer(packing, tensor.data(), packed.data());
+  };
+  return {product(batch).value() * product(rows).value() * paddedColumns * size, pack};
+}
+
+}  // namespace ingot

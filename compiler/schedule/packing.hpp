@@ -1,0 +1,34 @@
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "compiler/graph/ir.hpp"
+#include "compiler/schedule/schedule.hpp"
+
+namespace ingot {
+
+/// A constant rearranged for a kernel, as [batch, panel, rows, panelWidth]: the columns are cut into panels, and the
+/// last is filled up with zeros.
+struct Packing {
+  Value constant;
+  /// Each may stand for several axes, or none.
+  Shape batch;
+  Shape rows;
+  Shape columns;
+  int64_t panelWidth = 1;
+  /// The element of the constant. Indices run over the axes of batch, rows and columns, in that order.
+  Expr offset;
+
+  /// The constant with its axes in the given order.
+  static Packing transposed(Value constant, const Axes& order);
+  /// The elements of `value[index]`, if they are a static rearrangement of a constant.
+  static std::optional<Packing> panels(Value value, const Index& index, const Shape& batch, const Shape& rows,
+                                       const Shape& columns, int64_t panelWidth);
+
+  /// Equal for packings with equal contents.
+  std::string identity() const;
+  Weight weight() const;
+};
+
+}  // namespace ingot
