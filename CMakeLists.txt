@@ -9,7 +9,16 @@ set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
 option(INGOT_BUILD_TESTS "Build the tests" ON)
 
+# conda's gcc searches its own prefix unasked. Spelling that out lets clang-tidy find the same headers.
+list(REMOVE_ITEM CMAKE_CXX_IMPLICIT_INCLUDE_DIRECTORIES ${CMAKE_PREFIX_PATH}/include)
+
 include(cmake/Component.cmake)
 
 # Each folder depends only on those above it.
 add_subdirectory(compiler)
+add_subdirectory(frontend_onnx)
+
+if(INGOT_BUILD_TESTS)
+  enable_testing()
+  add_subdirectory(tests)
+endif()

@@ -163,13 +163,22 @@ Expr Builder::requireEqual(Expr a, Expr b, const std::string& what) {
   return b.variables().size() < a.variables().size() ? b : a;
 }
 
+bool Builder::isRequiredAtMost(Expr a, Expr b) const {
+  const Expr gap = b - a;
+  if (gap.bounds().lo >= 0 || gap.bounds().hi < 0) return gap.bounds().lo >= 0;
+  const auto implies = [&](Expr margin) { return provably(lessEqual(margin, gap)); };
+  return std::ranges::any_of(scopes_,
+                             [&](const Scope& scope) { return std::ranges::any_of(scope.nonNegative, implies); });
+}
+
 Expr Builder::knownMin(Expr a, Expr b) const {
-  for (const Scope& scope : scopes_) {
-    for (const Expr margin : scope.nonNegative) {
-      if (provably(lessEqual(margin, b - a))) return a;
-    }
-  }
-  return min(a, b);
+  if (isRequiredAtMost(a, b)) return a;
+  return isRequiredAtMost(b, a) ? b : min(a, b);
+}
+
+Expr Builder::knownMax(Expr a, Expr b) const {
+  if (isRequiredAtMost(b, a)) return a;
+  return isRequiredAtMost(a, b) ? b : max(a, b);
 }
 
 Expr Builder::broadcast(Expr a, Expr b) {

@@ -36,8 +36,9 @@ class Builder {
   void require(Expr condition, const std::string& message);
   /// Requires `a == b` and returns the simpler of the two.
   Expr requireEqual(Expr a, Expr b, const std::string& what);
-  /// min(a, b), simplified by what has been required.
+  /// min and max, simplified by what has been required.
   Expr knownMin(Expr a, Expr b) const;
+  Expr knownMax(Expr a, Expr b) const;
   Expr broadcast(Expr a, Expr b);
   Shape broadcast(const Shape& a, const Shape& b);
   /// The elements of a small integer tensor: expressions where they follow from shapes, and otherwise new symbols.
@@ -92,6 +93,7 @@ class Builder {
   const Node* create(Node node);
   std::optional<Value> simplified(const Node& node);
   bool isRequired(Expr condition) const;
+  bool isRequiredAtMost(Expr a, Expr b) const;
   Values addressOperands(Value data, const Values& coordinates, const Shape& shape);
 
   Graph graph_;

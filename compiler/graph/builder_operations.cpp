@@ -49,6 +49,7 @@ Value Builder::sizes(const Exprs& elements, const Shape& shape, DType type) {
 }
 
 Value Builder::view(Value input, Shape shape, op::View view) {
+  if (shape == input.shape() && view.mask == 1 && view.index == anyIndex(shape)) return input;
   // A padded tensor stays a node of its own, which fusion may choose to store.
   if (const auto* inner = input.as<op::View>(); inner && inner->mask == 1) {
     view.index = substituteIndices(inner->index, view.index);
@@ -157,6 +158,7 @@ Value Builder::scatter(Value data, const Values& coordinates, Value updates, op:
 
 Value Builder::reduce(ScalarOp combine, Value input, Axes axes) {
   requireOperand(combine, input.dtype());
+  if (axes.empty()) return input;
   std::ranges::sort(axes);
   const Shape shape = placed(input.shape(), axes, Shape(axes.size(), 1));
   return add(op::Reduce{combine, std::move(axes)}, {input}, {input.dtype(), shape});

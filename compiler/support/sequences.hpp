@@ -47,6 +47,13 @@ std::vector<Item> concatenated(std::vector<Item> first, const std::vector<Item>&
   return first;
 }
 
+template <typename Item>
+std::vector<Item> joined(std::initializer_list<std::vector<Item>> parts) {
+  std::vector<Item> result;
+  for (const std::vector<Item>& part : parts) result.insert(result.end(), part.begin(), part.end());
+  return result;
+}
+
 /// `items[p]` for each p of `positions`.
 template <typename Item>
 std::vector<Item> picked(const std::vector<Item>& items, const std::vector<size_t>& positions) {

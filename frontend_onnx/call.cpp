@@ -1,0 +1,101 @@
+#include "frontend_onnx/call.hpp"
+
+#include "compiler/graph/folding.hpp"
+#include "frontend_onnx/scope.hpp"
+
+namespace ingot::frontend {
+
+Arrays Data::tensors() const {
+  return mapped(*this, [](const Datum& datum) {
+    if (const auto* tensor = std::get_if<Array>(&datum)) return *tensor;
+    throw UserError(std::holds_alternative<Arrays>(datum) ? "only tensors are supported here, not sequences"
+                                                          : "a tensor is missing");
+  });
+}
+
+Builder& Call::builder() const { return scope_->import().builder; }
+
+Array Call::operator[](size_t k) const {
+  if (!hasInput(k)) throw UserError(text("its input ", k, " is missing"));
+  if (const auto* tensor = std::get_if<Array>(&inputs_[k])) return *tensor;
+  throw UserError(text("its input ", k, " must be a tensor, not a sequence"));
+}
+
+Array Call::input(size_t k, Interval ranks) const {
+  const Array tensor = (*this)[k];
+  if (ranks.contains(static_cast<int64_t>(tensor.rank()))) return tensor;
+  const std::string others = ranks.hi == Interval::kHighest ? " or more" : text(" to ", ranks.hi);
+  throw UserError(text("its input ", quote(node_->inputs[k]), " must have rank ", ranks.lo,
+                       ranks.hi == ranks.lo ? "" : others, ", but is ", tensor.type()));
+}
+
+const Arrays& Call::sequence(size_t k) const {
+  if (!hasInput(k) || !std::holds_alternative<Arrays>(inputs_[k])) {
+    throw UserError(text("its input ", k, " must be a sequence"));
+  }
+  return std::get<Arrays>(inputs_[k]);
+}
+
+Tensor Call::constant(size_t k, std::string_view role) const {
+  const Array value = (*this)[k];
+  if (value.count() == 0 && isStatic(value.shape())) return {value.dtype(), staticSizes(value.shape())};
+  if (const auto tensor = constantOf(value)) return *tensor;
+  throw scope_->import().notConstant(value, role);
+}
+
+Integers Call::constantIntegers(size_t k, std::string_view role) const {
+  const Tensor tensor = constant(k, role);
+  return mapped(counting(tensor.count()), [&](size_t position) { return tensor.get(position).integer(); });
+}
+
+Shape Call::shape(size_t k) const {
+  Shape shape = builder().readSizes((*this)[k], {-1, kMaxSizeValue});
+  for (const Expr size : shape) builder().require(lessEqual(0, size), "a size is negative");
+  return shape;
+}
+
+const Attribute& Call::attribute(std::string_view name) const {
+  const auto found = attributes_.find(name);
+  if (found == attributes_.end()) throw UserError(text("its attribute ", quote(name), " is missing"));
+  return found->second;
+}
+
+std::string_view Call::choice(std::string_view name, std::initializer_list<std::string_view> choices) const {
+  if (!has(name)) return *choices.begin();
+  const auto& chosen = get<std::string>(name);
+  if (contains(choices, chosen)) return chosen;
+  throw UserError(text("its ", name, " is ", quote(chosen), ", and must be one of ", join(choices)));
+}
+
+size_t Call::axis(size_t rank, int64_t fallback) const { return axisOf(integer("axis", fallback), rank); }
+
+std::optional<Integers> Call::constantList(std::string_view name, size_t k) const {
+  if (has(name)) return integers(name);
+  return hasInput(k) ? std::optional(constantIntegers(k, name)) : std::nullopt;
+}
+
+std::optional<Exprs> Call::sizeList(std::string_view name, size_t k) const {
+  if (!has(name)) return hasInput(k) ? std::optional(sizes(k)) : std::nullopt;
+  return mapped(integers(name), [](int64_t size) { return Expr(std::clamp(size, -kMaxSizeValue, kMaxSizeValue)); });
+}
+
+size_t axisOf(int64_t axis, size_t rank) {
+  const auto count = static_cast<int64_t>(rank);
+  if (axis < -count || axis >= count) throw UserError(text("axis ", axis, " is out of range for rank ", rank));
+  return axis < 0 ? axis + count : axis;
+}
+
+Axes axesOf(const Integers& axes, size_t rank) {
+  Axes result;
+  for (const int64_t axis : axes) {
+    if (contains(result, axisOf(axis, rank))) throw UserError(text("axis ", axis, " is listed twice"));
+    result.push_back(axisOf(axis, rank));
+  }
+  return result;
+}
+
+void expectLength(size_t length, size_t expected, std::string_view what) {
+  if (length != expected) throw UserError(text("it needs ", expected, ' ', what, ", but has ", length));
+}
+
+}  // namespace ingot::frontend

@@ -1,0 +1,112 @@
+// What the lowering of an operator sees: one node, with its inputs already in the graph IR.
+#pragma once
+
+#include "compiler/graph/printer.hpp"
+#include "compiler/support/error.hpp"
+#include "compiler/support/sequences.hpp"
+#include "frontend_onnx/array.hpp"
+#include "frontend_onnx/model.hpp"
+
+namespace ingot::frontend {
+
+/// What an ONNX name stands for: nothing (an input left out, or an empty optional), a tensor, or a sequence whose
+/// length is known when compiling.
+using Datum = std::variant<std::monostate, Array, Arrays>;
+
+/// A node's or a graph's results. A single tensor converts to it.
+struct Data : std::vector<Datum> {
+  using vector::vector;
+  // NOLINTBEGIN(google-explicit-constructor)
+  Data(const Array& tensor) : vector{tensor} {}
+  Data(const Arrays& tensors) : vector(tensors.begin(), tensors.end()) {}
+  // NOLINTEND(google-explicit-constructor)
+
+  /// Refuses anything else.
+  Arrays tensors() const;
+};
+
+class Scope;
+
+class Call {
+ public:
+  Call(Scope& scope, const NodeDef& node, int64_t opset, Attributes attributes, Data inputs)
+      : scope_(&scope), node_(&node), opset_(opset), attributes_(std::move(attributes)), inputs_(std::move(inputs)) {}
+
+  Scope& scope() const { return *scope_; }
+  Builder& builder() const;
+  const NodeDef& node() const { return *node_; }
+  int64_t opset() const { return opset_; }
+  Array wrap(Value value) const { return {builder(), value}; }
+
+  // Inputs and outputs.
+
+  const Data& inputs() const { return inputs_; }
+  Call withInputs(Data inputs) const { return {*scope_, *node_, opset_, attributes_, std::move(inputs)}; }
+  bool hasInput(size_t k) const { return k < inputs_.size() && inputs_[k].index() != 0; }
+  Array operator[](size_t k) const;
+  /// An input whose rank must be within `ranks`.
+  Array input(size_t k, Interval ranks) const;
+  Array input(size_t k, int64_t rank) const { return input(k, {rank, rank}); }
+  Array inputOfRankAtLeast(size_t k, int64_t rank) const { return input(k, {rank, Interval::kHighest}); }
+  const Arrays& sequence(size_t k) const;
+  /// An input that must be known when compiling. `role` names it in the error: "axes".
+  Tensor constant(size_t k, std::string_view role) const;
+  Integers constantIntegers(size_t k, std::string_view role) const;
+  /// The elements of an input that holds sizes or positions.
+  Exprs sizes(size_t k) const { return builder().readSizes((*this)[k]); }
+  /// The same, where none may be negative.
+  Shape shape(size_t k) const;
+  Expr size(size_t k) const { return builder().readSizes((*this)[k].scalar())[0]; }
+  size_t outputCount() const { return node_->outputs.size(); }
+  bool wantsOutput(size_t k) const { return k < outputCount() && !node_->outputs[k].empty(); }
+
+  // Attributes. Those without a fallback are required.
+
+  const Attributes& attributes() const { return attributes_; }
+  bool has(std::string_view name) const { return attributes_.contains(name); }
+  template <typename Type>
+  const Type& get(std::string_view name) const {
+    const auto* value = std::get_if<Type>(&attribute(name).value);
+    if (value == nullptr) throw UserError(text("its attribute ", quote(name), " has the wrong type"));
+    return *value;
+  }
+  int64_t integer(std::string_view name) const { return get<int64_t>(name); }
+  int64_t integer(std::string_view name, int64_t fallback) const { return has(name) ? integer(name) : fallback; }
+  bool flag(std::string_view name, bool fallback = false) const { return integer(name, fallback) != 0; }
+  double real(std::string_view name, float fallback) const { return has(name) ? get<float>(name) : fallback; }
+  const Integers& integers(std::string_view name) const { return get<Integers>(name); }
+  Integers integers(std::string_view name, const Integers& fallback) const {
+    return has(name) ? integers(name) : fallback;
+  }
+  /// A string attribute that must be one of `choices`, of which the first is the default.
+  std::string_view choice(std::string_view name, std::initializer_list<std::string_view> choices) const;
+  DType elementType(std::string_view name, DType fallback) const {
+    return has(name) ? elementTypeOf(integer(name)) : fallback;
+  }
+  const GraphDef& graph(std::string_view name) const { return *get<std::shared_ptr<const GraphDef>>(name); }
+  /// The attribute "axis".
+  size_t axis(size_t rank, int64_t fallback) const;
+
+  // What later opsets moved from an attribute to input `k`.
+
+  std::optional<Integers> constantList(std::string_view name, size_t k) const;
+  std::optional<Exprs> sizeList(std::string_view name, size_t k) const;
+
+ private:
+  const Attribute& attribute(std::string_view name) const;
+
+  Scope* scope_;
+  const NodeDef* node_;
+  int64_t opset_;
+  Attributes attributes_;
+  Data inputs_;
+};
+
+/// An axis as ONNX writes it, which counts from the end when negative.
+size_t axisOf(int64_t axis, size_t rank);
+/// Refuses one that is listed twice.
+Axes axesOf(const Integers& axes, size_t rank);
+/// Refuses a list of the wrong length.
+void expectLength(size_t length, size_t expected, std::string_view what);
+
+}  // namespace ingot::frontend

@@ -1,0 +1,66 @@
+#include "frontend_onnx/importer.hpp"
+
+#include "compiler/graph/size_inference.hpp"
+#include "frontend_onnx/census.hpp"
+#include "frontend_onnx/scope.hpp"
+#include "frontend_onnx/signature.hpp"
+
+namespace ingot {
+namespace frontend {
+namespace {
+
+void refuseUnsupportedOperators(const Model& model) {
+  const auto entry = [](const UnsupportedOperator& each) {
+    return text(quote(each.name), " (", each.count, each.count == 1 ? " node)" : " nodes)");
+  };
+  if (const Names entries = mapped(unsupportedOperatorsOf(model), entry); !entries.empty()) {
+    throw UserError("unsupported operators: " + join(entries),
+                    "export the model without them; docs/operators.md lists what is supported");
+  }
+}
+
+Graph buildGraph(const Model& model, const ImportOptions& options, const Assumptions& assumptions) {
+  const Signature signature = signatureOf(model.graph, options);
+  return buildInferringSizes(signature.inputs, signature.types, [&](Builder& builder, const Values& parameters) {
+    Import import{model, builder, assumptions};
+    std::map<std::string, Datum> given;
+    for (const auto& [name, tensor] : options.constants) given[name] = Array(builder, builder.constant(tensor));
+    for (size_t k = 0; k < parameters.size(); ++k) {
+      given[signature.inputs[k].name] = Array(builder, parameters[k]);
+      import.inputNames[parameters[k]] = signature.inputs[k].name;
+    }
+    Data arguments;
+    for (const ValueDef& input : model.graph.inputs) arguments.push_back(given[input.name]);
+    const Data results = Scope(import).lower(model.graph, arguments);
+
+    const Names names = mapped(model.graph.outputs, [](const ValueDef& output) { return output.name; });
+    return builder.finish(names, mapped(counting(names.size()), [&](size_t k) -> Value {
+                            if (const auto* tensor = std::get_if<Array>(&results[k])) return *tensor;
+                            throw UserError(text("output ", quote(names[k]), ": only tensors can be outputs"));
+                          }));
+  });
+}
+
+}  // namespace
+}  // namespace frontend
+
+Graph importModel(const std::filesystem::path& file, const ImportOptions& options) {
+  try {
+    const frontend::Model model = frontend::readModel(file);
+    if (model.graph.outputs.empty()) throw UserError("the model has no outputs");
+    frontend::refuseUnsupportedOperators(model);
+    return frontend::buildGraph(model, options, {});
+  } catch (const UserError& error) {
+    throw error.within(file.string());
+  }
+}
+
+std::vector<UnsupportedOperator> findUnsupportedOperators(const std::filesystem::path& file) {
+  try {
+    return frontend::unsupportedOperatorsOf(frontend::readModel(file));
+  } catch (const UserError& error) {
+    throw error.within(file.string());
+  }
+}
+
+}  // namespace ingot

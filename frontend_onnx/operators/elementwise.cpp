@@ -1,0 +1,156 @@
+// Arithmetic, comparisons, logic and casts.
+#include <cmath>
+
+#include "frontend_onnx/operators/table.hpp"
+
+namespace ingot::frontend {
+namespace {
+
+/// Before opset 7, the second operand broadcasts from a stated axis.
+Array secondOperand(const Call& call) {
+  if (call.opset() >= 7 || !call.has("axis")) return call[1];
+  return call[1].alignedAt(call.axis(call[0].rank(), 0), call[0].rank());
+}
+
+template <ScalarOp function>
+Data unary(const Call& call) {
+  return apply(function, call[0]);
+}
+
+template <ScalarOp function>
+Data binary(const Call& call) {
+  return apply(function, call[0], secondOperand(call));
+}
+
+template <ScalarOp function>
+Data swapped(const Call& call) {
+  return apply(function, secondOperand(call), call[0]);
+}
+
+Array combineAll(ScalarOp function, const Call& call) {
+  Array result = call[0];
+  for (size_t k = 1; k < call.inputs().size(); ++k) result = apply(function, result, call[k]);
+  return result;
+}
+
+template <ScalarOp function>
+Data variadic(const Call& call) {
+  return combineAll(function, call);
+}
+
+Data mean(const Call& call) { return combineAll(ScalarOp::Add, call) / static_cast<double>(call.inputs().size()); }
+
+/// By squaring, since a float would round a large result.
+Array integerPower(Array base, const Array& exponent) {
+  constexpr int kExponentBits = 6;
+  // Only the bases 0, 1 and -1 stay in range beyond these bits, and for them the lowest bit decides.
+  const Array bits = where((exponent < 0) | (exponent >= (1 << kExponentBits)), (exponent & 1) + 2, exponent);
+  const Array vanishes = (exponent < 0) & (abs(base) > 1);
+  Array result = base.like(1);
+  for (int bit = 0; bit < kExponentBits; ++bit, base = base * base) {
+    result = where((bits & (1 << bit)) > 0, result * base, result);
+  }
+  return where(vanishes, 0, result);
+}
+
+Data power(const Call& call) {
+  const Array exponent = secondOperand(call);
+  const Array x = call[0].broadcastTo(call.builder().broadcast(call[0].shape(), exponent.shape()));
+  if (const auto constant = splatOf(exponent)) {
+    if (constant->real() == 2) return x * x;
+    if (constant->real() == 3) return x * x * x;
+  }
+  if (isFloat(x.dtype())) return pow(x, exponent.cast(x.dtype()));
+  if (!isFloat(exponent.dtype())) return integerPower(x, exponent.cast(DType::I64));
+  const Array whole = exponent.cast(DType::I64);
+  return where(equals(whole.cast(exponent.dtype()), exponent), integerPower(x, whole),
+               pow(x.cast(DType::F64), exponent.cast(DType::F64)).cast(x.dtype()));
+}
+
+/// The remainder with the dividend's sign. In float64 it is exact for quotients up to 2^29 of float32 operands.
+Array floatRemainder(const Array& dividend, const Array& divisor) {
+  const Array a = abs(dividend).cast(DType::F64);
+  const Array b = abs(divisor).cast(DType::F64);
+  const Array rest = where(a < b, a, a - floor(a / b) * b).cast(dividend.dtype());
+  return where(dividend < 0, -rest, rest);
+}
+
+Data modulo(const Call& call) {
+  const Array divisor = call[1];
+  const Array rest = isFloat(divisor.dtype()) ? floatRemainder(call[0], divisor) : call[0] % divisor;
+  if (call.flag("fmod") || (isInteger(rest.dtype()) && !isSigned(rest.dtype()))) return rest;
+  return where(((rest < 0) & (divisor > 0)) | ((rest > 0) & (divisor < 0)), rest + divisor, rest);
+}
+
+Data sign(const Call& call) {
+  const Array x = call[0];
+  return where(x > 0, 1, where(x < 0, -1, x));
+}
+
+Data isInfinite(const Call& call) {
+  const Array x = call[0];
+  const auto detects = [&](const char* side) { return static_cast<double>(call.flag(side, true)); };
+  return (equals(x, HUGE_VAL) & detects("detect_positive")) | (equals(x, -HUGE_VAL) & detects("detect_negative"));
+}
+
+Data bitShift(const Call& call) {
+  const bool left = call.choice("direction", {"LEFT", "RIGHT"}) == "LEFT";
+  return apply(left ? ScalarOp::ShiftLeft : ScalarOp::ShiftRight, call[0], call[1]);
+}
+
+Data bitwiseNot(const Call& call) {
+  return call[0] ^ call.wrap(call.builder().full(Scalar::ofInteger(call[0].dtype(), -1), {}));
+}
+
+}  // namespace
+
+void addElementwise(OperatorTable& table) {
+  using enum ScalarOp;
+  table.addArithmetic({
+      {"Abs", unary<Abs>},
+      {"Add", binary<Add>},
+      {"Ceil", unary<Ceil>},
+      {"Div", binary<Div>},
+      {"Equal", binary<Equal>},
+      {"Erf", unary<Erf>},
+      {"Exp", unary<Exp>},
+      {"Floor", unary<Floor>},
+      {"Greater", swapped<Less>},
+      {"GreaterOrEqual", swapped<LessEqual>},
+      {"IsInf", isInfinite},
+      {"IsNaN", [](const Call& call) -> Data { return isNan(call[0]); }},
+      {"Less", binary<Less>},
+      {"LessOrEqual", binary<LessEqual>},
+      {"Log", unary<Log>},
+      {"Max", variadic<Max>},
+      {"Mean", mean},
+      {"Min", variadic<Min>},
+      {"Mod", modulo},
+      {"Mul", binary<Mul>},
+      {"Neg", unary<Neg>},
+      {"Pow", power},
+      {"Reciprocal", [](const Call& call) -> Data { return 1 / call[0]; }},
+      {"Round", unary<Round>},
+      {"Sign", sign},
+      {"Sqrt", unary<Sqrt>},
+      {"Sub", binary<Sub>},
+      {"Sum", variadic<Add>},
+      {"Tanh", unary<Tanh>},
+  });
+  table.add({
+      {"And", binary<And>},
+      {"BitShift", bitShift},
+      {"BitwiseAnd", binary<And>},
+      {"BitwiseNot", bitwiseNot},
+      {"BitwiseOr", binary<Or>},
+      {"BitwiseXor", binary<Xor>},
+      {"Cast", [](const Call& call) -> Data { return call[0].cast(elementTypeOf(call.integer("to"))); }},
+      {"CastLike", [](const Call& call) -> Data { return call[0].cast(call[1].dtype()); }},
+      {"Not", [](const Call& call) -> Data { return !call[0]; }},
+      {"Or", binary<Or>},
+      {"Where", [](const Call& call) -> Data { return where(call[0], call[1], call[2]); }},
+      {"Xor", binary<Xor>},
+  });
+}
+
+}  // namespace ingot::frontend

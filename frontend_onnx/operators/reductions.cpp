@@ -1,0 +1,104 @@
+// Reductions, running sums and the positions of extremes.
+#include <cmath>
+
+#include "frontend_onnx/operators/table.hpp"
+
+namespace ingot::frontend {
+namespace {
+
+using Reducer = Array (*)(const Array&, const Axes&);
+
+template <Reducer reducer>
+Data reduce(const Call& call) {
+  const Array x = call[0];
+  const Integers listed = call.constantList("axes", 1).value_or(Integers{});
+  const Axes axes =
+      listed.empty() && !call.flag("noop_with_empty_axes") ? counting(x.rank()) : axesOf(listed, x.rank());
+  const Array result = reducer(x, axes);
+  return call.flag("keepdims", true) ? result : result.without(axes);
+}
+
+template <ScalarOp combine>
+Array by(const Array& x, const Axes& axes) {
+  return x.reduce(combine, axes);
+}
+
+Array asReal(const Array& x) { return isFloat(x.dtype()) ? x : x.cast(DType::F64); }
+
+Array mean(const Array& x, const Axes& axes) { return x.mean(axes); }
+Array sumOfSquares(const Array& x, const Axes& axes) { return (x * x).sum(axes); }
+Array norm1(const Array& x, const Axes& axes) { return abs(x).sum(axes); }
+Array norm2(const Array& x, const Axes& axes) { return sqrt(sumOfSquares(asReal(x), axes)).cast(x.dtype()); }
+Array logSum(const Array& x, const Axes& axes) { return log(asReal(x).sum(axes)).cast(x.dtype()); }
+
+Array logSumExp(const Array& x, const Axes& axes) {
+  const Array peak = asReal(x).reduce(ScalarOp::Max, axes);
+  const Array shift = where(abs(peak) < HUGE_VAL, peak, 0);
+  return (log(exp(asReal(x) - shift).sum(axes)) + shift).cast(x.dtype());
+}
+
+/// Where along `axis` the greatest or least element is. As in NumPy, a NaN beats every number.
+Array positionOfExtreme(const Array& x, ScalarOp extreme, size_t axis, bool last) {
+  Array found = equals(x, x.reduce(extreme, {axis}));
+  if (isFloat(x.dtype())) found = found | isNan(x);
+  return last ? where(found, x.positions(axis), 0).reduce(ScalarOp::Max, {axis})
+              : where(found, x.positions(axis), x.size(axis)).reduce(ScalarOp::Min, {axis});
+}
+
+template <ScalarOp extreme>
+Data argExtreme(const Call& call) {
+  const Array x = call[0];
+  const size_t axis = call.axis(x.rank(), 0);
+  call.builder().require(lessEqual(1, x.size(axis)), "its axis is empty");
+  const Array position = positionOfExtreme(x, extreme, axis, call.flag("select_last_index"));
+  return call.flag("keepdims", true) ? position : position.without({axis});
+}
+
+Data hardmax(const Call& call) {
+  const Array x = call[0];
+  // Before opset 13, all the axes from the given one on count as one.
+  const bool flattens = call.opset() < 13;
+  const size_t axis = call.axis(x.rank(), flattens ? 1 : -1);
+  const Array rows = flattens ? x.reshape(concatenated(x.sizes(0, axis), {product(x.sizesFrom(axis))})) : x;
+  const Array peak = positionOfExtreme(rows, ScalarOp::Max, axis, false);
+  return equals(rows.positions(axis), peak).cast(x.dtype()).reshape(x.shape());
+}
+
+template <ScalarOp combine>
+Data cumulative(const Call& call) {
+  const Integers listed = call.constantIntegers(1, "axis");
+  expectLength(listed.size(), 1, "axis");
+  const size_t axis = axisOf(listed[0], call[0].rank());
+  const auto directed = [&](const Array& x) { return call.flag("reverse") ? x.reversed(axis) : x; };
+  Array x = directed(call[0]).scan(combine, axis);
+  if (call.flag("exclusive")) {
+    const Exprs none(x.rank());
+    x = x.pad(placed(none, {axis}, {1}), placed(none, {axis}, {-1}), identityOf(combine, x.dtype()));
+  }
+  return directed(x);
+}
+
+}  // namespace
+
+void addReductions(OperatorTable& table) {
+  using enum ScalarOp;
+  table.addArithmetic({
+      {"ArgMax", argExtreme<Max>},
+      {"ArgMin", argExtreme<Min>},
+      {"CumProd", cumulative<Mul>},
+      {"CumSum", cumulative<Add>},
+      {"Hardmax", hardmax},
+      {"ReduceL1", reduce<norm1>},
+      {"ReduceL2", reduce<norm2>},
+      {"ReduceLogSum", reduce<logSum>},
+      {"ReduceLogSumExp", reduce<logSumExp>},
+      {"ReduceMax", reduce<by<Max>>},
+      {"ReduceMean", reduce<mean>},
+      {"ReduceMin", reduce<by<Min>>},
+      {"ReduceProd", reduce<by<Mul>>},
+      {"ReduceSum", reduce<by<Add>>},
+      {"ReduceSumSquare", reduce<sumOfSquares>},
+  });
+}
+
+}  // namespace ingot::frontend

@@ -1,0 +1,46 @@
+#include "frontend_onnx/operators/table.hpp"
+
+namespace ingot::frontend {
+
+Data Operator::operator()(const Call& call) const {
+  if (!isArithmetic) return lower(call);
+  Data inputs = call.inputs();
+  for (Datum& input : inputs) {
+    if (auto* tensor = std::get_if<Array>(&input)) *tensor = tensor->widened();
+  }
+  Data results = lower(call.withInputs(std::move(inputs)));
+  if (!isStorageOnly(call[0].dtype())) return results;
+  for (Datum& result : results) {
+    auto* tensor = std::get_if<Array>(&result);
+    if (tensor != nullptr && tensor->dtype() == DType::F32) *tensor = tensor->cast(call[0].dtype());
+  }
+  return results;
+}
+
+void OperatorTable::add(Entries entries) {
+  for (const auto& [name, lower] : entries) operators_[name] = {lower, false};
+}
+
+void OperatorTable::addArithmetic(Entries entries) {
+  for (const auto& [name, lower] : entries) operators_[name] = {lower, true};
+}
+
+const Operator* OperatorTable::find(const std::string& name) const {
+  const auto found = operators_.find(name);
+  return found == operators_.end() ? nullptr : &found->second;
+}
+
+const Operator* findOperator(const std::string& name) {
+  static const OperatorTable table = [] {
+    OperatorTable all;
+    for (const auto addFamily :
+         {addActivations, addControlFlow, addConvolutions, addElementwise, addGenerators, addIndexing,
+          addMatrixProducts, addNormalizations, addPooling, addReductions, addReshapes, addSlicing}) {
+      addFamily(all);
+    }
+    return all;
+  }();
+  return table.find(name);
+}
+
+}  // namespace ingot::frontend

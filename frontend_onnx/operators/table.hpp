@@ -1,0 +1,51 @@
+// The lowering of each ONNX operator, by name. An operator that is not here is expanded from the standard's own
+// function body, if it has one.
+#pragma once
+
+#include <unordered_map>
+
+#include "frontend_onnx/call.hpp"
+
+namespace ingot::frontend {
+
+using Lowering = Data (*)(const Call&);
+
+struct Operator {
+  Lowering lower = nullptr;
+  /// Whether the lowering gets float16 and bfloat16 inputs as float32, and has its results rounded back.
+  bool isArithmetic = false;
+
+  Data operator()(const Call& call) const;
+};
+
+class OperatorTable {
+ public:
+  using Entries = std::initializer_list<std::pair<const char*, Lowering>>;
+
+  /// Operators that only move elements, or that see to their own precision.
+  void add(Entries entries);
+  void addArithmetic(Entries entries);
+  const Operator* find(const std::string& name) const;
+
+ private:
+  std::unordered_map<std::string, Operator> operators_;
+};
+
+/// `name` has its domain in front, unless that is the standard one.
+const Operator* findOperator(const std::string& name);
+
+// One for each file in this folder.
+void addActivations(OperatorTable& table);
+void addControlFlow(OperatorTable& table);
+void addConvolutions(OperatorTable& table);
+void addElementwise(OperatorTable& table);
+void addGenerators(OperatorTable& table);
+void addIndexing(OperatorTable& table);
+void addMatrixProducts(OperatorTable& table);
+void addNormalizations(OperatorTable& table);
+void addPooling(OperatorTable& table);
+void addReductions(OperatorTable& table);
+void addReshapes(OperatorTable& table);
+void addSlicing(OperatorTable& table);
+
+}  // namespace ingot::frontend

@@ -1,0 +1,36 @@
+// The sliding windows of convolutions and pools, over tensors laid out as [batch, channels, spatial...].
+#pragma once
+
+#include "frontend_onnx/call.hpp"
+
+namespace ingot::frontend {
+
+/// How a window moves along one spatial axis.
+struct WindowAxis {
+  Expr taps;
+  int64_t stride = 1;
+  int64_t dilation = 1;
+  Expr padBefore;
+  Expr padAfter;
+  /// How much further than `padAfter` the last window may reach, under ceil_mode.
+  int64_t overhang = 0;
+  Expr outputSize;
+
+  Expr span() const { return (taps - 1) * dilation + 1; }
+};
+
+using Window = std::vector<WindowAxis>;
+
+/// The attributes "strides", "dilations" and "pads". Leaves the output sizes unset.
+Window readWindow(const Call& call, const Shape& taps);
+/// The same, with "auto_pad" and "ceil_mode", applied to an input of these spatial sizes.
+Window readWindow(const Call& call, const Shape& taps, const Shape& inputSizes);
+std::string_view autoPadOf(const Call& call);
+
+/// A view of every window: [batch, channels, output positions..., taps...].
+Array slide(const Array& x, const Window& window, Scalar fill);
+
+/// The convolution of the call's attributes, without a bias.
+Array convolve(const Call& call, const Array& x, const Array& weights);
+
+}  // namespace ingot::frontend

@@ -1,0 +1,46 @@
+#pragma once
+
+#include <onnx/onnx_pb.h>
+
+#include "frontend_onnx/mapped_file.hpp"
+#include "frontend_onnx/model.hpp"
+
+namespace ingot::frontend {
+
+/// Turns the parts of one protobuf message into plain structures. Tensors point into the message, and keep it alive.
+class Decoder : public std::enable_shared_from_this<Decoder> {
+ public:
+  /// External data is looked for in `folder`.
+  Decoder(std::shared_ptr<const void> message, std::filesystem::path folder)
+      : message_(std::move(message)), folder_(std::move(folder)) {}
+
+  GraphDef graph(const onnx::GraphProto& proto);
+  FunctionDef function(const onnx::FunctionProto& proto);
+  Tensor tensor(const onnx::TensorProto& proto);
+  Tensor tensor(const onnx::SparseTensorProto& proto);
+
+ private:
+  struct Bytes {
+    std::shared_ptr<const std::byte> data;
+    size_t size = 0;
+  };
+
+  NodeDef node(const onnx::NodeProto& proto);
+  Attribute attribute(const onnx::AttributeProto& proto);
+  template <typename Proto>
+  StoredTensor stored(const Proto& proto) {
+    return [self = shared_from_this(), &proto] { return self->tensor(proto); };
+  }
+
+  Bytes elementsOf(const onnx::TensorProto& proto, DType type);
+  Bytes externalBytes(const onnx::TensorProto& proto);
+
+  std::shared_ptr<const void> message_;
+  std::filesystem::path folder_;
+  std::map<std::filesystem::path, MappedFile> files_;
+};
+
+/// Parses a whole file into `message`, which is `what` in errors.
+void parseFile(const std::filesystem::path& file, google::protobuf::MessageLite& message, std::string_view what);
+
+}  // namespace ingot::frontend

@@ -1,0 +1,115 @@
+#include <limits>
+
+#include "compiler/support/error.hpp"
+#include "compiler/support/sequences.hpp"
+#include "frontend_onnx/proto/decoder.hpp"
+
+namespace ingot::frontend {
+namespace {
+
+std::string domainOf(const std::string& spelling) { return spelling == "ai.onnx" ? "" : spelling; }
+
+template <typename Proto>
+Opsets opsetsOf(const Proto& proto) {
+  Opsets opsets;
+  for (const onnx::OperatorSetIdProto& opset : proto.opset_import()) opsets[domainOf(opset.domain())] = opset.version();
+  return opsets;
+}
+
+Dimension dimensionOf(const onnx::TensorShapeProto::Dimension& proto) {
+  if (proto.has_dim_value() && proto.dim_value() >= 0) return proto.dim_value();
+  // Some exporters spell "unknown" as a name, without meaning that all such sizes are equal.
+  const std::string& name = proto.dim_param();
+  return name == "?" || name == "-1" || name == "None" ? "" : name;
+}
+
+ValueDef valueOf(const onnx::ValueInfoProto& proto) {
+  const onnx::TypeProto::Tensor& type = proto.type().tensor_type();
+  ValueDef value{.name = proto.name(), .elementType = type.elem_type()};
+  if (type.has_shape()) value.shape = mapped(type.shape().dim(), dimensionOf);
+  return value;
+}
+
+}  // namespace
+
+Attribute Decoder::attribute(const onnx::AttributeProto& proto) {
+  const auto value = [&]() -> decltype(Attribute::value) {
+    if (!proto.ref_attr_name().empty()) return Attribute::Reference{proto.ref_attr_name()};
+    switch (proto.type()) {
+      case onnx::AttributeProto::INT: return proto.i();
+      case onnx::AttributeProto::FLOAT: return proto.f();
+      case onnx::AttributeProto::STRING: return proto.s();
+      case onnx::AttributeProto::INTS: return Integers(proto.ints().begin(), proto.ints().end());
+      case onnx::AttributeProto::FLOATS: return Reals(proto.floats().begin(), proto.floats().end());
+      case onnx::AttributeProto::STRINGS: return Names(proto.strings().begin(), proto.strings().end());
+      case onnx::AttributeProto::TENSOR: return stored(proto.t());
+      case onnx::AttributeProto::SPARSE_TENSOR: return stored(proto.sparse_tensor());
+      case onnx::AttributeProto::GRAPH: return std::make_shared<const GraphDef>(graph(proto.g()));
+      default: return {};
+    }
+  };
+  return {value(), {message_, &proto}};
+}
+
+NodeDef Decoder::node(const onnx::NodeProto& proto) {
+  NodeDef node{.name = proto.name().empty() && proto.output_size() > 0 ? proto.output(0) : proto.name(),
+               .domain = domainOf(proto.domain()),
+               .type = proto.op_type(),
+               .overload = proto.overload(),
+               .inputs = {proto.input().begin(), proto.input().end()},
+               .outputs = {proto.output().begin(), proto.output().end()}};
+  for (const onnx::AttributeProto& each : proto.attribute()) node.attributes[each.name()] = attribute(each);
+  return node;
+}
+
+GraphDef Decoder::graph(const onnx::GraphProto& proto) {
+  GraphDef graph{.inputs = mapped(proto.input(), valueOf),
+                 .outputs = mapped(proto.output(), valueOf),
+                 .nodes = mapped(proto.node(), [&](const onnx::NodeProto& each) { return node(each); })};
+  for (const onnx::TensorProto& each : proto.initializer()) graph.initializers[each.name()] = stored(each);
+  for (const auto& each : proto.sparse_initializer()) graph.initializers[each.values().name()] = stored(each);
+  orderNodes(graph);
+  return graph;
+}
+
+FunctionDef Decoder::function(const onnx::FunctionProto& proto) {
+  const auto untyped = [](const std::string& name) { return ValueDef{.name = name}; };
+  FunctionDef function{.body = {.inputs = mapped(proto.input(), untyped),
+                                .outputs = mapped(proto.output(), untyped),
+                                .nodes = mapped(proto.node(), [&](const onnx::NodeProto& each) { return node(each); })},
+                       .opsets = opsetsOf(proto)};
+  for (const onnx::AttributeProto& each : proto.attribute_proto()) function.defaults[each.name()] = attribute(each);
+  orderNodes(function.body);
+  return function;
+}
+
+void parseFile(const std::filesystem::path& file, google::protobuf::MessageLite& message, std::string_view what) {
+  const MappedFile contents(file);
+  refusePlaceholder(contents);
+  if (contents.size > static_cast<size_t>(std::numeric_limits<int>::max())) {
+    throw UserError(text("the file is over 2 GB, which ", what, " cannot be"), "save the weights as external data");
+  }
+  if (!message.ParseFromString(contents.text())) {
+    throw UserError(text("the file is cut off, or is not ", what), "download or export it again");
+  }
+}
+
+Model readModel(const std::filesystem::path& file) {
+  const auto proto = std::make_shared<onnx::ModelProto>();
+  parseFile(file, *proto, "an ONNX model");
+  // A file that is cut between two fields still parses.
+  if (!proto->has_graph() || proto->opset_import().empty()) {
+    throw UserError(text("the file is cut off, or is not an ONNX model: it has no ",
+                         proto->has_graph() ? "list of opsets" : "graph"),
+                    "download or export it again");
+  }
+  const auto decoder = std::make_shared<Decoder>(proto, file.parent_path());
+  Model model{.graph = decoder->graph(proto->graph()), .opsets = opsetsOf(*proto)};
+  for (const onnx::FunctionProto& function : proto->functions()) {
+    const NodeDef caller{.domain = domainOf(function.domain()), .type = function.name()};
+    model.functions[{caller.qualifiedType(), function.overload()}] = decoder->function(function);
+  }
+  return model;
+}
+
+}  // namespace ingot::frontend

@@ -1,0 +1,155 @@
+#include "frontend_onnx/scope.hpp"
+
+#include <set>
+
+#include "frontend_onnx/operators/table.hpp"
+#include "frontend_onnx/standard_functions.hpp"
+
+namespace ingot::frontend {
+namespace {
+
+std::optional<TensorType> typeOf(const Datum& datum) {
+  const auto* tensor = std::get_if<Array>(&datum);
+  return tensor != nullptr ? std::optional(tensor->type()) : std::nullopt;
+}
+
+/// The inputs whose elements, and the dimensions whose sizes, a value follows from.
+struct Sources {
+  std::set<std::string> inputs;
+  std::set<std::string> dimensions;
+};
+
+Sources sourcesOf(Value value, const std::unordered_map<Value, std::string>& inputNames) {
+  Sources sources;
+  std::unordered_set<Value> seen;
+  for (Values pending = {value}; !pending.empty();) {
+    const Value next = pending.back();
+    pending.pop_back();
+    if (!seen.insert(next).second) continue;
+    pending.insert(pending.end(), next.node->inputs.begin(), next.node->inputs.end());
+    if (const auto found = inputNames.find(next); found != inputNames.end()) sources.inputs.insert(found->second);
+    const auto* iota = next.as<op::Iota>();
+    for (const Expr size : concatenated(next.shape(), {iota != nullptr ? iota->element : 0})) {
+      for (const Atom* variable : size.variables()) {
+        if (variable->kind == AtomKind::Symbol && variable->number == 0) sources.dimensions.insert(variable->name);
+      }
+    }
+  }
+  return sources;
+}
+
+}  // namespace
+
+std::string Import::flagsThatFix(Value value) const {
+  const Sources sources = sourcesOf(value, inputNames);
+  const Names flags = sources.inputs.empty()
+                          ? mapped(sources.dimensions, [](const std::string& name) { return "--dim " + name + "=N"; })
+                          : mapped(sources.inputs, [](const std::string& name) { return "--const " + name + "=FILE"; });
+  return flags.empty() ? "" : "pass " + join(flags, " ");
+}
+
+UserError Import::notConstant(Value value, std::string_view role) const {
+  const Sources sources = sourcesOf(value, inputNames);
+  const std::string source =
+      sources.inputs.empty() ? "values learned at run time" : "input " + join(mapped(sources.inputs, quote));
+  return UserError(text("its ", role, " must be known when compiling, and would come from ", source),
+                   flagsThatFix(value));
+}
+
+int64_t opsetOf(const NodeDef& node, const Opsets& opsets) {
+  const auto found = opsets.find(node.domain);
+  return found == opsets.end() ? 0 : found->second;
+}
+
+Data Scope::lower(const GraphDef& graph, const Data& arguments) {
+  if (arguments.size() > graph.inputs.size()) expectLength(arguments.size(), graph.inputs.size(), "inputs");
+  for (size_t k = 0; k < graph.inputs.size(); ++k) {
+    names_[graph.inputs[k].name] = k < arguments.size() ? arguments[k] : Datum();
+  }
+  for (const auto& [name, stored] : graph.initializers) {
+    Datum& datum = names_[name];
+    if (datum.index() == 0) datum = Array(import_->builder, import_->builder.constant(stored()));
+  }
+  for (const NodeDef& node : graph.nodes) lower(node);
+  Data results;
+  for (const ValueDef& output : graph.outputs) results.push_back(find(output.name));
+  return results;
+}
+
+Scope Scope::inner() const {
+  if (depth_ == kMaxNesting) throw UserError(text("graphs and functions are nested over ", kMaxNesting, " deep"));
+  Scope scope(*import_);
+  scope.opsets_ = opsets_;
+  scope.callerAttributes_ = callerAttributes_;
+  scope.depth_ = depth_ + 1;
+  scope.outerPath_ = path_;
+  return scope;
+}
+
+Data Scope::lowerNested(const GraphDef& graph, const Data& arguments) const {
+  expectLength(graph.inputs.size(), arguments.size(), "inputs in its subgraph");
+  Scope scope = inner();
+  scope.outer_ = this;
+  return scope.lower(graph, arguments);
+}
+
+Data Scope::expand(const FunctionDef& function, const Call& call) const {
+  Attributes attributes = call.attributes();
+  attributes.insert(function.defaults.begin(), function.defaults.end());
+  Scope scope = inner();
+  scope.opsets_ = &function.opsets;
+  scope.callerAttributes_ = &attributes;
+  return scope.lower(function.body, call.inputs());
+}
+
+Datum Scope::find(const std::string& name) const {
+  if (name.empty()) return {};
+  for (const Scope* scope = this; scope != nullptr; scope = scope->outer_) {
+    if (const auto found = scope->names_.find(name); found != scope->names_.end()) return found->second;
+  }
+  throw UserError(text("nothing defines the tensor ", quote(name)));
+}
+
+Attributes Scope::attributesOf(const NodeDef& node) const {
+  Attributes attributes;
+  for (const auto& [name, attribute] : node.attributes) {
+    const auto* reference = std::get_if<Attribute::Reference>(&attribute.value);
+    if (reference == nullptr) {
+      attributes.emplace(name, attribute);
+    } else if (callerAttributes_ != nullptr && callerAttributes_->contains(reference->name)) {
+      attributes.emplace(name, callerAttributes_->at(reference->name));
+    }
+  }
+  return attributes;
+}
+
+Data Scope::lower(const Call& call) const {
+  const NodeDef& node = call.node();
+  if (const FunctionDef* function = import_->model.functionCalledBy(node)) return expand(*function, call);
+  if (const Operator* known = findOperator(node.qualifiedType())) return (*known)(call);
+  if (!hasStandardBody(node, call.opset())) throw UserError("the operator is not supported");
+  return expand(standardBody(node, call.opset(), call.attributes(), mapped(call.inputs(), typeOf)), call);
+}
+
+void Scope::lower(const NodeDef& node) {
+  const int64_t opset = opsetOf(node, *opsets_);
+  const std::string place = text("node ", quote(node.name), " (", node.qualifiedType(), ", opset ", opset, ')');
+  path_ = outerPath_ + '/' + join(node.outputs);
+  // What a function's body computes is credited to the node that calls it.
+  if (callerAttributes_ == nullptr) import_->builder.setOrigin({node.name}, place);
+  try {
+    if (opset == 0) throw UserError(text("the model imports no opset of the domain ", quote(node.domain)));
+    Data inputs;
+    for (const std::string& name : node.inputs) inputs.push_back(find(name));
+    const Data results = lower(Call(*this, node, opset, attributesOf(node), std::move(inputs)));
+    for (size_t k = 0; k < node.outputs.size(); ++k) {
+      if (node.outputs[k].empty()) continue;
+      if (k >= results.size()) throw UserError(text("its output ", k, " is not supported"));
+      names_[node.outputs[k]] = results[k];
+    }
+  } catch (const UserError& error) {
+    throw error.within(place);
+  }
+}
+
+}  // namespace ingot::frontend

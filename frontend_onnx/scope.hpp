@@ -1,0 +1,65 @@
+// Walks graphs and function bodies, handing each node to its operator's lowering.
+#pragma once
+
+#include <unordered_map>
+
+#include "frontend_onnx/call.hpp"
+
+namespace ingot::frontend {
+
+/// The deepest nesting of subgraphs and function calls.
+inline constexpr size_t kMaxNesting = 32;
+
+/// For each If whose branches differ in rank, the condition that it is assumed to have.
+using Assumptions = std::map<std::string, bool>;
+
+/// One attempt to build a model's graph.
+struct Import {
+  const Model& model;
+  Builder& builder;
+  const Assumptions& assumptions;
+  std::unordered_map<Value, std::string> inputNames;
+
+  /// The error for a value that had to be known when compiling, with the flags that would make it so.
+  UserError notConstant(Value value, std::string_view role) const;
+  /// The flags that would make a value known, if any would.
+  std::string flagsThatFix(Value value) const;
+};
+
+/// The names of one graph or function body.
+class Scope {
+ public:
+  explicit Scope(Import& import) : import_(&import), opsets_(&import.model.opsets) {}
+
+  Import& import() const { return *import_; }
+  /// Names the node being lowered, apart from every other node and every other call of its function.
+  const std::string& path() const { return path_; }
+
+  /// Inputs without an argument are their initializer, or else left out.
+  Data lower(const GraphDef& graph, const Data& arguments);
+  /// Lowers a graph that may read this one's names.
+  Data lowerNested(const GraphDef& graph, const Data& arguments) const;
+
+ private:
+  Scope inner() const;
+  Datum find(const std::string& name) const;
+  Attributes attributesOf(const NodeDef& node) const;
+  void lower(const NodeDef& node);
+  Data lower(const Call& call) const;
+  Data expand(const FunctionDef& function, const Call& call) const;
+
+  Import* import_;
+  const Opsets* opsets_;
+  const Scope* outer_ = nullptr;
+  /// Inside a function: the attributes that it was called with.
+  const Attributes* callerAttributes_ = nullptr;
+  size_t depth_ = 0;
+  std::string outerPath_;
+  std::string path_;
+  std::unordered_map<std::string, Datum> names_;
+};
+
+/// The version of a node's domain.
+int64_t opsetOf(const NodeDef& node, const Opsets& opsets);
+
+}  // namespace ingot::frontend

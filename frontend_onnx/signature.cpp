@@ -1,0 +1,99 @@
+#include "frontend_onnx/signature.hpp"
+
+#include "compiler/graph/printer.hpp"
+#include "compiler/support/error.hpp"
+#include "compiler/support/sequences.hpp"
+
+namespace ingot::frontend {
+namespace {
+
+template <typename Option>
+void refuseUnknownNames(const std::map<std::string, Option>& options, const Names& known, std::string_view what) {
+  for (const auto& [name, option] : options) {
+    if (contains(known, name)) continue;
+    throw UserError(text("the model has no ", what, " named ", quote(name)),
+                    known.empty() ? "" : "use one of " + join(mapped(known, quote)));
+  }
+}
+
+DType typeOf(const ValueDef& input) {
+  if (input.elementType == 0) throw UserError("only tensors can be inputs, not sequences, maps or optionals");
+  return elementTypeOf(input.elementType);
+}
+
+void checkConstant(const ValueDef& input, const Tensor& tensor) {
+  const auto fits = [](const Dimension& declared, int64_t size) {
+    return std::holds_alternative<std::string>(declared) || std::get<int64_t>(declared) == size;
+  };
+  if (tensor.type() == typeOf(input) && (!input.shape || std::ranges::equal(*input.shape, tensor.shape(), fits)))
+    return;
+  const auto spelling = [](const Dimension& size) { return std::visit([](const auto& n) { return text(n); }, size); };
+  throw UserError(text("it is ", typeOf(input), input.shape ? text('[', join(mapped(*input.shape, spelling)), ']') : "",
+                       ", but the constant given for it is ", TensorType{tensor.type(), shapeOf(tensor.shape())}));
+}
+
+class Dimensions {
+ public:
+  explicit Dimensions(const ImportOptions& options) : options_(options) {}
+
+  const Names& names() const { return names_; }
+
+  Shape shapeOf(const ValueDef& input) {
+    const auto replaced = options_.shapes.find(input.name);
+    const auto shape = replaced != options_.shapes.end() ? replaced->second : input.shape;
+    if (!shape) throw UserError("the model does not give its rank", text("pass --shape ", input.name, "=SIZE,..."));
+    return mapped(counting(shape->size()), [&](size_t axis) {
+      if (const auto* size = std::get_if<int64_t>(&(*shape)[axis])) return sizeWithin("", {*size, *size});
+      const auto& name = std::get<std::string>((*shape)[axis]);
+      return named(name.empty() ? text(input.name, '[', axis, ']') : name);
+    });
+  }
+
+ private:
+  static constexpr Interval kAnySize{0, kMaxDimension};
+
+  static Expr sizeWithin(const std::string& name, Interval bounds) {
+    if (bounds.lo <= bounds.hi && bounds.within(kAnySize)) return Expr::symbol(name, bounds);
+    throw UserError(text("a size must be from 0 to ", kMaxDimension, ", not ", bounds.lo,
+                         bounds.hi == bounds.lo ? "" : text(" to ", bounds.hi)));
+  }
+
+  Expr named(const std::string& name) {
+    addUnique(names_, name);
+    const auto bounded = options_.dimensions.find(name);
+    return sizeWithin(name, bounded != options_.dimensions.end() ? bounded->second : kAnySize);
+  }
+
+  const ImportOptions& options_;
+  Names names_;
+};
+
+}  // namespace
+
+Signature signatureOf(const GraphDef& graph, const ImportOptions& options) {
+  Signature signature;
+  Dimensions dimensions(options);
+  Names names;
+  for (const ValueDef& input : graph.inputs) {
+    try {
+      if (contains(names, input.name)) throw UserError("it is listed twice");
+      if (const auto constant = options.constants.find(input.name); constant != options.constants.end()) {
+        checkConstant(input, constant->second);
+      } else if (graph.initializers.contains(input.name)) {
+        continue;
+      } else {
+        signature.types.push_back(typeOf(input));
+        signature.inputs.push_back({input.name, dimensions.shapeOf(input)});
+      }
+      names.push_back(input.name);
+    } catch (const UserError& error) {
+      throw error.within("input " + quote(input.name));
+    }
+  }
+  refuseUnknownNames(options.constants, names, "input");
+  refuseUnknownNames(options.shapes, names, "input");
+  refuseUnknownNames(options.dimensions, dimensions.names(), "free dimension");
+  return signature;
+}
+
+}  // namespace ingot::frontend
