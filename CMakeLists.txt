@@ -17,6 +17,9 @@ include(cmake/Component.cmake)
 # Each folder depends only on those above it.
 add_subdirectory(compiler)
 add_subdirectory(frontend_onnx)
+add_subdirectory(runtime_stub)
+add_subdirectory(backends/package)
+add_subdirectory(tools/host)
 
 if(INGOT_BUILD_TESTS)
   enable_testing()

@@ -1,0 +1,17 @@
+ingot_component(ingot_package ingot_compiler)
+
+find_package(nlohmann_json 3.11 REQUIRED)
+find_package(Threads REQUIRED)
+target_link_libraries(ingot_package PRIVATE nlohmann_json::nlohmann_json Threads::Threads)
+set_source_files_properties(manifest.cpp PROPERTIES COMPILE_DEFINITIONS INGOT_VERSION="${PROJECT_VERSION}")
+
+# The runtime's sources go into the compiler as text, so that it needs no data files.
+set(stub ${PROJECT_SOURCE_DIR}/runtime_stub)
+file(GLOB_RECURSE runtime_files CONFIGURE_DEPENDS RELATIVE ${stub} ${stub}/include/* ${stub}/runtime/*)
+foreach(file IN LISTS runtime_files)
+  file(READ ${stub}/${file} contents)
+  string(APPEND entries "{\"${file}\", R\"INGOT(${contents})INGOT\"},\n")
+  set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${stub}/${file})
+endforeach()
+file(CONFIGURE OUTPUT runtime_files.inc CONTENT "@entries@" @ONLY)
+target_include_directories(ingot_package PRIVATE ${CMAKE_CURRENT_BINARY_DIR})

@@ -1,0 +1,159 @@
+#include "backends/package/files.hpp"
+
+#include <fcntl.h>
+#include <unistd.h>
+
+#include <array>
+#include <csignal>
+#include <cstdio>
+#include <cstring>
+#include <memory>
+#include <mutex>
+#include <set>
+#include <thread>
+
+#include "compiler/support/error.hpp"
+
+namespace ingot {
+namespace fs = std::filesystem;
+namespace {
+
+/// Linux caches a file in pieces as large as the aligned writes that made it, and maps a piece of this size as one
+/// huge page.
+constexpr size_t kWriteBytes = 2 << 20;
+
+[[noreturn]] void refuse(const fs::path& file, std::string_view action) {
+  const std::string cause = std::strerror(errno);
+  throw UserError(text(file.string(), ": cannot ", action, ": ", cause));
+}
+
+/// An interrupt takes the mutex for good, so a folder is never moved out while it is being removed.
+struct LiveFolders {
+  std::mutex mutex;
+  std::set<fs::path> paths;
+};
+
+LiveFolders& liveFolders() {
+  static auto* const folders = new LiveFolders;  // Outlives main, as the thread that waits for interrupts does.
+  return *folders;
+}
+
+void removeQuietly(const fs::path& folder) {
+  std::error_code ignored;
+  fs::remove_all(folder, ignored);
+}
+
+void awaitInterrupt(sigset_t interrupts) {
+  int interrupt = 0;
+  sigwait(&interrupts, &interrupt);
+  liveFolders().mutex.lock();
+  for (const fs::path& folder : liveFolders().paths) {
+    // Under another name, the thread that was filling it can add nothing more.
+    const fs::path aside = folder.string() + "-interrupted";
+    removeQuietly(std::rename(folder.c_str(), aside.c_str()) == 0 ? aside : folder);
+  }
+  pthread_sigmask(SIG_UNBLOCK, &interrupts, nullptr);
+  std::raise(interrupt);
+}
+
+}  // namespace
+
+std::string readFile(const fs::path& file) {
+  const auto close = [](std::FILE* stream) { std::fclose(stream); };
+  const std::unique_ptr<std::FILE, decltype(close)> stream(std::fopen(file.c_str(), "rbe"), close);
+  if (!stream) refuse(file, "read");
+  std::string contents;
+  std::array<char, 1 << 16> piece{};
+  while (const size_t count = std::fread(piece.data(), 1, piece.size(), stream.get())) {
+    contents.append(piece.data(), count);
+  }
+  if (std::ferror(stream.get()) != 0) refuse(file, "read");
+  return contents;
+}
+
+void writeFile(const fs::path& file, std::string_view contents) {
+  if (file.has_parent_path()) fs::create_directories(file.parent_path());
+  OutputFile output(file);
+  output.write(std::as_bytes(std::span(contents)));
+  output.close();
+}
+
+OutputFile::OutputFile(fs::path file)
+    : file_(std::move(file)), descriptor_(open(file_.c_str(), O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0666)) {
+  if (descriptor_ < 0) refuse(file_, "write");
+}
+
+OutputFile::~OutputFile() {
+  if (descriptor_ >= 0) ::close(descriptor_);
+}
+
+void OutputFile::write(std::span<const std::byte> bytes) {
+  while (!bytes.empty()) {
+    const size_t count = std::min(bytes.size(), kWriteBytes - pending_.size());
+    pending_.append(reinterpret_cast<const char*>(bytes.data()), count);
+    bytes = bytes.subspan(count);
+    if (pending_.size() == kWriteBytes) flush();
+  }
+}
+
+void OutputFile::flush() {
+  for (std::string_view rest = pending_; !rest.empty();) {
+    const ssize_t written = ::write(descriptor_, rest.data(), rest.size());
+    if (written < 0) refuse(file_, "write");
+    rest.remove_prefix(written);
+  }
+  pending_.clear();
+}
+
+void OutputFile::close() {
+  flush();
+  const int result = ::close(descriptor_);
+  descriptor_ = -1;
+  if (result != 0) refuse(file_, "write");
+}
+
+TemporaryFolder::TemporaryFolder(const fs::path& parent) {
+  const std::scoped_lock lock(liveFolders().mutex);
+  std::string name = fs::absolute(parent / ".ingot-XXXXXX");
+  if (mkdtemp(name.data()) == nullptr) refuse(parent, "write");
+  path_ = name;
+  liveFolders().paths.insert(path_);
+}
+
+TemporaryFolder::~TemporaryFolder() {
+  const std::scoped_lock lock(liveFolders().mutex);
+  removeQuietly(path_);
+  liveFolders().paths.erase(path_);
+}
+
+void TemporaryFolder::moveOut(const fs::path& name, const fs::path& destination) const {
+  const std::scoped_lock lock(liveFolders().mutex);
+  const fs::path source = path_ / name;
+  if (std::rename(source.c_str(), destination.c_str()) == 0) return;
+  if (errno != ENOTEMPTY && errno != EEXIST) refuse(destination, "write");
+  if (renameat2(AT_FDCWD, source.c_str(), AT_FDCWD, destination.c_str(), RENAME_EXCHANGE) == 0) return;
+  if (errno != EINVAL) refuse(destination, "replace it");
+
+  // Network file systems cannot exchange. Interrupts wait for the mutex, so only a kill can come between these steps.
+  const fs::path old = source.string() + "-old";
+  fs::rename(destination, old);
+  std::error_code error;
+  fs::rename(source, destination, error);
+  if (!error) return;
+  fs::rename(old, destination);
+  throw UserError(text(destination.string(), ": cannot replace it: ", error.message()));
+}
+
+void TemporaryFolder::removeAllOnInterrupt() {
+  sigset_t interrupts;
+  sigemptyset(&interrupts);
+  for (const int interrupt : {SIGINT, SIGTERM, SIGHUP}) {
+    struct sigaction action = {};
+    sigaction(interrupt, nullptr, &action);
+    if (action.sa_handler != SIG_IGN) sigaddset(&interrupts, interrupt);
+  }
+  pthread_sigmask(SIG_BLOCK, &interrupts, nullptr);
+  std::thread(awaitInterrupt, interrupts).detach();
+}
+
+}  // namespace ingot

@@ -1,0 +1,53 @@
+// Whole files and scratch folders. Each failure is a UserError that names the file.
+#pragma once
+
+#include <filesystem>
+#include <span>
+#include <string>
+#include <string_view>
+
+namespace ingot {
+
+std::string readFile(const std::filesystem::path& file);
+/// Creates the folders above it too.
+void writeFile(const std::filesystem::path& file, std::string_view contents);
+
+/// A file written from start to end.
+class OutputFile {
+ public:
+  explicit OutputFile(std::filesystem::path file);
+  OutputFile(const OutputFile&) = delete;
+  OutputFile& operator=(const OutputFile&) = delete;
+  ~OutputFile();
+
+  void write(std::span<const std::byte> bytes);
+  void close();
+
+ private:
+  void flush();
+
+  std::filesystem::path file_;
+  int descriptor_ = -1;
+  std::string pending_;
+};
+
+/// A new hidden folder that goes away with this object.
+class TemporaryFolder {
+ public:
+  explicit TemporaryFolder(const std::filesystem::path& parent = std::filesystem::temp_directory_path());
+  TemporaryFolder(const TemporaryFolder&) = delete;
+  TemporaryFolder& operator=(const TemporaryFolder&) = delete;
+  ~TemporaryFolder();
+
+  const std::filesystem::path& path() const { return path_; }
+  /// Puts the entry `name` in the place of `destination` in one step. What was there goes away with this folder.
+  void moveOut(const std::filesystem::path& name, const std::filesystem::path& destination) const;
+
+  /// Has an interrupt remove every such folder before it ends the process. Call it before any thread starts.
+  static void removeAllOnInterrupt();
+
+ private:
+  std::filesystem::path path_;
+};
+
+}  // namespace ingot

@@ -1,0 +1,179 @@
+#include "backends/package/glue.hpp"
+
+#include <iomanip>
+#include <map>
+
+#include "backends/package/identifiers.hpp"
+#include "compiler/support/error.hpp"
+#include "compiler/support/sequences.hpp"
+
+namespace ingot {
+namespace {
+
+constexpr std::string_view kHeader = R"(// The model @NAME@, compiled by @COMPILER@ for @CPU@ (@TRIPLE@). Generated: do not edit.
+//
+//     ingot::@NAME@::Model model("path/to/this/package");
+//     ingot::@NAME@::Session session(model);
+//     ingot::@NAME@::Inputs inputs;  // Set each field to {data, {sizes}}.
+//     ingot::@NAME@::Outputs outputs;
+//     const ingot::Status status = session.run(inputs, outputs);
+//     if (!status.ok()) std::puts(status.message());
+//
+// Arrays are dense and row-major. Nothing throws.
+@DIMENSIONS@#ifndef INGOT_PACKAGE_@NAME@_HPP
+#define INGOT_PACKAGE_@NAME@_HPP
+
+#include <ingot/ingot.hpp>
+
+extern "C" const ingot_kernel_table @SYMBOL@;
+
+namespace ingot::@NAME@ {
+
+struct Inputs {
+@INPUT_FIELDS@};
+
+/// Each lies in the session's memory until the next call, unless you give it a buffer: see Out.
+struct Outputs {
+@OUTPUT_FIELDS@};
+
+/// The weights and the schedule, mapped from the package's folder. Any number of threads may share one.
+class Model : public detail::ModelBase {
+ public:
+  explicit Model(const std::string& folder) : ModelBase(folder.c_str(), &::@SYMBOL@) {}
+};
+
+/// The working memory of one call at a time: give each calling thread its own. It keeps its model loaded.
+class Session : public detail::SessionBase {
+ public:
+  /// `threads` counts the caller; 0 means one for each processor.
+  explicit Session(const Model& model, int threads = 0) : SessionBase(model, threads) {}
+
+  /// Allocates only when a call needs more memory than any before it.
+  Status run([[maybe_unused]] const Inputs& inputs, [[maybe_unused]] Outputs& outputs) {
+    const std::array<ingot_tensor, @INPUT_COUNT@> given{{
+@INPUT_TENSORS@    }};
+    std::array<ingot_tensor, @OUTPUT_COUNT@> results{{
+@OUTPUT_TENSORS@    }};
+    Status outcome = call(given, results);
+    if (outcome.ok() || outcome.code() == INGOT_BUFFER_TOO_SMALL) {
+@OUTPUT_COPIES@    }
+    return outcome;
+  }
+};
+
+}  // namespace ingot::@NAME@
+
+#endif
+)";
+
+constexpr std::string_view kCMakeProject = R"(# The model @NAME@, compiled by @COMPILER@. Generated: do not edit.
+#
+#     add_subdirectory(path/to/this/package @NAME@)
+#     target_link_libraries(your_app PRIVATE ingot::@NAME@)
+cmake_minimum_required(VERSION 3.16)
+project(ingot_package_@NAME@ LANGUAGES CXX)
+
+if(TARGET ingot::@NAME@)
+  message(FATAL_ERROR "Two packages are named @NAME@. Compile one of them with another --name.")
+endif()
+
+add_subdirectory(runtime)
+
+add_library(ingot_package_@NAME@ STATIC @OBJECT@)
+set_target_properties(ingot_package_@NAME@ PROPERTIES LINKER_LANGUAGE CXX)
+target_include_directories(ingot_package_@NAME@ INTERFACE include)
+target_compile_features(ingot_package_@NAME@ INTERFACE cxx_std_17)
+target_link_libraries(ingot_package_@NAME@ PUBLIC ingot_runtime_v1)
+add_library(ingot::@NAME@ ALIAS ingot_package_@NAME@)
+)";
+
+/// Replaces each @KEY@ of the pattern. Values are never searched for keys.
+std::string fillIn(std::string_view pattern, const std::map<std::string_view, std::string>& values) {
+  std::string result;
+  for (size_t open = pattern.find('@'); open != std::string_view::npos; open = pattern.find('@')) {
+    const size_t close = pattern.find('@', open + 1);
+    result.append(pattern.substr(0, open)).append(values.at(pattern.substr(open + 1, close - open - 1)));
+    pattern.remove_prefix(close + 1);
+  }
+  return result.append(pattern);
+}
+
+/// For the middle of a line comment: with no line break, and nothing that a compiler would warn of.
+std::string printable(std::string_view name) {
+  std::string result;
+  for (const unsigned char c : name) {
+    result += c >= ' ' && c <= '~' ? text(c) : text("\\x", std::hex, std::setfill('0'), std::setw(2), int{c});
+  }
+  return result;
+}
+
+std::string elementType(DType type) {
+  if (type == DType::F32) return "float";
+  if (type == DType::F64) return "double";
+  if (type == DType::Bool) return "bool";
+  return isFloat(type) ? text("std::uint", 8 * byteSize(type), "_t") : text("std::", type, "_t");
+}
+
+std::string typeConstant(DType type) {
+  std::string name = text("INGOT_", type);
+  for (char& c : name) c = static_cast<char>(std::toupper(c));
+  return name;
+}
+
+std::string describeDimensions(const Manifest& manifest) {
+  std::string lines = manifest.dimensions.empty() ? "" : "//\n// The free sizes, each the same wherever it appears:\n";
+  for (const Manifest::Dimension& dimension : manifest.dimensions) {
+    lines += text("//     ", printable(dimension.name), ": ", describeBounds(dimension), '\n');
+  }
+  return lines;
+}
+
+/// The lines that one side of a call adds to the header.
+struct Side {
+  std::string fields;
+  std::string tensors;
+  std::string copies;
+};
+
+/// `role` is "input" or "output", and `view` is "In" or "Out".
+Side describeSide(const std::vector<Manifest::Port>& ports, std::string_view role, std::string_view view) {
+  const auto names = fieldNamesFor(mapped(ports, [](const Manifest::Port& port) { return port.name; }), role);
+  Side side;
+  for (size_t k = 0; k < ports.size(); ++k) {
+    const Manifest::Port& port = ports[k];
+    side.fields += text("  /// \"", printable(port.name), "\": ", printable(describeType(port)),
+                        isStorageOnly(port.dtype) ? ", as bits" : "",
+                        port.sizedDuringCall ? ", sized by the inputs' values" : "", '\n');
+    side.fields += text("  ", view, '<', elementType(port.dtype), ", ", port.shape.size(), "> ", names[k], ";\n");
+    side.tensors += text("        detail::toTensor(", typeConstant(port.dtype), ", ", role, "s.", names[k], "),\n");
+    side.copies += text("      detail::fromTensor(results[", k, "], ", role, "s.", names[k], ");\n");
+  }
+  return side;
+}
+
+}  // namespace
+
+std::string typedHeader(const Manifest& manifest) {
+  const Side inputs = describeSide(manifest.inputs, "input", "In");
+  const Side outputs = describeSide(manifest.outputs, "output", "Out");
+  return fillIn(kHeader, {{"NAME", manifest.name},
+                          {"COMPILER", manifest.compiler},
+                          {"CPU", printable(manifest.code.cpu)},
+                          {"TRIPLE", printable(manifest.code.triple)},
+                          {"SYMBOL", manifest.code.symbol},
+                          {"DIMENSIONS", describeDimensions(manifest)},
+                          {"INPUT_FIELDS", inputs.fields},
+                          {"INPUT_COUNT", text(manifest.inputs.size())},
+                          {"INPUT_TENSORS", inputs.tensors},
+                          {"OUTPUT_FIELDS", outputs.fields},
+                          {"OUTPUT_COUNT", text(manifest.outputs.size())},
+                          {"OUTPUT_TENSORS", outputs.tensors},
+                          {"OUTPUT_COPIES", outputs.copies}});
+}
+
+std::string cmakeProject(const Manifest& manifest) {
+  return fillIn(kCMakeProject,
+                {{"NAME", manifest.name}, {"COMPILER", manifest.compiler}, {"OBJECT", manifest.code.object}});
+}
+
+}  // namespace ingot

@@ -1,0 +1,98 @@
+#include "backends/package/manifest.hpp"
+
+#include <iomanip>
+
+#include "compiler/support/sequences.hpp"
+#include "compiler/support/text.hpp"
+
+namespace ingot {
+namespace {
+
+/// Small enough to be quick, and large enough for the strides of a convolutional network.
+constexpr int64_t kExampleSize = 64;
+
+Manifest::Size sizeOf(Expr size) { return size.isConstant() ? Manifest::Size(size.value()) : text(size); }
+
+Manifest::Port describePort(const Port& port) {
+  Manifest::Port described{port.name, port.dtype, mapped(port.shape, sizeOf), port.sizedDuringCall};
+  if (port.indexLimit) described.indexLimit = sizeOf(*port.indexLimit);
+  return described;
+}
+
+std::vector<Manifest::Dimension> describeDimensions(const Schedule& schedule) {
+  std::vector<Manifest::Dimension> dimensions;
+  Exprs seen;
+  for (const Port& input : schedule.inputs) {
+    for (size_t axis = 0; axis < input.shape.size(); ++axis) {
+      const Expr size = input.shape[axis];
+      if (size.isConstant() || contains(seen, size)) continue;
+      seen.push_back(size);
+      const bool looksLikeBatch = axis == 0 && input.shape.size() > 1;
+      const Interval bounds = size.bounds();
+      dimensions.push_back({text(size), bounds, std::clamp(looksLikeBatch ? 1 : kExampleSize, bounds.lo, bounds.hi)});
+    }
+  }
+  return dimensions;
+}
+
+int64_t exampleArenaBytes(const Schedule& schedule, const std::vector<Manifest::Dimension>& dimensions) {
+  const auto example = [&](const Atom& symbol) -> std::optional<Expr> {
+    const auto found = std::ranges::find(dimensions, text(Expr::of(&symbol)), &Manifest::Dimension::name);
+    return found != dimensions.end() ? std::optional<Expr>(found->example) : std::nullopt;
+  };
+  std::vector<int64_t> ends(schedule.buffers.size() + 1);
+  for (const BufferId id : schedule.arenaOrder) {
+    for (const BufferId below : schedule.buffers[id].above) ends[id] = std::max(ends[id], ends[below]);
+    const int64_t bytes = typicalValue(substitute(schedule.buffers[id].bytes, example));
+    ends[id] += roundUp(std::clamp<int64_t>(bytes, 0, kMaxSizeValue), kBufferAlignment);
+  }
+  return std::ranges::max(ends);
+}
+
+Manifest::Code describeCode(const CompiledModel& model) {
+  const CpuCode& code = model.code;
+  // The dynamic loader knows a library by its path, so a process that loads a recompiled package needs a new one.
+  const std::string fingerprint = text(std::hex, std::setfill('0'), std::setw(16), code.fingerprint);
+  return {.triple = code.triple,
+          .cpu = code.cpu,
+          .features = code.features,
+          .symbol = code.tableSymbol,
+          .object = text("kernels/", model.name, ".o"),
+          .sharedObject = text("kernels/", model.name, '-', fingerprint, ".so")};
+}
+
+}  // namespace
+
+std::string compilerVersion() { return "ingot " INGOT_VERSION; }
+
+Manifest describePackage(const CompiledModel& model) {
+  const Schedule& schedule = model.schedule;
+  Manifest manifest{.name = model.name,
+                    .compiler = compilerVersion(),
+                    .code = describeCode(model),
+                    .dimensions = describeDimensions(schedule),
+                    .inputs = mapped(schedule.inputs, describePort),
+                    .outputs = mapped(schedule.outputs, describePort)};
+  forEachStep(schedule.steps, [&](const Step& step) {
+    if (const auto* launch = std::get_if<step::Launch>(&step.action)) {
+      manifest.kernels.push_back({launch->id, launch->generator, launch->options, launch->origins, launch->kernel});
+    }
+  });
+  for (const Weight& weight : schedule.weights) manifest.weightBytes += roundUp(weight.bytes, kBufferAlignment);
+  manifest.arenaBytes = exampleArenaBytes(schedule, manifest.dimensions);
+  return manifest;
+}
+
+std::string describeType(const Manifest::Port& port) {
+  const auto print = [](const Manifest::Size& size) {
+    return std::visit([](const auto& value) { return text(value); }, size);
+  };
+  return text(port.dtype, " [", join(mapped(port.shape, print)), ']');
+}
+
+std::string describeBounds(const Manifest::Dimension& dimension) {
+  const Interval bounds = dimension.bounds;
+  return bounds.hi >= kMaxDimension ? text(bounds.lo, " or more") : text(bounds.lo, " to ", bounds.hi);
+}
+
+}  // namespace ingot

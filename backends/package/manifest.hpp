@@ -1,0 +1,83 @@
+// manifest.json: what people and tools need to know about a package. The runtime never reads it.
+#pragma once
+
+#include <filesystem>
+#include <optional>
+#include <string>
+#include <variant>
+#include <vector>
+
+#include "backends/compiled_model.hpp"
+
+namespace ingot {
+
+struct Manifest {
+  static constexpr const char* kFile = "manifest.json";
+  static constexpr const char* kFormat = "ingot-package";
+  static constexpr int kVersion = 1;
+
+  /// A number, or else a dimension's name or a formula.
+  using Size = std::variant<int64_t, std::string>;
+
+  /// A size that the inputs' shapes decide.
+  struct Dimension {
+    std::string name;
+    Interval bounds;
+    /// The size that tools try when they are given none.
+    int64_t example = 1;
+  };
+
+  struct Port {
+    std::string name;
+    DType dtype = DType::F32;
+    std::vector<Size> shape;
+    bool sizedDuringCall = false;
+    std::optional<Size> indexLimit;
+  };
+
+  /// One launch.
+  struct Kernel {
+    std::string id;
+    std::string generator;
+    std::vector<std::pair<std::string, int64_t>> options;
+    std::vector<std::string> origins;
+    /// A position in the table of compiled functions, which identical kernels share.
+    size_t function = 0;
+  };
+
+  struct Code {
+    std::string target = "cpu";
+    std::string triple;
+    std::string cpu;
+    std::vector<std::string> features;
+    std::string symbol;
+    /// Paths from the package's folder.
+    std::string object;
+    std::string sharedObject;
+  };
+
+  std::string name;
+  std::string compiler;
+  Code code;
+  std::vector<Dimension> dimensions;
+  std::vector<Port> inputs;
+  std::vector<Port> outputs;
+  std::vector<Kernel> kernels;
+  int64_t weightBytes = 0;
+  /// With every dimension at its example size.
+  int64_t arenaBytes = 0;
+};
+
+/// As "ingot 1.2.3".
+std::string compilerVersion();
+Manifest describePackage(const CompiledModel& model);
+
+std::string toJson(const Manifest& manifest);
+Manifest readManifest(const std::filesystem::path& package);
+
+/// Its type and shape, as `float32 [batch, 10]`.
+std::string describeType(const Manifest::Port& port);
+/// Its bounds, as `1 to 512`.
+std::string describeBounds(const Manifest::Dimension& dimension);
+
+}  // namespace ingot

@@ -1,0 +1,133 @@
+#include <nlohmann/json.hpp>
+
+#include "backends/package/files.hpp"
+#include "backends/package/manifest.hpp"
+#include "compiler/support/error.hpp"
+#include "compiler/support/sequences.hpp"
+
+namespace ingot {
+namespace {
+
+using Json = nlohmann::ordered_json;
+
+Json writeSize(const Manifest::Size& size) {
+  return std::visit([](const auto& value) { return Json(value); }, size);
+}
+
+Manifest::Size readSize(const Json& size) {
+  return size.is_string() ? Manifest::Size(size.get<std::string>()) : size.get<int64_t>();
+}
+
+DType readType(const std::string& name) {
+  for (int number = 0; number <= UINT8_MAX; ++number) {
+    if (const auto type = dtypeFromNumber(number); type && text(*type) == name) return *type;
+  }
+  throw UserError(text("unknown element type ", quote(name)));
+}
+
+Json writeDimension(const Manifest::Dimension& dimension) {
+  return {{"name", dimension.name},
+          {"min", dimension.bounds.lo},
+          {"max", dimension.bounds.hi},
+          {"example", dimension.example}};
+}
+
+Manifest::Dimension readDimension(const Json& json) {
+  return {json.at("name"), {json.at("min"), json.at("max")}, json.at("example")};
+}
+
+Json writePort(const Manifest::Port& port) {
+  Json json = {{"name", port.name}, {"type", text(port.dtype)}, {"shape", mapped(port.shape, writeSize)}};
+  if (port.sizedDuringCall) json["sized_during_call"] = true;
+  if (port.indexLimit) json["index_limit"] = writeSize(*port.indexLimit);
+  return json;
+}
+
+Manifest::Port readPort(const Json& json) {
+  Manifest::Port port{json.at("name"), readType(json.at("type")), mapped(json.at("shape"), readSize),
+                      json.value("sized_during_call", false)};
+  if (json.contains("index_limit")) port.indexLimit = readSize(json.at("index_limit"));
+  return port;
+}
+
+Json writeKernel(const Manifest::Kernel& kernel) {
+  Json options = Json::object();
+  for (const auto& [name, value] : kernel.options) options[name] = value;
+  return {{"id", kernel.id},
+          {"generator", kernel.generator},
+          {"options", options},
+          {"origins", kernel.origins},
+          {"function", kernel.function}};
+}
+
+Manifest::Kernel readKernel(const Json& json) {
+  Manifest::Kernel kernel{json.at("id"), json.at("generator"), {}, json.at("origins"), json.at("function")};
+  for (const auto& option : json.at("options").items()) kernel.options.emplace_back(option.key(), option.value());
+  return kernel;
+}
+
+Json writeCode(const Manifest::Code& code) {
+  return {{"target", code.target},
+          {"triple", code.triple},
+          {"cpu", code.cpu},
+          {"features", code.features},
+          {"symbol", code.symbol},
+          {"object", code.object},
+          {"shared_object", code.sharedObject}};
+}
+
+Manifest::Code readCode(const Json& json) {
+  return {json.at("target"), json.at("triple"), json.at("cpu"),          json.at("features"),
+          json.at("symbol"), json.at("object"), json.at("shared_object")};
+}
+
+Manifest fromJson(const Json& json) {
+  if (!json.is_object() || json.value("format", "") != Manifest::kFormat) throw UserError("not an Ingot manifest");
+  if (const int version = json.at("format_version"); version > Manifest::kVersion) {
+    throw UserError(text("it has format version ", version, ", and ", compilerVersion(), " reads versions up to ",
+                         Manifest::kVersion));
+  }
+  return {.name = json.at("name"),
+          .compiler = json.at("compiler"),
+          .code = readCode(json.at("code")),
+          .dimensions = mapped(json.at("dimensions"), readDimension),
+          .inputs = mapped(json.at("inputs"), readPort),
+          .outputs = mapped(json.at("outputs"), readPort),
+          .kernels = mapped(json.at("kernels"), readKernel),
+          .weightBytes = json.at("memory").at("weight_bytes"),
+          .arenaBytes = json.at("memory").at("arena_bytes")};
+}
+
+}  // namespace
+
+std::string toJson(const Manifest& manifest) {
+  const Json json = {{"format", Manifest::kFormat},
+                     {"format_version", Manifest::kVersion},
+                     {"name", manifest.name},
+                     {"compiler", manifest.compiler},
+                     {"code", writeCode(manifest.code)},
+                     {"dimensions", mapped(manifest.dimensions, writeDimension)},
+                     {"inputs", mapped(manifest.inputs, writePort)},
+                     {"outputs", mapped(manifest.outputs, writePort)},
+                     {"memory", {{"weight_bytes", manifest.weightBytes}, {"arena_bytes", manifest.arenaBytes}}},
+                     {"kernels", mapped(manifest.kernels, writeKernel)}};
+  return json.dump(2, ' ', false, Json::error_handler_t::replace) + '\n';
+}
+
+Manifest readManifest(const std::filesystem::path& package) {
+  const std::filesystem::path file = package / Manifest::kFile;
+  if (!std::filesystem::exists(file)) {
+    const char* cause = std::filesystem::exists(package) ? "not an Ingot package" : "no such package";
+    throw UserError(text(package.string(), ": ", cause), "make one with: ingot compile MODEL -o PKG");
+  }
+  const std::string contents = readFile(file);
+  try {
+    return fromJson(Json::parse(contents));
+  } catch (const Json::exception& error) {
+    throw UserError(text(file.string(), " is damaged: ", error.what()), "compile the model again");
+  } catch (const UserError& error) {
+    throw error.within(file.string());
+  }
+}
+
+}  // namespace ingot

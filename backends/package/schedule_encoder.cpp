@@ -1,0 +1,246 @@
+#include "backends/package/schedule_encoder.hpp"
+
+#include <bit>
+#include <cstring>
+
+#include "compiler/support/error.hpp"
+#include "compiler/support/sequences.hpp"
+#include "compiler/sym/program.hpp"
+#include "runtime_stub/include/ingot/ingot.h"
+
+namespace ingot {
+namespace {
+
+namespace format = runtime_v1::format;
+static_assert(std::endian::native == std::endian::little);
+
+format::Op encode(ExprProgram::Op op) {
+  using enum ExprProgram::Op;
+  switch (op) {
+    case Constant: return format::Op::Constant;
+    case Variable: return format::Op::Symbol;
+    case Add: return format::Op::Add;
+    case Multiply: return format::Op::Multiply;
+    case FloorDiv: return format::Op::FloorDiv;
+    case Mod: return format::Op::Mod;
+    case Min: return format::Op::Min;
+    case Max: return format::Op::Max;
+    case LessEqual: return format::Op::LessEqual;
+    case Equal: return format::Op::Equal;
+    case Select: return format::Op::Select;
+  }
+  internalError("unknown instruction");
+}
+
+uint32_t narrow(size_t number) {
+  if (number >= format::kNone) throw UserError("the model's schedule would be larger than 4 GB");
+  return static_cast<uint32_t>(number);
+}
+
+/// Writes records bottom-up: each is appended after those that it refers to, and the root goes in last.
+class Encoder {
+ public:
+  explicit Encoder(const Schedule& schedule) : schedule_(schedule) {}
+
+  std::string finish(const CpuCode& code, const Manifest::Code& files, const WeightsLayout& weights) {
+    format::Root root{};
+    root.code = {.fingerprint = code.fingerprint,
+                 .architecture = store(code.triple.substr(0, code.triple.find('-'))),
+                 .features = store(code.features),
+                 .sharedObject = store(files.sharedObject),
+                 .sharedObjectChecksum = format::checksum(code.sharedObject.data(), code.sharedObject.size()),
+                 .objectChecksum = format::checksum(code.object.data(), code.object.size()),
+                 .tableSymbol = store(code.tableSymbol)};
+    root.weightsTrailer = weights.trailer;
+    root.symbols = storeSymbols();
+    root.inputs = storePorts(schedule_.inputs, Region::Input);
+    root.outputs = storePorts(schedule_.outputs, Region::Output);
+    root.weights = storeWeights(weights);
+    root.arena = storeArena();
+    const Steps& steps = schedule_.steps;
+    const auto afterChecks =
+        std::ranges::find_if(steps, [](const Step& step) { return !std::holds_alternative<step::Check>(step.action); });
+    root.shapeChecks = storeSteps({steps.begin(), afterChecks});
+    root.steps = storeSteps({afterChecks, steps.end()});
+    root.program = storeProgram();
+    root.bufferCount = narrow(schedule_.buffers.size());
+    root.mostOperands = narrow(mostOperands_);
+
+    overwrite(sizeof(format::Header), root);
+    const std::string_view body = std::string_view(bytes_).substr(sizeof(format::Header));
+    overwrite(0, format::Header{format::kScheduleMagic, format::kVersion, narrow(bytes_.size()),
+                                format::checksum(body.data(), body.size())});
+    return std::move(bytes_);
+  }
+
+ private:
+  template <typename Record>
+  void overwrite(size_t offset, const Record& record) {
+    static_assert(std::has_unique_object_representations_v<Record>, "padding would differ between compiles");
+    std::memcpy(&bytes_[offset], &record, sizeof record);
+  }
+
+  template <typename Record>
+  format::List<Record> storeList(const std::vector<Record>& records) {
+    const size_t start = bytes_.size();
+    bytes_.resize(roundUp(start + (records.size() * sizeof(Record)), sizeof(uint64_t)));
+    for (size_t k = 0; k < records.size(); ++k) overwrite(start + (k * sizeof(Record)), records[k]);
+    return {narrow(start), narrow(records.size())};
+  }
+
+  template <typename Record>
+  format::Step storeStep(format::StepKind kind, const Record& record) {
+    return {kind, storeList(std::vector{record}).offset};
+  }
+
+  format::Text store(const std::string& string) {
+    return {storeList(std::vector(string.c_str(), string.c_str() + string.size() + 1)).offset, narrow(string.size())};
+  }
+
+  format::List<format::Text> store(const std::vector<std::string>& strings) {
+    return storeList(mapped(strings, [&](const std::string& string) { return store(string); }));
+  }
+
+  format::List<format::BufferId> store(const std::vector<BufferId>& buffers) {
+    return storeList(mapped(buffers, narrow));
+  }
+
+  format::List<format::Slot> store(const Exprs& sizes) {
+    return storeList(mapped(sizes, [&](Expr size) { return slotOf(size); }));
+  }
+
+  format::Slot slotOf(Expr size) {
+    for (const Atom* variable : size.variables()) {
+      if (!contains(symbols_, Expr::of(variable))) internalError(text("nothing binds ", Expr::of(variable)));
+    }
+    return program_.slotOf(size);
+  }
+
+  /// Comes before any other use of the program, so that the symbols get the first slots.
+  format::List<format::Symbol> storeSymbols() {
+    std::vector<format::Symbol> records;
+    const auto declare = [&](Expr symbol, uint32_t input, uint32_t axis) {
+      invariant(symbol.atom() != nullptr && symbol.atom()->kind == AtomKind::Symbol, "only symbols can be bound");
+      if (addUnique(symbols_, symbol) < records.size()) return;
+      program_.slotOf(symbol);
+      records.push_back({store(text(symbol)), input, axis, symbol.bounds().lo, symbol.bounds().hi});
+    };
+    for (size_t input = 0; input < schedule_.inputs.size(); ++input) {
+      const Shape& shape = schedule_.inputs[input].shape;
+      for (size_t axis = 0; axis < shape.size(); ++axis) {
+        if (!shape[axis].isConstant()) declare(shape[axis], narrow(input), narrow(axis));
+      }
+    }
+    forEachStep(schedule_.steps, [&](const Step& step) {
+      Exprs bound;
+      if (const auto* read = std::get_if<step::Read>(&step.action)) bound = read->symbols;
+      if (const auto* assign = std::get_if<step::Assign>(&step.action)) bound = assign->symbols;
+      for (const Expr symbol : bound) declare(symbol, format::kNone, format::kNone);
+    });
+    return storeList(records);
+  }
+
+  format::List<format::Instruction> storeProgram() {
+    return storeList(mapped(program_.instructions(), [](const ExprProgram::Instruction& instruction) {
+      return format::Instruction{encode(instruction.op), instruction.a, instruction.b, instruction.c,
+                                 instruction.constant};
+    }));
+  }
+
+  format::List<format::Port> storePorts(const std::vector<Port>& ports, Region region) {
+    return storeList(mapped(counting(ports.size()), [&](size_t position) {
+      const Port& port = ports[position];
+      const Buffer& buffer = schedule_.buffers.at(port.buffer);
+      invariant(buffer.region == region && buffer.position == position, "a port needs a buffer of its own");
+      invariant(port.shape.size() <= INGOT_MAX_RANK, "a port has too many axes for the C API");
+      const size_t elementBytes = byteSize(port.dtype);
+      return format::Port{.name = store(port.name),
+                          .type = static_cast<int32_t>(port.dtype),
+                          .elementBytes = narrow(elementBytes),
+                          .shape = store(port.shape),
+                          .bytes = slotOf(product(port.shape) * static_cast<int64_t>(elementBytes)),
+                          .buffer = narrow(port.buffer),
+                          .sizedDuringCall = port.sizedDuringCall};
+    }));
+  }
+
+  format::List<format::Weight> storeWeights(const WeightsLayout& layout) {
+    std::vector<format::Weight> records;
+    for (BufferId id = 0; id < schedule_.buffers.size(); ++id) {
+      const Buffer& buffer = schedule_.buffers[id];
+      if (buffer.region == Region::Weight) records.push_back({id, layout.offsets.at(buffer.position)});
+    }
+    return storeList(records);
+  }
+
+  format::List<format::Placement> storeArena() {
+    return storeList(mapped(schedule_.arenaOrder, [&](BufferId id) {
+      return format::Placement{narrow(id), slotOf(schedule_.buffers[id].bytes), store(schedule_.buffers[id].above)};
+    }));
+  }
+
+  /// In the order of forEachStep, which numbers the launches as the manifest does.
+  format::List<format::Step> storeSteps(std::span<const Step> steps) {
+    return storeList(mapped(steps, [&](const Step& step) {
+      return std::visit([&](const auto& action) { return storeAction(action); }, step.action);
+    }));
+  }
+
+  format::Step storeAction(const step::Launch& launch) {
+    mostOperands_ = std::max({mostOperands_, launch.buffers.size(), launch.scalars.size()});
+    return storeStep(
+        format::StepKind::Launch,
+        format::Launch{launches_++, narrow(launch.kernel), store(launch.buffers), store(launch.scalars),
+                       slotOf(launch.tasks), slotOf(launch.grain), slotOf(launch.scratchBytes), store(launch.faults)});
+  }
+
+  format::Step storeAction(const step::Copy& copy) {
+    return storeStep(format::StepKind::Copy,
+                     format::Copy{narrow(copy.from), narrow(copy.to), slotOf(copy.toOffset), slotOf(copy.bytes)});
+  }
+
+  format::Step storeAction(const step::Check& check) {
+    const Exprs symbols = mapped(check.condition.variables(), [](const Atom* symbol) { return Expr::of(symbol); });
+    return storeStep(format::StepKind::Check,
+                     format::Check{slotOf(check.condition), store(check.message), store(symbols)});
+  }
+
+  format::Step storeAction(const step::Read& read) {
+    return storeStep(format::StepKind::Read, format::Read{narrow(read.buffer), store(read.symbols)});
+  }
+
+  format::Step storeAction(const step::Assign& assign) {
+    invariant(assign.symbols.size() == assign.values.size(), "an assignment needs a value for each symbol");
+    mostOperands_ = std::max(mostOperands_, assign.values.size());
+    return storeStep(format::StepKind::Assign, format::Assign{store(assign.symbols), store(assign.values)});
+  }
+
+  format::Step storeAction(const step::Allocate& allocate) {
+    return storeStep(format::StepKind::Allocate,
+                     format::Allocate{narrow(allocate.buffer), slotOf(allocate.bytes), allocate.keepContents});
+  }
+
+  format::Step storeAction(const step::If& branch) {
+    return storeStep(format::StepKind::If,
+                     format::If{slotOf(branch.condition), storeSteps(branch.then), storeSteps(branch.otherwise)});
+  }
+
+  format::Step storeAction(const step::While& loop) {
+    return storeStep(format::StepKind::While, format::While{slotOf(loop.condition), storeSteps(loop.body)});
+  }
+
+  const Schedule& schedule_;
+  std::string bytes_ = std::string(sizeof(format::Header) + sizeof(format::Root), '\0');
+  ExprProgram program_;
+  Exprs symbols_;
+  uint32_t launches_ = 0;
+  size_t mostOperands_ = 0;
+};
+
+}  // namespace
+
+std::string encodeSchedule(const CompiledModel& model, const Manifest& manifest, const WeightsLayout& weights) {
+  return Encoder(model.schedule).finish(model.code, manifest.code, weights);
+}
+
+}  // namespace ingot

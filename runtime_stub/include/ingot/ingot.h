@@ -1,0 +1,175 @@
+/* Ingot's runtime: loads a compiled package and runs it.
+ *
+ * A model is immutable, and any number of threads may share it. A session holds the working memory of a call, and
+ * serves one call at a time. No function aborts or throws: a failure is a status, and ingot_last_error has its cause.
+ *
+ * A struct that starts with `struct_size` may gain fields at its end. Zero it, then set that field to its sizeof.
+ */
+#ifndef INGOT_V1_INGOT_H
+#define INGOT_V1_INGOT_H
+
+#include <stddef.h>
+#include <stdint.h>
+
+/* Symbols carry the ABI version, so that runtimes of different versions can share a program. */
+#define INGOT_ABI_VERSION 1
+#define ingot_last_error ingot_v1_last_error
+#define ingot_model_load ingot_v1_model_load
+#define ingot_model_release ingot_v1_model_release
+#define ingot_model_input_count ingot_v1_model_input_count
+#define ingot_model_output_count ingot_v1_model_output_count
+#define ingot_model_input ingot_v1_model_input
+#define ingot_model_output ingot_v1_model_output
+#define ingot_session_create ingot_v1_session_create
+#define ingot_session_release ingot_v1_session_release
+#define ingot_session_threads ingot_v1_session_threads
+#define ingot_session_infer_shapes ingot_v1_session_infer_shapes
+#define ingot_session_run ingot_v1_session_run
+#define ingot_session_set_launch_hook ingot_v1_session_set_launch_hook
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+typedef int32_t ingot_status;
+enum {
+  INGOT_OK = 0,
+  /* The program misused this API. */
+  INGOT_INVALID_ARGUMENT = 1,
+  /* A file of the package is missing, damaged, from another compile, or of a newer format. */
+  INGOT_BAD_PACKAGE = 2,
+  /* The kernels need instructions that this machine lacks. */
+  INGOT_UNSUPPORTED_MACHINE = 3,
+  /* An input has a type, a shape or a value that the model does not accept. */
+  INGOT_BAD_INPUT = 4,
+  /* An output does not fit in the buffer that was given for it. */
+  INGOT_BUFFER_TOO_SMALL = 5,
+  /* The system has no more memory or threads to give. */
+  INGOT_OUT_OF_RESOURCES = 6
+};
+
+/* The cause of this thread's latest failure, in one line. The next failure overwrites it. */
+const char* ingot_last_error(void);
+
+/* Element types, numbered as in ONNX. A boolean is one byte, 0 or 1. */
+enum {
+  INGOT_FLOAT32 = 1,
+  INGOT_UINT8 = 2,
+  INGOT_INT8 = 3,
+  INGOT_UINT16 = 4,
+  INGOT_INT16 = 5,
+  INGOT_INT32 = 6,
+  INGOT_INT64 = 7,
+  INGOT_BOOL = 9,
+  INGOT_FLOAT16 = 10,
+  INGOT_FLOAT64 = 11,
+  INGOT_UINT32 = 12,
+  INGOT_UINT64 = 13,
+  INGOT_BFLOAT16 = 16
+};
+
+#define INGOT_MAX_RANK 16
+#define INGOT_MAX_THREADS 1024
+/* In a shape: a size that is not known yet. */
+#define INGOT_UNKNOWN_SIZE (-1)
+
+/* A dense row-major array, aligned to its elements.
+ *
+ * For an input, set type, rank, shape and data. The runtime never writes to an input.
+ * For an output, either set data and capacity to have it written to your buffer, or leave capacity 0 to have it
+ * written to the session's memory. The runtime sets the rest. */
+typedef struct ingot_tensor {
+  size_t struct_size;
+  int32_t type;
+  int32_t rank;
+  int64_t shape[INGOT_MAX_RANK];
+  void* data;
+  /* In bytes. */
+  size_t capacity;
+} ingot_tensor;
+
+/* ---- Models ---- */
+
+typedef struct ingot_model ingot_model;
+/* A package's machine code. Its object file defines one, under the name that manifest.json gives as code.symbol. */
+typedef struct ingot_kernel_table ingot_kernel_table;
+
+typedef struct ingot_model_options {
+  size_t struct_size;
+  /* The package's folder. */
+  const char* folder;
+  /* The kernels, if they are linked into this program; NULL opens the package's shared object. */
+  const ingot_kernel_table* kernels;
+} ingot_model_options;
+
+ingot_status ingot_model_load(const ingot_model_options* options, ingot_model** model);
+/* The model lives on until its sessions are released too. Does nothing with NULL. */
+void ingot_model_release(ingot_model* model);
+
+/* An input or an output as the model declares it. Valid for as long as the model. */
+typedef struct ingot_port {
+  size_t struct_size;
+  const char* name;
+  int32_t type;
+  int32_t rank;
+  /* INGOT_UNKNOWN_SIZE where the size is free. */
+  int64_t shape[INGOT_MAX_RANK];
+  /* Where the size is a named dimension, its name; otherwise NULL. */
+  const char* dimension_names[INGOT_MAX_RANK];
+} ingot_port;
+
+size_t ingot_model_input_count(const ingot_model* model);
+size_t ingot_model_output_count(const ingot_model* model);
+/* NULL past the last one. */
+const ingot_port* ingot_model_input(const ingot_model* model, size_t position);
+const ingot_port* ingot_model_output(const ingot_model* model, size_t position);
+
+/* ---- Sessions ---- */
+
+typedef struct ingot_session ingot_session;
+
+typedef struct ingot_session_options {
+  size_t struct_size;
+  /* How many threads work on a call, the caller included. 0 means one for each processor that the process may use. */
+  int32_t threads;
+} ingot_session_options;
+
+/* `options` may be NULL. */
+ingot_status ingot_session_create(const ingot_model* model, const ingot_session_options* options,
+                                  ingot_session** session);
+/* Does nothing with NULL. */
+void ingot_session_release(ingot_session* session);
+int32_t ingot_session_threads(const ingot_session* session);
+
+/* Runs the model on all its inputs and gives all its outputs, both in the model's order.
+ *
+ * An output in the session's memory is valid until the next run, and may be an input to that run. A buffer given for
+ * an output may overlap an input too, at the cost of a copy. After INGOT_BUFFER_TOO_SMALL, the shape of the output
+ * that did not fit is set. A session allocates only when a call needs more memory than any before it. */
+ingot_status ingot_session_run(ingot_session* session, const ingot_tensor* inputs, size_t input_count,
+                               ingot_tensor* outputs, size_t output_count);
+
+/* Checks the inputs' types and shapes, and sets the outputs', without running or touching any data. Every size of an
+ * output whose shape depends on the inputs' values is INGOT_UNKNOWN_SIZE. */
+ingot_status ingot_session_infer_shapes(ingot_session* session, const ingot_tensor* inputs, size_t input_count,
+                                        ingot_tensor* outputs, size_t output_count);
+
+typedef struct ingot_launch_event {
+  size_t struct_size;
+  /* A position in the manifest's list of kernels. */
+  size_t launch;
+  /* On the monotonic clock. */
+  int64_t start_ns;
+  int64_t duration_ns;
+} ingot_launch_event;
+
+typedef void (*ingot_launch_hook)(void* context, const ingot_launch_event* event);
+
+/* Has `hook` called after each launch, on the thread that called ingot_session_run. NULL turns it off. */
+ingot_status ingot_session_set_launch_hook(ingot_session* session, ingot_launch_hook hook, void* context);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif

@@ -1,0 +1,138 @@
+// The C API with C++17 types, as each package's own header uses it. Nothing here throws.
+#ifndef INGOT_V1_INGOT_HPP
+#define INGOT_V1_INGOT_HPP
+
+#include <array>
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <string>
+
+#include "ingot.h"
+
+namespace ingot {
+inline namespace v1 {
+
+class [[nodiscard]] Status {
+ public:
+  Status() = default;
+  /// Takes the message of this thread's latest failure.
+  explicit Status(ingot_status code) : code_(code), message_(code == INGOT_OK ? "" : ingot_last_error()) {}
+
+  bool ok() const { return code_ == INGOT_OK; }
+  ingot_status code() const { return code_; }
+  const char* message() const { return message_.c_str(); }
+
+ private:
+  ingot_status code_ = INGOT_OK;
+  std::string message_;
+};
+
+template <std::size_t Rank>
+using Sizes = std::array<std::int64_t, Rank>;
+
+/// A dense row-major array that a call reads.
+template <typename Element, std::size_t Rank>
+struct In {
+  const Element* data = nullptr;
+  Sizes<Rank> shape{};
+};
+
+/// A dense row-major array that a call writes.
+template <typename Element, std::size_t Rank>
+struct Out {
+  /// Set both to have the result written to your buffer. While `capacity` is 0, a call points `data` at the session's
+  /// memory, which is valid until the next call and may be an input to it.
+  Element* data = nullptr;
+  /// In elements.
+  std::size_t capacity = 0;
+  Sizes<Rank> shape{};
+
+  std::size_t size() const {
+    std::size_t count = 1;
+    for (const std::int64_t extent : shape) count *= static_cast<std::size_t>(extent);
+    return count;
+  }
+  operator In<Element, Rank>() const { return {data, shape}; }
+};
+
+namespace detail {
+
+template <typename Element, std::size_t Rank>
+ingot_tensor toTensor(std::int32_t type, const In<Element, Rank>& input) {
+  ingot_tensor tensor{};
+  tensor.struct_size = sizeof tensor;
+  tensor.type = type;
+  for (const std::int64_t extent : input.shape) tensor.shape[tensor.rank++] = extent;
+  tensor.data = const_cast<Element*>(input.data);
+  return tensor;
+}
+
+template <typename Element, std::size_t Rank>
+ingot_tensor toTensor(std::int32_t type, const Out<Element, Rank>& output) {
+  ingot_tensor tensor = toTensor(type, In<Element, Rank>(output));
+  tensor.capacity = output.capacity * sizeof(Element);
+  return tensor;
+}
+
+template <typename Element, std::size_t Rank>
+void fromTensor(const ingot_tensor& tensor, Out<Element, Rank>& output) {
+  output.data = static_cast<Element*>(tensor.data);
+  const std::int64_t* extent = tensor.shape;
+  for (std::int64_t& size : output.shape) size = *extent++;
+}
+
+class ModelBase {
+ public:
+  /// Whether it loaded. A session of a model that did not gives the same failure from every call.
+  const Status& status() const { return status_; }
+  const ingot_model* handle() const { return model_.get(); }
+
+ protected:
+  ModelBase(const char* folder, const ingot_kernel_table* kernels) {
+    ingot_model_options options{};
+    options.struct_size = sizeof options;
+    options.folder = folder;
+    options.kernels = kernels;
+    ingot_model* model = nullptr;
+    status_ = Status(ingot_model_load(&options, &model));
+    model_.reset(model);
+  }
+
+ private:
+  Status status_;
+  std::unique_ptr<ingot_model, void (*)(ingot_model*)> model_{nullptr, ingot_model_release};
+};
+
+class SessionBase {
+ public:
+  const Status& status() const { return status_; }
+  ingot_session* handle() const { return session_.get(); }
+
+ protected:
+  SessionBase(const ModelBase& model, int threads) : status_(model.status()) {
+    if (!status_.ok()) return;
+    ingot_session_options options{};
+    options.struct_size = sizeof options;
+    options.threads = threads;
+    ingot_session* session = nullptr;
+    status_ = Status(ingot_session_create(model.handle(), &options, &session));
+    session_.reset(session);
+  }
+
+  template <std::size_t InputCount, std::size_t OutputCount>
+  Status call(const std::array<ingot_tensor, InputCount>& inputs, std::array<ingot_tensor, OutputCount>& outputs) {
+    if (!status_.ok()) return status_;
+    return Status(ingot_session_run(handle(), inputs.data(), InputCount, outputs.data(), OutputCount));
+  }
+
+ private:
+  Status status_;
+  std::unique_ptr<ingot_session, void (*)(ingot_session*)> session_{nullptr, ingot_session_release};
+};
+
+}  // namespace detail
+}  // namespace v1
+}  // namespace ingot
+
+#endif

@@ -1,0 +1,154 @@
+// The C API: checks its arguments, and keeps exceptions on this side.
+#include <ingot/ingot.h>
+
+#include <algorithm>
+#include <atomic>
+#include <memory>
+#include <new>
+#include <system_error>
+
+#include "failure.hpp"
+#include "machine.hpp"
+#include "session.hpp"
+
+using namespace ingot::runtime_v1;
+
+struct ingot_model {
+  std::shared_ptr<const Model> model;
+};
+
+struct ingot_session {
+  Session session;
+  std::atomic<bool> busy{false};
+};
+
+namespace {
+
+template <typename Action>
+ingot_status guarded(Action action) {
+  try {
+    action();
+    return INGOT_OK;
+  } catch (const Failure& failure) {
+    return failure.status;
+  } catch (const std::bad_alloc&) {
+    setFailureMessage("out of memory");
+  } catch (const std::system_error& error) {
+    setFailureMessage("cannot start a thread: ");
+    extendFailureMessage("%s", error.what());
+  }
+  return INGOT_OUT_OF_RESOURCES;
+}
+
+void requirePointer(const void* pointer, const char* name) {
+  if (pointer == nullptr) fail(INGOT_INVALID_ARGUMENT, "%s is null", name);
+}
+
+/// Accepts a struct from a newer header, provided that it uses none of the newer fields.
+template <typename Struct>
+void requireStruct(const Struct* given, const char* name) {
+  requirePointer(given, name);
+  if (given->struct_size < sizeof *given) fail(INGOT_INVALID_ARGUMENT, "%s: struct_size is not set", name);
+  const auto* bytes = reinterpret_cast<const char*>(given);
+  if (std::any_of(bytes + sizeof *given, bytes + given->struct_size, [](char byte) { return byte != 0; })) {
+    fail(INGOT_INVALID_ARGUMENT, "%s sets a field that this runtime is too old to know", name);
+  }
+}
+
+template <typename Tensor>
+Tensors<Tensor> tensorsOf(Tensor* first, size_t count, const char* name) {
+  const Tensors<Tensor> tensors{first, count};
+  if (count > 0) requirePointer(first, name);
+  for (size_t k = 0; k < count; ++k) requireStruct(&tensors[k], name);
+  return tensors;
+}
+
+/// Gives `action` the session to itself.
+template <typename Action>
+ingot_status withSession(ingot_session* session, Action action) {
+  return guarded([&] {
+    requirePointer(session, "session");
+    if (session->busy.exchange(true, std::memory_order_acquire)) {
+      fail(INGOT_INVALID_ARGUMENT, "the session is in another call; give each thread a session of its own");
+    }
+    const auto release = [](ingot_session* held) { held->busy.store(false, std::memory_order_release); };
+    const std::unique_ptr<ingot_session, decltype(release)> held(session, release);
+    action(session->session);
+  });
+}
+
+const ingot_port* portAt(const std::vector<ingot_port>& ports, size_t position) {
+  return position < ports.size() ? &ports[position] : nullptr;
+}
+
+}  // namespace
+
+const char* ingot_last_error() { return failureMessage(); }
+
+ingot_status ingot_model_load(const ingot_model_options* options, ingot_model** model) {
+  return guarded([&] {
+    requirePointer(static_cast<void*>(model), "model");
+    *model = nullptr;
+    requireStruct(options, "options");
+    requirePointer(options->folder, "options.folder");
+    if (*options->folder == 0) fail(INGOT_INVALID_ARGUMENT, "options.folder is empty");
+    *model = new ingot_model{std::make_shared<const Model>(options->folder, options->kernels)};
+  });
+}
+
+void ingot_model_release(ingot_model* model) { delete model; }
+
+size_t ingot_model_input_count(const ingot_model* model) {
+  return model != nullptr ? model->model->inputs().size() : 0;
+}
+
+size_t ingot_model_output_count(const ingot_model* model) {
+  return model != nullptr ? model->model->outputs().size() : 0;
+}
+
+const ingot_port* ingot_model_input(const ingot_model* model, size_t position) {
+  return model != nullptr ? portAt(model->model->inputs(), position) : nullptr;
+}
+
+const ingot_port* ingot_model_output(const ingot_model* model, size_t position) {
+  return model != nullptr ? portAt(model->model->outputs(), position) : nullptr;
+}
+
+ingot_status ingot_session_create(const ingot_model* model, const ingot_session_options* options,
+                                  ingot_session** session) {
+  return guarded([&] {
+    requirePointer(static_cast<void*>(session), "session");
+    *session = nullptr;
+    requirePointer(model, "model");
+    if (options != nullptr) requireStruct(options, "options");
+    const int32_t threads = options != nullptr ? options->threads : 0;
+    if (threads < 0 || threads > INGOT_MAX_THREADS) {
+      fail(INGOT_INVALID_ARGUMENT, "threads must be from 0 to %d, not %d", INGOT_MAX_THREADS, threads);
+    }
+    *session = new ingot_session{Session(model->model, threads > 0 ? threads : usableProcessors())};
+  });
+}
+
+void ingot_session_release(ingot_session* session) { delete session; }
+
+int32_t ingot_session_threads(const ingot_session* session) {
+  return session != nullptr ? session->session.threads() : 0;
+}
+
+ingot_status ingot_session_run(ingot_session* session, const ingot_tensor* inputs, size_t input_count,
+                               ingot_tensor* outputs, size_t output_count) {
+  return withSession(session, [&](Session& held) {
+    held.run(tensorsOf(inputs, input_count, "inputs"), tensorsOf(outputs, output_count, "outputs"));
+  });
+}
+
+ingot_status ingot_session_infer_shapes(ingot_session* session, const ingot_tensor* inputs, size_t input_count,
+                                        ingot_tensor* outputs, size_t output_count) {
+  return withSession(session, [&](Session& held) {
+    held.inferShapes(tensorsOf(inputs, input_count, "inputs"), tensorsOf(outputs, output_count, "outputs"));
+  });
+}
+
+ingot_status ingot_session_set_launch_hook(ingot_session* session, ingot_launch_hook hook, void* context) {
+  return withSession(session, [&](Session& held) { held.setLaunchHook(hook, context); });
+}

@@ -1,0 +1,41 @@
+#include "failure.hpp"
+
+#include <cstdarg>
+#include <cstdio>
+#include <cstring>
+
+namespace ingot::runtime_v1 {
+namespace {
+
+thread_local char message[1024];
+
+[[gnu::format(printf, 2, 0)]] void writeAt(size_t start, const char* format, va_list arguments) {
+  std::vsnprintf(message + start, sizeof message - start, format, arguments);
+  // A name from a model may hold a line break.
+  for (char* c = message + start; *c != 0; ++c) {
+    if (static_cast<unsigned char>(*c) < ' ') *c = '?';
+  }
+}
+
+}  // namespace
+
+const char* failureMessage() { return message; }
+
+void setFailureMessage(const char* text) { std::snprintf(message, sizeof message, "%s", text); }
+
+void extendFailureMessage(const char* format, ...) {
+  va_list arguments;
+  va_start(arguments, format);
+  writeAt(std::strlen(message), format, arguments);
+  va_end(arguments);
+}
+
+void fail(ingot_status status, const char* format, ...) {
+  va_list arguments;
+  va_start(arguments, format);
+  writeAt(0, format, arguments);
+  va_end(arguments);
+  throw Failure{status};
+}
+
+}  // namespace ingot::runtime_v1

@@ -1,0 +1,81 @@
+#include <cinttypes>
+
+#include "failure.hpp"
+#include "session.hpp"
+
+namespace ingot::runtime_v1 {
+namespace {
+
+const char* typeName(int32_t type) {
+  switch (type) {
+    case INGOT_FLOAT32: return "float32";
+    case INGOT_UINT8: return "uint8";
+    case INGOT_INT8: return "int8";
+    case INGOT_UINT16: return "uint16";
+    case INGOT_INT16: return "int16";
+    case INGOT_INT32: return "int32";
+    case INGOT_INT64: return "int64";
+    case INGOT_BOOL: return "bool";
+    case INGOT_FLOAT16: return "float16";
+    case INGOT_FLOAT64: return "float64";
+    case INGOT_UINT32: return "uint32";
+    case INGOT_UINT64: return "uint64";
+    case INGOT_BFLOAT16: return "bfloat16";
+    default: return "unknown";
+  }
+}
+
+}  // namespace
+
+void Session::bindShape(uint32_t position, const ingot_tensor& input) {
+  const ingot_port& port = model_->inputs()[position];
+  if (input.type != port.type) {
+    fail(INGOT_BAD_INPUT, "input \"%s\" has type %s, but the model takes %s", port.name, typeName(input.type),
+         typeName(port.type));
+  }
+  if (input.rank != port.rank) {
+    fail(INGOT_BAD_INPUT, "input \"%s\" has rank %d, but the model takes rank %d", port.name, input.rank, port.rank);
+  }
+  for (int32_t axis = 0; axis < port.rank; ++axis) bindSize(position, axis, input.shape[axis]);
+}
+
+void Session::bindSize(uint32_t position, uint32_t axis, int64_t size) {
+  const format::Slot slot = schedule_[schedule_[root_.inputs][position].shape][axis];
+  const format::Symbol* symbol = schedule_.symbolIn(slot);
+  const char* input = model_->inputs()[position].name;
+  if (symbol != nullptr && symbol->input == position && symbol->axis == axis) {
+    if (size < symbol->lowest || size > symbol->highest) {
+      fail(INGOT_BAD_INPUT,
+           "input \"%s\": axis %u has size %" PRId64 ", but \"%s\" must be from %" PRId64 " to %" PRId64, input, axis,
+           size, schedule_[symbol->name], symbol->lowest, symbol->highest);
+    }
+    if (sizes_.set(slot, size)) arenaIsLaidOut_ = false;
+    return;
+  }
+  if (size == sizes_[slot]) return;
+  if (symbol == nullptr) {
+    fail(INGOT_BAD_INPUT, "input \"%s\": axis %u has size %" PRId64 ", but the model takes %" PRId64, input, axis, size,
+         sizes_[slot]);
+  }
+  fail(INGOT_BAD_INPUT,
+       "input \"%s\": axis %u has size %" PRId64 ", but \"%s\" is %" PRId64 " in axis %u of input \"%s\"", input, axis,
+       size, schedule_[symbol->name], sizes_[slot], symbol->axis, model_->inputs()[symbol->input].name);
+}
+
+void Session::bindData(const format::Port& port, const ingot_tensor& input) {
+  const int64_t bytes = sizes_[port.bytes];
+  if (bytes > kMaxBytes) fail(INGOT_BAD_INPUT, "input \"%s\" is too large to be in memory", schedule_[port.name]);
+  if (bytes > 0 && (input.data == nullptr || !isAligned(input.data, port.elementBytes))) {
+    fail(INGOT_INVALID_ARGUMENT, "input \"%s\": its data is null or not aligned to its elements", schedule_[port.name]);
+  }
+  addresses_[port.buffer] = input.data;
+}
+
+bool Session::overlapsAnInput(const void* data, int64_t bytes) const {
+  for (const format::Port& port : schedule_[root_.inputs]) {
+    if (overlap(data, bytes, addresses_[port.buffer], sizes_[port.bytes])) return true;
+  }
+  return false;
+}
+
+}  // namespace ingot::runtime_v1

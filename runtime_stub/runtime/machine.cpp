@@ -1,0 +1,89 @@
+#include "machine.hpp"
+
+#include <sched.h>
+
+#ifdef __x86_64__
+#include <cpuid.h>
+#endif
+
+namespace ingot::runtime_v1 {
+
+#ifdef __x86_64__
+
+namespace {
+
+enum Register : uint8_t { Eax, Ebx, Ecx, Edx };
+
+/// The bits of XCR0 for the registers of each width.
+constexpr uint8_t kYmmState = 0x06;
+constexpr uint8_t kZmmState = 0xe6;
+
+struct Feature {
+  const char* name;
+  uint32_t leaf;
+  Register word;
+  uint8_t bit;
+  uint8_t state;
+};
+
+constexpr Feature kFeatures[] = {
+    {"sse4.2", 1, Ecx, 20, 0},
+    {"movbe", 1, Ecx, 22, 0},
+    {"bmi", 7, Ebx, 3, 0},
+    {"bmi2", 7, Ebx, 8, 0},
+    {"lzcnt", 0x80000001, Ecx, 5, 0},
+    {"avx", 1, Ecx, 28, kYmmState},
+    {"fma", 1, Ecx, 12, kYmmState},
+    {"f16c", 1, Ecx, 29, kYmmState},
+    {"avx2", 7, Ebx, 5, kYmmState},
+    {"avx512f", 7, Ebx, 16, kZmmState},
+    {"avx512dq", 7, Ebx, 17, kZmmState},
+    {"avx512cd", 7, Ebx, 28, kZmmState},
+    {"avx512bw", 7, Ebx, 30, kZmmState},
+    {"avx512vl", 7, Ebx, 31, kZmmState},
+};
+
+bool cpuidBit(uint32_t leaf, Register word, unsigned bit) {
+  unsigned words[4] = {};
+  __get_cpuid_count(leaf, 0, &words[Eax], &words[Ebx], &words[Ecx], &words[Edx]);
+  return ((words[word] >> bit) & 1) != 0;
+}
+
+uint32_t savedRegisterState() {
+  constexpr unsigned kOsxsave = 27;
+  if (!cpuidBit(1, Ecx, kOsxsave)) return 0;
+  uint32_t low = 0;
+  uint32_t high = 0;
+  __asm__ volatile("xgetbv" : "=a"(low), "=d"(high) : "c"(0));
+  return low;
+}
+
+}  // namespace
+
+const char* machineArchitecture() { return "x86_64"; }
+
+bool machineHas(std::string_view feature) {
+  static const uint32_t saved = savedRegisterState();
+  for (const Feature& known : kFeatures) {
+    if (feature == known.name) {
+      return (saved & known.state) == known.state && cpuidBit(known.leaf, known.word, known.bit);
+    }
+  }
+  return false;
+}
+
+#elif defined(__aarch64__)
+
+const char* machineArchitecture() { return "aarch64"; }
+bool machineHas(std::string_view feature) { return feature == "neon"; }
+
+#else
+#error "Ingot's runtime runs on x86-64 and AArch64"
+#endif
+
+int32_t usableProcessors() {
+  cpu_set_t usable;
+  return sched_getaffinity(0, sizeof usable, &usable) == 0 ? CPU_COUNT(&usable) : 1;
+}
+
+}  // namespace ingot::runtime_v1

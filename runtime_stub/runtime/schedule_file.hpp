@@ -1,0 +1,46 @@
+#pragma once
+
+#include <string>
+
+#include "memory.hpp"
+#include "schedule_format.hpp"
+
+namespace ingot::runtime_v1 {
+
+template <typename Item>
+struct Span {
+  const Item* items;
+  uint32_t count;
+
+  const Item* begin() const { return items; }
+  const Item* end() const { return items + count; }
+  const Item& operator[](size_t position) const { return items[position]; }
+};
+
+/// A schedule.bin whose version and checksum are right. Its records are trusted, as the machine code beside it is.
+class ScheduleFile {
+ public:
+  explicit ScheduleFile(const std::string& folder);
+
+  template <typename Record>
+  const Record& at(uint32_t offset) const {
+    return *reinterpret_cast<const Record*>(file_.data() + offset);
+  }
+  const format::Root& root() const { return at<format::Root>(sizeof(format::Header)); }
+
+  template <typename Item>
+  Span<Item> operator[](format::List<Item> list) const {
+    return {reinterpret_cast<const Item*>(file_.data() + list.offset), list.count};
+  }
+  const char* operator[](format::Text text) const { return &at<char>(text.offset); }
+
+  /// The symbol that a slot holds, or null.
+  const format::Symbol* symbolIn(format::Slot slot) const {
+    return slot < root().symbols.count ? &(*this)[root().symbols][slot] : nullptr;
+  }
+
+ private:
+  MappedFile file_;
+};
+
+}  // namespace ingot::runtime_v1

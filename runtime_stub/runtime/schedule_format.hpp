@@ -1,0 +1,204 @@
+// The layout of schedule.bin and weights.bin. The package writer and the runtime share this header.
+//
+// schedule.bin is a Header, a Root, and then the records that the root refers to, each aligned to 8 bytes. It is
+// little-endian and is used where it is mapped. A later version may add kinds of step, and fields at the end of the
+// root; it changes no record that an earlier one wrote.
+//
+// Every size is a slot: the result of one instruction of a straight-line program over the symbols. Slot k, for k below
+// the number of symbols, holds symbol k.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <cstring>
+
+namespace ingot::runtime_v1::format {
+
+inline constexpr uint32_t kVersion = 1;
+/// "INGOTSCH" and "INGOTWTS".
+inline constexpr uint64_t kScheduleMagic = 0x484353544f474e49;
+inline constexpr uint64_t kWeightsMagic = 0x535457544f474e49;
+inline constexpr const char* kScheduleFile = "schedule.bin";
+inline constexpr const char* kWeightsFile = "weights.bin";
+inline constexpr int64_t kAlignment = 64;
+inline constexpr uint32_t kNone = UINT32_MAX;
+
+/// Extends a checksum, by 8-byte words of which the last may be short. It detects damage; it does not resist forgery.
+inline uint64_t checksum(const void* data, size_t bytes, uint64_t sum = kScheduleMagic) {
+  for (size_t at = 0; at < bytes; at += sizeof sum) {
+    uint64_t word = 0;
+    if (const char* source = static_cast<const char*>(data) + at; bytes - at >= sizeof word) {
+      std::memcpy(&word, source, sizeof word);
+    } else {
+      std::memcpy(&word, source, bytes - at);
+    }
+    sum = (sum ^ word) * 0x9e3779b97f4a7c15;
+    sum ^= sum >> 32;
+  }
+  return sum;
+}
+
+/// `count` items, `offset` bytes into the file.
+template <typename Item>
+struct List {
+  uint32_t offset;
+  uint32_t count;
+};
+
+/// A zero byte follows its last character.
+using Text = List<char>;
+using Slot = uint32_t;
+using BufferId = uint32_t;
+
+/// Arithmetic saturates. Where the divisor is not positive, FloorDiv gives its dividend and Mod gives 0.
+enum class Op : uint32_t { Constant, Symbol, Add, Multiply, FloorDiv, Mod, Min, Max, LessEqual, Equal, Select };
+
+struct Instruction {
+  Op op;
+  Slot a;
+  Slot b;
+  Slot c;
+  int64_t constant;
+};
+
+struct Symbol {
+  Text name;
+  /// Where it first appears among the inputs' sizes; kNone if a step gives it its value.
+  uint32_t input;
+  uint32_t axis;
+  int64_t lowest;
+  int64_t highest;
+};
+
+struct Port {
+  Text name;
+  int32_t type;
+  uint32_t elementBytes;
+  List<Slot> shape;
+  Slot bytes;
+  BufferId buffer;
+  uint32_t sizedDuringCall;
+};
+
+struct Weight {
+  uint64_t buffer;
+  uint64_t offset;
+};
+
+/// A buffer of the arena. It starts where the highest of `above` ends.
+struct Placement {
+  BufferId buffer;
+  Slot bytes;
+  List<BufferId> above;
+};
+
+enum class StepKind : uint32_t { Launch, Copy, Check, Read, Assign, Allocate, If, While };
+
+struct Step {
+  StepKind kind;
+  /// Where the record of that kind is.
+  uint32_t offset;
+};
+
+struct Launch {
+  /// Its position in the manifest's list of kernels.
+  uint32_t number;
+  uint32_t kernel;
+  List<BufferId> buffers;
+  List<Slot> scalars;
+  Slot tasks;
+  Slot grain;
+  Slot scratchBytes;
+  /// The message for status k is number k - 1.
+  List<Text> faults;
+};
+
+struct Copy {
+  BufferId from;
+  BufferId to;
+  Slot toOffset;
+  Slot bytes;
+};
+
+struct Check {
+  Slot condition;
+  Text message;
+  /// The symbols that the condition mentions.
+  List<Slot> symbols;
+};
+
+struct Read {
+  BufferId buffer;
+  List<Slot> symbols;
+};
+
+struct Assign {
+  List<Slot> symbols;
+  List<Slot> values;
+};
+
+struct Allocate {
+  BufferId buffer;
+  Slot bytes;
+  uint32_t keepContents;
+};
+
+struct If {
+  Slot condition;
+  List<Step> then;
+  List<Step> otherwise;
+};
+
+struct While {
+  Slot condition;
+  List<Step> body;
+};
+
+struct CpuCode {
+  uint64_t fingerprint;
+  /// The first part of the target triple.
+  Text architecture;
+  /// Instruction sets, by LLVM's names.
+  List<Text> features;
+  /// A path from the package's folder.
+  Text sharedObject;
+  uint64_t sharedObjectChecksum;
+  uint64_t objectChecksum;
+  Text tableSymbol;
+};
+
+/// The last bytes of weights.bin. The schedule holds a copy, which ties the two files together.
+struct WeightsTrailer {
+  uint64_t magic;
+  /// The length and the checksum of what comes before.
+  uint64_t bytes;
+  uint64_t checksum;
+};
+
+struct Root {
+  CpuCode code;
+  WeightsTrailer weightsTrailer;
+  List<Symbol> symbols;
+  List<Instruction> program;
+  List<Port> inputs;
+  List<Port> outputs;
+  List<Weight> weights;
+  List<Placement> arena;
+  /// The checks that need only the inputs' shapes. They run before any memory is laid out.
+  List<Step> shapeChecks;
+  List<Step> steps;
+  uint32_t bufferCount;
+  /// The most buffers or scalars of any launch, and values of any assignment.
+  uint32_t mostOperands;
+};
+
+struct Header {
+  uint64_t magic;
+  uint32_t version;
+  /// Of the whole file.
+  uint32_t bytes;
+  /// Of everything after the header.
+  uint64_t checksum;
+};
+
+}  // namespace ingot::runtime_v1::format

@@ -1,0 +1,89 @@
+#pragma once
+
+#include <ingot/ingot.h>
+
+#include <memory>
+#include <vector>
+
+#include "memory.hpp"
+#include "model.hpp"
+#include "sizes.hpp"
+#include "team.hpp"
+
+namespace ingot::runtime_v1 {
+
+/// The caller's array of tensors, whose elements may be longer than this runtime's.
+template <typename Tensor>
+struct Tensors {
+  Tensor* first;
+  size_t count;
+
+  Tensor& operator[](size_t position) const {
+    auto* bytes = reinterpret_cast<char*>(const_cast<ingot_tensor*>(first));
+    return *reinterpret_cast<Tensor*>(bytes + (position * first->struct_size));
+  }
+};
+using Inputs = Tensors<const ingot_tensor>;
+using Outputs = Tensors<ingot_tensor>;
+
+/// The sizes and the memory of one call at a time.
+class Session {
+ public:
+  Session(std::shared_ptr<const Model> model, int32_t threads);
+
+  int32_t threads() const { return team_.size(); }
+  void inferShapes(Inputs inputs, Outputs outputs);
+  void run(Inputs inputs, Outputs outputs);
+  void setLaunchHook(ingot_launch_hook hook, void* context) {
+    hook_ = hook;
+    hookContext_ = context;
+  }
+
+ private:
+  // session.cpp: the course of a call.
+  void bindShapes(Inputs inputs, Outputs outputs);
+  void layOutArena();
+  void describe(const format::Port& port, ingot_tensor& output) const;
+  void requireRoom(const format::Port& port, const ingot_tensor& output) const;
+  void placeOutput(size_t position, Outputs outputs);
+  void deliverOutputs(Outputs outputs);
+
+  // inputs.cpp: what a call accepts.
+  void bindShape(uint32_t position, const ingot_tensor& input);
+  void bindSize(uint32_t position, uint32_t axis, int64_t size);
+  void bindData(const format::Port& port, const ingot_tensor& input);
+  bool overlapsAnInput(const void* data, int64_t bytes) const;
+
+  // replay.cpp: the steps.
+  void replay(format::List<format::Step> steps);
+  void perform(const format::Launch& launch);
+  void perform(const format::Copy& copy);
+  void perform(const format::Check& check) const;
+  void perform(const format::Read& read);
+  void perform(const format::Assign& assign);
+  void perform(const format::Allocate& allocate);
+  void perform(const format::If& branch);
+  void perform(const format::While& loop);
+
+  Team team_;
+  std::shared_ptr<const Model> model_;
+  const ScheduleFile& schedule_;
+  const format::Root& root_;
+  Sizes sizes_;
+
+  /// By buffer: where it is in this call, where in the arena it ends, and its own memory if it needs any.
+  std::vector<void*> addresses_;
+  std::vector<int64_t> arenaEnds_;
+  std::vector<Block> blocks_;
+  /// By output: the memory that it uses while its last value is being read as an input.
+  std::vector<Block> spares_;
+  Block arena_;
+  bool arenaIsLaidOut_ = false;
+
+  std::vector<void*> bufferOperands_;
+  std::vector<int64_t> scalarOperands_;
+  ingot_launch_hook hook_ = nullptr;
+  void* hookContext_ = nullptr;
+};
+
+}  // namespace ingot::runtime_v1
