@@ -1,0 +1,160 @@
+#include "tools/host/onnx_runtime.hpp"
+
+#include <dlfcn.h>
+#include <onnxruntime_c_api.h>
+
+#include <utility>
+
+#include "compiler/support/error.hpp"
+#include "compiler/support/sequences.hpp"
+
+namespace ingot {
+namespace {
+
+/// Release 1.14 has every function used here, and each later one keeps them.
+constexpr uint32_t kApiVersion = 14;
+
+template <typename Object>
+using Owned = std::unique_ptr<Object, void (*)(Object*)>;
+
+/// The library is never closed: it leaves threads and exit handlers behind.
+const OrtApiBase& openLibrary(const std::string& library) {
+  void* handle = dlopen(library.c_str(), RTLD_NOW | RTLD_LOCAL);
+  void* entry = handle != nullptr ? dlsym(handle, "OrtGetApiBase") : nullptr;
+  if (entry == nullptr) {
+    throw UserError(text("cannot open ONNX Runtime: ", dlerror()),
+                    "pass --onnxruntime PATH/libonnxruntime.so; pip's onnxruntime has one in its capi folder");
+  }
+  return *reinterpret_cast<decltype(&OrtGetApiBase)>(entry)();
+}
+
+/// The C API, with exceptions and owners.
+class Api {
+ public:
+  explicit Api(const std::string& library) : base_(openLibrary(library)), api_(base_.GetApi(kApiVersion)) {
+    if (api_ == nullptr) throw UserError(text("ONNX Runtime ", version(), " is too old; the oldest is 1.", kApiVersion));
+  }
+
+  const OrtApi* operator->() const { return api_; }
+  std::string version() const { return base_.GetVersionString(); }
+
+  void check(OrtStatus* status) const {
+    if (status == nullptr) return;
+    const Owned<OrtStatus> failure(status, api_->ReleaseStatus);
+    std::string message = api_->GetErrorMessage(status);
+    std::ranges::replace(message, '\n', ' ');
+    throw UserError("ONNX Runtime: " + message);
+  }
+
+  /// Calls a function whose last parameter receives a new object.
+  template <typename Object, typename Function, typename... Arguments>
+  Owned<Object> create(void (*release)(Object*), Function function, Arguments... arguments) const {
+    Object* object = nullptr;
+    check(function(arguments..., &object));
+    return {object, release};
+  }
+
+ private:
+  const OrtApiBase& base_;
+  const OrtApi* api_;
+};
+
+Owned<OrtSession> createSession(const Api& api, const OrtEnv* environment, const std::filesystem::path& model,
+                                const OnnxRuntimeSession::Options& options) {
+  const auto settings = api.create(api->ReleaseSessionOptions, api->CreateSessionOptions);
+  api.check(api->SetIntraOpNumThreads(settings.get(), options.threads));
+  api.check(api->SetSessionGraphOptimizationLevel(settings.get(), options.optimise ? ORT_ENABLE_ALL : ORT_DISABLE_ALL));
+  for (const auto& [name, size] : options.pinnedDimensions) {
+    api.check(api->AddFreeDimensionOverrideByName(settings.get(), name.c_str(), size));
+  }
+  return api.create(api->ReleaseSession, api->CreateSession, environment, model.c_str(), settings.get());
+}
+
+Owned<OrtValue> viewOf(const Api& api, const Tensor& tensor) {
+  const auto memory = api.create(api->ReleaseMemoryInfo, api->CreateCpuMemoryInfo, OrtArenaAllocator, OrtMemTypeDefault);
+  return api.create(api->ReleaseValue, api->CreateTensorWithDataAsOrtValue, memory.get(),
+                    const_cast<std::byte*>(tensor.data()), tensor.bytes(), tensor.shape().data(), tensor.shape().size(),
+                    static_cast<ONNXTensorElementDataType>(tensor.type()));
+}
+
+Tensor copyOf(const Api& api, OrtValue* value) {
+  const auto info = api.create(api->ReleaseTensorTypeAndShapeInfo, api->GetTensorTypeAndShape, value);
+  ONNXTensorElementDataType number{};
+  api.check(api->GetTensorElementType(info.get(), &number));
+  const std::optional<DType> type = dtypeFromNumber(number);
+  if (!type) throw UserError(text("ONNX Runtime gave a tensor of the unsupported type ", number));
+  size_t rank = 0;
+  api.check(api->GetDimensionsCount(info.get(), &rank));
+  std::vector<int64_t> shape(rank);
+  api.check(api->GetDimensions(info.get(), shape.data(), rank));
+  void* data = nullptr;
+  api.check(api->GetTensorMutableData(value, &data));
+  Tensor tensor(*type, shape);
+  std::copy_n(static_cast<const std::byte*>(data), tensor.bytes(), tensor.data());
+  return tensor;
+}
+
+}  // namespace
+
+struct OnnxRuntimeSession::State {
+  State(const std::filesystem::path& model, const Options& options)
+      : api(options.library),
+        environment(api.create(api->ReleaseEnv, api->CreateEnv, ORT_LOGGING_LEVEL_FATAL, "ingot")),
+        session(createSession(api, environment.get(), model, options)) {
+    api.check(api->DisableTelemetryEvents(environment.get()));
+  }
+  ~State() { releaseOutputs(); }
+
+  void releaseOutputs() {
+    for (OrtValue*& output : outputs) api->ReleaseValue(std::exchange(output, nullptr));
+  }
+
+  Api api;
+  Owned<OrtEnv> environment;
+  Owned<OrtSession> session;
+
+  NamedTensors boundInputs;
+  std::vector<std::string> boundOutputs;
+  std::vector<Owned<OrtValue>> views;
+
+  /// The arrays that a call takes.
+  std::vector<const char*> inputNames;
+  std::vector<const OrtValue*> inputs;
+  std::vector<const char*> outputNames;
+  std::vector<OrtValue*> outputs;
+};
+
+OnnxRuntimeSession::OnnxRuntimeSession(const std::filesystem::path& model, const Options& options)
+    : state_(std::make_unique<State>(model, options)) {}
+
+OnnxRuntimeSession::~OnnxRuntimeSession() = default;
+
+std::string OnnxRuntimeSession::version() const { return state_->api.version(); }
+
+std::vector<Tensor> OnnxRuntimeSession::run(const NamedTensors& inputs, const std::vector<std::string>& outputNames) {
+  bind(inputs, outputNames);
+  repeat();
+  return mapped(state_->outputs, [&](OrtValue* output) { return copyOf(state_->api, output); });
+}
+
+void OnnxRuntimeSession::bind(const NamedTensors& inputs, const std::vector<std::string>& outputNames) {
+  State& state = *state_;
+  state.releaseOutputs();
+  state.boundInputs = inputs;
+  state.boundOutputs = outputNames;
+  state.views = mapped(state.boundInputs, [&](const auto& input) { return viewOf(state.api, input.second); });
+  state.inputNames = mapped(state.boundInputs, [](const auto& input) { return input.first.c_str(); });
+  state.inputs = mapped(state.views, [](const Owned<OrtValue>& view) -> const OrtValue* { return view.get(); });
+  state.outputNames = mapped(state.boundOutputs, [](const std::string& name) { return name.c_str(); });
+  state.outputs.resize(outputNames.size());
+}
+
+void OnnxRuntimeSession::repeat() {
+  State& state = *state_;
+  state.releaseOutputs();
+  state.api.check(state.api->Run(state.session.get(), nullptr, state.inputNames.data(), state.inputs.data(),
+                                 state.inputs.size(), state.outputNames.data(), state.outputs.size(),
+                                 state.outputs.data()));
+}
+
+}  // namespace ingot
