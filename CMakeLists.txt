@@ -20,6 +20,7 @@ add_subdirectory(frontend_onnx)
 add_subdirectory(runtime_stub)
 add_subdirectory(backends/package)
 add_subdirectory(tools/host)
+add_subdirectory(tools/cli)
 
 if(INGOT_BUILD_TESTS)
   enable_testing()

@@ -10,7 +10,8 @@
 namespace ingot {
 namespace {
 
-constexpr std::string_view kHeader = R"(// The model @NAME@, compiled by @COMPILER@ for @CPU@ (@TRIPLE@). Generated: do not edit.
+constexpr std::string_view kHeader =
+    R"(// The model @NAME@, compiled by @COMPILER@ for @CPU@ (@TRIPLE@). Generated: do not edit.
 //
 //     ingot::@NAME@::Model model("path/to/this/package");
 //     ingot::@NAME@::Session session(model);

@@ -32,7 +32,8 @@ const OrtApiBase& openLibrary(const std::string& library) {
 class Api {
  public:
   explicit Api(const std::string& library) : base_(openLibrary(library)), api_(base_.GetApi(kApiVersion)) {
-    if (api_ == nullptr) throw UserError(text("ONNX Runtime ", version(), " is too old; the oldest is 1.", kApiVersion));
+    if (api_ == nullptr)
+      throw UserError(text("ONNX Runtime ", version(), " is too old; the oldest is 1.", kApiVersion));
   }
 
   const OrtApi* operator->() const { return api_; }
@@ -71,7 +72,8 @@ Owned<OrtSession> createSession(const Api& api, const OrtEnv* environment, const
 }
 
 Owned<OrtValue> viewOf(const Api& api, const Tensor& tensor) {
-  const auto memory = api.create(api->ReleaseMemoryInfo, api->CreateCpuMemoryInfo, OrtArenaAllocator, OrtMemTypeDefault);
+  const auto memory =
+      api.create(api->ReleaseMemoryInfo, api->CreateCpuMemoryInfo, OrtArenaAllocator, OrtMemTypeDefault);
   return api.create(api->ReleaseValue, api->CreateTensorWithDataAsOrtValue, memory.get(),
                     const_cast<std::byte*>(tensor.data()), tensor.bytes(), tensor.shape().data(), tensor.shape().size(),
                     static_cast<ONNXTensorElementDataType>(tensor.type()));

@@ -100,8 +100,9 @@ std::vector<Tensor> completeInputs(PackageSession& session, const std::vector<st
     throw UserError(ingot_last_error(), "give the dimensions sizes that fit, with --size NAME=N");
   }
   std::mt19937_64 random(seed);
-  return mapped(counting(given.size()),
-                [&](size_t k) { return given[k] ? *given[k] : drawTensor(manifest.inputs[k], shapes[k], sizes, random); });
+  return mapped(counting(given.size()), [&](size_t k) {
+    return given[k] ? *given[k] : drawTensor(manifest.inputs[k], shapes[k], sizes, random);
+  });
 }
 
 }  // namespace ingot

@@ -1,0 +1,155 @@
+#include <iomanip>
+#include <iostream>
+
+#include "compiler/support/error.hpp"
+#include "compiler/support/sequences.hpp"
+#include "tools/cli/inputs.hpp"
+#include "tools/cli/model.hpp"
+#include "tools/cli/reference.hpp"
+#include "tools/cli/report.hpp"
+#include "tools/host/timing.hpp"
+
+namespace ingot::cli {
+namespace {
+
+struct Measurements {
+  Samples ours;
+  /// For each launch, its time within a call, summed over a loop's turns.
+  std::vector<Samples> launches;
+  std::optional<Samples> peer;
+  std::string peerVersion;
+  double largestError = 0;
+
+  double speedup() const { return peer->median() / ours.median(); }
+};
+
+std::filesystem::path peerModelOf(const BenchArguments& arguments) {
+  if (arguments.peerModel) return *arguments.peerModel;
+  if (!namesPackage(arguments.model)) return arguments.model.path;
+  throw UsageError("ONNX Runtime cannot run a package; name its ONNX file with --vs-model");
+}
+
+/// The speed of a wrong result means nothing.
+double requireAgreement(const std::vector<Agreement>& outputs) {
+  double largest = 0;
+  for (const Agreement& output : outputs) {
+    if (!output.holds()) {
+      throw UserError(text("output ", quote(output.name), " differs from ONNX Runtime's: ", output.describe()),
+                      "ingot check finds where");
+    }
+    largest = std::max(largest, output.error);
+  }
+  return largest;
+}
+
+/// In a run of its own, since reading the clock slows a call a little.
+std::vector<Samples> timeLaunches(PackageSession& session, Seconds budget) {
+  std::vector<Samples> launches(session.manifest().kernels.size());
+  std::vector<int64_t> nanoseconds(launches.size());
+  session.observeLaunches([&](const ingot_launch_event& event) { nanoseconds[event.launch] += event.duration_ns; });
+  const auto call = [&] {
+    session.repeat();
+    for (size_t k = 0; k < launches.size(); ++k) launches[k].add(std::exchange(nanoseconds[k], 0) * 1e-9);
+  };
+  timeInterleaved({call}, budget);
+  session.observeLaunches({});
+  return launches;
+}
+
+Json timesJson(const Samples& samples) {
+  return {{"median_ms", samples.median() * 1e3},
+          {"min_ms", samples.quantile(0) * 1e3},
+          {"p99_ms", samples.quantile(0.99) * 1e3},
+          {"calls", samples.count()}};
+}
+
+Json toJson(const PackageSession& session, const Json& sizes, const Measurements& measured) {
+  const std::vector<Manifest::Kernel>& kernels = session.manifest().kernels;
+  Json json = {{"threads", session.threads()},
+               {"sizes", sizes},
+               {"launches", kernels.size()},
+               {"ingot", timesJson(measured.ours)}};
+  if (measured.peer) {
+    json["onnxruntime"] = timesJson(*measured.peer);
+    json["onnxruntime"]["version"] = measured.peerVersion;
+    json["speedup"] = measured.speedup();
+    json["error"] = measured.largestError;
+  }
+  for (size_t k = 0; k < measured.launches.size(); ++k) {
+    Json options = Json::object();
+    for (const auto& [name, value] : kernels[k].options) options[name] = value;
+    json["kernels"].push_back({{"id", kernels[k].id},
+                               {"generator", kernels[k].generator},
+                               {"options", options},
+                               {"median_ms", measured.launches[k].median() * 1e3}});
+  }
+  return json;
+}
+
+void printLaunches(const std::vector<Manifest::Kernel>& kernels, const std::vector<Samples>& launches) {
+  const std::vector<double> medians = mapped(launches, std::mem_fn(&Samples::median));
+  const double total = std::accumulate(medians.begin(), medians.end(), 0.0);
+  std::vector<Row> rows = {{"#", "median us", "share", "id", "generator", "options"}};
+  for (size_t k = 0; k < kernels.size(); ++k) {
+    rows.push_back({text(k), formatFixed(medians[k] * 1e6, 1), formatFixed(100 * medians[k] / total, 1) + '%',
+                    kernels[k].id, kernels[k].generator, formatOptions(kernels[k])});
+  }
+  rows.push_back({"", formatFixed(total * 1e6, 1), "", "in all launches"});
+  printTable(rows, "rrrlll");
+  std::cout << '\n';
+}
+
+Row timesRow(const std::string& engine, const Samples& samples) {
+  return {engine, formatDuration(samples.median()), formatDuration(samples.quantile(0)),
+          formatDuration(samples.quantile(0.99)), text(samples.count())};
+}
+
+void print(const PackageSession& session, const Json& sizes, const Measurements& measured) {
+  const std::vector<Manifest::Kernel>& kernels = session.manifest().kernels;
+  if (!measured.launches.empty()) printLaunches(kernels, measured.launches);
+  std::cout << session.manifest().name << ": " << formatSizes(sizes) << "; "
+            << counted(session.threads(), "thread", "threads") << "; " << counted(kernels.size(), "launch", "launches")
+            << '\n';
+  std::vector<Row> rows = {{"", "median", "fastest", "99th percentile", "calls"}, timesRow("Ingot", measured.ours)};
+  if (measured.peer) rows.push_back(timesRow("ONNX Runtime " + measured.peerVersion, *measured.peer));
+  printTable(rows, "lrrrr");
+  if (!measured.peer) return;
+  std::cout << "Ingot runs at " << formatFixed(measured.speedup(), 2) << " times its speed, with a relative error of "
+            << text(std::setprecision(2), measured.largestError) << '\n';
+}
+
+}  // namespace
+
+ExitStatus bench(const BenchArguments& arguments) {
+  const auto peerModel = arguments.peer ? std::optional(peerModelOf(arguments)) : std::nullopt;
+  const ImportOptions options = importOptionsOf(arguments.model);
+  PackageSession session = openSession(arguments.model, options, arguments.inputs.threads);
+  const std::vector<Tensor> inputs = gatherInputs(session, arguments.inputs);
+  const std::vector<Tensor> outputs = session.run(inputs);
+
+  Measurements measured;
+  std::vector<std::function<void()>> calls = {[&] { session.repeat(); }};
+  std::unique_ptr<OnnxRuntimeSession> peer;
+  if (peerModel) {
+    const Reference reference(*peerModel, options, arguments.onnxRuntimeLibrary, session, inputs);
+    measured.largestError = requireAgreement(reference.compare(outputs, std::nullopt));
+    peer = reference.openForTiming();
+    measured.peerVersion = peer->version();
+    calls.emplace_back([&] { peer->repeat(); });
+  }
+  const Seconds budget(arguments.seconds);
+  const std::vector<Samples> samples = timeInterleaved(calls, budget);
+  measured.ours = samples.front();
+  if (peer) measured.peer = samples.back();
+  if (arguments.kernels) measured.launches = timeLaunches(session, budget);
+
+  const Json sizes = sizesJson(session.manifest(), inputs);
+  if (arguments.json) {
+    printJson(toJson(session, sizes, measured));
+  } else {
+    print(session, sizes, measured);
+  }
+  return kSuccess;
+}
+
+}  // namespace ingot::cli

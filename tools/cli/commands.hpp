@@ -1,0 +1,103 @@
+// The commands and their arguments, as main.cpp parses them. Each command has a file, and returns the exit status.
+#pragma once
+
+#include <filesystem>
+#include <optional>
+#include <stdexcept>
+#include <string>
+#include <vector>
+
+#include "tools/driver/pipeline.hpp"
+
+namespace ingot::cli {
+
+enum ExitStatus : int { kSuccess = 0, kRefused = 1, kWrongCall = 2, kBug = 70 };
+
+/// A mistake in the command line itself.
+class UsageError : public std::runtime_error {
+ public:
+  using runtime_error::runtime_error;
+};
+
+/// Which model to compile, and how. Some commands take a package in its place.
+struct ModelArguments {
+  std::filesystem::path path;
+  std::string target = "cpu";
+  std::optional<std::string> name;
+  /// The values of --dim, --shape and --const, as written.
+  std::vector<std::string> dimensions;
+  std::vector<std::string> shapes;
+  std::vector<std::string> constants;
+  CompileOptions options;
+  /// Those of the compile flags that the command line has.
+  std::vector<std::string> givenFlags;
+};
+
+/// What to feed it.
+struct InputArguments {
+  /// Each FILE or NAME=FILE.
+  std::vector<std::string> files;
+  /// Each NAME=N.
+  std::vector<std::string> sizes;
+  uint64_t seed = 0;
+  int threads = 0;
+};
+
+struct CompileArguments {
+  ModelArguments model;
+  std::filesystem::path output;
+  bool json = false;
+};
+ExitStatus compile(const CompileArguments& arguments);
+
+struct RunArguments {
+  std::filesystem::path package;
+  InputArguments inputs;
+  std::filesystem::path output;
+  std::string format = "npy";
+  bool json = false;
+};
+ExitStatus run(const RunArguments& arguments);
+
+struct CheckArguments {
+  ModelArguments model;
+  InputArguments inputs;
+  std::optional<std::string> onnxRuntimeLibrary;
+  std::optional<double> maxError;
+  bool json = false;
+};
+ExitStatus check(const CheckArguments& arguments);
+
+struct BenchArguments {
+  ModelArguments model;
+  InputArguments inputs;
+  std::optional<std::string> peer;
+  std::optional<std::filesystem::path> peerModel;
+  std::optional<std::string> onnxRuntimeLibrary;
+  double seconds = 2;
+  bool kernels = false;
+  bool json = false;
+};
+ExitStatus bench(const BenchArguments& arguments);
+
+struct TestArguments {
+  std::vector<std::filesystem::path> folders;
+  ModelArguments model;
+  std::optional<std::filesystem::path> expectedFailures;
+  std::optional<double> relativeTolerance;
+  std::optional<double> absoluteTolerance;
+  int threads = 0;
+  int jobs = 1;
+  unsigned timeoutSeconds = 300;
+  bool json = false;
+};
+ExitStatus test(const TestArguments& arguments);
+
+struct InspectArguments {
+  ModelArguments model;
+  bool kernels = false;
+  bool json = false;
+};
+ExitStatus inspect(const InspectArguments& arguments);
+
+}  // namespace ingot::cli

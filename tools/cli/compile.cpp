@@ -1,0 +1,32 @@
+#include <iostream>
+
+#include "backends/package/writer.hpp"
+#include "compiler/support/error.hpp"
+#include "tools/cli/model.hpp"
+#include "tools/cli/report.hpp"
+#include "tools/host/timing.hpp"
+
+namespace ingot::cli {
+
+ExitStatus compile(const CompileArguments& arguments) {
+  const auto start = std::chrono::steady_clock::now();
+  const ImportOptions options = importOptionsOf(arguments.model);
+  checkPackageDestination(arguments.output);
+  const Manifest manifest = writePackage(compileModel(arguments.model, options), arguments.output);
+  const double seconds = Seconds(std::chrono::steady_clock::now() - start).count();
+
+  if (arguments.json) {
+    printJson({{"package", arguments.output.string()},
+               {"name", manifest.name},
+               {"launches", manifest.kernels.size()},
+               {"weight_bytes", manifest.weightBytes},
+               {"seconds", seconds}});
+  } else {
+    std::cout << "wrote " << arguments.output.string() << " for " << manifest.code.cpu << " in "
+              << formatDuration(seconds) << ": " << counted(manifest.kernels.size(), "launch", "launches") << ", "
+              << formatBytes(manifest.weightBytes) << " of weights, CMake target ingot::" << manifest.name << '\n';
+  }
+  return kSuccess;
+}
+
+}  // namespace ingot::cli

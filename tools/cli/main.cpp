@@ -1,0 +1,176 @@
+// The command line's grammar, and the exit status of each kind of failure.
+#include <ingot/ingot.h>
+
+#include <CLI/CLI.hpp>
+#include <iostream>
+
+#include "backends/package/files.hpp"
+#include "backends/package/manifest.hpp"
+#include "compiler/support/error.hpp"
+#include "tools/cli/commands.hpp"
+
+namespace ingot::cli {
+namespace {
+
+/// One value after each use of the flag, so that it never swallows a file name.
+void addRepeatable(CLI::App& command, const char* flag, std::vector<std::string>& values, const char* form,
+                   const char* help) {
+  command.add_option(flag, values, help)->type_name(form)->allow_extra_args(false);
+}
+
+void addCompileFlags(CLI::App& command, ModelArguments& model) {
+  CLI::App& group = *command.add_option_group("Compiling");
+  CompileOptions& options = model.options;
+  group.add_option("--target", model.target, "Where the kernels run")->check(CLI::IsMember({"cpu"}));
+  group.add_option("--cpu", options.cpu, "The processor, as LLVM names it; default: this one")->type_name("NAME");
+  group.add_option("--triple", options.triple, "The target triple; default: this machine's")->type_name("TRIPLE");
+  group.add_option("--name", model.name, "The prefix of symbols and files; default: the file's name")
+      ->type_name("NAME");
+  addRepeatable(group, "--dim", model.dimensions, "NAME=N|NAME=LO:HI", "Pin or bound a named dimension");
+  addRepeatable(group, "--shape", model.shapes, "INPUT=1,3,h,w", "Set or rename an input's dimensions");
+  addRepeatable(group, "--const", model.constants, "INPUT=FILE", "Make an input a constant");
+  group.add_option("--dump", options.dumpFolder, "Write the IR after each pass")->type_name("DIR");
+  group.add_flag("--verify", options.verify, "Check the IR after each pass, and a package's weights");
+  group.add_option("--random-options", options.randomOptionsSeed, "Draw the kernels' options at random, to test them")
+      ->type_name("SEED");
+  group.callback([&group, &model] {
+    for (const CLI::Option* flag : group.parse_order()) model.givenFlags.push_back(flag->get_name());
+  });
+}
+
+void addModel(CLI::App& command, ModelArguments& model, const char* name, const char* help) {
+  command.add_option(name, model.path, help)->required();
+  addCompileFlags(command, model);
+}
+
+void addThreads(CLI::App& command, int& threads) {
+  command.add_option("--threads", threads, "Threads that work on a call; default: one for each processor")
+      ->check(CLI::Range(1, INGOT_MAX_THREADS));
+}
+
+void addInputs(CLI::App& command, InputArguments& inputs) {
+  command.add_option("inputs", inputs.files, ".npy or .pb files, by name or in the model's order")
+      ->type_name("[NAME=]FILE");
+  addRepeatable(command, "--size", inputs.sizes, "NAME=N", "The size of a free dimension in seeded inputs");
+  command.add_option("--seed", inputs.seed, "The seed of the inputs that no file gives");
+  addThreads(command, inputs.threads);
+}
+
+void addOnnxRuntime(CLI::App& command, std::optional<std::string>& library) {
+  command.add_option("--onnxruntime", library, "ONNX Runtime's shared library")->type_name("PATH");
+}
+
+void declare(CLI::App& command, CompileArguments& arguments) {
+  addModel(command, arguments.model, "model", "An ONNX file");
+  command.add_option("-o,--output", arguments.output, "The package's folder")->type_name("PKG")->required();
+}
+
+void declare(CLI::App& command, RunArguments& arguments) {
+  command.add_option("package", arguments.package, "A package's folder")->required();
+  addInputs(command, arguments.inputs);
+  command.add_option("-o,--output", arguments.output, "The folder for output_K files")->type_name("DIR")->required();
+  command.add_option("--format", arguments.format, "Of those files")->check(CLI::IsMember({"npy", "pb"}));
+}
+
+void declare(CLI::App& command, CheckArguments& arguments) {
+  addModel(command, arguments.model, "model", "An ONNX file");
+  addInputs(command, arguments.inputs);
+  addOnnxRuntime(command, arguments.onnxRuntimeLibrary);
+  command
+      .add_option("--max-error", arguments.maxError, "The relative norm of error to allow; default: 1e-4 in float32")
+      ->check(CLI::NonNegativeNumber);
+}
+
+void declare(CLI::App& command, BenchArguments& arguments) {
+  addModel(command, arguments.model, "model", "An ONNX file or a package");
+  addInputs(command, arguments.inputs);
+  CLI::Option* peer = command.add_option("--vs", arguments.peer, "Time another engine in the same run");
+  peer->check(CLI::IsMember({"onnxruntime"}));
+  command.add_option("--vs-model", arguments.peerModel, "The ONNX file that it runs, when timing a package")
+      ->type_name("MODEL")
+      ->needs(peer);
+  addOnnxRuntime(command, arguments.onnxRuntimeLibrary);
+  command.add_option("--seconds", arguments.seconds, "How long to time each engine; default: 2")
+      ->check(CLI::PositiveNumber);
+  command.add_flag("--kernels", arguments.kernels, "Time each launch too");
+}
+
+void declare(CLI::App& command, TestArguments& arguments) {
+  command.add_option("cases", arguments.folders, "Folders in the ONNX test layout, or folders of those")->required();
+  addCompileFlags(command, arguments.model);
+  addThreads(command, arguments.threads);
+  command.add_option("--expected-failures", arguments.expectedFailures, "Names of cases that must fail, one a line")
+      ->type_name("FILE");
+  command.add_option("--rtol", arguments.relativeTolerance, "Relative tolerance")->check(CLI::NonNegativeNumber);
+  command.add_option("--atol", arguments.absoluteTolerance, "Absolute tolerance")->check(CLI::NonNegativeNumber);
+  command.add_option("-j,--jobs", arguments.jobs, "Cases to run at once")->check(CLI::Range(1, INGOT_MAX_THREADS));
+  command.add_option("--timeout", arguments.timeoutSeconds, "For each case; default: 300")->type_name("SECONDS");
+}
+
+void declare(CLI::App& command, InspectArguments& arguments) {
+  addModel(command, arguments.model, "model", "An ONNX file or a package");
+  command.add_flag("--kernels", arguments.kernels, "List each launch");
+}
+
+template <typename Arguments>
+void addCommand(CLI::App& app, const char* name, ExitStatus (*perform)(const Arguments&), ExitStatus& status,
+                const char* help) {
+  const auto arguments = std::make_shared<Arguments>();
+  CLI::App& command = *app.add_subcommand(name, help);
+  declare(command, *arguments);
+  command.add_flag("--json", arguments->json, "Report as JSON");
+  command.callback([arguments, perform, &status] { status = perform(*arguments); });
+}
+
+ExitStatus parseAndPerform(int argc, char** argv) {
+  ExitStatus status = kSuccess;
+  CLI::App app("Compiles ONNX models ahead of time.", "ingot");
+  app.set_version_flag("--version", compilerVersion());
+  app.require_subcommand(0, 1);
+  addCommand(app, "compile", compile, status, "Write a package");
+  addCommand(app, "run", run, status, "Run a package on files");
+  addCommand(app, "check", check, status, "Compile, run and compare with ONNX Runtime");
+  addCommand(app, "bench", bench, status, "Time a model or a package");
+  addCommand(app, "test", test, status, "Run folders in the ONNX test layout");
+  addCommand(app, "inspect", inspect, status, "Show the signature, unsupported operators, kernels and memory");
+  try {
+    app.parse(argc, argv);
+  } catch (const CLI::Success& helpOrVersion) {
+    app.exit(helpOrVersion);
+    return kSuccess;
+  } catch (const CLI::ParseError& error) {
+    throw UsageError(error.what());
+  }
+  if (!app.get_subcommands().empty()) return status;
+  std::cerr << app.help();
+  return kWrongCall;
+}
+
+ExitStatus report(ExitStatus status, std::string_view cause, std::string_view fix = {}) {
+  std::cout.flush();
+  std::cerr << (status == kBug ? "internal error: " : "error: ") << cause << '\n';
+  if (!fix.empty()) std::cerr << "  fix: " << fix << '\n';
+  return status;
+}
+
+}  // namespace
+}  // namespace ingot::cli
+
+int main(int argc, char** argv) {
+  using namespace ingot::cli;
+  try {
+    ingot::TemporaryFolder::removeAllOnInterrupt();
+    const ExitStatus status = parseAndPerform(argc, argv);
+    return std::cout.flush() ? status : report(kRefused, "cannot write to standard output");
+  } catch (const UsageError& error) {
+    return report(kWrongCall, error.what(), "see ingot COMMAND --help");
+  } catch (const ingot::UserError& error) {
+    return report(kRefused, error.what(), error.fix());
+  } catch (const std::filesystem::filesystem_error& error) {
+    return report(kRefused, error.path1().string() + ": " + error.code().message());
+  } catch (const std::bad_alloc&) {
+    return report(kRefused, "out of memory");
+  } catch (const std::exception& error) {
+    return report(kBug, error.what(), "this is a bug in Ingot; please report it, with the model if you can");
+  }
+}

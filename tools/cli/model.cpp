@@ -1,0 +1,62 @@
+#include "tools/cli/model.hpp"
+
+#include "backends/package/identifiers.hpp"
+#include "compiler/support/error.hpp"
+#include "tools/cli/flag_values.hpp"
+#include "tools/cli/inputs.hpp"
+
+namespace ingot::cli {
+namespace {
+
+std::string nameOf(const ModelArguments& model) {
+  std::string usable = packageNameFor(model.name.value_or(model.path.stem().string()));
+  if (model.name && *model.name != usable) {
+    throw UsageError(text("--name ", quote(*model.name), " cannot be used in C++ and CMake; ", usable, " can"));
+  }
+  return usable;
+}
+
+template <typename Value>
+void addOnce(std::map<std::string, Value>& values, std::string_view flag, const std::string& name, Value value) {
+  if (!values.emplace(name, std::move(value)).second) throw UsageError(text(flag, " names ", quote(name), " twice"));
+}
+
+}  // namespace
+
+ImportOptions importOptionsOf(const ModelArguments& model) {
+  ImportOptions options;
+  for (const std::string& argument : model.dimensions) {
+    const Assignment dimension("--dim", argument);
+    addOnce(options.dimensions, "--dim", dimension.name(), dimension.bounds());
+  }
+  for (const std::string& argument : model.shapes) {
+    const Assignment input("--shape", argument);
+    addOnce(options.shapes, "--shape", input.name(), input.shape());
+  }
+  for (const std::string& argument : model.constants) {
+    const Assignment input("--const", argument, Assignment::SplitAt::First);
+    addOnce(options.constants, "--const", input.name(), readTensorFile(input.value()));
+  }
+  return options;
+}
+
+CompiledModel compileModel(const ModelArguments& model, const ImportOptions& options) {
+  CompileOptions compileOptions = model.options;
+  compileOptions.name = nameOf(model);
+  return compileGraph(importModel(model.path, options), compileOptions);
+}
+
+bool namesPackage(const ModelArguments& model) {
+  if (!std::filesystem::is_directory(model.path)) return false;
+  for (const std::string& flag : model.givenFlags) {
+    if (flag != "--verify") throw UsageError(text(flag, " needs an ONNX file, and ", model.path, " is a folder"));
+  }
+  return true;
+}
+
+PackageSession openSession(const ModelArguments& model, const ImportOptions& options, int threads) {
+  if (namesPackage(model)) return {model.path, threads};
+  return {compileModel(model, options), threads};
+}
+
+}  // namespace ingot::cli

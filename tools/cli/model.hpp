@@ -1,0 +1,18 @@
+// From a command's MODEL or PKG, and its compile flags, to something that runs.
+#pragma once
+
+#include "frontend_onnx/importer.hpp"
+#include "tools/cli/commands.hpp"
+#include "tools/host/package_session.hpp"
+
+namespace ingot::cli {
+
+ImportOptions importOptionsOf(const ModelArguments& model);
+CompiledModel compileModel(const ModelArguments& model, const ImportOptions& options);
+
+/// Whether the path is a package's. Refuses flags that would change one.
+bool namesPackage(const ModelArguments& model);
+/// Loads a package, or compiles a model.
+PackageSession openSession(const ModelArguments& model, const ImportOptions& options, int threads);
+
+}  // namespace ingot::cli

@@ -1,0 +1,50 @@
+#include "tools/cli/reference.hpp"
+
+#include <iomanip>
+
+#include "compiler/support/sequences.hpp"
+#include "compiler/support/text.hpp"
+#include "tools/host/comparison.hpp"
+
+namespace ingot::cli {
+
+std::string Agreement::describe() const {
+  if (type != expectedType) return text(type, ", where ONNX Runtime gives ", expectedType);
+  return text(type, ", relative error ", std::setprecision(2), error, holds() ? "" : text(", above ", limit));
+}
+
+Reference::Reference(std::filesystem::path model, const ImportOptions& importOptions,
+                     const std::optional<std::string>& library, const PackageSession& session,
+                     const std::vector<Tensor>& inputs)
+    : model_(std::move(model)),
+      inputs_(importOptions.constants),
+      outputNames_(mapped(session.manifest().outputs, [](const Manifest::Port& port) { return port.name; })) {
+  if (library)
+    options_.library = std::filesystem::exists(*library) ? std::filesystem::absolute(*library).string() : *library;
+  options_.threads = session.threads();
+  for (const auto& [name, bounds] : importOptions.dimensions) {
+    if (bounds.lo == bounds.hi) options_.pinnedDimensions[name] = bounds.lo;
+  }
+  for (size_t k = 0; k < inputs.size(); ++k) inputs_[session.manifest().inputs[k].name] = inputs[k];
+}
+
+std::vector<Agreement> Reference::compare(const std::vector<Tensor>& outputs, std::optional<double> maxError) const {
+  const std::vector<Tensor> expected = OnnxRuntimeSession(model_, options_).run(inputs_, outputNames_);
+  return mapped(counting(outputs.size()), [&](size_t k) {
+    return Agreement{.name = outputNames_[k],
+                     .error = relativeError(outputs[k], expected[k]),
+                     .limit = maxError.value_or(roundingError(expected[k].type())),
+                     .type = describeType(outputs[k]),
+                     .expectedType = describeType(expected[k])};
+  });
+}
+
+std::unique_ptr<OnnxRuntimeSession> Reference::openForTiming() const {
+  OnnxRuntimeSession::Options options = options_;
+  options.optimise = true;
+  auto session = std::make_unique<OnnxRuntimeSession>(model_, options);
+  session->bind(inputs_, outputNames_);
+  return session;
+}
+
+}  // namespace ingot::cli

@@ -1,0 +1,40 @@
+// ONNX Runtime's view of the call that a package is given.
+#pragma once
+
+#include "frontend_onnx/importer.hpp"
+#include "tools/host/onnx_runtime.hpp"
+#include "tools/host/package_session.hpp"
+
+namespace ingot::cli {
+
+/// How one output compares with ONNX Runtime's.
+struct Agreement {
+  std::string name;
+  /// As `relativeError` measures it.
+  double error = 0;
+  double limit = 0;
+  std::string type;
+  std::string expectedType;
+
+  bool holds() const { return error <= limit; }
+  std::string describe() const;
+};
+
+class Reference {
+ public:
+  Reference(std::filesystem::path model, const ImportOptions& importOptions, const std::optional<std::string>& library,
+            const PackageSession& session, const std::vector<Tensor>& inputs);
+
+  /// Against a run with its optimisations off. Without `maxError`, each output's type sets the limit.
+  std::vector<Agreement> compare(const std::vector<Tensor>& outputs, std::optional<double> maxError) const;
+  /// With all its optimisations and as many threads as the package has, ready to repeat the call.
+  std::unique_ptr<OnnxRuntimeSession> openForTiming() const;
+
+ private:
+  std::filesystem::path model_;
+  OnnxRuntimeSession::Options options_;
+  NamedTensors inputs_;
+  std::vector<std::string> outputNames_;
+};
+
+}  // namespace ingot::cli

@@ -1,0 +1,69 @@
+#include <iostream>
+#include <set>
+
+#include "backends/package/files.hpp"
+#include "compiler/support/sequences.hpp"
+#include "compiler/support/text.hpp"
+#include "tools/cli/model.hpp"
+#include "tools/cli/report.hpp"
+#include "tools/cli/test_processes.hpp"
+
+namespace ingot::cli {
+namespace fs = std::filesystem;
+namespace {
+
+const char* nameOf(Verdict verdict) {
+  constexpr const char* kNames[] = {"passed", "refused", "wrong", "crashed"};
+  return kNames[static_cast<size_t>(verdict)];
+}
+
+std::string nameOf(const fs::path& testCase) {
+  return (fs::absolute(testCase) / "").lexically_normal().parent_path().filename();
+}
+
+/// The first word of each line. A # starts a comment.
+std::set<std::string> readNames(const fs::path& file) {
+  constexpr std::string_view kByteOrderMark = "\xef\xbb\xbf";
+  const std::string contents = readFile(file);
+  std::istringstream lines(contents.substr(contents.starts_with(kByteOrderMark) ? kByteOrderMark.size() : 0));
+  std::set<std::string> names;
+  for (std::string line; std::getline(lines, line);) {
+    if (std::string name; std::istringstream(line.substr(0, line.find('#'))) >> name) names.insert(name);
+  }
+  return names;
+}
+
+}  // namespace
+
+ExitStatus test(const TestArguments& arguments) {
+  importOptionsOf(arguments.model);  // A mistake in a flag is the caller's, not each case's.
+  const auto listed = arguments.expectedFailures ? readNames(*arguments.expectedFailures) : std::set<std::string>();
+  std::vector<fs::path> cases;
+  for (const fs::path& folder : arguments.folders) cases = concatenated(std::move(cases), findCases(folder));
+
+  size_t passed = 0;
+  size_t expectedFailures = 0;
+  size_t surprises = 0;
+  Json entries = Json::array();
+  runInProcesses(cases, arguments, [&](size_t k, const Outcome& outcome) {
+    const std::string name = nameOf(cases[k]);
+    const bool passes = outcome.verdict == Verdict::Passed;
+    const bool expected = passes != listed.contains(name);
+    ++(!expected ? surprises : passes ? passed : expectedFailures);
+    entries.push_back(
+        {{"name", name}, {"result", nameOf(outcome.verdict)}, {"expected", expected}, {"detail", outcome.detail}});
+    if (arguments.json || expected) return;
+    std::cout << name << ": " << nameOf(outcome.verdict) << ": "
+              << (passes ? "take it off the list of expected failures" : outcome.detail) << '\n';
+  });
+
+  if (arguments.json) {
+    printJson({{"passed", passed}, {"expected_failures", expectedFailures}, {"failed", surprises}, {"cases", entries}});
+  } else {
+    std::cout << passed << " passed, " << surprises << " failed"
+              << (arguments.expectedFailures ? text(", ", expectedFailures, " failed as expected\n") : "\n");
+  }
+  return surprises == 0 ? kSuccess : kRefused;
+}
+
+}  // namespace ingot::cli

@@ -1,0 +1,86 @@
+#include "tools/cli/test_case.hpp"
+
+#include "backends/package/writer.hpp"
+#include "compiler/support/error.hpp"
+#include "compiler/support/sequences.hpp"
+#include "frontend_onnx/tensor_file.hpp"
+#include "tools/cli/model.hpp"
+#include "tools/host/comparison.hpp"
+
+namespace ingot::cli {
+namespace fs = std::filesystem;
+namespace {
+
+constexpr const char* kModelFile = "model.onnx";
+
+bool isCase(const fs::path& folder) { return fs::exists(folder / kModelFile); }
+bool isDataSet(const fs::path& folder) { return folder.filename().string().starts_with("test_data_set_"); }
+
+std::vector<fs::path> entriesOf(const fs::path& folder, bool (*wanted)(const fs::path&)) {
+  auto entries = filtered(std::vector<fs::path>(fs::directory_iterator(folder), fs::directory_iterator()), wanted);
+  std::ranges::sort(entries);
+  return entries;
+}
+
+std::vector<Tensor> readTensors(const fs::path& dataSet, std::string_view role) {
+  std::vector<Tensor> tensors;
+  for (fs::path file; fs::exists(file = dataSet / text(role, '_', tensors.size(), ".pb"));) {
+    tensors.push_back(readTensorProto(file));
+  }
+  return tensors;
+}
+
+Tolerance toleranceFor(DType type, const TestArguments& arguments) {
+  const Tolerance usual = elementTolerance(type);
+  if (!isFloat(type)) return usual;
+  // As in ONNX's own runner, bfloat16 always gets its last two bits.
+  const double finest = type == DType::BF16 ? 1.0 / 64 : 0;
+  return {std::max(arguments.relativeTolerance.value_or(usual.relative), finest),
+          arguments.absoluteTolerance.value_or(usual.absolute)};
+}
+
+std::optional<std::string> findFault(PackageSession& session, const fs::path& dataSet, const TestArguments& arguments) {
+  const std::vector<Tensor> expected = readTensors(dataSet, "output");
+  const std::vector<Tensor> actual = session.run(readTensors(dataSet, "input"));
+  if (actual.size() != expected.size()) {
+    throw UserError(text(dataSet.string(), " has ", expected.size(), " outputs, and the model has ", actual.size()));
+  }
+  for (size_t k = 0; k < actual.size(); ++k) {
+    if (const auto mismatch = findMismatch(actual[k], expected[k], toleranceFor(expected[k].type(), arguments))) {
+      return text(dataSet.filename().string(), ", output ", quote(session.manifest().outputs[k].name), ": ", *mismatch);
+    }
+  }
+  return std::nullopt;
+}
+
+}  // namespace
+
+std::vector<fs::path> findCases(const fs::path& folder) {
+  if (isCase(folder)) return {folder};
+  std::vector<fs::path> cases = entriesOf(folder, isCase);
+  if (cases.empty()) throw UserError(text(folder.string(), ": neither it nor a folder in it has a ", kModelFile));
+  return cases;
+}
+
+Outcome runCase(const fs::path& folder, const fs::path& package, const TestArguments& arguments) {
+  ModelArguments model = arguments.model;
+  model.path = folder / kModelFile;
+  try {
+    const std::vector<fs::path> dataSets = entriesOf(folder, isDataSet);
+    if (dataSets.empty()) throw UserError("it has no test_data_set_N folder");
+    writePackage(compileModel(model, importOptionsOf(model)), package);
+    PackageSession session(package, arguments.threads);
+    for (const fs::path& dataSet : dataSets) {
+      if (const auto fault = findFault(session, dataSet, arguments)) return {Verdict::Wrong, *fault};
+    }
+    return {};
+  } catch (const UserError& error) {
+    const std::string_view cause = error.what();
+    const std::string place = model.path.string() + ": ";
+    return {Verdict::Refused, std::string(cause.substr(cause.starts_with(place) ? place.size() : 0))};
+  } catch (const std::exception& error) {
+    return {Verdict::Crashed, error.what()};
+  }
+}
+
+}  // namespace ingot::cli
