@@ -58,9 +58,9 @@ Expr Indexer::unsettled(Expr condition) const {
   return expanded(product(filtered(conjuncts(condition), [&](Expr part) { return !contains(settled_, part); })));
 }
 
-size_t Indexer::depthOf(const Term& term) const {
+size_t Indexer::depthOf(Expr a) const {
   size_t depth = 0;
-  for (const Atom* variable : Expr::of(term).variables()) {
+  for (const Atom* variable : a.variables()) {
     if (variable->kind == AtomKind::Index) depth = std::max(depth, writer_.depthOf(bound_.at(variable)) + 1);
   }
   return depth;
@@ -68,7 +68,7 @@ size_t Indexer::depthOf(const Term& term) const {
 
 std::vector<Term> Indexer::outermostFirst(Expr a) const {
   std::vector<Term> terms(a.terms().begin(), a.terms().end());
-  std::ranges::stable_sort(terms, {}, [&](const Term& term) { return std::pair(varies(Expr::of(term)), depthOf(term)); });
+  std::ranges::stable_sort(terms, {}, [&](const Term& term) { return std::pair(varies(Expr::of(term)), depthOf(Expr::of(term))); });
   return terms;
 }
 
@@ -81,7 +81,7 @@ Val Indexer::lower(Expr a) {
 
 Val Indexer::lower(const Term& term) {
   std::vector<const Atom*> factors = term.factors;
-  std::ranges::stable_sort(factors, {}, [&](const Atom* factor) { return depthOf({.factors = {factor}}); });
+  std::ranges::stable_sort(factors, {}, [&](const Atom* factor) { return depthOf(Expr::of(factor)); });
   Val result = term.coefficient == 1 ? Val{} : writer_.integer(term.coefficient);
   for (const Atom* factor : factors) result = result ? result * lower(*factor) : lower(*factor);
   return result;
@@ -145,10 +145,11 @@ Val Indexer::test(const Atom& atom) {
 
 Val Indexer::boolean(Expr condition) {
   condition = unsettled(condition);
+  if (condition.isConstant()) return writer_.constant(Scalar::ofInteger(DType::Bool, condition.value()));
   const bool isProduct = condition.terms().size() == 1 && condition.constantTerm() == 0;
   if (!isProduct) return !equal(lower(condition), 0);
   std::vector<const Atom*> factors = condition.terms()[0].factors;
-  std::ranges::stable_sort(factors, {}, [&](const Atom* factor) { return depthOf({.factors = {factor}}); });
+  std::ranges::stable_sort(factors, {}, [&](const Atom* factor) { return depthOf(Expr::of(factor)); });
   Val all;
   for (const Atom* factor : factors) all = all ? all & test(*factor) : test(*factor);
   return all;
@@ -162,10 +163,10 @@ Val Indexer::advance(Val address, Expr elements) {
   return address;
 }
 
-void Indexer::loop(Expr count, const std::function<void(Expr)>& body) {
+void Indexer::loop(Expr count, const std::function<void(Expr)>& body, int unroll) {
   if (count.bounds().hi <= 0) return;
   if (count == 1) return body(0);
-  writer_.repeat(integer(count), [&](Val counter) { body(bind(counter, count)); });
+  writer_.repeat(integer(count), [&](Val counter) { body(bind(counter, count)); }, unroll);
 }
 
 void Indexer::when(Expr condition, const Emit& then, const Emit& otherwise) {

@@ -29,6 +29,8 @@ class Indexer {
   Expr expanded(Expr a) const;
 
   bool varies(Expr a) const;
+  /// Whether `a` depends on a loop that `value` is computed outside of.
+  bool changesUnder(Expr a, Val value) const { return depthOf(a) > writer_.depthOf(value) + 1; }
   /// How much `a` grows from one lane to the next, if that is the same throughout.
   std::optional<Expr> laneStride(Expr a) const;
   /// The part of a condition that the enclosing branches have not settled.
@@ -39,7 +41,7 @@ class Indexer {
   /// Adds the terms from the outermost to the innermost, and the constant last, to leave the least inside loops.
   Val advance(Val address, Expr elements);
 
-  void loop(Expr count, const std::function<void(Expr)>& body);
+  void loop(Expr count, const std::function<void(Expr)>& body, int unroll = 1);
   void when(Expr condition, const Emit& then, const Emit& otherwise = {});
 
  private:
@@ -49,7 +51,7 @@ class Indexer {
   Val lower(const Atom& atom);
   Val test(const Atom& atom);
   Val divide(ScalarOp function, Expr dividend, Expr divisor);
-  size_t depthOf(const Term& term) const;
+  size_t depthOf(Expr a) const;
   std::vector<Term> outermostFirst(Expr a) const;
 
   Writer& writer_;

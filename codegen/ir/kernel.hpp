@@ -26,7 +26,7 @@ enum class Op : uint8_t {
 
   // Addresses. The type is that of the elements there.
   Buffer,   // launch argument number `immediate`
-  Scratch,  // the task's private memory, from byte `immediate` on
+  Scratch,  // the task's private memory
   Zeros,    // `immediate` bytes of them
   Advance,  // (address, elements)
   Either,   // (condition, address, address)
@@ -51,7 +51,7 @@ enum class Op : uint8_t {
   Get,      // (variable)
   Set,      // (variable, value)
   Counter,  // in no body: its For defines it
-  For,      // (counter, count)
+  For,      // (counter, count), unrolled `immediate` times
   If,       // (condition), with a body for each outcome
   Fault,    // makes `immediate` the launch's status; the task goes on
 };

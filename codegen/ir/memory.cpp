@@ -18,21 +18,30 @@ Val firstLaneAddress(Indexer& indexer, const Access& access) {
   return indexer.advance(access.address, substitute(access.offset, indexer.lane(), 0));
 }
 
-Val loadUniform(Indexer& indexer, const Access& access) {
-  const Val address = firstLaneAddress(indexer, access);
-  if (access.mask == 1) return read(access, Op::Load, 1, {address});
-  const Val mask = indexer.boolean(access.mask);
-  const Val value = read(access, Op::Load, 1, {addressOrZeros(any(mask), address, 1)});
-  return mask.isVector() ? select(mask, value, value.like(0)) : value;
+/// The first lane's address if the condition holds, and otherwise that of zeros. Loops that do not affect the condition
+/// step from whichever was chosen, so that a padded window costs one test for a whole run of channels.
+Val addressUnder(Indexer& indexer, const Access& access, Val condition, int count) {
+  constexpr int64_t kLongestRun = 1 << 16;
+  const Expr offset = substitute(access.offset, indexer.lane(), 0);
+  Expr run = 0;
+  for (const Term& term : offset.terms()) {
+    const Expr step = Expr::of(term);
+    if (indexer.changesUnder(step, condition) && step.bounds().within({0, kLongestRun})) run = run + step;
+  }
+  const Val start = indexer.advance(access.address, offset - run);
+  return indexer.advance(addressOrZeros(condition, start, run.bounds().hi + count), run);
+}
+
+/// Loads `count` neighbours, all or none.
+Val loadWhole(Indexer& indexer, const Access& access, int count) {
+  const Val address = access.mask == 1 ? firstLaneAddress(indexer, access)
+                                       : addressUnder(indexer, access, any(indexer.boolean(access.mask)), count);
+  return read(access, Op::Load, count, {address});
 }
 
 Val loadContiguous(Indexer& indexer, const Access& access) {
-  const int lanes = indexer.lanes();
-  const Val address = firstLaneAddress(indexer, access);
-  if (access.mask == 1 || indexer.varies(access.mask)) {
-    return read(access, Op::Load, lanes, withMask(indexer, {address}, access.mask));
-  }
-  return read(access, Op::Load, lanes, {addressOrZeros(indexer.boolean(access.mask), address, lanes)});
+  if (!indexer.varies(access.mask)) return loadWhole(indexer, access, indexer.lanes());
+  return read(access, Op::Load, indexer.lanes(), withMask(indexer, {firstLaneAddress(indexer, access)}, access.mask));
 }
 
 /// The address and the offsets from it, of which only the latter differ between lanes.
@@ -67,7 +76,7 @@ Val load(Indexer& indexer, const Access& given) {
   const Access access = simplified(indexer, given);
   if (access.mask == 0) return access.address.like(0);
   const std::optional<Expr> stride = indexer.laneStride(access.offset);
-  if (stride == Expr(0)) return loadUniform(indexer, access);
+  if (stride == Expr(0)) return loadWhole(indexer, access, 1);
   if (stride == Expr(1)) return loadContiguous(indexer, access);
   if (!stride || !stride->bounds().within({0, 1})) return loadScattered(indexer, access);
 
@@ -76,7 +85,7 @@ Val load(Indexer& indexer, const Access& given) {
   const Val loaded = writer.variable(splat(access.address.like(0), indexer.lanes()));
   indexer.when(
       equal(*stride, 1), [&] { writer.set(loaded, loadContiguous(indexer, access)); },
-      [&] { writer.set(loaded, loadUniform(indexer, access)); });
+      [&] { writer.set(loaded, loadWhole(indexer, access, 1)); });
   return writer.get(loaded);
 }
 

@@ -9,13 +9,13 @@ struct Access {
   Val address;
   /// In elements.
   Expr offset;
-  /// Where this is false, memory is not touched, and a load gives 0.
+  /// Where this is false, memory is not touched. Where it is false in every lane, a load gives 0.
   Expr mask = 1;
   /// Whether the launch writes this memory, so that two loads of one place may differ.
   bool written = false;
 };
 
-/// A scalar, where neither the offset nor the mask depends on the lane.
+/// A scalar, where the offset does not depend on the lane.
 Val load(Indexer& indexer, const Access& given);
 void store(Indexer& indexer, const Access& given, Val value);
 

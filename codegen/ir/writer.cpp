@@ -90,9 +90,9 @@ Body Writer::nested(bool isBranch, const Emit& emit) {
   return body;
 }
 
-void Writer::repeat(Val count, const std::function<void(Val)>& body) {
+void Writer::repeat(Val count, const std::function<void(Val)>& body, int unroll) {
   const Val counter = define({.op = Op::Counter}, depth() + 1);
-  append({.op = Op::For, .operands = {counter.id, count.id}, .bodies = {nested(false, [&] { body(counter); })}},
+  append({.op = Op::For, .operands = {counter.id, count.id}, .immediate = unroll, .bodies = {nested(false, [&] { body(counter); })}},
          depth());
 }
 

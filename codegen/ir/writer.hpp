@@ -52,7 +52,7 @@ class Writer {
   Val get(Val variable) { return effect(Op::Get, variable.type(), {variable}); }
   void set(Val variable, Val value);
 
-  void repeat(Val count, const std::function<void(Val)>& body);
+  void repeat(Val count, const std::function<void(Val)>& body, int unroll = 1);
   void branch(Val condition, const Emit& then, const Emit& otherwise = {});
 
  private:

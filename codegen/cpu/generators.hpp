@@ -1,0 +1,25 @@
+// The CPU's kernel generators, one file each.
+#pragma once
+
+#include "codegen/context.hpp"
+
+namespace ingot::kernel::cpu {
+
+/// What the generators need to know about a processor.
+struct Processor {
+  int vectorBytes = 16;
+  int vectorRegisters = 16;
+  /// The share of a core's second-level cache that a kernel may count on.
+  int64_t cacheBytes = int64_t{512} << 10;
+};
+
+Generated generate(const Group& group, const FusedGraph& fused, const Processor& processor, const Chooser& chooser);
+
+/// Pointwise groups and reductions. Returns the name of the form that it chose.
+std::string writeLoops(Context& context, const Processor& processor);
+void writeContraction(Context& context, const Processor& processor);
+void writeAttention(Context& context, const Processor& processor);
+void writeScan(Context& context);
+void writeScatter(Context& context);
+
+}  // namespace ingot::kernel::cpu

@@ -1,0 +1,51 @@
+// Loops that cover a range with register tiles. Sizes may be symbolic; what is left over gets smaller tiles or a mask.
+#pragma once
+
+#include "codegen/dimensions.hpp"
+
+namespace ingot::kernel::cpu {
+
+/// [0, extent) cut into tiles, and those dealt out in blocks, one for each task.
+struct Tiling {
+  Expr extent;
+  int64_t tileSize = 1;
+  Expr tilesPerBlock;
+
+  static Tiling oneBlock(Expr extent, int64_t tileSize);
+  /// Blocks of nearly equal size, with at most about `blockSize` elements.
+  static Tiling evenBlocks(Expr extent, int64_t tileSize, Expr blockSize);
+
+  Expr blocks() const;
+  Expr blockSize() const { return tilesPerBlock * tileSize; }
+  Expr wholeTilesIn(Expr block) const;
+};
+
+/// Consecutive positions, each an index below the extent.
+struct Tile {
+  Exprs positions;
+  /// How far into its block it starts.
+  Expr start;
+};
+
+/// With `peelEnds`, the first and last tiles of a static range get code of their own, so that the rest need no masks.
+void forTiles(Indexer& indexer, const Tiling& tiling, Expr block, const std::function<void(const Tile&)>& body,
+              bool peelEnds = false);
+
+/// A vector of consecutive positions.
+struct Lanes {
+  Expr position;
+  Expr active = 1;
+};
+
+Lanes lanesFrom(Indexer& indexer, Expr first, Expr extent, bool mayOverrun);
+
+/// The tile size is a number of whole vectors. What is left over comes in fewer.
+void forVectors(Indexer& indexer, const Tiling& tiling, Expr block,
+                const std::function<void(const std::vector<Lanes>&)>& body);
+void forEachVector(Indexer& indexer, Expr extent, const std::function<void(const Lanes&)>& body);
+
+/// Nested loops, the first dimension outermost.
+void forPoints(Indexer& indexer, std::span<const Dimension> dimensions, const Point& origin,
+               const std::function<void(const Point&)>& body);
+
+}  // namespace ingot::kernel::cpu

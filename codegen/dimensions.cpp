@@ -1,0 +1,44 @@
+#include "codegen/dimensions.hpp"
+
+#include "compiler/support/sequences.hpp"
+
+namespace ingot::kernel {
+
+Shape Dimension::shape() const { return picked(domain_, axes_); }
+
+Point Dimension::at(Expr position, Expr active) const {
+  return {placed(Index(domain_.size()), axes_, unflatten(position, shape())), active};
+}
+
+std::optional<Expr> Dimension::strideIn(Expr a) const {
+  const Expr position = Expr::index(domain_.size(), extent());
+  if (position.isConstant()) return Expr(0);
+  return strideOf(substituteIndices(a, placed(anyIndex(domain_), axes_, unflatten(position, shape()))), position);
+}
+
+std::vector<Dimension> coalesce(const Shape& domain, const Axes& axes, const Exprs& expressions) {
+  std::vector<Dimension> dimensions;
+  for (const size_t axis : axes) {
+    if (domain[axis] == 1) continue;
+    if (!dimensions.empty()) {
+      const Dimension joined(domain, concatenated(dimensions.back().axes(), {axis}));
+      if (std::ranges::all_of(expressions, [&](Expr a) { return joined.strideIn(a).has_value(); })) {
+        dimensions.back() = joined;
+        continue;
+      }
+    }
+    dimensions.emplace_back(domain, Axes{axis});
+  }
+  return dimensions;
+}
+
+Exprs addressingOf(const Context& context) {
+  Exprs expressions = context.reads().formulas;
+  for (const auto& [value, index] : context.reads().loads) expressions.push_back(context.offsetOf(value, index));
+  for (const Store& store : context.group().stores) {
+    expressions.push_back(context.offsetOf(store.target, store.targetIndex));
+  }
+  return expressions;
+}
+
+}  // namespace ingot::kernel

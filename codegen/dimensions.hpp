@@ -1,0 +1,30 @@
+#pragma once
+
+#include "codegen/elements.hpp"
+
+namespace ingot::kernel {
+
+/// Some axes of a domain, walked as one in row-major order.
+class Dimension {
+ public:
+  Dimension(Shape domain, Axes axes) : domain_(std::move(domain)), axes_(std::move(axes)) {}
+
+  const Axes& axes() const { return axes_; }
+  Shape shape() const;
+  Expr extent() const { return product(shape()); }
+  Point at(Expr position, Expr active = 1) const;
+  /// How much an expression over the domain grows with each step, if that is the same throughout.
+  std::optional<Expr> strideIn(Expr a) const;
+
+ private:
+  Shape domain_;
+  Axes axes_;
+};
+
+/// One dimension for each run of `axes` along which every one of `expressions` is linear. Axes of size 1 are dropped.
+std::vector<Dimension> coalesce(const Shape& domain, const Axes& axes, const Exprs& expressions);
+
+/// The offsets, masks and formulas that a pointwise group or a reduction computes at each point.
+Exprs addressingOf(const Context& context);
+
+}  // namespace ingot::kernel

@@ -1,0 +1,109 @@
+#include "codegen/elements.hpp"
+
+#include "codegen/ir/math.hpp"
+#include "compiler/support/error.hpp"
+#include "compiler/support/sequences.hpp"
+
+namespace ingot::kernel {
+
+Point operator+(const Point& a, const Point& b) {
+  return {mapped(counting(a.position.size()), [&](size_t axis) { return a.position[axis] + b.position[axis]; }),
+          both(a.active, b.active)};
+}
+
+Elements Elements::within(const Point& step) const {
+  Elements inner = *this;
+  inner.point_ = point_ + step;
+  return inner;
+}
+
+Val Elements::at(Value value, const Index& index, Expr mask) {
+  const Group& group = context_->group();
+  if (const auto member = group.members.find(value); member != group.members.end()) {
+    // Fusion has proved that the element asked for is the one that belongs to this point.
+    if (const auto found = known_.find(value); found != known_.end()) return found->second;
+    const Placement& placement = member->second;
+    const Val computed = compute(value, here(placement.index), placement.perRow ? rowActive_ : point_.active);
+    return known_[value] = computed;
+  }
+  if (const auto same = splatOf(value)) return context_->writer().constant(*same);
+  if (context_->fused().isLoaded(value, group)) return load(context_->indexer(), context_->locate(value, index, mask));
+  return compute(value, index, mask);
+}
+
+Val Elements::compute(Value value, const Index& index, Expr mask) {
+  const Node& node = *value.node;
+  return std::visit(
+      Overloaded{[&](const op::Iota& iota) {
+                   return convert(context_->indexer().integer(substituteIndices(iota.element, index)), value.dtype());
+                 },
+                 [&](const op::Map& map) {
+                   const Vals operands = mapped(node.inputs, [&](Value input) { return at(input, index, mask); });
+                   return apply(map.function, operands, value.dtype());
+                 },
+                 [&](const op::View&) { return throughView(value, index, mask); },
+                 [&](const op::Gather& gather) {
+                   const Place place = address(node, gather.addressing, index, mask);
+                   return at(node.inputs[0], place.index, place.valid);
+                 },
+                 [](const auto&) -> Val { internalError("a value is neither stored nor computable in place"); }},
+      node.operation);
+}
+
+Val Elements::throughView(Value value, const Index& index, Expr mask) {
+  const op::View& view = *value.as<op::View>();
+  Indexer& indexer = context_->indexer();
+  const Value input = value.input(0);
+  const Expr inside = substituteIndices(view.mask, index);
+  const Expr open = indexer.unsettled(inside);
+  if (open == 0) return context_->writer().constant(view.fill);
+  const Val element = at(input, substituteIndices(view.index, index), both(mask, inside));
+  const bool loadsFill = view.fill.bits == 0 && !indexer.varies(open) && !splatOf(input) &&
+                         context_->fused().isLoaded(input, context_->group());
+  if (open == 1 || loadsFill) return element;
+  return select(indexer.boolean(inside), element, context_->writer().constant(view.fill));
+}
+
+Elements::Place Elements::address(const Node& node, const op::Addressing& addressing, const Index& index, Expr mask) {
+  Indexer& indexer = context_->indexer();
+  Place place{substituteIndices(addressing.index, index), mask};
+  for (size_t k = 0; k < addressing.indirectAxes.size(); ++k) {
+    const size_t axis = addressing.indirectAxes[k];
+    const Expr size = node.inputs[0].shape()[axis];
+    const Val given = convert(at(node.inputs[k + 1], index, mask), DType::I64);
+    const Val limit = indexer.integer(size);
+    const Val coordinate = select(given < 0, given + limit, given);
+    const Val unsignedCoordinate = convert(coordinate, DType::U64);
+    const Val valid = unsignedCoordinate < convert(limit, DType::U64);
+    const std::string where = node.origins.empty() ? "" : "node " + quote(node.origins.front()) + ": ";
+    context_->faultIf(indexer.boolean(mask) & !valid, text(where, "an index is out of range for an axis of size ", size));
+    place.index[axis] = indexer.bind(coordinate, size);
+    place.valid = both(place.valid, indexer.bind(valid, 2));
+  }
+  return place;
+}
+
+void Elements::storeAll(bool perRow) {
+  for (const Store& to : context_->group().stores) {
+    if (to.placement.perRow != perRow || contains(to.source.shape(), Expr(0))) continue;
+    const Val value = at(to.source, here(to.placement.index), point_.active);
+    store(context_->indexer(), context_->locate(to.target, here(to.targetIndex), point_.active), value);
+  }
+}
+
+std::optional<Source> sourceOf(const Context& context, Value value, const Index& index) {
+  if (value.as<op::Constant>()) return std::nullopt;
+  if (context.fused().isLoaded(value, context.group())) return Source{context.offsetOf(value, index)};
+  if (const auto* view = value.as<op::View>()) {
+    std::optional<Source> source = sourceOf(context, value.input(0), substituteIndices(view->index, index));
+    if (source) source->mask = both(source->mask, substituteIndices(view->mask, index));
+    return source;
+  }
+  if (!value.as<op::Map>()) return std::nullopt;
+  for (const Value input : value.node->inputs) {
+    if (const auto source = sourceOf(context, input, index)) return source;
+  }
+  return std::nullopt;
+}
+
+}  // namespace ingot::kernel

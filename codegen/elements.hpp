@@ -1,0 +1,61 @@
+// The fused loads, maps and stores that every generator splices into its loops.
+#pragma once
+
+#include "codegen/context.hpp"
+
+namespace ingot::kernel {
+
+/// A position in some axes of a domain, 0 in the others. It may differ between lanes, and some lanes may be off.
+struct Point {
+  Index position;
+  Expr active = 1;
+};
+
+/// Joins points that lie along different axes.
+Point operator+(const Point& a, const Point& b);
+
+/// The values of a group at one point of its domain.
+class Elements {
+ public:
+  Elements(Context& context, const Point& point) : context_(&context), point_(point), rowActive_(point.active) {}
+  /// The point of this row that lies at `step` along the reduced axes. It knows what the row knows.
+  Elements within(const Point& step) const;
+
+  /// The generator supplies each anchor's result.
+  void define(Value member, Val value) { known_[member] = value; }
+  /// `value[index]`. Lanes where the mask is false touch no memory and hold anything.
+  Val at(Value value, const Index& index, Expr mask = 1);
+  /// The element that an anchor takes from its input at this point.
+  Val operandOf(const Anchor& anchor) { return at(anchor.node->inputs[0], here(anchor.operandIndex), point_.active); }
+  /// An index over the group's domain, at this point.
+  Index here(const Index& index) const { return substituteIndices(index, point_.position); }
+
+  /// Makes the group's stores that happen once for each row, or else those that happen at each point.
+  void storeAll(bool perRow = false);
+
+  struct Place {
+    Index index;
+    /// The mask, less the lanes whose coordinates are out of range. Those fail the call.
+    Expr valid;
+  };
+  /// The element of its data that a gather or a scatter addresses at `index`.
+  Place address(const Node& node, const op::Addressing& addressing, const Index& index, Expr mask);
+
+ private:
+  Val compute(Value value, const Index& index, Expr mask);
+  Val throughView(Value value, const Index& index, Expr mask);
+
+  Context* context_;
+  Point point_;
+  Expr rowActive_;
+  std::unordered_map<Value, Val> known_;
+};
+
+/// The first load from a tensor that is not constant on the way to `value[index]`, as an offset and a mask.
+struct Source {
+  Expr offset;
+  Expr mask = 1;
+};
+std::optional<Source> sourceOf(const Context& context, Value value, const Index& index);
+
+}  // namespace ingot::kernel
