@@ -59,7 +59,7 @@ void forTiles(Indexer& indexer, const Tiling& tiling, Expr block, const std::fun
 
 Lanes lanesFrom(Indexer& indexer, Expr first, Expr extent, bool mayOverrun) {
   const Expr position = first + indexer.lane();
-  return {indexer.alias(position, extent), mayOverrun ? less(position, extent) : 1};
+  return {first, indexer.alias(position, extent), mayOverrun ? less(position, extent) : 1};
 }
 
 void forVectors(Indexer& indexer, const Tiling& tiling, Expr block,
@@ -86,6 +86,24 @@ void forVectors(Indexer& indexer, const Tiling& tiling, Expr block,
 void forEachVector(Indexer& indexer, Expr extent, const std::function<void(const Lanes&)>& body) {
   forVectors(indexer, Tiling::oneBlock(extent, indexer.lanes()), 0,
              [&](const std::vector<Lanes>& vectors) { body(vectors[0]); });
+}
+
+void forPanelVectors(Indexer& indexer, Expr first, int64_t vectors, Expr extent,
+                     const std::function<void(const PanelVectors&)>& body) {
+  const int64_t lanes = indexer.lanes();
+  const int64_t width = vectors * lanes;
+  const auto whole = [&] {
+    PanelVectors all;
+    for (int64_t k = 0; k < vectors; ++k) all.emplace_back(k, lanesFrom(indexer, first + k * lanes, extent, false));
+    body(all);
+  };
+  const auto ragged = [&] {
+    for (int64_t k = 0; k < vectors; ++k) {
+      const Expr start = floorDiv(extent, width) * width + k * lanes;
+      indexer.when(less(start, extent), [&] { body({{k, lanesFrom(indexer, start, extent, true)}}); });
+    }
+  };
+  indexer.when(mod(extent, width) == 0 ? 1 : lessEqual(first + width, extent), whole, ragged);
 }
 
 void forPoints(Indexer& indexer, std::span<const Dimension> dimensions, const Point& origin,

@@ -33,6 +33,7 @@ void forTiles(Indexer& indexer, const Tiling& tiling, Expr block, const std::fun
 
 /// A vector of consecutive positions.
 struct Lanes {
+  Expr first;
   Expr position;
   Expr active = 1;
 };
@@ -43,6 +44,12 @@ Lanes lanesFrom(Indexer& indexer, Expr first, Expr extent, bool mayOverrun);
 void forVectors(Indexer& indexer, const Tiling& tiling, Expr block,
                 const std::function<void(const std::vector<Lanes>&)>& body);
 void forEachVector(Indexer& indexer, Expr extent, const std::function<void(const Lanes&)>& body);
+
+/// Vectors of a panel, each with its number there.
+using PanelVectors = std::vector<std::pair<int64_t, Lanes>>;
+/// Visits the vectors of a panel that lie within the extent: all at once if the panel is whole, and else one by one.
+void forPanelVectors(Indexer& indexer, Expr first, int64_t vectors, Expr extent,
+                     const std::function<void(const PanelVectors&)>& body);
 
 /// Nested loops, the first dimension outermost.
 void forPoints(Indexer& indexer, std::span<const Dimension> dimensions, const Point& origin,

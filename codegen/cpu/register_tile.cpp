@@ -1,0 +1,71 @@
+#include "codegen/cpu/register_tile.hpp"
+
+#include <cmath>
+
+#include "compiler/support/sequences.hpp"
+
+namespace ingot::kernel::cpu {
+namespace {
+
+/// For one step of the sum, on a core that starts two multiply-adds and two loads each cycle.
+double cyclesOf(TileShape tile, const Processor& processor) {
+  constexpr double kLatency = 4;
+  constexpr double kCacheBytesPerCycle = 24;
+  constexpr double kLoadTax = 0.04;
+  if (tile.rows == 0) return 0;
+  const auto loads = static_cast<double>(tile.rows + tile.vectors + 1);
+  const double streaming = static_cast<double>(tile.vectors * processor.vectorBytes) / kCacheBytesPerCycle;
+  return std::max({static_cast<double>(tile.rows * tile.vectors) / 2, loads / 2, kLatency, streaming}) +
+         (kLoadTax * loads);
+}
+
+}  // namespace
+
+TileShape fastestTile(const Processor& processor, int lanes, Expr rows, Expr columns, int64_t mostRows) {
+  constexpr int64_t kMostVectors = 4;
+  // A free size is taken to divide by every tile.
+  const int64_t height = rows.isConstant() ? rows.value() : 840 * 3;
+  const int64_t width = columns.isConstant() ? columns.value() : int64_t{12} * lanes;
+  TileShape best;
+  double fewestCycles = HUGE_VAL;
+  for (int64_t vectors = kMostVectors; vectors > 0; --vectors) {
+    const int64_t fitting = (processor.vectorRegisters - vectors - 1) / vectors;
+    for (int64_t count = std::min({fitting, mostRows, height}); count > 0; --count) {
+      const int64_t wholeTiles = height / count;
+      const double perPanel = (static_cast<double>(wholeTiles) * cyclesOf({count, vectors}, processor)) +
+                              cyclesOf({height % count, vectors}, processor);
+      const double cycles = perPanel * static_cast<double>(divideUp(width, vectors * lanes));
+      if (cycles >= fewestCycles * 0.99) continue;
+      fewestCycles = cycles;
+      best = {count, vectors};
+    }
+  }
+  return best;
+}
+
+RegisterTile::RegisterTile(TileShape shape, const Cell& initial) : shape_(shape) {
+  for (int64_t row = 0; row < shape.rows; ++row) {
+    for (int64_t vector = 0; vector < shape.vectors; ++vector) {
+      const Val value = initial(row, vector);
+      sums_.push_back(value.writer->variable(value));
+    }
+  }
+}
+
+void RegisterTile::addProducts(const Operand& left, const Operand& right) const {
+  const Vals vectors = mapped(counting(shape_.vectors), right);
+  for (int64_t row = 0; row < shape_.rows; ++row) {
+    const Val scalar = left(row);
+    for (int64_t vector = 0; vector < shape_.vectors; ++vector) {
+      const Val before = at(row, vector);
+      before.writer->set(sums_[(row * shape_.vectors) + vector], before + (scalar * vectors[vector]));
+    }
+  }
+}
+
+Val RegisterTile::at(int64_t row, int64_t vector) const {
+  const Val sum = sums_[(row * shape_.vectors) + vector];
+  return sum.writer->get(sum);
+}
+
+}  // namespace ingot::kernel::cpu
