@@ -17,8 +17,12 @@ include(cmake/Component.cmake)
 # Each folder depends only on those above it.
 add_subdirectory(compiler)
 add_subdirectory(frontend_onnx)
+add_subdirectory(codegen)
 add_subdirectory(runtime_stub)
+add_subdirectory(backends/llvm)
+add_subdirectory(backends/cpu)
 add_subdirectory(backends/package)
+add_subdirectory(tools/driver)
 add_subdirectory(tools/host)
 add_subdirectory(tools/cli)
 

@@ -76,7 +76,8 @@ Elements::Place Elements::address(const Node& node, const op::Addressing& addres
     const Val unsignedCoordinate = convert(coordinate, DType::U64);
     const Val valid = unsignedCoordinate < convert(limit, DType::U64);
     const std::string where = node.origins.empty() ? "" : "node " + quote(node.origins.front()) + ": ";
-    context_->faultIf(indexer.boolean(mask) & !valid, text(where, "an index is out of range for an axis of size ", size));
+    context_->faultIf(indexer.boolean(mask) & !valid,
+                      text(where, "an index is out of range for an axis of size ", size));
     place.index[axis] = indexer.bind(coordinate, size);
     place.valid = both(place.valid, indexer.bind(valid, 2));
   }

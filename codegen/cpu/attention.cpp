@@ -34,7 +34,8 @@ class Attention {
     const TileShape tile = fastestTile(processor, lanes_, kMostRows, width_, kMostRows);
     rows_ = context.choose("rows", kMostRows, {1, 2, 3, 6});
     keyVectors_ = context.choose("key vectors", processor.vectorRegisters / 8, {1, 2, 3, 4});
-    valueVectors_ = context.choose("value vectors", std::min<int64_t>(tile.vectors, processor.vectorRegisters / 8), {1, 2, 3});
+    valueVectors_ =
+        context.choose("value vectors", std::min<int64_t>(tile.vectors, processor.vectorRegisters / 8), {1, 2, 3});
   }
 
   void write() {
@@ -45,7 +46,8 @@ class Attention {
     const Expr block = head_.back();
     head_.pop_back();
 
-    const Panels keys = pack({node_.inputs[1], depth_, keys_, [&](Expr k, Expr key) { return at(key, k); }}, keyVectors_);
+    const Panels keys =
+        pack({node_.inputs[1], depth_, keys_, [&](Expr k, Expr key) { return at(key, k); }}, keyVectors_);
     const Panels values =
         pack({node_.inputs[2], keys_, width_, [&](Expr key, Expr k) { return at(key, k); }}, valueVectors_);
     scoreStride_ = keys.count * keyVectors_ * lanes_;
@@ -153,20 +155,22 @@ class Attention {
     const auto rows = std::ssize(tile.positions);
     indexer_.loop(values.count, [&](Expr panel) {
       const RegisterTile sums = multiply(rows, scores_, scoreStride_, keys_, values, panel);
-      forPanelVectors(indexer_, panel * values.vectors * lanes_, values.vectors, width_, [&](const PanelVectors& vectors) {
-        for (int64_t row = 0; row < rows; ++row) {
-          const Val total = fromScratch(sums_, row);
-          // The total is 0 only where there are no keys.
-          const Val scale = total.like(1) / select(equal(total, 0), total.like(1), total);
-          for (const auto& [vector, lanes] : vectors) {
-            Val result = sums.at(row, vector) * scale;
-            if (node_.as<op::Attention>()->zeroUndefinedRows) result = select(equal(total, total), result, zero());
-            Elements elements(context_, {at(tile.positions[row], lanes.position), lanes.active});
-            elements.define(node_.result(), result);
-            elements.storeAll();
-          }
-        }
-      });
+      forPanelVectors(indexer_, panel * values.vectors * lanes_, values.vectors, width_,
+                      [&](const PanelVectors& vectors) {
+                        for (int64_t row = 0; row < rows; ++row) {
+                          const Val total = fromScratch(sums_, row);
+                          // The total is 0 only where there are no keys.
+                          const Val scale = total.like(1) / select(equal(total, 0), total.like(1), total);
+                          for (const auto& [vector, lanes] : vectors) {
+                            Val result = sums.at(row, vector) * scale;
+                            if (node_.as<op::Attention>()->zeroUndefinedRows)
+                              result = select(equal(total, total), result, zero());
+                            Elements elements(context_, {at(tile.positions[row], lanes.position), lanes.active});
+                            elements.define(node_.result(), result);
+                            elements.storeAll();
+                          }
+                        }
+                      });
     });
   }
 

@@ -98,7 +98,8 @@ class Contraction {
   Val obtainPanel(Expr batch, Expr panel) {
     const Value rhs = product_.node.inputs[1];
     const Axes packedAxes = concatenated(concatenated(product_.batch.axes(), sum_.axes()), product_.columns.axes());
-    const Point anywhere{placed(Index(product_.domain.size()), packedAxes, anyIndex(picked(product_.domain, packedAxes)))};
+    const Point anywhere{
+        placed(Index(product_.domain.size()), packedAxes, anyIndex(picked(product_.domain, packedAxes)))};
     if (const auto packing = Packing::panels(rhs, product_.rhsIndex(anywhere), product_.batch.shape(), sum_.shape(),
                                              product_.columns.shape(), width_)) {
       fromMemory_ = true;
@@ -140,7 +141,9 @@ class Contraction {
   void forSum(std::span<const Dimension> dimensions, const Point& start, Expr depth, const Step& step) {
     if (dimensions.empty()) return step(start, depth);
     const Expr extent = dimensions[0].extent();
-    const auto walk = [&](Expr k) { forSum(dimensions.subspan(1), start + dimensions[0].at(k), depth * extent + k, step); };
+    const auto walk = [&](Expr k) {
+      forSum(dimensions.subspan(1), start + dimensions[0].at(k), depth * extent + k, step);
+    };
     if (dimensions.size() > 1) return indexer_.loop(extent, walk);
     if (!extent.isConstant() || extent.value() > kLongestUnrolledSum) return indexer_.loop(extent, walk, unroll());
     for (int64_t k = 0; k < extent.value(); ++k) walk(k);
@@ -156,8 +159,8 @@ class Contraction {
     const int64_t line = kCacheLine / elementBytes_;
     const auto fetch = [&](Val address) { context_.writer().effect(Op::Prefetch, {}, {address}, 2); };
     if (std::ssize(rows.positions) == tile_.rows && rowCount_.bounds().hi >= 2 * tile_.rows) {
-      const Expr share = indexer_.bind(
-          indexer_.integer(min(ceilDiv(width_, max(tiling_.wholeTilesIn(block_), 1)), line)), line + 1);
+      const Expr share =
+          indexer_.bind(indexer_.integer(min(ceilDiv(width_, max(tiling_.wholeTilesIn(block_), 1)), line)), line + 1);
       const Expr done = floorDiv(rows.start, tile_.rows) * slabDepth_ + depth;
       return fetch(indexer_.advance(weights, slabDepth_ * width_ + done * share));
     }

@@ -83,7 +83,8 @@ class Loops {
     const auto depthOf = [&](const Dimension& last) { return positionOf(group_.loopOrder, last.axes().back()); };
     const int64_t rowLength = typicalValue(reduced_.back().extent());
     const int64_t rowCount = typicalValue(kept_.back().extent());
-    if (depthOf(reduced_.back()) > depthOf(kept_.back())) return rowLength >= std::min<int64_t>(context_.lanes() / 2, rowCount);
+    if (depthOf(reduced_.back()) > depthOf(kept_.back()))
+      return rowLength >= std::min<int64_t>(context_.lanes() / 2, rowCount);
     return rowCount < 4 && rowLength >= context_.lanes();
   }
 

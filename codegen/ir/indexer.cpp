@@ -13,8 +13,7 @@ bool fitsIn32Bits(Expr a) { return a.bounds().within({0, UINT32_MAX}); }
 
 }  // namespace
 
-Indexer::Indexer(Writer& writer, int lanes)
-    : writer_(writer), lanes_(lanes), lane_(newIndex(lanes)) {
+Indexer::Indexer(Writer& writer, int lanes) : writer_(writer), lanes_(lanes), lane_(newIndex(lanes)) {
   bound_[lane_.atom()] = writer.pure(Op::Ramp, {DType::I64, lanes}, {});
 }
 
@@ -68,7 +67,8 @@ size_t Indexer::depthOf(Expr a) const {
 
 std::vector<Term> Indexer::outermostFirst(Expr a) const {
   std::vector<Term> terms(a.terms().begin(), a.terms().end());
-  std::ranges::stable_sort(terms, {}, [&](const Term& term) { return std::pair(varies(Expr::of(term)), depthOf(Expr::of(term))); });
+  std::ranges::stable_sort(
+      terms, {}, [&](const Term& term) { return std::pair(varies(Expr::of(term)), depthOf(Expr::of(term))); });
   return terms;
 }
 
@@ -131,7 +131,8 @@ Val Indexer::test(const Atom& atom) {
       atom.kind == AtomKind::NonNegative || atom.kind == AtomKind::IsZero || atom.kind == AtomKind::NonZero;
   if (!compares || !whole.hasIndices()) return !equal(lower(whole), 0);
   const Expr a = atom.operands[0];
-  if (atom.kind != AtomKind::NonNegative) return atom.kind == AtomKind::IsZero ? equal(lower(a), 0) : !equal(lower(a), 0);
+  if (atom.kind != AtomKind::NonNegative)
+    return atom.kind == AtomKind::IsZero ? equal(lower(a), 0) : !equal(lower(a), 0);
 
   // A bound on the lane number, as every tail has, is compared in 32 bits: one register instead of two.
   constexpr int64_t kReach = 1 << 20;

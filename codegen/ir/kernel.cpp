@@ -8,10 +8,10 @@
 namespace ingot::kernel {
 namespace {
 
-constexpr std::array kOpNames = {"constant", "ramp",       "task",        "scalar", "buffer",  "scratch", "zeros",
-                                 "advance",  "either",     "arithmetic",  "reinterpret", "splat",   "shuffle", "any",
-                                 "load",     "store",      "gather",      "scatter", "prefetch", "variable", "get",
-                                 "set",      "counter",    "for",         "if",      "fault"};
+constexpr std::array kOpNames = {"constant", "ramp",    "task",       "scalar",      "buffer",   "scratch",  "zeros",
+                                 "advance",  "either",  "arithmetic", "reinterpret", "splat",    "shuffle",  "any",
+                                 "load",     "store",   "gather",     "scatter",     "prefetch", "variable", "get",
+                                 "set",      "counter", "for",        "if",          "fault"};
 static_assert(kOpNames.size() == static_cast<size_t>(Op::Fault) + 1);
 
 void print(std::ostream& out, const Kernel& kernel, const Body& body, const std::string& indent) {
@@ -19,7 +19,8 @@ void print(std::ostream& out, const Kernel& kernel, const Body& body, const std:
     const Instruction& instruction = kernel.instructions[id];
     const Type type = instruction.type;
     out << indent << '%' << id << " = ";
-    instruction.op == Op::Arithmetic ? out << instruction.function : out << kOpNames[static_cast<size_t>(instruction.op)];
+    instruction.op == Op::Arithmetic ? out << instruction.function
+                                     : out << kOpNames[static_cast<size_t>(instruction.op)];
     if (instruction.bodies.empty()) out << ' ' << type.element << (type.lanes > 1 ? text('x', type.lanes) : "");
     for (const Id operand : instruction.operands) out << " %" << operand;
     if (instruction.op == Op::Constant) {

@@ -33,7 +33,8 @@ enum class Op : uint8_t {
 
   /// `function` of the operands, as the hardware has it: integer divisors are neither 0 nor -1, shifts are less than
   /// the width, Min and Max are on integers, and there are no transcendentals or 16-bit floats. A product and the sum
-  /// that it feeds may round once. math.hpp builds the graph's functions from these.
+  /// that it feeds may round once; a difference never does, so that x - max(x) is exactly 0.
+  /// math.hpp builds the graph's functions from these.
   Arithmetic,
   Reinterpret,
   Splat,
@@ -55,6 +56,9 @@ enum class Op : uint8_t {
   If,       // (condition), with a body for each outcome
   Fault,    // makes `immediate` the launch's status; the task goes on
 };
+
+/// The `immediate` of a Load or a Gather from memory that the launch does not write.
+inline constexpr int64_t kReadOnly = 1;
 
 /// A position in Kernel::instructions.
 using Id = uint32_t;

@@ -27,7 +27,8 @@ Val narrowToHalf(Val x, DType type) {
   const Val bits = bitsOf(x);
   const Val isNumber = equal(x, x);
   if (type == DType::BF16) {
-    return reinterpret(convert(select(isNumber, roundAway(bits, 16), (bits >> 16) | bits.like(0x40)), DType::U16), type);
+    return reinterpret(convert(select(isNumber, roundAway(bits, 16), (bits >> 16) | bits.like(0x40)), DType::U16),
+                       type);
   }
   const Val size = unary(ScalarOp::Abs, x);
   // Beside 0.5, a float32's last place is a subnormal float16's.

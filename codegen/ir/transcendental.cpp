@@ -47,7 +47,7 @@ Scaled splitExponential(Val x) {
   const Val shifter = x.like(std::ldexp(1.5, format.fractionBits));
   const Val shifted = x * std::numbers::log2e + shifter;
   const Val turns = shifted - shifter;
-  const Val rest = (x - turns * format.ln2High) - turns * format.ln2Low;
+  const Val rest = (x + turns * -format.ln2High) + turns * -format.ln2Low;
   std::vector<double> taylor = {1};
   for (int k = 1; k < format.expTerms; ++k) taylor.push_back(taylor.back() / k);
   return {polynomial(rest, taylor), reinterpret(shifted, format.bits) - reinterpret(shifter, format.bits)};

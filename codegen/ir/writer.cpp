@@ -43,7 +43,8 @@ Val Writer::share(const Instruction& instruction, size_t depth) {
 
 Val Writer::lift(const Instruction& instruction) {
   if (instruction.operands.empty()) return share(instruction, 0);
-  const size_t outermost = std::ranges::max(picked(depths_, {instruction.operands.begin(), instruction.operands.end()}));
+  const size_t outermost =
+      std::ranges::max(picked(depths_, {instruction.operands.begin(), instruction.operands.end()}));
   invariant(outermost <= depth(), "a value is used outside its body");
   size_t target = depth();
   while (target > outermost && !scopes_[target].isBranch) --target;
@@ -54,7 +55,9 @@ Val Writer::pure(Op op, Type type, const Vals& operands, int64_t immediate) {
   return lift({op, type, idsOf(operands), immediate});
 }
 
-Val Writer::read(Op op, Type type, const Vals& operands) { return share({op, type, idsOf(operands)}, depth()); }
+Val Writer::read(Op op, Type type, const Vals& operands) {
+  return share({op, type, idsOf(operands), kReadOnly}, depth());
+}
 
 Val Writer::effect(Op op, Type type, const Vals& operands, int64_t immediate) {
   return append({op, type, idsOf(operands), immediate}, depth());
@@ -92,7 +95,10 @@ Body Writer::nested(bool isBranch, const Emit& emit) {
 
 void Writer::repeat(Val count, const std::function<void(Val)>& body, int unroll) {
   const Val counter = define({.op = Op::Counter}, depth() + 1);
-  append({.op = Op::For, .operands = {counter.id, count.id}, .immediate = unroll, .bodies = {nested(false, [&] { body(counter); })}},
+  append({.op = Op::For,
+          .operands = {counter.id, count.id},
+          .immediate = unroll,
+          .bodies = {nested(false, [&] { body(counter); })}},
          depth());
 }
 

@@ -23,6 +23,6 @@ struct CompileOptions {
   std::optional<uint64_t> randomOptionsSeed;
 };
 
-CompiledModel compileGraph(const Graph& graph, const CompileOptions& options);
+CompiledModel compileGraph(const Graph& imported, const CompileOptions& options);
 
 }  // namespace ingot

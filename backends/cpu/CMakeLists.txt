@@ -1,0 +1,1 @@
+ingot_component(ingot_cpu ingot_llvm)

@@ -1,0 +1,107 @@
+#include "backends/cpu/machine_code.hpp"
+
+#include <llvm/IR/Module.h>
+#include <llvm/Support/xxhash.h>
+
+#include "backends/cpu/linker.hpp"
+#include "backends/llvm/emitter.hpp"
+#include "backends/llvm/machine.hpp"
+#include "compiler/support/error.hpp"
+
+namespace ingot {
+namespace {
+
+using kernel::Op;
+
+/// Writes a KernelFunction: the kernel, inside a loop over tasks.
+class TaskLoop : LlvmEmitter {
+ public:
+  TaskLoop(const kernel::Kernel& kernel, llvm::Function& function) : LlvmEmitter(kernel, function) {}
+
+  void emitFunction() {
+    status_ = stackSlot(builder_.getInt32Ty());
+    builder_.CreateStore(builder_.getInt32(0), status_);
+    emitLoop(function_.getArg(kFirst), function_.getArg(kLast), 1, [&](llvm::Value* task) {
+      task_ = task;
+      emitBody(kernel_.body);
+    });
+    builder_.CreateRet(builder_.CreateLoad(builder_.getInt32Ty(), status_));
+  }
+
+  static llvm::FunctionType* signature(llvm::LLVMContext& context) {
+    llvm::Type* const pointer = llvm::PointerType::get(context, 0);
+    llvm::Type* const integer = llvm::Type::getInt64Ty(context);
+    return llvm::FunctionType::get(llvm::Type::getInt32Ty(context), {pointer, pointer, integer, integer, pointer},
+                                   false);
+  }
+
+ private:
+  enum Parameter : uint8_t { kBuffers, kScalars, kFirst, kLast, kScratch };
+
+  llvm::Value* argument(Parameter array, llvm::Type* type, int64_t position) {
+    llvm::BasicBlock& entry = function_.getEntryBlock();
+    llvm::IRBuilder<> first(entry.getTerminator());
+    return first.CreateLoad(type, first.CreateConstGEP1_64(type, function_.getArg(array), position));
+  }
+
+  llvm::Value* emitForTarget(const kernel::Instruction& instruction) override {
+    switch (instruction.op) {
+      case Op::Task: return task_;
+      case Op::Scalar: return argument(kScalars, builder_.getInt64Ty(), instruction.immediate);
+      case Op::Buffer: return argument(kBuffers, builder_.getPtrTy(), instruction.immediate);
+      case Op::Scratch: return function_.getArg(kScratch);
+      case Op::Fault: return builder_.CreateStore(builder_.getInt32(instruction.immediate), status_);
+      default: internalError("a CPU kernel holds an instruction for another target");
+    }
+  }
+
+  llvm::Value* task_ = nullptr;
+  llvm::Value* status_ = nullptr;
+};
+
+llvm::Function* define(llvm::Module& module, const kernel::Kernel& kernel, const std::string& name,
+                       const CpuTarget& target) {
+  auto* const function = llvm::Function::Create(TaskLoop::signature(module.getContext()),
+                                                llvm::GlobalValue::InternalLinkage, name, module);
+  function->setDoesNotThrow();
+  function->addFnAttr("no-builtins");
+  function->addFnAttr("target-cpu", target.level);
+  function->addFnAttr("tune-cpu", target.tuning);
+  for (const char* attribute : {"prefer-vector-width", "min-legal-vector-width"}) {
+    function->addFnAttr(attribute, text(8 * target.processor.vectorBytes));
+  }
+  TaskLoop(kernel, *function).emitFunction();
+  return function;
+}
+
+}  // namespace
+
+CpuCode compileForCpu(const std::vector<kernel::Kernel>& kernels, const CpuTarget& target, const std::string& name) {
+  CpuCode code{.tableSymbol = name + "_ingot_kernels",
+               .triple = target.triple,
+               .cpu = target.level,
+               .features = target.features};
+  const LlvmMachine machine(target.triple, target.level);
+  llvm::LLVMContext context;
+  context.setDiscardValueNames(true);
+  llvm::Module module(name, context);
+  machine.prepare(llvm::wrap(&module));
+
+  std::vector<llvm::Constant*> table(2);
+  for (size_t k = 0; k < kernels.size(); ++k) {
+    table.push_back(define(module, kernels[k], text(name, "_kernel_", k), target));
+    code.fingerprint = llvm::xxh3_64bits(text(code.fingerprint, kernels[k]));
+  }
+  table[0] = llvm::ConstantInt::get(llvm::Type::getInt64Ty(context), code.fingerprint);
+  table[1] = llvm::ConstantInt::get(llvm::Type::getInt64Ty(context), kernels.size());
+  llvm::Constant* const contents = llvm::ConstantStruct::getAnon(context, table);
+  llvm::GlobalVariable* const symbol = module.getOrInsertGlobal(code.tableSymbol, contents->getType());
+  symbol->setInitializer(contents);
+  symbol->setConstant(true);
+
+  code.object = machine.compile(llvm::wrap(&module), LLVMObjectFile);
+  code.sharedObject = linkSharedObject(code.object);
+  return code;
+}
+
+}  // namespace ingot

@@ -1,0 +1,83 @@
+#include "backends/cpu/target.hpp"
+
+#include <llvm/ADT/StringMap.h>
+#include <llvm/TargetParser/AArch64TargetParser.h>
+#include <llvm/TargetParser/Host.h>
+#include <llvm/TargetParser/Triple.h>
+#include <llvm/TargetParser/X86TargetParser.h>
+
+#include "compiler/support/error.hpp"
+#include "compiler/support/sequences.hpp"
+
+namespace ingot {
+namespace {
+
+struct Level {
+  std::string name;
+  /// Beyond those of the level before.
+  std::vector<std::string> features;
+  kernel::cpu::Processor processor;
+};
+
+const std::vector<Level> kX86Levels = {
+    {"x86-64-v2", {"sse4.2"}, {.vectorBytes = 16, .vectorRegisters = 16}},
+    {"x86-64-v3",
+     {"avx", "avx2", "fma", "f16c", "bmi", "bmi2", "lzcnt", "movbe"},
+     {.vectorBytes = 32, .vectorRegisters = 16}},
+    {"x86-64-v4",
+     {"avx512f", "avx512bw", "avx512cd", "avx512dq", "avx512vl"},
+     {.vectorBytes = 64, .vectorRegisters = 32}},
+};
+
+std::vector<std::string> x86Features(const std::string& cpu) {
+  std::vector<std::string> features;
+  if (cpu.empty()) {
+    for (const auto& feature : llvm::sys::getHostCPUFeatures()) {
+      if (feature.getValue()) features.push_back(feature.getKey().str());
+    }
+  } else if (llvm::X86::parseArchX86(cpu, true) != llvm::X86::CK_None) {
+    llvm::SmallVector<llvm::StringRef> named;
+    llvm::X86::getFeaturesForCPU(cpu, named);
+    features = mapped(named, [](llvm::StringRef feature) { return feature.str(); });
+  } else {
+    throw UserError(text("unknown x86-64 processor ", quote(cpu)),
+                    "pass --cpu x86-64-v3 for AVX2, or x86-64-v4 for AVX-512");
+  }
+  return features;
+}
+
+CpuTarget x86Target(const std::string& triple, const std::string& cpu) {
+  const std::vector<std::string> available = x86Features(cpu);
+  CpuTarget target{.triple = triple, .tuning = cpu.empty() ? llvm::sys::getHostCPUName().str() : cpu};
+  for (const Level& level : kX86Levels) {
+    if (!std::ranges::all_of(level.features, [&](const auto& feature) { return contains(available, feature); })) break;
+    target.level = level.name;
+    target.features = concatenated(target.features, level.features);
+    target.processor = level.processor;
+  }
+  if (target.level.empty()) {
+    throw UserError(text("the processor ", quote(target.tuning), " lacks SSE4.2"),
+                    "pass --cpu x86-64-v2 or a later one");
+  }
+  return target;
+}
+
+}  // namespace
+
+CpuTarget CpuTarget::named(const std::string& triple, const std::string& cpu) {
+  const llvm::Triple host(llvm::sys::getProcessTriple());
+  const llvm::Triple wanted(triple.empty() ? text(host.getArchName().str(), "-unknown-linux-gnu")
+                                           : llvm::Triple::normalize(triple));
+  if (wanted.isOSBinFormatELF() && wanted.getArch() == llvm::Triple::x86_64) {
+    return x86Target(wanted.str(), cpu.empty() && host.getArch() != wanted.getArch() ? "x86-64-v3" : cpu);
+  }
+  if (!wanted.isOSBinFormatELF() || wanted.getArch() != llvm::Triple::aarch64) {
+    throw UserError(text("cannot compile for ", quote(triple)), "pass --triple x86_64-linux-gnu or aarch64-linux-gnu");
+  }
+  if (!cpu.empty() && !llvm::AArch64::parseCpu(cpu)) {
+    throw UserError(text("unknown AArch64 processor ", quote(cpu)), "leave out --cpu, or pass one such as cortex-a76");
+  }
+  return {wanted.str(), "generic", cpu.empty() ? "generic" : cpu, {}, {.vectorBytes = 16, .vectorRegisters = 32}};
+}
+
+}  // namespace ingot

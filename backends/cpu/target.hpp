@@ -1,0 +1,21 @@
+#pragma once
+
+#include "codegen/cpu/generators.hpp"
+
+namespace ingot {
+
+/// A processor to compile for. Code uses only the instructions of its level, such as x86-64-v3, so that a package runs
+/// on as many machines as it can and the runtime can check what it needs.
+struct CpuTarget {
+  std::string triple;
+  std::string level;
+  /// The processor whose timings guide instruction selection.
+  std::string tuning;
+  std::vector<std::string> features;
+  kernel::cpu::Processor processor;
+
+  /// Empty names mean this machine.
+  static CpuTarget named(const std::string& triple, const std::string& cpu);
+};
+
+}  // namespace ingot
