@@ -175,11 +175,11 @@ class Contraction {
     const TileShape shape{std::ssize(rows.positions), tile_.vectors};
     const auto starts = mapped(rows.positions, [&](Expr row) { return origin_ + product_.rows.at(row); });
     const auto cellOf = [&](int64_t row, int64_t vector) { return row * width_ + vector * lanes + indexer_.lane(); };
-    const Val saved = slabs_ == 1 ? Val{} : indexer_.advance(partialSums_, rows.start * width_);
-    const Val earlier = saved ? addressOrZeros(indexer_.boolean(less(0, slab)), saved, shape.rows * width_) : Val{};
+    const auto saved = [&] { return indexer_.advance(partialSums_, rows.start * width_); };
     const RegisterTile sums(shape, [&](int64_t row, int64_t vector) {
-      return saved ? load(indexer_, {.address = earlier, .offset = cellOf(row, vector), .written = true})
-                   : splat(weights.like(0), lanes);
+      if (slabs_ == 1) return splat(weights.like(0), lanes);
+      const Val earlier = addressOrZeros(indexer_.boolean(less(0, slab)), saved(), shape.rows * width_);
+      return load(indexer_, {.address = earlier, .offset = cellOf(row, vector), .written = true});
     });
     forSlab(slab, [&](const Point& step, Expr depth) {
       if (fromMemory_) prefetch(rows, weights, depth);
@@ -194,7 +194,7 @@ class Contraction {
     const auto save = [&] {
       for (int64_t row = 0; row < shape.rows; ++row) {
         for (int64_t vector = 0; vector < shape.vectors; ++vector) {
-          store(indexer_, {saved, cellOf(row, vector)}, sums.at(row, vector));
+          store(indexer_, {saved(), cellOf(row, vector)}, sums.at(row, vector));
         }
       }
     };

@@ -73,18 +73,19 @@ std::vector<Term> Indexer::outermostFirst(Expr a) const {
 }
 
 Val Indexer::lower(Expr a) {
-  Val sum;
-  for (const Term& term : outermostFirst(a)) sum = sum ? sum + lower(term) : lower(term);
-  if (!sum) return writer_.integer(a.value());
-  return a.constantTerm() == 0 ? sum : sum + writer_.integer(a.constantTerm());
+  if (a.isConstant()) return writer_.integer(a.value());
+  std::optional<Val> sum;
+  for (const Term& term : outermostFirst(a)) sum = sum ? *sum + lower(term) : lower(term);
+  return a.constantTerm() == 0 ? *sum : *sum + writer_.integer(a.constantTerm());
 }
 
 Val Indexer::lower(const Term& term) {
   std::vector<const Atom*> factors = term.factors;
   std::ranges::stable_sort(factors, {}, [&](const Atom* factor) { return depthOf(Expr::of(factor)); });
-  Val result = term.coefficient == 1 ? Val{} : writer_.integer(term.coefficient);
-  for (const Atom* factor : factors) result = result ? result * lower(*factor) : lower(*factor);
-  return result;
+  std::optional<Val> result;
+  if (term.coefficient != 1) result = writer_.integer(term.coefficient);
+  for (const Atom* factor : factors) result = result ? *result * lower(*factor) : lower(*factor);
+  return *result;
 }
 
 Val Indexer::lower(const Atom& atom) {
@@ -151,9 +152,9 @@ Val Indexer::boolean(Expr condition) {
   if (!isProduct) return !equal(lower(condition), 0);
   std::vector<const Atom*> factors = condition.terms()[0].factors;
   std::ranges::stable_sort(factors, {}, [&](const Atom* factor) { return depthOf(Expr::of(factor)); });
-  Val all;
-  for (const Atom* factor : factors) all = all ? all & test(*factor) : test(*factor);
-  return all;
+  std::optional<Val> all;
+  for (const Atom* factor : factors) all = all ? *all & test(*factor) : test(*factor);
+  return *all;
 }
 
 Val Indexer::advance(Val address, Expr elements) {

@@ -18,7 +18,6 @@ struct Val {
   bool isVector() const { return type().lanes > 1; }
   /// A constant of the same element type.
   Val like(double value) const;
-  explicit operator bool() const { return writer != nullptr; }
 };
 
 using Vals = std::vector<Val>;
