@@ -1,0 +1,300 @@
+#include "tests/unit/codegen/random_graph.hpp"
+
+#include <array>
+#include <map>
+
+#include "compiler/graph/builder.hpp"
+#include "compiler/support/sequences.hpp"
+#include "compiler/support/text.hpp"
+
+namespace ingot::test {
+namespace {
+
+using enum ScalarOp;
+
+constexpr std::array<int64_t, 12> kSizes = {1, 1, 2, 3, 4, 5, 7, 8, 16, 17, 35, 70};
+constexpr int64_t kLargestFreeSize = 19;
+constexpr double kMostElements = 40'000;
+
+Tensor randomTensor(DType type, const std::vector<int64_t>& shape, std::mt19937_64& random) {
+  Tensor tensor(type, shape);
+  for (int64_t k = 0; k < tensor.count(); ++k) {
+    // An index of -1 or 0 is valid in any table that is not empty.
+    const double value = type == DType::F32 ? (static_cast<double>(random() % 33) / 16) - 1 : -static_cast<double>(random() % 2);
+    tensor.set(k, Scalar::ofReal(type, value));
+  }
+  return tensor;
+}
+
+class Generator {
+ public:
+  explicit Generator(uint64_t seed) : random_(seed) {}
+
+  Graph run() {
+    constexpr std::array kSteps = {&Generator::unaryMap,  &Generator::binaryMap, &Generator::binaryMap, &Generator::mask,
+                                   &Generator::transpose, &Generator::reshape,   &Generator::slice,     &Generator::pad,
+                                   &Generator::concat,    &Generator::reduce,    &Generator::normalise, &Generator::softmax,
+                                   &Generator::matmul,    &Generator::matmul,    &Generator::convolve,  &Generator::pool,
+                                   &Generator::attend,    &Generator::gather,    &Generator::scatter,   &Generator::scan};
+    values_ = {input(randomShape(1 + below(4)))};
+    for (size_t count = 1 + below(7); count > 0; --count) {
+      const Value from = oneIn(4) ? anyOf(values_) : values_.back();
+      const Value made = (this->*anyOf(kSteps))(from);
+      if (largestCount(made.shape()) <= kMostElements && made.rank() > 0 && made.rank() <= 5) values_.push_back(made);
+    }
+    Values outputs = {values_.back()};
+    if (oneIn(2)) outputs.push_back(anyOf(values_));
+    return builder_.finish(mapped(counting(outputs.size()), [](size_t k) { return text('y', k); }), outputs);
+  }
+
+ private:
+  size_t below(size_t limit) { return random_() % limit; }
+  int64_t number(int64_t lo, int64_t hi) { return lo + static_cast<int64_t>(below(hi - lo + 1)); }
+  bool oneIn(size_t odds) { return below(odds) == 0; }
+  template <typename Items>
+  Items::value_type anyOf(const Items& items) {
+    return items[below(items.size())];
+  }
+
+  static double largestCount(const Shape& shape) {
+    double count = 1;
+    for (const Expr size : shape) count *= static_cast<double>(std::max<int64_t>(size.bounds().hi, 1));
+    return count;
+  }
+
+  Expr randomSize() { return oneIn(3) ? Expr::symbol(text('n', below(3)), {0, kLargestFreeSize}) : anyOf(kSizes); }
+
+  Shape randomShape(size_t rank) {
+    const Shape shape = mapped(counting(rank), [&](size_t) { return randomSize(); });
+    return largestCount(shape) <= kMostElements / 4 ? shape : randomShape(rank);
+  }
+
+  /// An input's sizes are plain, so one for a derived size is fed in a single slice and broadcast.
+  Value input(const Shape& shape, DType type = DType::F32) {
+    const Shape fed = mapped(shape, [](Expr n) { return n.isConstant() || (n.atom() && n.atom()->isVariable()) ? n : 1; });
+    return builder_.broadcastTo(builder_.input({text('x', inputCount_++), fed}, {type, fed}), shape);
+  }
+
+  Value operand(const Shape& shape) {
+    if (isStatic(shape) && !oneIn(3)) return builder_.constant(randomTensor(DType::F32, staticSizes(shape), random_));
+    return input(shape);
+  }
+
+  Value scalar(double value) { return builder_.scalar(DType::F32, value); }
+  Value map(ScalarOp function, const Values& operands) { return builder_.map(function, operands); }
+  /// Keeps sums near 1, where one tolerance suits them all.
+  Value scaled(Value sum, const Shape& summed) { return map(Mul, {sum, scalar(1 / std::sqrt(largestCount(summed)))}); }
+
+  Axes randomAxes(Value x) {
+    const Axes axes = filtered(counting(x.rank()), [&](size_t) { return oneIn(3); });
+    return axes.empty() ? Axes{x.rank() - 1} : axes;
+  }
+
+  Value unaryMap(Value x) {
+    if (oneIn(4)) return map(Max, {x, scalar(0)});
+    return map(anyOf(std::array{Neg, Abs, Tanh, Erf}), {x});
+  }
+
+  Value binaryMap(Value x) {
+    const Values alike = filtered(values_, [&](Value y) { return y.shape() == x.shape(); });
+    const Value y = oneIn(2) ? anyOf(alike) : operand(mapped(x.shape(), [&](Expr n) { return oneIn(2) ? n : 1; }));
+    return map(anyOf(std::array{Add, Sub, Mul, Min, Max}), oneIn(2) ? Values{x, y} : Values{y, x});
+  }
+
+  Value mask(Value x) {
+    const Index index = anyIndex(x.shape());
+    const Expr bound = anyOf(index) + number(-1, 2);
+    const Value keep = oneIn(2) ? builder_.iota(x.shape(), lessEqual(anyOf(index), bound), DType::Bool)
+                                : map(Less, {input(x.shape()), scalar(0.25)});
+    return map(Select, {keep, x, scalar(-1)});
+  }
+
+  Value transpose(Value x) {
+    Axes order = counting(x.rank());
+    for (size_t k = 1; k < order.size(); ++k) std::swap(order[k], order[below(k + 1)]);
+    return builder_.transpose(x, order);
+  }
+
+  Value reshape(Value x) {
+    Shape shape = x.shape();
+    const auto at = shape.begin() + static_cast<ptrdiff_t>(below(shape.size()));
+    const int64_t factor = anyOf(std::array{2, 4, 5, 7});
+    if (const auto quotient = exactQuotient(*at, factor)) {
+      *at = factor;
+      shape.insert(at + number(0, 1), *quotient);
+    } else if (at + 1 != shape.end()) {
+      *at = *at * *(at + 1);
+      shape.erase(at + 1);
+    }
+    return builder_.reshape(x, shape);
+  }
+
+  Value slice(Value x) {
+    const size_t axis = below(x.rank());
+    const Expr size = x.shape()[axis];
+    if (oneIn(3)) return builder_.slice(x, axis, size - 1, size, -1);
+    const Expr start = min(number(0, 2), size);
+    const int64_t step = number(1, 2);
+    return builder_.slice(x, axis, start, ceilDiv(size - start, step), step);
+  }
+
+  Value pad(Value x) {
+    const auto amounts = [&] { return mapped(x.shape(), [&](Expr) { return Expr(oneIn(2) ? 0 : number(1, 2)); }); };
+    const Exprs before = amounts();
+    const Exprs after = amounts();
+    return builder_.pad(x, before, after, Scalar::ofReal(DType::F32, oneIn(2) ? 0 : 0.5));
+  }
+
+  Value concat(Value x) {
+    const size_t axis = below(x.rank());
+    const Value y = oneIn(2) ? unaryMap(x) : operand(placed(x.shape(), {axis}, {randomSize()}));
+    return builder_.concat(oneIn(2) ? Values{x, y} : Values{y, x, y}, axis);
+  }
+
+  Value reduce(Value x) {
+    const Axes axes = randomAxes(x);
+    if (oneIn(2)) return map(Max, {builder_.reduce(Max, x, axes), scalar(-2)});
+    return scaled(builder_.reduce(Add, x, axes), picked(x.shape(), axes));
+  }
+
+  Value normalise(Value x) {
+    const Axes axes = randomAxes(x);
+    const Value share = scalar(1 / largestCount(picked(x.shape(), axes)));
+    const Value centred = map(Sub, {x, map(Mul, {builder_.reduce(Add, x, axes), share})});
+    const Value variance = map(Mul, {builder_.reduce(Add, map(Mul, {centred, centred}), axes), share});
+    return map(Div, {centred, map(Sqrt, {map(Add, {variance, scalar(0.5)})})});
+  }
+
+  Value softmaxAlong(Value x, const Axes& axes) {
+    const Value powers = map(Exp, {map(Sub, {x, builder_.reduce(Max, x, axes)})});
+    return map(Div, {powers, builder_.reduce(Add, powers, axes)});
+  }
+
+  Value softmax(Value x) { return softmaxAlong(x, randomAxes(x)); }
+
+  /// Over the last two axes. The right operand is a matrix, or has the same leading axes.
+  Value multiply(Value lhs, Value rhs) {
+    const size_t rank = lhs.rank();
+    const Shape domain = concatenated(placed(lhs.shape(), {rank - 1}, {rhs.shape().back()}), {lhs.shape().back()});
+    const Axes rhsAxes = concatenated(counting(rhs.rank() - 2), {rank, rank - 1});
+    return builder_.contract(lhs, concatenated(counting(rank - 1), {rank}), rhs, rhsAxes, domain, rank);
+  }
+
+  Value swapLastAxes(Value x) {
+    return builder_.transpose(x, concatenated(counting(x.rank() - 2), {x.rank() - 1, x.rank() - 2}));
+  }
+
+  Value matricesLike(Value x, Expr rows, Expr columns) {
+    const Shape batch = oneIn(2) ? Shape{} : picked(x.shape(), counting(x.rank() - 2));
+    return oneIn(2) ? operand(concatenated(batch, {rows, columns}))
+                    : swapLastAxes(operand(concatenated(batch, {columns, rows})));
+  }
+
+  Value matmul(Value x) {
+    if (x.rank() < 2 || largestCount(x.shape()) > kMostElements / 8) return x;
+    const Expr depth = x.shape().back();
+    return scaled(multiply(x, oneIn(5) ? swapLastAxes(x) : matricesLike(x, depth, randomSize())), {depth});
+  }
+
+  Value attend(Value x) {
+    if (x.rank() < 2 || largestCount(x.shape()) > kMostElements / 8) return x;
+    const Expr keys = randomSize();
+    Value scores = scaled(multiply(x, matricesLike(x, x.shape().back(), keys)), {x.shape().back()});
+    if (oneIn(2)) scores = mask(scores);
+    return multiply(softmaxAlong(scores, {x.rank() - 1}), matricesLike(x, keys, randomSize()));
+  }
+
+  /// Turns [n, c, sizes...] into [n, c, positions..., taps...].
+  Value windows(Value x, Scalar fill) {
+    Exprs before(x.rank());
+    Exprs after(x.rank());
+    Shape shape = x.shape();
+    std::vector<std::pair<int64_t, int64_t>> steps;
+    for (size_t axis = 2; axis < x.rank(); ++axis) {
+      const int64_t taps = anyOf(std::array{1, 2, 3, 3});
+      const auto [stride, dilation] = steps.emplace_back(std::pair{number(1, 2), oneIn(4) ? 2 : 1});
+      before[axis] = number(0, (taps - 1) * dilation);
+      after[axis] = (taps - 1) * dilation - before[axis];
+      shape[axis] = ceilDiv(shape[axis], stride);
+      shape.emplace_back(taps);
+    }
+    const Index position = anyIndex(shape);
+    Index index = picked(position, counting(x.rank()));
+    for (size_t k = 0; k < steps.size(); ++k) {
+      index[2 + k] = index[2 + k] * steps[k].first + position[x.rank() + k] * steps[k].second;
+    }
+    return builder_.view(builder_.pad(x, before, after, fill), shape, {.index = index});
+  }
+
+  Value pool(Value x) {
+    if (x.rank() < 3) return x;
+    const ScalarOp combine = oneIn(2) ? Max : Add;
+    const Value taps = windows(x, identityOf(combine, DType::F32));
+    const Value pooled = map(Max, {builder_.reduce(combine, taps, counting(x.rank(), taps.rank())), scalar(-2)});
+    return builder_.reshape(pooled, picked(taps.shape(), counting(x.rank())));
+  }
+
+  Value convolve(Value x) {
+    if (x.rank() < 3 || largestCount(x.shape()) > kMostElements / 8) return x;
+    const size_t rank = x.rank();
+    const Value taps = windows(x, {});
+    const bool depthwise = oneIn(3);
+    // The domain is that of the windows with the output's channels in place of the input's, which are summed last.
+    const Shape domain = depthwise ? taps.shape() : concatenated(placed(taps.shape(), {1}, {anyOf(kSizes)}), {x.shape()[1]});
+    const Axes lhsAxes = placed(counting(taps.rank()), {1}, {depthwise ? 1 : taps.rank()});
+    const Axes rhsAxes = concatenated({1}, counting(rank, domain.size()));
+    const Value sum = builder_.contract(taps, lhsAxes, operand(picked(domain, rhsAxes)), rhsAxes, domain, rank);
+    return scaled(sum, picked(domain, counting(rank, domain.size())));
+  }
+
+  /// Positions along an axis, for a tensor of this shape.
+  Value coordinates(const Shape& shape, Expr size) {
+    const Shape fed = mapped(shape, [&](Expr n) { return oneIn(2) ? n : 1; });
+    const Value spread = builder_.iota(shape, mod(anyOf(anyIndex(shape)) * 3, max(size, 1)));
+    return map(Add, {input(fed, DType::I64), spread});
+  }
+
+  Value gather(Value x) {
+    const size_t axis = below(x.rank());
+    if (x.shape()[axis].bounds().lo == 0) return x;
+    const Shape shape = placed(x.shape(), {axis}, {randomSize()});
+    return builder_.gather(x, {coordinates(shape, x.shape()[axis])}, {anyIndex(shape), {axis}}, shape);
+  }
+
+  Value scatter(Value x) {
+    const size_t axis = below(x.rank());
+    if (x.shape()[axis].bounds().lo == 0) return x;
+    const Shape shape = placed(x.shape(), {axis}, {number(1, 3)});
+    const Value places = coordinates(shape, x.shape()[axis]);
+    const Value updates = operand(shape);
+    return builder_.scatter(x, {places}, updates, {{anyIndex(shape), {axis}}, oneIn(2) ? std::optional(Add) : std::nullopt});
+  }
+
+  Value scan(Value x) {
+    const size_t axis = below(x.rank());
+    return scaled(builder_.scan(Add, x, axis), {x.shape()[axis]});
+  }
+
+  std::mt19937_64 random_;
+  Builder builder_;
+  Values values_;
+  size_t inputCount_ = 0;
+};
+
+}  // namespace
+
+Graph randomGraph(uint64_t seed) { return Generator(seed).run(); }
+
+std::vector<Tensor> randomInputs(const Graph& graph, std::mt19937_64& random) {
+  std::map<Expr, int64_t, Expr::Order> sizes;
+  return mapped(counting(graph.inputs.size()), [&](size_t k) {
+    const auto shape = mapped(graph.inputs[k].shape, [&](Expr size) {
+      if (size.isConstant()) return size.value();
+      const uint64_t choices = random() % 4 == 0 ? 2 : kLargestFreeSize + 1;
+      return sizes.emplace(size, random() % choices).first->second;
+    });
+    return randomTensor(graph.body.parameters[k].dtype(), shape, random);
+  });
+}
+
+}  // namespace ingot::test

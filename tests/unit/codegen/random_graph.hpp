@@ -1,0 +1,17 @@
+#pragma once
+
+#include <cstdint>
+#include <random>
+#include <vector>
+
+#include "compiler/graph/ir.hpp"
+
+namespace ingot::test {
+
+/// A few operations, drawn from all that the generators treat differently, on shapes that are partly free.
+Graph randomGraph(uint64_t seed);
+
+/// Valid inputs for such a graph, at random sizes that include 0 and 1.
+std::vector<Tensor> randomInputs(const Graph& graph, std::mt19937_64& random);
+
+}  // namespace ingot::test
