@@ -20,7 +20,8 @@ Tensor randomTensor(DType type, const std::vector<int64_t>& shape, std::mt19937_
   Tensor tensor(type, shape);
   for (int64_t k = 0; k < tensor.count(); ++k) {
     // An index of -1 or 0 is valid in any table that is not empty.
-    const double value = type == DType::F32 ? (static_cast<double>(random() % 33) / 16) - 1 : -static_cast<double>(random() % 2);
+    const double value =
+        type == DType::F32 ? (static_cast<double>(random() % 33) / 16) - 1 : -static_cast<double>(random() % 2);
     tensor.set(k, Scalar::ofReal(type, value));
   }
   return tensor;
@@ -31,11 +32,13 @@ class Generator {
   explicit Generator(uint64_t seed) : random_(seed) {}
 
   Graph run() {
-    constexpr std::array kSteps = {&Generator::unaryMap,  &Generator::binaryMap, &Generator::binaryMap, &Generator::mask,
-                                   &Generator::transpose, &Generator::reshape,   &Generator::slice,     &Generator::pad,
-                                   &Generator::concat,    &Generator::reduce,    &Generator::normalise, &Generator::softmax,
-                                   &Generator::matmul,    &Generator::matmul,    &Generator::convolve,  &Generator::pool,
-                                   &Generator::attend,    &Generator::gather,    &Generator::scatter,   &Generator::scan};
+    constexpr std::array kSteps = {
+        &Generator::unaryMap,  &Generator::binaryMap, &Generator::binaryMap, &Generator::mask,    &Generator::transpose,
+        &Generator::reshape,   &Generator::slice,     &Generator::pad,       &Generator::concat,  &Generator::reduce,
+        &Generator::normalise, &Generator::softmax,   &Generator::matmul,    &Generator::matmul,  &Generator::convolve,
+        &Generator::pool,      &Generator::attend,    &Generator::gather,    &Generator::scatter, &Generator::scan};
+    for (const char* name : {"a", "b", "c"}) freeSizes_.push_back(Expr::symbol(name, {0, kLargestFreeSize}));
+    input(freeSizes_);
     values_ = {input(randomShape(1 + below(4)))};
     for (size_t count = 1 + below(7); count > 0; --count) {
       const Value from = oneIn(4) ? anyOf(values_) : values_.back();
@@ -62,7 +65,7 @@ class Generator {
     return count;
   }
 
-  Expr randomSize() { return oneIn(3) ? Expr::symbol(text('n', below(3)), {0, kLargestFreeSize}) : anyOf(kSizes); }
+  Expr randomSize() { return oneIn(3) ? anyOf(freeSizes_) : anyOf(kSizes); }
 
   Shape randomShape(size_t rank) {
     const Shape shape = mapped(counting(rank), [&](size_t) { return randomSize(); });
@@ -71,7 +74,8 @@ class Generator {
 
   /// An input's sizes are plain, so one for a derived size is fed in a single slice and broadcast.
   Value input(const Shape& shape, DType type = DType::F32) {
-    const Shape fed = mapped(shape, [](Expr n) { return n.isConstant() || (n.atom() && n.atom()->isVariable()) ? n : 1; });
+    const Shape fed =
+        mapped(shape, [](Expr n) { return n.isConstant() || (n.atom() && n.atom()->isVariable()) ? n : 1; });
     return builder_.broadcastTo(builder_.input({text('x', inputCount_++), fed}, {type, fed}), shape);
   }
 
@@ -240,7 +244,8 @@ class Generator {
     const Value taps = windows(x, {});
     const bool depthwise = oneIn(3);
     // The domain is that of the windows with the output's channels in place of the input's, which are summed last.
-    const Shape domain = depthwise ? taps.shape() : concatenated(placed(taps.shape(), {1}, {anyOf(kSizes)}), {x.shape()[1]});
+    const Shape domain =
+        depthwise ? taps.shape() : concatenated(placed(taps.shape(), {1}, {anyOf(kSizes)}), {x.shape()[1]});
     const Axes lhsAxes = placed(counting(taps.rank()), {1}, {depthwise ? 1 : taps.rank()});
     const Axes rhsAxes = concatenated({1}, counting(rank, domain.size()));
     const Value sum = builder_.contract(taps, lhsAxes, operand(picked(domain, rhsAxes)), rhsAxes, domain, rank);
@@ -267,7 +272,8 @@ class Generator {
     const Shape shape = placed(x.shape(), {axis}, {number(1, 3)});
     const Value places = coordinates(shape, x.shape()[axis]);
     const Value updates = operand(shape);
-    return builder_.scatter(x, {places}, updates, {{anyIndex(shape), {axis}}, oneIn(2) ? std::optional(Add) : std::nullopt});
+    return builder_.scatter(x, {places}, updates,
+                            {{anyIndex(shape), {axis}}, oneIn(2) ? std::optional(Add) : std::nullopt});
   }
 
   Value scan(Value x) {
@@ -277,6 +283,7 @@ class Generator {
 
   std::mt19937_64 random_;
   Builder builder_;
+  Shape freeSizes_;
   Values values_;
   size_t inputCount_ = 0;
 };
