@@ -30,7 +30,8 @@ void compareWithEvaluator(uint64_t firstSeed, uint64_t count, bool randomOptions
       const std::vector<Tensor> actual = session.run(inputs);
       for (size_t k = 0; k < expected.size(); ++k) {
         INFO("call " << call << ", output " << k << ": " << describeType(expected[k]));
-        CHECK(findMismatch(actual[k], expected[k], {.relative = 1e-4, .absolute = 1e-4}).value_or("agrees") == "agrees");
+        CHECK(findMismatch(actual[k], expected[k], {.relative = 1e-4, .absolute = 1e-4}).value_or("agrees") ==
+              "agrees");
       }
     }
   }
