@@ -25,6 +25,7 @@ add_subdirectory(backends/package)
 add_subdirectory(tools/driver)
 add_subdirectory(tools/host)
 add_subdirectory(tools/cli)
+add_subdirectory(tools/python)
 
 if(INGOT_BUILD_TESTS)
   enable_testing()

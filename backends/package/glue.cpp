@@ -13,7 +13,7 @@ namespace {
 constexpr std::string_view kHeader =
     R"(// The model @NAME@, compiled by @COMPILER@ for @CPU@ (@TRIPLE@). Generated: do not edit.
 //
-//     ingot::@NAME@::Model model("path/to/this/package");
+//     ingot::@NAME@::Model model@MODEL_ARGUMENTS@;
 //     ingot::@NAME@::Session session(model);
 //     ingot::@NAME@::Inputs inputs;  // Set each field to {data, {sizes}}.
 //     ingot::@NAME@::Outputs outputs;
@@ -27,7 +27,7 @@ constexpr std::string_view kHeader =
 #include <ingot/ingot.hpp>
 
 extern "C" const ingot_kernel_table @SYMBOL@;
-
+@EMBEDDED_SYMBOLS@
 namespace ingot::@NAME@ {
 
 struct Inputs {
@@ -37,34 +37,56 @@ struct Inputs {
 struct Outputs {
 @OUTPUT_FIELDS@};
 
-/// The weights and the schedule, mapped from the package's folder. Any number of threads may share one.
+/// The weights and the schedule. Any number of threads may share one.
 class Model : public detail::ModelBase {
  public:
-  explicit Model(const std::string& folder) : ModelBase(folder.c_str(), &::@SYMBOL@) {}
+@EMBEDDED_CONSTRUCTOR@  /// Maps them from the package's folder.
+  explicit Model(const std::string& folder) : ModelBase(&::@SYMBOL@, folder.c_str()) {}
+  /// Uses the contents of schedule.bin and weights.bin where they are, so they must outlive it and its sessions.
+  Model(Bytes schedule, Bytes weights) : ModelBase(&::@SYMBOL@, nullptr, schedule, weights) {}
 };
 
 /// The working memory of one call at a time: give each calling thread its own. It keeps its model loaded.
 class Session : public detail::SessionBase {
  public:
-  /// `threads` counts the caller; 0 means one for each processor.
-  explicit Session(const Model& model, int threads = 0) : SessionBase(model, threads) {}
+  /// `threads` counts the caller; 0 means one for each processor. With `parallelFor`, the threads are yours.
+  explicit Session(const Model& model, int threads = 0, ingot_parallel_for parallelFor = nullptr,
+                   void* context = nullptr)
+      : SessionBase(model, threads, parallelFor, context) {}
 
   /// Allocates only when a call needs more memory than any before it.
-  Status run([[maybe_unused]] const Inputs& inputs, [[maybe_unused]] Outputs& outputs) {
-    const std::array<ingot_tensor, @INPUT_COUNT@> given{{
-@INPUT_TENSORS@    }};
+  Status run(const Inputs& inputs, [[maybe_unused]] Outputs& outputs) {
     std::array<ingot_tensor, @OUTPUT_COUNT@> results{{
 @OUTPUT_TENSORS@    }};
-    Status outcome = call(given, results);
+    Status outcome = call(tensorsOf(inputs), results);
     if (outcome.ok() || outcome.code() == INGOT_BUFFER_TOO_SMALL) {
 @OUTPUT_COPIES@    }
     return outcome;
+  }
+
+  /// How much memory `setArena` needs for inputs of these shapes.
+  Status arenaBytes(const Inputs& inputs, std::size_t& bytes) { return measureArena(tensorsOf(inputs), bytes); }
+
+ private:
+  static std::array<ingot_tensor, @INPUT_COUNT@> tensorsOf([[maybe_unused]] const Inputs& inputs) {
+    return {{
+@INPUT_TENSORS@    }};
   }
 };
 
 }  // namespace ingot::@NAME@
 
 #endif
+)";
+
+constexpr std::string_view kEmbeddedSymbols = R"(extern "C" const unsigned char @SCHEDULE@[], @WEIGHTS@[];
+extern "C" const std::size_t @SCHEDULE@_bytes, @WEIGHTS@_bytes;
+)";
+
+constexpr std::string_view kEmbeddedConstructor = R"(  /// Uses those that are linked into this program.
+  Model()
+      : Model(Bytes{::@SCHEDULE@, ::@SCHEDULE@_bytes},
+              Bytes{::@WEIGHTS@, ::@WEIGHTS@_bytes}) {}
 )";
 
 constexpr std::string_view kCMakeProject = R"(# The model @NAME@, compiled by @COMPILER@. Generated: do not edit.
@@ -80,7 +102,7 @@ endif()
 
 add_subdirectory(runtime)
 
-add_library(ingot_package_@NAME@ STATIC @OBJECT@)
+add_library(ingot_package_@NAME@ STATIC @OBJECTS@)
 set_target_properties(ingot_package_@NAME@ PROPERTIES LINKER_LANGUAGE CXX)
 target_include_directories(ingot_package_@NAME@ INTERFACE include)
 target_compile_features(ingot_package_@NAME@ INTERFACE cxx_std_17)
@@ -157,11 +179,19 @@ Side describeSide(const std::vector<Manifest::Port>& ports, std::string_view rol
 std::string typedHeader(const Manifest& manifest) {
   const Side inputs = describeSide(manifest.inputs, "input", "In");
   const Side outputs = describeSide(manifest.outputs, "output", "Out");
+  const auto& embedding = manifest.embedding;
+  const auto ifEmbedded = [&](std::string_view pattern) {
+    if (!embedding) return std::string();
+    return fillIn(pattern, {{"SCHEDULE", embedding->scheduleSymbol}, {"WEIGHTS", embedding->weightsSymbol}});
+  };
   return fillIn(kHeader, {{"NAME", manifest.name},
                           {"COMPILER", manifest.compiler},
                           {"CPU", printable(manifest.code.cpu)},
                           {"TRIPLE", printable(manifest.code.triple)},
                           {"SYMBOL", manifest.code.symbol},
+                          {"MODEL_ARGUMENTS", embedding ? "" : "(\"path/to/this/package\")"},
+                          {"EMBEDDED_SYMBOLS", ifEmbedded(kEmbeddedSymbols)},
+                          {"EMBEDDED_CONSTRUCTOR", ifEmbedded(kEmbeddedConstructor)},
                           {"DIMENSIONS", describeDimensions(manifest)},
                           {"INPUT_FIELDS", inputs.fields},
                           {"INPUT_COUNT", text(manifest.inputs.size())},
@@ -173,8 +203,8 @@ std::string typedHeader(const Manifest& manifest) {
 }
 
 std::string cmakeProject(const Manifest& manifest) {
-  return fillIn(kCMakeProject,
-                {{"NAME", manifest.name}, {"COMPILER", manifest.compiler}, {"OBJECT", manifest.code.object}});
+  const std::string objects = manifest.code.object + (manifest.embedding ? ' ' + manifest.embedding->object : "");
+  return fillIn(kCMakeProject, {{"NAME", manifest.name}, {"COMPILER", manifest.compiler}, {"OBJECTS", objects}});
 }
 
 }  // namespace ingot

@@ -20,7 +20,7 @@ constexpr std::string_view kReservedWords =
     " static_cast struct switch template this thread_local throw true try typedef typeid typename typeof union"
     " unsigned using virtual void volatile wchar_t while xor xor_eq"
     " assert complex errno i386 linux stderr stdin stdout unix EOF I INFINITY NAN NDEBUG NULL"
-    " In Out Sizes Status detail runtime_v1 std v1 ";
+    " Bytes In Out Sizes Status detail runtime_v1 std v1 ";
 
 bool isDigit(char c) { return c >= '0' && c <= '9'; }
 bool isUpper(char c) { return c >= 'A' && c <= 'Z'; }

@@ -65,7 +65,7 @@ Manifest::Code describeCode(const CompiledModel& model) {
 
 std::string compilerVersion() { return "ingot " INGOT_VERSION; }
 
-Manifest describePackage(const CompiledModel& model) {
+Manifest describePackage(const CompiledModel& model, const PackageOptions& options) {
   const Schedule& schedule = model.schedule;
   Manifest manifest{.name = model.name,
                     .compiler = compilerVersion(),
@@ -73,6 +73,11 @@ Manifest describePackage(const CompiledModel& model) {
                     .dimensions = describeDimensions(schedule),
                     .inputs = mapped(schedule.inputs, describePort),
                     .outputs = mapped(schedule.outputs, describePort)};
+  if (options.embed) {
+    manifest.embedding = {.object = text("kernels/", model.name, "-data.o"),
+                          .scheduleSymbol = text("ingot_", model.name, "_schedule"),
+                          .weightsSymbol = text("ingot_", model.name, "_weights")};
+  }
   forEachStep(schedule.steps, [&](const Step& step) {
     if (const auto* launch = std::get_if<step::Launch>(&step.action)) {
       manifest.kernels.push_back({launch->id, launch->generator, launch->options, launch->origins, launch->kernel});

@@ -56,9 +56,17 @@ struct Manifest {
     std::string sharedObject;
   };
 
+  /// schedule.bin and weights.bin again, in an object file.
+  struct Embedding {
+    std::string object;
+    std::string scheduleSymbol;
+    std::string weightsSymbol;
+  };
+
   std::string name;
   std::string compiler;
   Code code;
+  std::optional<Embedding> embedding;
   std::vector<Dimension> dimensions;
   std::vector<Port> inputs;
   std::vector<Port> outputs;
@@ -68,9 +76,14 @@ struct Manifest {
   int64_t arenaBytes = 0;
 };
 
+struct PackageOptions {
+  /// Whether the package's library holds the schedule and the weights, so that an application needs no folder.
+  bool embed = false;
+};
+
 /// As "ingot 1.2.3".
 std::string compilerVersion();
-Manifest describePackage(const CompiledModel& model);
+Manifest describePackage(const CompiledModel& model, const PackageOptions& options = {});
 
 std::string toJson(const Manifest& manifest);
 Manifest readManifest(const std::filesystem::path& package);

@@ -81,6 +81,18 @@ Manifest::Code readCode(const Json& json) {
           json.at("symbol"), json.at("object"), json.at("shared_object")};
 }
 
+Json writeEmbedding(const std::optional<Manifest::Embedding>& embedding) {
+  if (!embedding) return nullptr;
+  return {{"object", embedding->object},
+          {"schedule_symbol", embedding->scheduleSymbol},
+          {"weights_symbol", embedding->weightsSymbol}};
+}
+
+std::optional<Manifest::Embedding> readEmbedding(const Json& json) {
+  if (json.is_null()) return std::nullopt;
+  return Manifest::Embedding{json.at("object"), json.at("schedule_symbol"), json.at("weights_symbol")};
+}
+
 Manifest fromJson(const Json& json) {
   if (!json.is_object() || json.value("format", "") != Manifest::kFormat) throw UserError("not an Ingot manifest");
   if (const int version = json.at("format_version"); version > Manifest::kVersion) {
@@ -90,6 +102,7 @@ Manifest fromJson(const Json& json) {
   return {.name = json.at("name"),
           .compiler = json.at("compiler"),
           .code = readCode(json.at("code")),
+          .embedding = readEmbedding(json.at("embedding")),
           .dimensions = mapped(json.at("dimensions"), readDimension),
           .inputs = mapped(json.at("inputs"), readPort),
           .outputs = mapped(json.at("outputs"), readPort),
@@ -106,6 +119,7 @@ std::string toJson(const Manifest& manifest) {
                      {"name", manifest.name},
                      {"compiler", manifest.compiler},
                      {"code", writeCode(manifest.code)},
+                     {"embedding", writeEmbedding(manifest.embedding)},
                      {"dimensions", mapped(manifest.dimensions, writeDimension)},
                      {"inputs", mapped(manifest.inputs, writePort)},
                      {"outputs", mapped(manifest.outputs, writePort)},

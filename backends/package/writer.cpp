@@ -2,6 +2,7 @@
 
 #include <fstream>
 
+#include "backends/package/data_object.hpp"
 #include "backends/package/files.hpp"
 #include "backends/package/glue.hpp"
 #include "backends/package/identifiers.hpp"
@@ -35,6 +36,12 @@ bool isPackage(const fs::path& folder) {
   }
 }
 
+/// Empty folders do not count: a build system makes those for a command's outputs before it runs the command.
+bool holdsFiles(const fs::path& folder) {
+  return std::ranges::any_of(fs::recursive_directory_iterator(folder),
+                             [](const fs::directory_entry& entry) { return !is_directory(entry.symlink_status()); });
+}
+
 /// Without links or a trailing slash.
 fs::path resolved(const fs::path& folder) {
   const fs::path path = fs::weakly_canonical(fs::absolute(folder));
@@ -49,6 +56,11 @@ void writeFiles(const CompiledModel& model, const Manifest& manifest, const fs::
   writeFile(folder / manifest.code.sharedObject, model.code.sharedObject);
   const WeightsLayout weights = writeWeights(model.schedule.weights, folder / format::kWeightsFile);
   writeFile(folder / format::kScheduleFile, encodeSchedule(model, manifest, weights));
+  if (const auto& embedding = manifest.embedding) {
+    writeDataObject({{embedding->scheduleSymbol, folder / format::kScheduleFile},
+                     {embedding->weightsSymbol, folder / format::kWeightsFile}},
+                    model.code.object, folder / embedding->object);
+  }
   writeFile(folder / Manifest::kFile, toJson(manifest));
 }
 
@@ -67,7 +79,7 @@ void checkPackageDestination(const fs::path& folder) {
   if (!fs::exists(folder)) return;
   const std::string fix = "give -o a new folder";
   if (!fs::is_directory(folder)) throw UserError(folder.string() + " is a file, not a package", fix);
-  if (!fs::is_empty(folder) && !isPackage(folder)) {
+  if (holdsFiles(folder) && !isPackage(folder)) {
     throw UserError(folder.string() + " is not a package, and is not empty", fix);
   }
   if (fs::equivalent(folder, ".")) {
@@ -75,13 +87,13 @@ void checkPackageDestination(const fs::path& folder) {
   }
 }
 
-Manifest writePackage(const CompiledModel& model, const fs::path& folder) {
+Manifest writePackage(const CompiledModel& model, const fs::path& folder, const PackageOptions& options) {
   invariant(packageNameFor(model.name) == model.name, "a package's name must be a free identifier");
   checkPackageDestination(folder);
   const fs::path destination = resolved(folder);
   fs::create_directories(destination.parent_path());
 
-  Manifest manifest = describePackage(model);
+  Manifest manifest = describePackage(model, options);
   const TemporaryFolder staging(destination.parent_path());
   const fs::path fresh = staging.path() / "package";
   writeFiles(model, manifest, fresh);

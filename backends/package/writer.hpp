@@ -11,6 +11,7 @@ void checkPackageDestination(const std::filesystem::path& folder);
 
 /// Writes beside `folder` and swaps at the end, so that it holds the old package or the new, never a part of one.
 /// Whatever else was kept at the top of the old package's folder stays.
-Manifest writePackage(const CompiledModel& model, const std::filesystem::path& folder);
+Manifest writePackage(const CompiledModel& model, const std::filesystem::path& folder,
+                      const PackageOptions& options = {});
 
 }  // namespace ingot

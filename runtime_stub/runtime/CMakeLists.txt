@@ -15,8 +15,8 @@ endif()
 
 get_target_property(chosen ingot_runtime_v1 INGOT_REVISION)
 if(revision GREATER chosen)
-  set(sources api.cpp failure.cpp inputs.cpp machine.cpp memory.cpp model.cpp replay.cpp schedule_file.cpp session.cpp
-              sizes.cpp team.cpp thread_pool.cpp)
+  set(sources api.cpp cpu_kernels.cpp failure.cpp inputs.cpp machine.cpp memory.cpp model.cpp package_file.cpp
+              replay.cpp schedule_file.cpp session.cpp sizes.cpp team.cpp thread_pool.cpp)
   list(TRANSFORM sources PREPEND "${CMAKE_CURRENT_LIST_DIR}/")
   get_filename_component(headers "${CMAKE_CURRENT_LIST_DIR}/../include" ABSOLUTE)
   set_target_properties(ingot_runtime_v1 PROPERTIES INGOT_REVISION ${revision} SOURCES "${sources}"

@@ -90,9 +90,7 @@ ingot_status ingot_model_load(const ingot_model_options* options, ingot_model** 
     requirePointer(static_cast<void*>(model), "model");
     *model = nullptr;
     requireStruct(options, "options");
-    requirePointer(options->folder, "options.folder");
-    if (*options->folder == 0) fail(INGOT_INVALID_ARGUMENT, "options.folder is empty");
-    *model = new ingot_model{std::make_shared<const Model>(options->folder, options->kernels)};
+    *model = new ingot_model{std::make_shared<const Model>(*options)};
   });
 }
 
@@ -121,11 +119,12 @@ ingot_status ingot_session_create(const ingot_model* model, const ingot_session_
     *session = nullptr;
     requirePointer(model, "model");
     if (options != nullptr) requireStruct(options, "options");
-    const int32_t threads = options != nullptr ? options->threads : 0;
-    if (threads < 0 || threads > INGOT_MAX_THREADS) {
-      fail(INGOT_INVALID_ARGUMENT, "threads must be from 0 to %d, not %d", INGOT_MAX_THREADS, threads);
+    ingot_session_options chosen = options != nullptr ? *options : ingot_session_options{};
+    if (chosen.threads < 0 || chosen.threads > INGOT_MAX_THREADS) {
+      fail(INGOT_INVALID_ARGUMENT, "threads must be from 0 to %d, not %d", INGOT_MAX_THREADS, chosen.threads);
     }
-    *session = new ingot_session{Session(model->model, threads > 0 ? threads : usableProcessors())};
+    if (chosen.threads == 0) chosen.threads = usableProcessors();
+    *session = new ingot_session{Session(model->model, chosen)};
   });
 }
 
@@ -147,6 +146,18 @@ ingot_status ingot_session_infer_shapes(ingot_session* session, const ingot_tens
   return withSession(session, [&](Session& held) {
     held.inferShapes(tensorsOf(inputs, input_count, "inputs"), tensorsOf(outputs, output_count, "outputs"));
   });
+}
+
+ingot_status ingot_session_arena_bytes(ingot_session* session, const ingot_tensor* inputs, size_t input_count,
+                                       size_t* bytes) {
+  return withSession(session, [&](Session& held) {
+    requirePointer(bytes, "bytes");
+    *bytes = held.arenaBytes(tensorsOf(inputs, input_count, "inputs"));
+  });
+}
+
+ingot_status ingot_session_set_arena(ingot_session* session, void* arena, size_t bytes) {
+  return withSession(session, [&](Session& held) { held.setArena(arena, bytes); });
 }
 
 ingot_status ingot_session_set_launch_hook(ingot_session* session, ingot_launch_hook hook, void* context) {

@@ -1,15 +1,10 @@
 #include "memory.hpp"
 
-#include <fcntl.h>
 #include <sys/mman.h>
-#include <sys/stat.h>
-#include <unistd.h>
 
 #include <algorithm>
-#include <cerrno>
 #include <cinttypes>
 #include <cstring>
-#include <utility>
 
 #include "failure.hpp"
 #include "schedule_format.hpp"
@@ -17,7 +12,7 @@
 namespace ingot::runtime_v1 {
 namespace {
 
-constexpr int64_t kPageBytes = 4096;
+static_assert(format::kAlignment == INGOT_ALIGNMENT);
 constexpr int64_t kHugePageBytes = 2 << 20;
 
 }  // namespace
@@ -39,29 +34,6 @@ void Block::grow(int64_t bytes, bool keepContents) {
   if (data_) std::memcpy(data, data_.get(), capacity_);
   data_.reset(static_cast<std::byte*>(data));
   capacity_ = capacity;
-}
-
-MappedFile::MappedFile(std::string path) : path_(std::move(path)) {
-  const int file = open(path_.c_str(), O_RDONLY | O_CLOEXEC);
-  if (file < 0) fail(INGOT_BAD_PACKAGE, "%s: %s", path_.c_str(), std::strerror(errno));
-  struct stat status = {};
-  if (fstat(file, &status) == 0) size_ = status.st_size;
-  if (size_ > 0) data_ = mmap(nullptr, size_, PROT_READ, MAP_PRIVATE, file, 0);
-  const int error = errno;
-  close(file);
-  if (size_ == 0) fail(INGOT_BAD_PACKAGE, "%s is empty", path_.c_str());
-  if (data_ == MAP_FAILED) {
-    fail(error == ENOMEM ? INGOT_OUT_OF_RESOURCES : INGOT_BAD_PACKAGE, "%s cannot be mapped: %s", path_.c_str(),
-         std::strerror(error));
-  }
-}
-
-MappedFile::~MappedFile() { munmap(data_, size_); }
-
-void MappedFile::populate() const {
-  madvise(data_, size_, MADV_HUGEPAGE);
-  const auto* bytes = static_cast<const volatile char*>(data_);
-  for (size_t at = 0; at < size_; at += kPageBytes) static_cast<void>(bytes[at]);
 }
 
 }  // namespace ingot::runtime_v1

@@ -4,7 +4,6 @@
 #include <cstdint>
 #include <cstdlib>
 #include <memory>
-#include <string>
 
 namespace ingot::runtime_v1 {
 
@@ -42,26 +41,6 @@ class Block {
 
   std::unique_ptr<std::byte, Free> data_;
   int64_t capacity_ = 0;
-};
-
-/// A file of a package, mapped read-only.
-class MappedFile {
- public:
-  explicit MappedFile(std::string path);
-  MappedFile(const MappedFile&) = delete;
-  MappedFile& operator=(const MappedFile&) = delete;
-  ~MappedFile();
-
-  /// Brings in every page now, as huge pages where the file system has them, so that no call waits for one.
-  void populate() const;
-  const char* path() const { return path_.c_str(); }
-  const std::byte* data() const { return static_cast<const std::byte*>(data_); }
-  size_t size() const { return size_; }
-
- private:
-  std::string path_;
-  void* data_ = nullptr;
-  size_t size_ = 0;
 };
 
 }  // namespace ingot::runtime_v1

@@ -2,12 +2,10 @@
 
 #include <ingot/ingot.h>
 
-#include <memory>
-#include <string>
 #include <vector>
 
-#include "kernel.hpp"
-#include "memory.hpp"
+#include "cpu_kernels.hpp"
+#include "package_file.hpp"
 #include "schedule_file.hpp"
 
 namespace ingot::runtime_v1 {
@@ -15,8 +13,7 @@ namespace ingot::runtime_v1 {
 /// A loaded package, whose files belong together and whose code runs on this machine.
 class Model {
  public:
-  /// Without `linkedKernels` it opens the package's shared object.
-  Model(const std::string& folder, const ingot_kernel_table* linkedKernels);
+  explicit Model(const ingot_model_options& options);
 
   const ScheduleFile& schedule() const { return schedule_; }
   const std::byte* weights() const { return weights_.data(); }
@@ -25,15 +22,12 @@ class Model {
   const std::vector<ingot_port>& outputs() const { return outputs_; }
 
  private:
-  void checkMachine(const char* folder) const;
   void checkWeights() const;
-  const ingot_kernel_table* openKernels(const std::string& folder);
   std::vector<ingot_port> describe(format::List<format::Port> ports) const;
 
   ScheduleFile schedule_;
-  MappedFile weights_;
-  std::unique_ptr<void, int (*)(void*)> library_;
-  const KernelFunction* kernels_ = nullptr;
+  CpuKernels kernels_;
+  PackageFile weights_;
   std::vector<ingot_port> inputs_;
   std::vector<ingot_port> outputs_;
 };

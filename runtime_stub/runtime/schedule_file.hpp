@@ -1,8 +1,8 @@
 #pragma once
 
-#include <string>
+#include <ingot/ingot.h>
 
-#include "memory.hpp"
+#include "package_file.hpp"
 #include "schedule_format.hpp"
 
 namespace ingot::runtime_v1 {
@@ -20,8 +20,9 @@ struct Span {
 /// A schedule.bin whose version and checksum are right. Its records are trusted, as the machine code beside it is.
 class ScheduleFile {
  public:
-  explicit ScheduleFile(const std::string& folder);
+  explicit ScheduleFile(const ingot_model_options& options);
 
+  const char* path() const { return file_.path(); }
   template <typename Record>
   const Record& at(uint32_t offset) const {
     return *reinterpret_cast<const Record*>(file_.data() + offset);
@@ -40,7 +41,7 @@ class ScheduleFile {
   }
 
  private:
-  MappedFile file_;
+  PackageFile file_;
 };
 
 }  // namespace ingot::runtime_v1

@@ -8,9 +8,16 @@
 #include "failure.hpp"
 
 namespace ingot::runtime_v1 {
+namespace {
 
-Session::Session(std::shared_ptr<const Model> model, int32_t threads)
-    : team_(threads),
+void requireCount(const char* what, size_t given, uint32_t expected) {
+  if (given != expected) fail(INGOT_INVALID_ARGUMENT, "the model has %u %s, and the call %zu", expected, what, given);
+}
+
+}  // namespace
+
+Session::Session(std::shared_ptr<const Model> model, const ingot_session_options& options)
+    : team_(options),
       model_(std::move(model)),
       schedule_(model_->schedule()),
       root_(schedule_.root()),
@@ -27,7 +34,8 @@ Session::Session(std::shared_ptr<const Model> model, int32_t threads)
 }
 
 void Session::inferShapes(Inputs inputs, Outputs outputs) {
-  bindShapes(inputs, outputs);
+  bindShapes(inputs);
+  requireCount("outputs", outputs.count, root_.outputs.count);
   for (size_t k = 0; k < outputs.count; ++k) {
     const format::Port& port = schedule_[root_.outputs][k];
     if (port.sizedDuringCall == 0) {
@@ -41,7 +49,8 @@ void Session::inferShapes(Inputs inputs, Outputs outputs) {
 }
 
 void Session::run(Inputs inputs, Outputs outputs) {
-  bindShapes(inputs, outputs);
+  bindShapes(inputs);
+  requireCount("outputs", outputs.count, root_.outputs.count);
   for (size_t k = 0; k < inputs.count; ++k) bindData(schedule_[root_.inputs][k], inputs[k]);
   for (size_t k = 0; k < outputs.count; ++k) placeOutput(k, outputs);
   if (!arenaIsLaidOut_) layOutArena();
@@ -50,32 +59,54 @@ void Session::run(Inputs inputs, Outputs outputs) {
   deliverOutputs(outputs);
 }
 
-void Session::bindShapes(Inputs inputs, Outputs outputs) {
-  if (inputs.count != root_.inputs.count || outputs.count != root_.outputs.count) {
-    fail(INGOT_INVALID_ARGUMENT, "the model has %u inputs and %u outputs, but the call has %zu and %zu",
-         root_.inputs.count, root_.outputs.count, inputs.count, outputs.count);
+int64_t Session::arenaBytes(Inputs inputs) {
+  bindShapes(inputs);
+  return measureArena();
+}
+
+void Session::setArena(void* arena, size_t bytes) {
+  if (!isAligned(arena, INGOT_ALIGNMENT)) {
+    fail(INGOT_INVALID_ARGUMENT, "the arena must start at a multiple of %d bytes", INGOT_ALIGNMENT);
   }
+  givenArena_ = static_cast<std::byte*>(arena);
+  givenArenaBytes_ = bytes;
+  ownArena_ = Block();
+  arenaIsLaidOut_ = false;
+}
+
+void Session::bindShapes(Inputs inputs) {
+  requireCount("inputs", inputs.count, root_.inputs.count);
   for (uint32_t k = 0; k < inputs.count; ++k) bindShape(k, inputs[k]);
   sizes_.update();
   replay(root_.shapeChecks);
 }
 
-void Session::layOutArena() {
-  const auto startOf = [&](const format::Placement& placement) {
-    int64_t start = 0;
-    for (const format::BufferId below : schedule_[placement.above]) start = std::max(start, arenaEnds_[below]);
-    return start;
-  };
+int64_t Session::startInArena(const format::Placement& placement) const {
+  int64_t start = 0;
+  for (const format::BufferId below : schedule_[placement.above]) start = std::max(start, arenaEnds_[below]);
+  return start;
+}
+
+int64_t Session::measureArena() {
   int64_t bytes = 0;
   for (const format::Placement& placement : schedule_[root_.arena]) {
     // A buffer of a branch that is not taken may have a negative size. A block refuses one past the limit.
     const int64_t size = alignUp(std::clamp<int64_t>(sizes_[placement.bytes], 0, kMaxBytes + 1), format::kAlignment);
-    arenaEnds_[placement.buffer] = std::min(startOf(placement) + size, kMaxBytes + 1);
+    arenaEnds_[placement.buffer] = std::min(startInArena(placement) + size, kMaxBytes + 1);
     bytes = std::max(bytes, arenaEnds_[placement.buffer]);
   }
-  std::byte* base = arena_.reserve(bytes);
+  return bytes;
+}
+
+void Session::layOutArena() {
+  const int64_t bytes = measureArena();
+  if (givenArena_ != nullptr && givenArenaBytes_ < static_cast<size_t>(bytes)) {
+    fail(INGOT_BUFFER_TOO_SMALL, "the call needs an arena of %" PRId64 " bytes, and the one given has %zu", bytes,
+         givenArenaBytes_);
+  }
+  std::byte* base = givenArena_ != nullptr ? givenArena_ : ownArena_.reserve(bytes);
   for (const format::Placement& placement : schedule_[root_.arena]) {
-    addresses_[placement.buffer] = base + startOf(placement);
+    addresses_[placement.buffer] = base + startInArena(placement);
   }
   arenaIsLaidOut_ = true;
 }

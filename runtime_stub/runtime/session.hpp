@@ -29,11 +29,13 @@ using Outputs = Tensors<ingot_tensor>;
 /// The sizes and the memory of one call at a time.
 class Session {
  public:
-  Session(std::shared_ptr<const Model> model, int32_t threads);
+  Session(std::shared_ptr<const Model> model, const ingot_session_options& options);
 
   int32_t threads() const { return team_.size(); }
   void inferShapes(Inputs inputs, Outputs outputs);
   void run(Inputs inputs, Outputs outputs);
+  int64_t arenaBytes(Inputs inputs);
+  void setArena(void* arena, size_t bytes);
   void setLaunchHook(ingot_launch_hook hook, void* context) {
     hook_ = hook;
     hookContext_ = context;
@@ -41,7 +43,9 @@ class Session {
 
  private:
   // session.cpp: the course of a call.
-  void bindShapes(Inputs inputs, Outputs outputs);
+  void bindShapes(Inputs inputs);
+  int64_t startInArena(const format::Placement& placement) const;
+  int64_t measureArena();
   void layOutArena();
   void describe(const format::Port& port, ingot_tensor& output) const;
   void requireRoom(const format::Port& port, const ingot_tensor& output) const;
@@ -77,7 +81,10 @@ class Session {
   std::vector<Block> blocks_;
   /// By output: the memory that it uses while its last value is being read as an input.
   std::vector<Block> spares_;
-  Block arena_;
+  Block ownArena_;
+  /// The application's arena, if it gives one.
+  std::byte* givenArena_ = nullptr;
+  size_t givenArenaBytes_ = 0;
   bool arenaIsLaidOut_ = false;
 
   std::vector<void*> bufferOperands_;

@@ -12,7 +12,10 @@ constexpr uint64_t pack(uint64_t first, uint64_t last) { return first | (last <<
 
 }  // namespace
 
-Team::Team(int32_t threads) : members_(threads) {}
+Team::Team(const ingot_session_options& options)
+    : members_(options.threads),
+      parallelFor_(options.parallel_for),
+      parallelForContext_(options.parallel_for_context) {}
 
 int32_t Team::run(const Job& job) {
   if (job.tasks <= 0) return 0;
@@ -36,12 +39,16 @@ int32_t Team::run(const Job& job) {
 
 void Team::runTogether(uint32_t tasks) {
   const auto busy = static_cast<uint32_t>(std::clamp<int64_t>(tasks / job_.grain, 1, size()));
-  for (; presentMembers_ < busy; ++presentMembers_) members_[presentMembers_].worker = ThreadPool::borrow();
   busyMembers_ = busy;
   for (uint64_t k = 0; k < busy; ++k) {
     members_[k].share.store(pack(tasks * k / busy, tasks * (k + 1) / busy), std::memory_order_relaxed);
   }
   const Worker::Work help = [](void* team, uint32_t member) { static_cast<Team*>(team)->work(member); };
+  if (parallelFor_ != nullptr) {
+    parallelFor_(parallelForContext_, busy, help, this);
+    return;
+  }
+  for (; presentMembers_ < busy; ++presentMembers_) members_[presentMembers_].worker = ThreadPool::borrow();
   for (uint32_t k = 1; k < busy; ++k) members_[k].worker->offer(help, this, k);
   work(0);
   for (uint32_t k = 1; k < busy; ++k) members_[k].worker->finish();

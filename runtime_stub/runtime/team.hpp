@@ -1,5 +1,7 @@
 #pragma once
 
+#include <ingot/ingot.h>
+
 #include <atomic>
 #include <cstdint>
 #include <vector>
@@ -20,13 +22,14 @@ struct Job {
   int64_t scratchBytes;
 };
 
-/// The threads that run one session's launches: the caller, and workers borrowed from the pool.
+/// The threads that run one session's launches: the caller and workers borrowed from the pool, or else the
+/// application's own.
 ///
 /// Member k starts on the k-th of equal shares of the tasks, so that in consecutive launches it meets data that its own
 /// cache holds. It works through its share from the front, and then helps the others from the backs of theirs.
 class Team {
  public:
-  explicit Team(int32_t threads);
+  explicit Team(const ingot_session_options& options);
 
   int32_t size() const { return static_cast<int32_t>(members_.size()); }
   /// Returns when every task is done, with 0 or one of the faults that the kernel returned.
@@ -58,6 +61,8 @@ class Team {
   Block scratch_;
   std::vector<Member> members_;
 
+  ingot_parallel_for parallelFor_;
+  void* parallelForContext_;
   uint32_t presentMembers_ = 1;
   ThreadPool pool_;
 };

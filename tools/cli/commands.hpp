@@ -46,6 +46,7 @@ struct InputArguments {
 struct CompileArguments {
   ModelArguments model;
   std::filesystem::path output;
+  bool embed = false;
   bool json = false;
 };
 ExitStatus compile(const CompileArguments& arguments);

@@ -12,7 +12,8 @@ ExitStatus compile(const CompileArguments& arguments) {
   const auto start = std::chrono::steady_clock::now();
   const ImportOptions options = importOptionsOf(arguments.model);
   checkPackageDestination(arguments.output);
-  const Manifest manifest = writePackage(compileModel(arguments.model, options), arguments.output);
+  const Manifest manifest =
+      writePackage(compileModel(arguments.model, options), arguments.output, {.embed = arguments.embed});
   const double seconds = Seconds(std::chrono::steady_clock::now() - start).count();
 
   if (arguments.json) {

@@ -63,6 +63,7 @@ void addOnnxRuntime(CLI::App& command, std::optional<std::string>& library) {
 void declare(CLI::App& command, CompileArguments& arguments) {
   addModel(command, arguments.model, "model", "An ONNX file");
   command.add_option("-o,--output", arguments.output, "The package's folder")->type_name("PKG")->required();
+  command.add_flag("--embed", arguments.embed, "Put the weights and the schedule in the package's library");
 }
 
 void declare(CLI::App& command, RunArguments& arguments) {

@@ -16,12 +16,12 @@ void requireIntact(bool intact, const std::filesystem::path& file) {
                   "copy the package again, or compile the model again");
 }
 
-void verifyWeights(const std::filesystem::path& file, const format::WeightsTrailer& trailer) {
-  const runtime_v1::MappedFile weights(file);
+void verifyWeights(const std::filesystem::path& folder, const format::WeightsTrailer& trailer) {
+  const runtime_v1::PackageFile weights(folder.c_str(), format::kWeightsFile);
   requireIntact(weights.size() == trailer.bytes + sizeof trailer &&
                     std::memcmp(weights.data() + trailer.bytes, &trailer, sizeof trailer) == 0 &&
                     format::checksum(weights.data(), trailer.bytes) == trailer.checksum,
-                file);
+                weights.path());
 }
 
 void verifyCode(const std::filesystem::path& file, uint64_t checksum) {
@@ -33,9 +33,9 @@ void verifyCode(const std::filesystem::path& file, uint64_t checksum) {
 
 void verifyPackage(const std::filesystem::path& folder, const Manifest& manifest) {
   try {
-    const runtime_v1::ScheduleFile schedule(folder);
+    const runtime_v1::ScheduleFile schedule({.folder = folder.c_str()});
     const format::Root& root = schedule.root();
-    verifyWeights(folder / format::kWeightsFile, root.weightsTrailer);
+    verifyWeights(folder, root.weightsTrailer);
     verifyCode(folder / manifest.code.object, root.code.objectChecksum);
     verifyCode(folder / manifest.code.sharedObject, root.code.sharedObjectChecksum);
   } catch (const runtime_v1::Failure&) {

@@ -25,6 +25,8 @@
 #define ingot_session_threads ingot_v1_session_threads
 #define ingot_session_infer_shapes ingot_v1_session_infer_shapes
 #define ingot_session_run ingot_v1_session_run
+#define ingot_session_arena_bytes ingot_v1_session_arena_bytes
+#define ingot_session_set_arena ingot_v1_session_set_arena
 #define ingot_session_set_launch_hook ingot_v1_session_set_launch_hook
 
 #ifdef __cplusplus
@@ -42,7 +44,7 @@ enum {
   INGOT_UNSUPPORTED_MACHINE = 3,
   /* An input has a type, a shape or a value that the model does not accept. */
   INGOT_BAD_INPUT = 4,
-  /* An output does not fit in the buffer that was given for it. */
+  /* An output or the arena does not fit in the buffer that was given for it. */
   INGOT_BUFFER_TOO_SMALL = 5,
   /* The system has no more memory or threads to give. */
   INGOT_OUT_OF_RESOURCES = 6
@@ -70,6 +72,8 @@ enum {
 
 #define INGOT_MAX_RANK 16
 #define INGOT_MAX_THREADS 1024
+/* Of the memory that an application gives for a package's files or for an arena. */
+#define INGOT_ALIGNMENT 64
 /* In a shape: a size that is not known yet. */
 #define INGOT_UNKNOWN_SIZE (-1)
 
@@ -96,10 +100,16 @@ typedef struct ingot_kernel_table ingot_kernel_table;
 
 typedef struct ingot_model_options {
   size_t struct_size;
-  /* The package's folder. */
+  /* The package's folder. May be NULL if the fields below give all three of its parts. */
   const char* folder;
   /* The kernels, if they are linked into this program; NULL opens the package's shared object. */
   const ingot_kernel_table* kernels;
+  /* The contents of schedule.bin and weights.bin; NULL maps the file. They are not copied, so they must outlive the
+   * model, and start at a multiple of INGOT_ALIGNMENT. */
+  const void* schedule;
+  size_t schedule_bytes;
+  const void* weights;
+  size_t weights_bytes;
 } ingot_model_options;
 
 ingot_status ingot_model_load(const ingot_model_options* options, ingot_model** model);
@@ -128,10 +138,18 @@ const ingot_port* ingot_model_output(const ingot_model* model, size_t position);
 
 typedef struct ingot_session ingot_session;
 
+/* Calls work(work_context, k) once for each k below `count`, in any order and on any threads, and returns when all
+ * those calls have. No call waits for another, so a plain loop is a correct implementation. */
+typedef void (*ingot_parallel_for)(void* context, uint32_t count, void (*work)(void* work_context, uint32_t k),
+                                   void* work_context);
+
 typedef struct ingot_session_options {
   size_t struct_size;
   /* How many threads work on a call, the caller included. 0 means one for each processor that the process may use. */
   int32_t threads;
+  /* The application's own thread pool, which is asked for at most `threads` calls at once; NULL uses the runtime's. */
+  ingot_parallel_for parallel_for;
+  void* parallel_for_context;
 } ingot_session_options;
 
 /* `options` may be NULL. */
@@ -153,6 +171,14 @@ ingot_status ingot_session_run(ingot_session* session, const ingot_tensor* input
  * output whose shape depends on the inputs' values is INGOT_UNKNOWN_SIZE. */
 ingot_status ingot_session_infer_shapes(ingot_session* session, const ingot_tensor* inputs, size_t input_count,
                                         ingot_tensor* outputs, size_t output_count);
+
+/* The size of the arena, which holds a call's intermediate values, for inputs of these shapes. Touches no data. */
+ingot_status ingot_session_arena_bytes(ingot_session* session, const ingot_tensor* inputs, size_t input_count,
+                                       size_t* bytes);
+
+/* Has later calls use `arena`, which starts at a multiple of INGOT_ALIGNMENT, and fail if they need more. Nothing in it
+ * outlives a call, so sessions that take turns may share one. NULL goes back to the session's own. */
+ingot_status ingot_session_set_arena(ingot_session* session, void* arena, size_t bytes);
 
 typedef struct ingot_launch_event {
   size_t struct_size;

@@ -56,6 +56,12 @@ struct Out {
   operator In<Element, Rank>() const { return {data, shape}; }
 };
 
+/// The contents of a package's file, which start at a multiple of INGOT_ALIGNMENT.
+struct Bytes {
+  const void* data = nullptr;
+  std::size_t size = 0;
+};
+
 namespace detail {
 
 template <typename Element, std::size_t Rank>
@@ -89,11 +95,15 @@ class ModelBase {
   const ingot_model* handle() const { return model_.get(); }
 
  protected:
-  ModelBase(const char* folder, const ingot_kernel_table* kernels) {
+  ModelBase(const ingot_kernel_table* kernels, const char* folder, Bytes schedule = {}, Bytes weights = {}) {
     ingot_model_options options{};
     options.struct_size = sizeof options;
     options.folder = folder;
     options.kernels = kernels;
+    options.schedule = schedule.data;
+    options.schedule_bytes = schedule.size;
+    options.weights = weights.data;
+    options.weights_bytes = weights.size;
     ingot_model* model = nullptr;
     status_ = Status(ingot_model_load(&options, &model));
     model_.reset(model);
@@ -109,12 +119,20 @@ class SessionBase {
   const Status& status() const { return status_; }
   ingot_session* handle() const { return session_.get(); }
 
+  /// Has later calls keep their intermediate values in your memory. See ingot_session_set_arena.
+  Status setArena(void* arena, std::size_t bytes) {
+    return status_.ok() ? Status(ingot_session_set_arena(handle(), arena, bytes)) : status_;
+  }
+
  protected:
-  SessionBase(const ModelBase& model, int threads) : status_(model.status()) {
+  SessionBase(const ModelBase& model, int threads, ingot_parallel_for parallelFor, void* context)
+      : status_(model.status()) {
     if (!status_.ok()) return;
     ingot_session_options options{};
     options.struct_size = sizeof options;
     options.threads = threads;
+    options.parallel_for = parallelFor;
+    options.parallel_for_context = context;
     ingot_session* session = nullptr;
     status_ = Status(ingot_session_create(model.handle(), &options, &session));
     session_.reset(session);
@@ -124,6 +142,11 @@ class SessionBase {
   Status call(const std::array<ingot_tensor, InputCount>& inputs, std::array<ingot_tensor, OutputCount>& outputs) {
     if (!status_.ok()) return status_;
     return Status(ingot_session_run(handle(), inputs.data(), InputCount, outputs.data(), OutputCount));
+  }
+
+  template <std::size_t InputCount>
+  Status measureArena(const std::array<ingot_tensor, InputCount>& inputs, std::size_t& bytes) {
+    return status_.ok() ? Status(ingot_session_arena_bytes(handle(), inputs.data(), InputCount, &bytes)) : status_;
   }
 
  private:

@@ -1,0 +1,31 @@
+#pragma once
+
+#include <cstddef>
+#include <string>
+
+namespace ingot::runtime_v1 {
+
+/// The contents of one file of a package.
+class PackageFile {
+ public:
+  /// Maps the file `name` of `folder`, unless the application has `given` its contents.
+  PackageFile(const char* folder, const char* name, const void* given = nullptr, size_t givenBytes = 0);
+  PackageFile(const PackageFile&) = delete;
+  PackageFile& operator=(const PackageFile&) = delete;
+  ~PackageFile();
+
+  /// For messages.
+  const char* path() const { return path_.c_str(); }
+  const std::byte* data() const { return static_cast<const std::byte*>(data_); }
+  size_t size() const { return size_; }
+
+ private:
+  void map();
+
+  std::string path_;
+  const void* data_;
+  size_t size_;
+  bool isMapped_;
+};
+
+}  // namespace ingot::runtime_v1
