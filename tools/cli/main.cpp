@@ -100,7 +100,7 @@ void declare(CLI::App& command, TestArguments& arguments) {
   command.add_option("cases", arguments.folders, "Folders in the ONNX test layout, or folders of those")->required();
   addCompileFlags(command, arguments.model);
   addThreads(command, arguments.threads);
-  command.add_option("--expected-failures", arguments.expectedFailures, "Names of cases that must fail, one a line")
+  command.add_option("--expected-failures", arguments.expectedFailures, "Cases that must be refused, one a line")
       ->type_name("FILE");
   command.add_option("--rtol", arguments.relativeTolerance, "Relative tolerance")->check(CLI::NonNegativeNumber);
   command.add_option("--atol", arguments.absoluteTolerance, "Absolute tolerance")->check(CLI::NonNegativeNumber);

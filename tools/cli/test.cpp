@@ -48,7 +48,8 @@ ExitStatus test(const TestArguments& arguments) {
   runInProcesses(cases, arguments, [&](size_t k, const Outcome& outcome) {
     const std::string name = nameOf(cases[k]);
     const bool passes = outcome.verdict == Verdict::Passed;
-    const bool expected = passes != listed.contains(name);
+    // No list excuses a crash or a wrong result.
+    const bool expected = outcome.verdict == (listed.contains(name) ? Verdict::Refused : Verdict::Passed);
     ++(!expected ? surprises : passes ? passed : expectedFailures);
     entries.push_back(
         {{"name", name}, {"result", nameOf(outcome.verdict)}, {"expected", expected}, {"detail", outcome.detail}});

@@ -1,0 +1,54 @@
+"""Makes small models, and compares packages with ONNX Runtime."""
+
+import numpy as np
+import onnx
+import onnxruntime
+
+import ingot
+
+MAX_ERROR = 1e-4
+
+
+def normal(*shape, seed=0, scale=1):
+    return (np.random.default_rng(seed).standard_normal(shape) * scale).astype(np.float32)
+
+
+def write_model(path, graph, **weights):
+    """`graph` is in ONNX's text syntax, without its name."""
+    model = onnx.parser.parse_model(f'<ir_version: 8, opset_import: ["": 17, "custom": 1]> model {graph}')
+    for name, value in weights.items():
+        model.graph.initializer.append(onnx.numpy_helper.from_array(np.asarray(value), name))
+    onnx.save(model, path)
+    return path
+
+
+def reference_session(model):
+    """Without optimisations, which get some graphs wrong."""
+    options = onnxruntime.SessionOptions()
+    options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
+    options.add_session_config_entry("session.intra_op.allow_spinning", "0")
+    return onnxruntime.InferenceSession(model, options)
+
+
+def assert_close(actual, expected, name="the output"):
+    assert (actual.dtype, actual.shape) == (expected.dtype, expected.shape), name
+    difference = np.linalg.norm(actual.astype(np.float64) - expected)
+    assert difference <= MAX_ERROR * np.linalg.norm(expected.astype(np.float64)), name
+
+
+class Pair:
+    """One package of a model, beside ONNX Runtime."""
+
+    def __init__(self, model, package, **options):
+        self.package = ingot.compile(model, package, flags=["--verify"], **options)
+        self.sessions = [ingot.Session(package, threads) for threads in (1, 2)]
+        self.reference = reference_session(model)
+
+    def check(self, **feed):
+        """Gives the package's outputs, once they agree with the reference at each number of threads."""
+        expected = self.reference.run(None, feed)
+        for session in self.sessions:
+            outputs = session.run(None, feed)
+            for port, actual, wanted in zip(session.get_outputs(), outputs, expected, strict=True):
+                assert_close(actual, wanted, port.name)
+        return outputs
