@@ -1,11 +1,11 @@
 #include <iomanip>
 #include <iostream>
 
-#include "compiler/support/error.hpp"
 #include "compiler/support/sequences.hpp"
+#include "compiler/support/text.hpp"
 #include "tools/cli/inputs.hpp"
 #include "tools/cli/model.hpp"
-#include "tools/cli/reference.hpp"
+#include "tools/cli/peer.hpp"
 #include "tools/cli/report.hpp"
 #include "tools/host/timing.hpp"
 
@@ -16,31 +16,11 @@ struct Measurements {
   Samples ours;
   /// For each launch, its time within a call, summed over a loop's turns.
   std::vector<Samples> launches;
-  std::optional<Samples> peer;
-  std::string peerVersion;
-  double largestError = 0;
+  std::optional<Peer> peer;
+  Samples theirs;
 
-  double speedup() const { return peer->median() / ours.median(); }
+  double speedup() const { return theirs.median() / ours.median(); }
 };
-
-std::filesystem::path peerModelOf(const BenchArguments& arguments) {
-  if (arguments.peerModel) return *arguments.peerModel;
-  if (!namesPackage(arguments.model)) return arguments.model.path;
-  throw UsageError("ONNX Runtime cannot run a package; name its ONNX file with --vs-model");
-}
-
-/// The speed of a wrong result means nothing.
-double requireAgreement(const std::vector<Agreement>& outputs) {
-  double largest = 0;
-  for (const Agreement& output : outputs) {
-    if (!output.holds()) {
-      throw UserError(text("output ", quote(output.name), " differs from ONNX Runtime's: ", output.describe()),
-                      "ingot check finds where");
-    }
-    largest = std::max(largest, output.error);
-  }
-  return largest;
-}
 
 /// In a run of its own, since reading the clock slows a call a little.
 std::vector<Samples> timeLaunches(PackageSession& session, Seconds budget) {
@@ -70,10 +50,10 @@ Json toJson(const PackageSession& session, const Json& sizes, const Measurements
                {"launches", kernels.size()},
                {"ingot", timesJson(measured.ours)}};
   if (measured.peer) {
-    json["onnxruntime"] = timesJson(*measured.peer);
-    json["onnxruntime"]["version"] = measured.peerVersion;
+    json[measured.peer->key] = timesJson(measured.theirs);
+    json[measured.peer->key]["version"] = measured.peer->version;
     json["speedup"] = measured.speedup();
-    json["error"] = measured.largestError;
+    json["error"] = measured.peer->largestError;
   }
   for (size_t k = 0; k < measured.launches.size(); ++k) {
     Json options = Json::object();
@@ -111,17 +91,17 @@ void print(const PackageSession& session, const Json& sizes, const Measurements&
             << counted(session.threads(), "thread", "threads") << "; " << counted(kernels.size(), "launch", "launches")
             << '\n';
   std::vector<Row> rows = {{"", "median", "fastest", "99th percentile", "calls"}, timesRow("Ingot", measured.ours)};
-  if (measured.peer) rows.push_back(timesRow("ONNX Runtime " + measured.peerVersion, *measured.peer));
+  if (measured.peer) rows.push_back(timesRow(measured.peer->title, measured.theirs));
   printTable(rows, "lrrrr");
   if (!measured.peer) return;
   std::cout << "Ingot runs at " << formatFixed(measured.speedup(), 2) << " times its speed, with a relative error of "
-            << text(std::setprecision(2), measured.largestError) << '\n';
+            << text(std::setprecision(2), measured.peer->largestError) << '\n';
 }
 
 }  // namespace
 
 ExitStatus bench(const BenchArguments& arguments) {
-  const auto peerModel = arguments.peer ? std::optional(peerModelOf(arguments)) : std::nullopt;
+  checkPeerFlags(arguments);
   const ImportOptions options = importOptionsOf(arguments.model);
   PackageSession session = openSession(arguments.model, options, arguments.inputs.threads);
   const std::vector<Tensor> inputs = gatherInputs(session, arguments.inputs);
@@ -129,18 +109,14 @@ ExitStatus bench(const BenchArguments& arguments) {
 
   Measurements measured;
   std::vector<std::function<void()>> calls = {[&] { session.repeat(); }};
-  std::unique_ptr<OnnxRuntimeSession> peer;
-  if (peerModel) {
-    const Reference reference(*peerModel, options, arguments.onnxRuntimeLibrary, session, inputs);
-    measured.largestError = requireAgreement(reference.compare(outputs, std::nullopt));
-    peer = reference.openForTiming();
-    measured.peerVersion = peer->version();
-    calls.emplace_back([&] { peer->repeat(); });
+  if (arguments.peer) {
+    measured.peer = openPeer(arguments, options, session, inputs, outputs);
+    calls.push_back(measured.peer->repeat);
   }
   const Seconds budget(arguments.seconds);
   const std::vector<Samples> samples = timeInterleaved(calls, budget);
   measured.ours = samples.front();
-  if (peer) measured.peer = samples.back();
+  measured.theirs = samples.back();
   if (arguments.kernels) measured.launches = timeLaunches(session, budget);
 
   const Json sizes = sizesJson(session.manifest(), inputs);

@@ -85,9 +85,9 @@ void declare(CLI::App& command, CheckArguments& arguments) {
 void declare(CLI::App& command, BenchArguments& arguments) {
   addModel(command, arguments.model, "model", "An ONNX file or a package");
   addInputs(command, arguments.inputs);
-  CLI::Option* peer = command.add_option("--vs", arguments.peer, "Time another engine in the same run");
-  peer->check(CLI::IsMember({"onnxruntime"}));
-  command.add_option("--vs-model", arguments.peerModel, "The ONNX file that it runs, when timing a package")
+  CLI::Option* peer = command.add_option("--vs", arguments.peer, "Time another engine or package in the same run");
+  peer->type_name("onnxruntime|PKG");
+  command.add_option("--vs-model", arguments.peerModel, "ONNX Runtime's file, when timing a package")
       ->type_name("MODEL")
       ->needs(peer);
   addOnnxRuntime(command, arguments.onnxRuntimeLibrary);

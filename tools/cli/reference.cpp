@@ -8,8 +8,17 @@
 
 namespace ingot::cli {
 
+Agreement Agreement::between(std::string name, const Tensor& actual, const Tensor& expected,
+                             std::optional<double> maxError) {
+  return {.name = std::move(name),
+          .error = relativeError(actual, expected),
+          .limit = maxError.value_or(roundingError(expected.type())),
+          .type = describeType(actual),
+          .expectedType = describeType(expected)};
+}
+
 std::string Agreement::describe() const {
-  if (type != expectedType) return text(type, ", where ONNX Runtime gives ", expectedType);
+  if (type != expectedType) return text(type, ", where the reference gives ", expectedType);
   return text(type, ", relative error ", std::setprecision(2), error, holds() ? "" : text(", above ", limit));
 }
 
@@ -30,13 +39,8 @@ Reference::Reference(std::filesystem::path model, const ImportOptions& importOpt
 
 std::vector<Agreement> Reference::compare(const std::vector<Tensor>& outputs, std::optional<double> maxError) const {
   const std::vector<Tensor> expected = OnnxRuntimeSession(model_, options_).run(inputs_, outputNames_);
-  return mapped(counting(outputs.size()), [&](size_t k) {
-    return Agreement{.name = outputNames_[k],
-                     .error = relativeError(outputs[k], expected[k]),
-                     .limit = maxError.value_or(roundingError(expected[k].type())),
-                     .type = describeType(outputs[k]),
-                     .expectedType = describeType(expected[k])};
-  });
+  return mapped(counting(outputs.size()),
+                [&](size_t k) { return Agreement::between(outputNames_[k], outputs[k], expected[k], maxError); });
 }
 
 std::unique_ptr<OnnxRuntimeSession> Reference::openForTiming() const {

@@ -7,7 +7,7 @@
 
 namespace ingot::cli {
 
-/// How one output compares with ONNX Runtime's.
+/// How one output compares with a reference's.
 struct Agreement {
   std::string name;
   /// As `relativeError` measures it.
@@ -16,6 +16,9 @@ struct Agreement {
   std::string type;
   std::string expectedType;
 
+  /// Without `maxError`, the type sets the limit.
+  static Agreement between(std::string name, const Tensor& actual, const Tensor& expected,
+                           std::optional<double> maxError = {});
   bool holds() const { return error <= limit; }
   std::string describe() const;
 };
@@ -25,7 +28,7 @@ class Reference {
   Reference(std::filesystem::path model, const ImportOptions& importOptions, const std::optional<std::string>& library,
             const PackageSession& session, const std::vector<Tensor>& inputs);
 
-  /// Against a run with its optimisations off. Without `maxError`, each output's type sets the limit.
+  /// Against a run with its optimisations off.
   std::vector<Agreement> compare(const std::vector<Tensor>& outputs, std::optional<double> maxError) const;
   /// With all its optimisations and as many threads as the package has, ready to repeat the call.
   std::unique_ptr<OnnxRuntimeSession> openForTiming() const;
