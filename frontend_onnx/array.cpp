@@ -6,6 +6,7 @@
 #include "compiler/graph/printer.hpp"
 #include "compiler/support/error.hpp"
 #include "compiler/support/sequences.hpp"
+#include "frontend_onnx/narrow_types.hpp"
 
 namespace ingot::frontend {
 namespace {
@@ -33,6 +34,10 @@ Array Array::splitAxis(size_t axis, int64_t groups) const {
   builder_->require(groups > 0 ? equal(mod(size(axis), groups), 0) : 0,
                     text("the size ", size(axis), " does not divide into ", groups, " groups"));
   return reshape(joined<Expr>({sizes(0, axis), {groups, floorDiv(size(axis), groups)}, sizesFrom(axis + 1)}));
+}
+
+Array Array::mergeAxes(size_t first, size_t end) const {
+  return reshape(joined<Expr>({sizes(0, first), {product(sizes(first, end))}, sizesFrom(end)}));
 }
 
 Array Array::scalar() const {
@@ -78,6 +83,13 @@ Array Array::reversed(size_t axis) const {
   return view(shape(), {.index = index, .inverse = index});
 }
 
+Array Array::repeated(size_t axis, int64_t times, Expr newSize) const {
+  const Shape result = placed(shape(), {axis}, {newSize});
+  Index index = anyIndex(result);
+  index[axis] = floorDiv(index[axis], times);
+  return view(result, {.index = index});
+}
+
 Array Array::take(size_t axis, const Array& indices) const {
   const Shape result = joined({sizes(0, axis), indices.shape(), sizesFrom(axis + 1)});
   Index index = anyIndex(result);
@@ -88,6 +100,31 @@ Array Array::take(size_t axis, const Array& indices) const {
 Array Array::takeAlong(size_t axis, const Array& indices) const {
   const Index index = placed(anyIndex(indices.shape()), {axis}, {0});
   return with(builder_->gather(*this, {indices}, {index, {axis}}, indices.shape()));
+}
+
+Array Array::cast(DType type) const {
+  if (type == dtype()) return *this;
+  if (isNarrow(dtype())) return decoded(*this).cast(type);
+  return isNarrow(type) ? narrowed(*this, type, {}) : with(builder_->cast(*this, type));
+}
+
+Array Array::reinterpret(DType type) const {
+  if (type == dtype()) return *this;
+  if (dtype() == DType::Bool) return cast(DType::U8).reinterpret(type);
+  if (type == DType::Bool) return reinterpret(DType::U8).cast(type);
+  return with(builder_->add(op::Map{ScalarOp::Reinterpret}, {*this}, {type, shape()}));
+}
+
+Array Array::positionOf(ScalarOp extreme, size_t axis, bool last) const {
+  Array found = equals(*this, reduce(extreme, {axis}));
+  if (isFloat(dtype())) found = found | isNan(*this);
+  return last ? where(found, positions(axis), 0).reduce(ScalarOp::Max, {axis})
+              : where(found, positions(axis), size(axis)).reduce(ScalarOp::Min, {axis});
+}
+
+Array Array::sortedPositions(size_t axis, Expr count, bool descending) const {
+  const Array keys = dtype() == DType::Bool ? cast(DType::U8) : widened();
+  return with(builder_->add(op::Sort{axis, descending}, {keys}, {DType::I64, placed(shape(), {axis}, {count})}));
 }
 
 Array Array::mean(const Axes& axes) const { return sum(axes) / product(picked(shape(), axes)); }
@@ -108,6 +145,17 @@ Array apply(ScalarOp function, const Array& x) { return x.with(x.builder().map(f
 Array apply(ScalarOp function, const Operand& a, const Operand& b) {
   const Array& x = arrayAmong(a, b);
   return x.with(x.builder().map(function, {x.like(a), x.like(b)}));
+}
+
+Array combineAll(ScalarOp function, const Arrays& operands) {
+  if (operands.empty()) throw UserError("it has nothing to combine");
+  Array result = operands[0];
+  for (const Array& operand : std::span(operands).subspan(1)) result = apply(function, result, operand);
+  return result;
+}
+
+Array arange(Builder& builder, Expr count, DType type) {
+  return Array(builder, builder.iota({count}, Expr::index(0, count))).cast(type);
 }
 
 Array where(const Array& condition, const Operand& ifTrue, const Operand& ifFalse) {
@@ -154,6 +202,17 @@ Array truePositions(const Array& mask) {
   const Array slots = where(mask, ones.scan(ScalarOp::Add, 0) - 1, count);
   const Value room = builder.full({DType::I64}, {count + 1});
   return mask.with(builder.scatter(room, {slots}, mask.positions(0), {{{0}, {0}}})).slice(0, 0, count);
+}
+
+Array tanh(const Array& x) {
+  if (x.dtype() != DType::F64) return apply(ScalarOp::Tanh, x);
+  const Array grown = expm1(minimum(x, 20) * 2);
+  return grown / (grown + 2);
+}
+
+Array expm1(const Array& x) {
+  const Array power = exp(x);
+  return where(equals(power, 1), x, where(abs(x) < 1, (power - 1) * (x / log(power)), power - 1));
 }
 
 Array log1p(const Array& x) {

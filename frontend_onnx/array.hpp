@@ -28,6 +28,8 @@ class Array : public Value {
   Array requireShape(const Shape& shape, std::string_view what) const;
   /// Makes two axes of one, the first of size `groups`.
   Array splitAxis(size_t axis, int64_t groups) const;
+  /// Makes one axis of [first, end).
+  Array mergeAxes(size_t first, size_t end) const;
   Array flattened() const { return reshape({count()}); }
   /// Its one element, as a tensor of rank 0.
   Array scalar() const;
@@ -47,6 +49,8 @@ class Array : public Value {
   /// Consecutive slices, whose lengths must add up.
   std::vector<Array> split(size_t axis, const Exprs& lengths) const;
   Array reversed(size_t axis) const;
+  /// Each element `times` times in a row, up to a new size of the axis.
+  Array repeated(size_t axis, int64_t times, Expr newSize) const;
   Array pad(const Exprs& before, const Exprs& after, Scalar fill) const {
     return with(builder_->pad(*this, before, after, fill));
   }
@@ -56,7 +60,10 @@ class Array : public Value {
   /// As NumPy's take_along_axis: the result has the shape of `indices`.
   Array takeAlong(size_t axis, const Array& indices) const;
 
-  Array cast(DType type) const { return with(builder_->cast(*this, type)); }
+  /// Saturates if `type` is a narrow float.
+  Array cast(DType type) const;
+  /// The same bits as another type of their width.
+  Array reinterpret(DType type) const;
   /// As float32, if its own type is for storage only.
   Array widened() const { return isStorageOnly(dtype()) ? cast(DType::F32) : *this; }
   /// Reduced axes stay, with size 1.
@@ -64,6 +71,11 @@ class Array : public Value {
   Array sum(const Axes& axes) const { return reduce(ScalarOp::Add, axes); }
   Array mean(const Axes& axes) const;
   Array scan(ScalarOp combine, size_t axis) const { return with(builder_->scan(combine, *this, axis)); }
+
+  /// Where along `axis` the greatest or least element is. As in NumPy, a NaN beats every number.
+  Array positionOf(ScalarOp extreme, size_t axis, bool last = false) const;
+  /// The first `count` positions along `axis` in sorted order.
+  Array sortedPositions(size_t axis, Expr count, bool descending) const;
 
   /// Each element's position along an axis, as int64, with size 1 on the other axes.
   Array positions(size_t axis) const;
@@ -90,6 +102,9 @@ class Operand : public std::variant<Array, double, Expr> {
 
 Array apply(ScalarOp function, const Array& x);
 Array apply(ScalarOp function, const Operand& a, const Operand& b);
+Array combineAll(ScalarOp function, const Arrays& operands);
+/// 0, 1, ..., count - 1.
+Array arange(Builder& builder, Expr count, DType type = DType::I64);
 Array where(const Array& condition, const Operand& ifTrue, const Operand& ifFalse);
 Array concat(const Arrays& parts, size_t axis);
 /// Joins along a new axis.
@@ -130,9 +145,14 @@ inline Array sqrt(const Array& x) { return apply(ScalarOp::Sqrt, x); }
 inline Array exp(const Array& x) { return apply(ScalarOp::Exp, x); }
 inline Array log(const Array& x) { return apply(ScalarOp::Log, x); }
 inline Array erf(const Array& x) { return apply(ScalarOp::Erf, x); }
-inline Array tanh(const Array& x) { return apply(ScalarOp::Tanh, x); }
+inline Array sin(const Array& x) { return apply(ScalarOp::Sin, x); }
+inline Array cos(const Array& x) { return apply(ScalarOp::Cos, x); }
+inline Array atan(const Array& x) { return apply(ScalarOp::Atan, x); }
+Array tanh(const Array& x);
 inline Array sigmoid(const Array& x) { return 1 / (1 + exp(-x)); }
-/// log(1 + x), accurate for small x too.
+/// log(1 + x) and exp(x) - 1, accurate for small x too.
 Array log1p(const Array& x);
+Array expm1(const Array& x);
+inline Array softplus(const Array& x) { return maximum(x, 0) + log1p(exp(-abs(x))); }
 
 }  // namespace ingot::frontend

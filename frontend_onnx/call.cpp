@@ -8,8 +8,7 @@ namespace ingot::frontend {
 Arrays Data::tensors() const {
   return mapped(*this, [](const Datum& datum) {
     if (const auto* tensor = std::get_if<Array>(&datum)) return *tensor;
-    throw UserError(std::holds_alternative<Arrays>(datum) ? "only tensors are supported here, not sequences"
-                                                          : "a tensor is missing");
+    throw UserError(datum.index() != 0 ? "only tensors are supported here, not sequences" : "a tensor is missing");
   });
 }
 
@@ -31,7 +30,7 @@ Array Call::input(size_t k, Interval ranks) const {
 
 const Arrays& Call::sequence(size_t k) const {
   if (!hasInput(k) || !std::holds_alternative<Arrays>(inputs_[k])) {
-    throw UserError(text("its input ", k, " must be a sequence"));
+    throw UserError(text("its input ", k, " must be a sequence whose length is known when compiling"));
   }
   return std::get<Arrays>(inputs_[k]);
 }
@@ -40,7 +39,11 @@ Tensor Call::constant(size_t k, std::string_view role) const {
   const Array value = (*this)[k];
   if (value.count() == 0 && isStatic(value.shape())) return {value.dtype(), staticSizes(value.shape())};
   if (const auto tensor = constantOf(value)) return *tensor;
-  throw scope_->import().notConstant(value, role);
+  throw notConstant(k, role);
+}
+
+UserError Call::notConstant(size_t k, std::string_view role) const {
+  return scope_->import().notConstant((*this)[k], role);
 }
 
 Integers Call::constantIntegers(size_t k, std::string_view role) const {

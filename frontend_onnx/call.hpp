@@ -9,9 +9,16 @@
 
 namespace ingot::frontend {
 
-/// What an ONNX name stands for: nothing (an input left out, or an empty optional), a tensor, or a sequence whose
-/// length is known when compiling.
-using Datum = std::variant<std::monostate, Array, Arrays>;
+/// The most items in a sequence of separate tensors, and the most turns of a loop that is unrolled to make one.
+inline constexpr int64_t kMaxListLength = 1024;
+
+/// A sequence whose length is learned at run time. Its items share a shape, and lie along the first axis.
+struct Stack {
+  Array items;
+};
+
+/// What an ONNX name stands for: nothing (an input left out, or an empty optional), a tensor, or a sequence.
+using Datum = std::variant<std::monostate, Array, Arrays, Stack>;
 
 /// A node's or a graph's results. A single tensor converts to it.
 struct Data : std::vector<Datum> {
@@ -51,6 +58,7 @@ class Call {
   const Arrays& sequence(size_t k) const;
   /// An input that must be known when compiling. `role` names it in the error: "axes".
   Tensor constant(size_t k, std::string_view role) const;
+  UserError notConstant(size_t k, std::string_view role) const;
   Integers constantIntegers(size_t k, std::string_view role) const;
   /// The elements of an input that holds sizes or positions.
   Exprs sizes(size_t k) const { return builder().readSizes((*this)[k]); }

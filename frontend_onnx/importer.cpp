@@ -41,6 +41,30 @@ Graph buildGraph(const Model& model, const ImportOptions& options, const Assumpt
   });
 }
 
+/// Ranks are static, so of an If whose branches differ in rank only one can stay: the one that the rest fits.
+Graph buildChoosingBranches(const Model& model, const ImportOptions& options, const Assumptions& assumptions,
+                            int& attemptsLeft) {
+  try {
+    return buildGraph(model, options, assumptions);
+  } catch (const OpenBranch& open) {
+    std::vector<Graph> graphs;
+    std::optional<UserError> firstError;
+    for (const bool taken : {true, false}) {
+      if (--attemptsLeft < 0) throw;
+      Assumptions more = assumptions;
+      more[open.path] = taken;
+      try {
+        graphs.push_back(buildChoosingBranches(model, options, more, attemptsLeft));
+      } catch (const UserError& error) {
+        if (!firstError) firstError = error;
+      }
+    }
+    if (graphs.size() > 1) throw;
+    if (graphs.empty()) throw UserError(*firstError);
+    return graphs[0];
+  }
+}
+
 }  // namespace
 }  // namespace frontend
 
@@ -49,7 +73,10 @@ Graph importModel(const std::filesystem::path& file, const ImportOptions& option
     const frontend::Model model = frontend::readModel(file);
     if (model.graph.outputs.empty()) throw UserError("the model has no outputs");
     frontend::refuseUnsupportedOperators(model);
-    return frontend::buildGraph(model, options, {});
+    int attemptsLeft = 256;
+    return frontend::buildChoosingBranches(model, options, {}, attemptsLeft);
+  } catch (const frontend::OpenBranch& open) {
+    throw open.refusal.within(file.string());
   } catch (const UserError& error) {
     throw error.within(file.string());
   }

@@ -149,6 +149,9 @@ void Scope::lower(const NodeDef& node) {
     }
   } catch (const UserError& error) {
     throw error.within(place);
+  } catch (OpenBranch& open) {
+    open.refusal = open.refusal.within(place);
+    throw;
   }
 }
 

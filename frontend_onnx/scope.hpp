@@ -13,12 +13,21 @@ inline constexpr size_t kMaxNesting = 32;
 /// For each If whose branches differ in rank, the condition that it is assumed to have.
 using Assumptions = std::map<std::string, bool>;
 
+/// Thrown at such an If when nothing is assumed about it yet.
+struct OpenBranch {
+  std::string path;
+  /// What to report if the rest of the model does not decide it.
+  UserError refusal;
+};
+
 /// One attempt to build a model's graph.
 struct Import {
   const Model& model;
   Builder& builder;
   const Assumptions& assumptions;
   std::unordered_map<Value, std::string> inputNames;
+  /// The turns of the loops around the node being lowered.
+  Exprs turns;
 
   /// The error for a value that had to be known when compiling, with the flags that would make it so.
   UserError notConstant(Value value, std::string_view role) const;

@@ -134,7 +134,7 @@ std::string elementType(DType type) {
   if (type == DType::F32) return "float";
   if (type == DType::F64) return "double";
   if (type == DType::Bool) return "bool";
-  return isFloat(type) ? text("std::uint", 8 * byteSize(type), "_t") : text("std::", type, "_t");
+  return isStorageOnly(type) ? text("std::uint", 8 * byteSize(type), "_t") : text("std::", type, "_t");
 }
 
 std::string typeConstant(DType type) {

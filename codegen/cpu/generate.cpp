@@ -14,6 +14,7 @@ Generated generate(const Group& group, const FusedGraph& fused, const Processor&
     case GroupKind::Attention: writeAttention(context, processor); break;
     case GroupKind::Scan: writeScan(context); break;
     case GroupKind::Scatter: writeScatter(context); break;
+    case GroupKind::Sort: writeSort(context); break;
   }
   return context.finish(text(group.kind));
 }

@@ -21,5 +21,6 @@ void writeContraction(Context& context, const Processor& processor);
 void writeAttention(Context& context, const Processor& processor);
 void writeScan(Context& context);
 void writeScatter(Context& context);
+void writeSort(Context& context);
 
 }  // namespace ingot::kernel::cpu

@@ -85,6 +85,10 @@ Val apply(ScalarOp function, const Vals& operands, DType result) {
   const bool onFloats = isFloat(b.type().element);
   switch (function) {
     case ScalarOp::Cast: return cast(a, result);
+    case ScalarOp::Reinterpret: return reinterpret(a, result);
+    case ScalarOp::Sin: return sine(a);
+    case ScalarOp::Cos: return cosine(a);
+    case ScalarOp::Atan: return arcTangent(a);
     case ScalarOp::Exp: return exponential(a);
     case ScalarOp::Log: return logarithm(a);
     case ScalarOp::Pow: return power(a, b);

@@ -1,5 +1,6 @@
 #include "codegen/ir/transcendental.hpp"
 
+#include <array>
 #include <cmath>
 #include <numbers>
 #include <ranges>
@@ -65,7 +66,74 @@ Val oddSaturating(Val x, double limit, const std::vector<double>& p, const std::
   return atMost(atLeast(clamped * polynomial(square, p) / polynomial(square, q), -1), 1);
 }
 
+/// x = (quarters + fraction) * pi/2, with the fraction in [-1/2, 1/2] and the quarters right modulo 4. Both are
+/// float64.
+struct Turns {
+  Val quarters;
+  Val fraction;
+};
+
+/// Payne and Hanek's reduction: each product with 24 bits of 2/pi is exact, so its whole turns can be dropped.
+Turns splitTurns(Val x) {
+  constexpr std::array kTwoOverPi = {0xa2f983, 0x6e4e44, 0x1529fc, 0x2757d1, 0xf534dd,
+                                     0xc0db62, 0x95993c, 0x439041, 0xfe5163, 0xabdebb};
+  const bool isSingle = x.type().element == DType::F32;
+  Vals parts = {convert(x, DType::F64)};
+  if (!isSingle) {
+    const Val bits = reinterpret(x, DType::I64);
+    const Val high = reinterpret(bits & bits.like(-(1 << 26)), DType::F64);
+    parts = {high, x - high};
+  }
+  Turns turns{parts[0].like(0), parts[0].like(0)};
+  for (int k = 0; k < (isSingle ? 8 : 10); ++k) {
+    for (const Val part : parts) {
+      const Val circles = part * std::ldexp(kTwoOverPi[k], (-24 * (k + 1)) - 2);
+      const Val sum = (circles - unary(ScalarOp::Round, circles)) * 4 + turns.fraction;
+      const Val whole = unary(ScalarOp::Round, sum);
+      turns = {turns.quarters + whole, sum - whole};
+    }
+  }
+  return turns;
+}
+
+/// sin(x + quarters * pi/2).
+Val shiftedSine(Val x, int quarters) {
+  const DType type = x.type().element;
+  const Turns turns = splitTurns(x);
+  const Val angle = convert(turns.fraction * (std::numbers::pi / 2), type);
+  std::vector<double> odd = {1};
+  std::vector<double> even = {1};
+  for (int k = 2; k < (type == DType::F32 ? 12 : 20); k += 2) {
+    even.push_back(-even.back() / (k * (k - 1)));
+    odd.push_back(-odd.back() / (k * (k + 1)));
+  }
+  const Val quadrant = convert(turns.quarters, DType::I32) + quarters;
+  const Val sinePart = angle * polynomial(angle * angle, odd);
+  const Val cosinePart = polynomial(angle * angle, even);
+  const Val size = select(equal(quadrant & quadrant.like(1), 0), sinePart, cosinePart);
+  const Val result = select(equal(quadrant & quadrant.like(2), 0), size, unary(ScalarOp::Neg, size));
+  return type == DType::F32 ? result : select(unary(ScalarOp::Abs, x) < 0x1p128, result, x.like(NAN));
+}
+
 }  // namespace
+
+Val sine(Val x) { return shiftedSine(x, 0); }
+Val cosine(Val x) { return shiftedSine(x, 1); }
+
+Val arcTangent(Val x) {
+  // Turning by 0, pi/4 or pi/2 leaves an angle of at most pi/8 to the series.
+  const Val size = unary(ScalarOp::Abs, x);
+  const Val isFlat = size < std::numbers::sqrt2 - 1;
+  const Val isSteep = x.like(std::numbers::sqrt2 + 1) < size;
+  const Val rise = select(isFlat, size, select(isSteep, x.like(-1), size - 1));
+  const Val tangent = rise / select(isFlat, x.like(1), select(isSteep, size, size + 1));
+  const Val turn =
+      select(isFlat, x.like(0), select(isSteep, x.like(std::numbers::pi / 2), x.like(std::numbers::pi / 4)));
+  std::vector<double> series(x.type().element == DType::F32 ? 9 : 21);
+  for (size_t k = 0; k < series.size(); ++k) series[k] = (k % 2 == 0 ? 1.0 : -1.0) / static_cast<double>((2 * k) + 1);
+  const Val angle = tangent * polynomial(tangent * tangent, series) + turn;
+  return select(x < 0, unary(ScalarOp::Neg, angle), angle);
+}
 
 Val exponential(Val x) {
   const FloatFormat format = formatOf(x);

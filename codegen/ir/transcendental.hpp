@@ -8,6 +8,10 @@ namespace ingot::kernel {
 Val exponential(Val x);
 Val logarithm(Val x);
 Val power(Val base, Val exponent);
+Val arcTangent(Val x);
+/// These two give NaN from 2^128 on, where only float64 reaches.
+Val sine(Val x);
+Val cosine(Val x);
 
 // For float32.
 Val errorFunction(Val x);

@@ -19,6 +19,11 @@ Scalar convert(Scalar a, DType type) { return applyScalar(ScalarOp::Cast, std::a
 /// Sums are kept wide, so that the oracle's own rounding does not count against a kernel.
 DType accumulatorFor(DType type) { return isFloat(type) ? DType::F64 : type; }
 
+bool sortsBefore(Scalar a, Scalar b) {
+  return std::isnan(b.real()) ? !std::isnan(a.real())
+                              : applyScalar(ScalarOp::Less, std::array{a, b}, DType::Bool).bits != 0;
+}
+
 Tensor filled(const Integers& shape, Scalar value) {
   Tensor tensor(value.type, shape);
   for (int64_t p = 0; p < tensor.count(); ++p) tensor.set(p, value);
@@ -199,6 +204,25 @@ class Evaluator {
       if (values[0] > 0) result.set(p, combine(scan.combine, result.get(p - values[1]), result.get(p)));
     });
     return converted(result, inputs[0].type());
+  }
+
+  Tensor run(const op::Sort& sort, const Node& node, const Tensors& inputs) {
+    Tensor result = resultOf(node);
+    const Shape from = shapeOf(inputs[0].shape());
+    const Shape to = shapeOf(result.shape());
+    const Shape rows = placed(from, {sort.axis}, {1});
+    const int64_t stride = product(std::span(from).subspan(sort.axis + 1)).value();
+    sweep(staticSizes(rows), {flatten(anyIndex(rows), from), flatten(anyIndex(rows), to)},
+          [&](int64_t, const Integers& starts) {
+            const auto key = [&](size_t k) { return inputs[0].get(starts[0] + (k * stride)); };
+            std::vector<size_t> order = counting(from[sort.axis].value());
+            std::ranges::stable_sort(order, [&](size_t a, size_t b) {
+              return sort.descending ? sortsBefore(key(b), key(a)) : sortsBefore(key(a), key(b));
+            });
+            for (int64_t k = 0; k < to[sort.axis].value(); ++k)
+              result.set(starts[1] + (k * stride), {DType::I64, order[k]});
+          });
+    return result;
   }
 
   Tensor run(const op::Contract& contract, const Node& node, const Tensors& inputs) {

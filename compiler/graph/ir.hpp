@@ -118,6 +118,13 @@ struct Scan {
   size_t axis;
 };
 
+/// The positions along an axis of the input's elements, from the least or from the greatest, as int64. Equal elements
+/// keep their order, and NaN is the greatest. The result may be shorter on that axis, and then has the first ones.
+struct Sort {
+  size_t axis;
+  bool descending = false;
+};
+
 /// A sum of products of two inputs: matmul, einsum and, over a sliding window, convolution.
 /// Its domain is the result's axes followed by the `summed` ones; each input names a domain axis for each of its own.
 struct Contract {
@@ -172,9 +179,9 @@ struct Check {
 
 }  // namespace op
 
-using Operation =
-    std::variant<op::Parameter, op::Constant, op::Iota, op::Map, op::View, op::Concat, op::Gather, op::Scatter,
-                 op::Reduce, op::Scan, op::Contract, op::Attention, op::If, op::Loop, op::BindSize, op::Check>;
+using Operation = std::variant<op::Parameter, op::Constant, op::Iota, op::Map, op::View, op::Concat, op::Gather,
+                               op::Scatter, op::Reduce, op::Scan, op::Sort, op::Contract, op::Attention, op::If,
+                               op::Loop, op::BindSize, op::Check>;
 
 struct Node {
   Operation operation;

@@ -1,5 +1,6 @@
 #include "compiler/graph/scalar.hpp"
 
+#include <algorithm>
 #include <array>
 #include <bit>
 #include <cmath>
@@ -10,12 +11,40 @@
 namespace ingot {
 namespace {
 
-uint64_t widthMask(DType type) { return ~uint64_t{0} >> (64 - (8 * byteSize(type))); }
+uint64_t widthMask(DType type) { return ~uint64_t{0} >> (64 - bitWidth(type)); }
 
 uint16_t roundToBfloat(float value) {
   const auto bits = std::bit_cast<uint32_t>(value);
   if (std::isnan(value)) return (bits >> 16U) | 0x40U;
   return (bits + 0x7fffU + ((bits >> 16U) & 1U)) >> 16U;
+}
+
+double narrowReal(Scalar value) {
+  const NarrowFloat& format = narrowFloat(value.type);
+  if (format.nan == value.bits) return NAN;
+  // This one is an exponent alone, with no sign and no zero.
+  if (value.type == DType::F8E8M0) return std::ldexp(1, static_cast<int>(value.bits) - format.bias);
+  const uint64_t code = value.bits & (widthMask(value.type) / 2);
+  const double sign = code == value.bits ? 1 : -1;
+  if (code > format.largest) return format.infinity == code ? sign * HUGE_VAL : NAN;
+  const int exponent = std::max(static_cast<int>(code >> format.fractionBits), 1);
+  const auto significand = static_cast<double>(code - (static_cast<uint64_t>(exponent - 1) << format.fractionBits));
+  return sign * std::ldexp(significand, exponent - format.bias - format.fractionBits);
+}
+
+/// Saturates, and takes ties to even.
+Scalar nearestNarrow(DType type, double value) {
+  const NarrowFloat& format = narrowFloat(type);
+  if (std::isnan(value)) return {type, format.nan.value_or(0)};
+  const double largest = narrowReal({type, format.largest});
+  const auto distance = [&](uint64_t code) {
+    return std::abs(narrowReal({type, code}) - std::clamp(value, -largest, largest));
+  };
+  uint64_t best = 0;
+  for (uint64_t code = 1; code <= widthMask(type); ++code) {
+    if (std::pair(distance(code), code % 2) < std::pair(distance(best), best % 2)) best = code;
+  }
+  return {type, best};
 }
 
 double applyReal(ScalarOp op, double a, double b) {
@@ -39,6 +68,9 @@ double applyReal(ScalarOp op, double a, double b) {
     case ScalarOp::Exp: return std::exp(a);
     case ScalarOp::Log: return std::log(a);
     case ScalarOp::Erf: return std::erf(a);
+    case ScalarOp::Sin: return std::sin(a);
+    case ScalarOp::Cos: return std::cos(a);
+    case ScalarOp::Atan: return std::atan(a);
     case ScalarOp::Tanh: return std::tanh(a);
     default: internalError(text(op, " is not defined on floats"));
   }
@@ -84,6 +116,7 @@ Scalar Scalar::ofReal(DType type, double value) {
     case DType::Bool: return {type, value != 0 ? 1U : 0U};
     default: break;
   }
+  if (isFloat(type)) return nearestNarrow(type, value);
   if (std::isnan(value)) return {type, 0};
   if (value <= lowest(type).real()) return lowest(type);
   if (value >= highest(type).real()) return highest(type);
@@ -109,8 +142,10 @@ double Scalar::real() const {
     case DType::F32: return std::bit_cast<float>(static_cast<uint32_t>(bits));
     case DType::F16: return static_cast<double>(std::bit_cast<_Float16>(static_cast<uint16_t>(bits)));
     case DType::BF16: return std::bit_cast<float>(static_cast<uint32_t>(bits << 16U));
-    default: return isSigned(type) ? static_cast<double>(integer()) : static_cast<double>(bits);
+    default: break;
   }
+  if (isFloat(type)) return narrowReal(*this);
+  return isSigned(type) ? static_cast<double>(integer()) : static_cast<double>(bits);
 }
 
 int64_t Scalar::integer() const {
@@ -128,7 +163,9 @@ bool isComparison(ScalarOp op) { return op == ScalarOp::Less || op == ScalarOp::
 bool isTranscendental(ScalarOp op) { return op == ScalarOp::Pow || (op >= ScalarOp::Exp && op <= ScalarOp::Tanh); }
 
 bool acceptsOperand(ScalarOp op, DType type) {
-  if (op == ScalarOp::Cast || op == ScalarOp::Select) return true;
+  if (op == ScalarOp::Select) return true;
+  if (op == ScalarOp::Cast) return !isNarrow(type);
+  if (op == ScalarOp::Reinterpret) return type != DType::Bool;
   if (isStorageOnly(type)) return false;
   switch (op) {
     case ScalarOp::Min:
@@ -148,6 +185,9 @@ bool acceptsOperand(ScalarOp op, DType type) {
     case ScalarOp::Sqrt:
     case ScalarOp::Exp:
     case ScalarOp::Log:
+    case ScalarOp::Sin:
+    case ScalarOp::Cos:
+    case ScalarOp::Atan:
     case ScalarOp::Pow: return isFloat(type);
     default: return type != DType::Bool;
   }
@@ -167,6 +207,7 @@ Scalar applyScalar(ScalarOp op, std::span<const Scalar> operands, DType resultTy
   const Scalar a = operands.front();
   const Scalar b = operands.back();
   if (op == ScalarOp::Select) return a.bits != 0 ? operands[1] : b;
+  if (op == ScalarOp::Reinterpret) return {resultType, a.bits};
   if (op == ScalarOp::Cast) {
     return isFloat(a.type) || isFloat(resultType) ? Scalar::ofReal(resultType, a.real())
                                                   : Scalar::ofInteger(resultType, a.integer());
@@ -185,10 +226,10 @@ std::ostream& operator<<(std::ostream& out, Scalar value) {
 }
 
 std::ostream& operator<<(std::ostream& out, ScalarOp op) {
-  constexpr std::array kNames = {"add",        "sub",   "mul", "div", "rem",   "min",  "max",
-                                 "pow",        "and",   "or",  "xor", "shl",   "shr",  "less",
-                                 "less_equal", "equal", "neg", "abs", "floor", "ceil", "round",
-                                 "sqrt",       "exp",   "log", "erf", "tanh",  "cast", "select"};
+  constexpr std::array kNames = {"add", "sub", "mul",   "div",  "rem",   "min",  "max",         "pow",
+                                 "and", "or",  "xor",   "shl",  "shr",   "less", "less_equal",  "equal",
+                                 "neg", "abs", "floor", "ceil", "round", "sqrt", "exp",         "log",
+                                 "erf", "sin", "cos",   "atan", "tanh",  "cast", "reinterpret", "select"};
   static_assert(kNames.size() == static_cast<size_t>(ScalarOp::Select) + 1);
   return out << kNames[static_cast<size_t>(op)];
 }

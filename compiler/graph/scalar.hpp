@@ -53,8 +53,12 @@ enum class ScalarOp : uint8_t {
   Exp,
   Log,
   Erf,
+  Sin,
+  Cos,
+  Atan,
   Tanh,
   Cast,
+  Reinterpret,  // the same bits as another type of their size, neither being bool
   Select,
 };
 

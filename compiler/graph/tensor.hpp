@@ -14,7 +14,7 @@ class Tensor {
   Tensor() = default;
   /// Filled with zeros.
   Tensor(DType type, std::vector<int64_t> shape);
-  /// Over memory that `data` keeps alive, such as a mapped file. Such a tensor must not be written to.
+  /// Over memory that `data` keeps alive, such as a mapped file. It need not be aligned, and must not be written to.
   Tensor(DType type, std::vector<int64_t> shape, const std::shared_ptr<const std::byte>& data)
       : type_(type), shape_(std::move(shape)), data_(std::const_pointer_cast<std::byte>(data)) {}
   static Tensor of(Scalar value);

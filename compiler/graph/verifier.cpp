@@ -99,9 +99,14 @@ class Verifier {
       const DType expected = map.function == ScalarOp::Select && k == 0 ? DType::Bool : operandType;
       expect(node.inputs[k].type() == TensorType{expected, node.types[0].shape}, "an input has the wrong type");
     }
-    expect(map.function == ScalarOp::Cast ||
-               node.types[0].dtype == (isComparison(map.function) ? DType::Bool : operandType),
-           "the result has the wrong element type");
+    const DType type = node.types[0].dtype;
+    if (map.function == ScalarOp::Cast || map.function == ScalarOp::Reinterpret) {
+      expect(acceptsOperand(map.function, type) &&
+                 (map.function == ScalarOp::Cast || byteSize(type) == byteSize(operandType)),
+             "the function does not give this type");
+    } else {
+      expect(type == (isComparison(map.function) ? DType::Bool : operandType), "the result has the wrong element type");
+    }
   }
 
   void verifyRule(const op::View& view, const Node& node) const {
@@ -152,6 +157,16 @@ class Verifier {
   void verifyRule(const op::Scan& scan, const Node& node) const {
     expectInputs(node, 1);
     expect(node.inputs[0].type() == node.types[0] && scan.axis < node.inputs[0].rank(),
+           "the result has the wrong type");
+  }
+
+  void verifyRule(const op::Sort& sort, const Node& node) const {
+    expectInputs(node, 1);
+    const Value keys = node.inputs[0];
+    const TensorType& type = node.types[0];
+    expect(acceptsOperand(ScalarOp::Less, keys.dtype()), "its keys have no order");
+    expect(sort.axis < keys.rank() && type.shape.size() == keys.rank() &&
+               type == TensorType{DType::I64, placed(keys.shape(), {sort.axis}, {type.shape[sort.axis]})},
            "the result has the wrong type");
   }
 

@@ -78,6 +78,8 @@ class Fusion {
       fuseConcat(node);
     } else if (node.as<op::Scatter>()) {
       fuseScatter(node);
+    } else if (node.as<op::Sort>()) {
+      fuseSort(node);
     } else if (node.as<op::Contract>()) {
       startWithAnchor(GroupKind::Contraction, {&node});
     } else if (node.as<op::Attention>()) {
@@ -152,6 +154,15 @@ class Fusion {
     group.anchors = {{&node}};
     group.stores = {{node.inputs.back(), site.placement, node.result(), node.as<op::Scatter>()->addressing.index}};
     readyAfter_[node.result()] = site.group;
+  }
+
+  /// A sort works in its result's buffer, so nothing can join it.
+  void fuseSort(const Node& node) {
+    const Value result = node.result();
+    const Site site = start(GroupKind::Sort, result.shape());
+    fused_.groups[site.group].anchors = {{&node}};
+    fused_.groups[site.group].stores = {{result, site.placement, result, site.placement.index}};
+    readyAfter_[result] = site.group;
   }
 
   void storeInto(Value target, Value source, const std::function<Index(Index)>& targetIndex) {

@@ -136,7 +136,7 @@ Storage storageFollowing(const Group& group, const Index& index) {
 }
 
 std::ostream& operator<<(std::ostream& out, GroupKind kind) {
-  constexpr std::array kNames = {"pointwise", "reduction", "contraction", "attention", "scan", "scatter"};
+  constexpr std::array kNames = {"pointwise", "reduction", "contraction", "attention", "scan", "scatter", "sort"};
   return out << kNames[static_cast<size_t>(kind)];
 }
 

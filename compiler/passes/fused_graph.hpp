@@ -29,7 +29,7 @@ struct Store {
   Index targetIndex;
 };
 
-enum class GroupKind : uint8_t { Pointwise, Reduction, Contraction, Attention, Scan, Scatter };
+enum class GroupKind : uint8_t { Pointwise, Reduction, Contraction, Attention, Scan, Scatter, Sort };
 
 /// A node that decides the shape of a kernel's loops.
 struct Anchor {

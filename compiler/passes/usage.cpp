@@ -44,7 +44,7 @@ void noteBlock(Usages& usages, const Block& block) {
   for (const Node* node : block.nodes) {
     if (node->as<op::View>()) continue;
     for (size_t k = 0; k < node->inputs.size(); ++k) {
-      noteRead(usages, *node, node->inputs[k], node->as<op::Gather>() && k == 0);
+      noteRead(usages, *node, node->inputs[k], node->as<op::Sort>() || (node->as<op::Gather>() && k == 0));
       if (node->hasEffects()) noteBoundary(usages, node->inputs[k]);
     }
     if (node->as<op::Contract>()) noteLeftOperand(usages, *node);

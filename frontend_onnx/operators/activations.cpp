@@ -62,7 +62,7 @@ void addActivations(OperatorTable& table) {
       {"PRelu", parametricRelu},
       {"Relu", [](const Call& call) -> Data { return maximum(call[0], 0); }},
       {"Sigmoid", [](const Call& call) -> Data { return sigmoid(call[0]); }},
-      {"Softplus", [](const Call& call) -> Data { return maximum(call[0], 0) + log1p(exp(-abs(call[0]))); }},
+      {"Softplus", [](const Call& call) -> Data { return softplus(call[0]); }},
   });
   table.add({{"Dropout", dropout}});
 }

@@ -30,6 +30,13 @@ Data branch(const Call& call) {
   Builder& builder = call.builder();
   const Expr condition = conditionOf(call[0]);
   if (condition.isConstant()) return lowerBranch(call, condition == 1);
+  const Import& import = call.scope().import();
+  if (const auto assumed = import.assumptions.find(call.scope().path()); assumed != import.assumptions.end()) {
+    builder.require(equal(condition, assumed->second),
+                    text("its condition must be ", assumed->second ? "true" : "false",
+                         ": the rest of the model needs the rank of that branch"));
+    return lowerBranch(call, assumed->second);
+  }
   const auto blockOf = [&](bool taken) {
     return builder.block({}, [&](const Values&) {
       const Arrays results = lowerBranch(call, taken).tensors();
@@ -42,8 +49,9 @@ Data branch(const Call& call) {
     const Value a = node.then.results[k];
     const Value b = node.otherwise.results[k];
     if (a.rank() != b.rank()) {
-      throw UserError(text("its branches differ in rank: ", a.type(), " and ", b.type()),
-                      call.scope().import().flagsThatFix(call[0]));
+      throw OpenBranch{
+          call.scope().path(),
+          UserError(text("its branches differ in rank: ", a.type(), " and ", b.type()), import.flagsThatFix(call[0]))};
     }
     types.push_back(eitherType(builder, a, b));
   }
@@ -56,19 +64,91 @@ Arrays part(const Arrays& items, size_t first, size_t end) {
   return picked(items, counting(first, end));
 }
 
+Data lowerTurn(const Call& call, const GraphDef& body, Expr turn, const Data& arguments) {
+  Exprs& turns = call.scope().import().turns;
+  turns.push_back(turn);
+  Data results = call.scope().lowerNested(body, arguments);
+  turns.pop_back();
+  return results;
+}
+
+/// One turn of a Loop: its condition, its carried values, then those to stack.
+Data lowerLoopTurn(const Call& call, const GraphDef& body, Expr turn, const Data& carried) {
+  Data arguments = {call.wrap(call.builder().iota({}, turn)), call.wrap(call.builder().scalar(DType::Bool, 1))};
+  arguments.insert(arguments.end(), carried.begin(), carried.end());
+  Data results = lowerTurn(call, body, turn, arguments);
+  if (results.size() <= carried.size()) throw UserError("its body has too few outputs");
+  return results;
+}
+
+/// Writes out every turn, which lets the body do anything with the sequences that it carries.
+Data unrolledLoop(const Call& call, Data carried, int64_t turns) {
+  std::vector<Arrays> stacked;
+  for (int64_t turn = 0; turn < turns; ++turn) {
+    const Data results = lowerLoopTurn(call, call.graph("body"), turn, carried);
+    const auto firstStacked = results.begin() + 1 + std::ssize(carried);
+    carried.assign(results.begin() + 1, firstStacked);
+    stacked.push_back(Data(firstStacked, results.end()).tensors());
+    const Expr continues = conditionOf(Data{results[0]}.tensors()[0]);
+    if (!continues.isConstant())
+      throw UserError("it changes a sequence, so its number of turns must be known when compiling");
+    if (continues == 0) break;
+  }
+  for (size_t k = 0; !stacked.empty() && k < stacked[0].size(); ++k) {
+    carried.emplace_back(stack(mapped(stacked, [&](const Arrays& turn) { return turn[k]; }), 0));
+  }
+  return carried;
+}
+
+/// If all that a body does with its carried value `k` is to append one item, makes that item its output instead.
+bool yieldAppendedItem(GraphDef& body, size_t k) {
+  if (body.inputs.size() < k + 3 || body.outputs.size() < k + 2) return false;
+  const std::string before = body.inputs[k + 2].name;
+  const std::string after = body.outputs[k + 1].name;
+  const auto append = std::ranges::find_if(body.nodes, [&](const NodeDef& node) {
+    return node.qualifiedType() == "SequenceInsert" && node.inputs.size() == 2 && node.inputs[0] == before &&
+           node.outputs.size() == 1 && node.outputs[0] == after;
+  });
+  if (append == body.nodes.end()) return false;
+  body.outputs[k + 1].name = append->inputs[1];
+  body.nodes.erase(append);
+  body.inputs[k + 2].name.clear();
+  orderNodes(body);
+  return !contains(body.captures, before) && !contains(body.captures, after);
+}
+
 Data loop(const Call& call) {
-  Builder& builder = call.builder();
-  const Arrays initial = mapped(counting(2, call.inputs().size()), [&](size_t k) { return call[k]; });
+  const Data initial(call.inputs().begin() + std::min<ptrdiff_t>(2, std::ssize(call.inputs())), call.inputs().end());
   const auto limit = call.hasInput(0) ? std::optional(call.size(0)) : std::nullopt;
   const Expr enters = call.hasInput(1) ? conditionOf(call[1]) : 1;
-  return buildLoop(builder, limit, enters, initial, [&](Expr turn, const Arrays& carried) {
-    const Arrays header = {call.wrap(builder.iota({}, turn)), call.wrap(builder.scalar(DType::Bool, 1))};
-    const Arrays results = call.scope().lowerNested(call.graph("body"), concatenated(header, carried)).tensors();
-    const size_t firstStacked = 1 + carried.size();
-    Turn next{part(results, 1, firstStacked), part(results, firstStacked, results.size()), conditionOf(results[0])};
+  const Axes tensors =
+      filtered(counting(initial.size()), [&](size_t k) { return std::holds_alternative<Array>(initial[k]); });
+  const Axes lists = otherAxes(initial.size(), tensors);
+  if (!lists.empty() && limit && limit->isConstant() && limit->value() <= kMaxListLength && enters == 1) {
+    return unrolledLoop(call, initial, limit->value());
+  }
+  GraphDef body = call.graph("body");
+  for (const size_t k : lists) {
+    const auto* items = std::get_if<Arrays>(&initial[k]);
+    if (items != nullptr && items->empty() && yieldAppendedItem(body, k)) continue;
+    throw UserError("with a number of turns that is learned at run time, it can only append to an empty sequence");
+  }
+
+  const Arrays start = mapped(tensors, [&](size_t k) { return std::get<Array>(initial[k]); });
+  const Arrays last = buildLoop(call.builder(), limit, enters, start, [&](Expr turn, const Arrays& carried) {
+    Data arguments = initial;
+    for (size_t k = 0; k < tensors.size(); ++k) arguments[tensors[k]] = carried[k];
+    const Arrays results = lowerLoopTurn(call, body, turn, arguments).tensors();
+    const Arrays values = part(results, 1, results.size());
+    Turn next{picked(values, tensors), picked(values, otherAxes(values.size(), tensors)), conditionOf(results[0])};
     if (!limit && next.continues == 1) throw UserError("it never ends");
     return next;
   });
+  Data results = last;
+  const Axes places = concatenated(tensors, otherAxes(last.size(), tensors));
+  for (size_t k = 0; k < last.size(); ++k)
+    results[places[k]] = contains(lists, places[k]) ? Datum(Stack{last[k]}) : last[k];
+  return results;
 }
 
 /// Scan as it is from opset 9 on. Returns the last states, then the stacks.
@@ -88,7 +168,7 @@ Arrays scanOver(const Call& call, const Arrays& inputs) {
   }
   const auto body = [&](Expr turn, const Arrays& states) {
     const Arrays slices = mapped(scanned, [&](const Array& x) { return x.at(0, turn); });
-    const Arrays results = call.scope().lowerNested(call.graph("body"), concatenated(states, slices)).tensors();
+    const Arrays results = lowerTurn(call, call.graph("body"), turn, concatenated(states, slices)).tensors();
     return Turn{part(results, 0, stateCount), part(results, stateCount, results.size())};
   };
   Arrays results = buildLoop(call.builder(), scanned[0].size(0), 1, part(inputs, 0, stateCount), body);

@@ -1,3 +1,4 @@
+#include "frontend_onnx/operators/interpolation.hpp"
 #include "frontend_onnx/operators/table.hpp"
 #include "frontend_onnx/operators/window.hpp"
 
@@ -34,8 +35,121 @@ void checkOperands(const Call& call, const Array& x, const Array& weights) {
   weights.requireShape(concatenated(weights.sizes(0, 2), shapeOf(call.integers("kernel_shape"))), "its weights");
 }
 
-Array withBias(const Call& call, const Array& y) {
-  return call.hasInput(2) ? y + call[2].requireShape({y.size(1)}, "its bias").alignedAt(1, y.rank()) : y;
+Array withBias(const Call& call, size_t k, const Array& y) {
+  return call.hasInput(k) ? y + call[k].requireShape({y.size(1)}, "its bias").alignedAt(1, y.rank()) : y;
+}
+
+/// ConvTranspose's window, whose `padBefore` is what it crops from the start of the full result.
+Window transposedWindow(const Call& call, const Shape& taps, const Shape& inputSizes) {
+  Window window = readWindow(call, taps);
+  const Integers extra = call.integers("output_padding", Integers(window.size()));
+  expectLength(extra.size(), window.size(), "entries in its output padding");
+  const Integers wanted = call.integers("output_shape", {});
+  // Some exporters list the batch and the channels too.
+  if (!wanted.empty() && wanted.size() != window.size() + 2) expectLength(wanted.size(), window.size(), "output sizes");
+  for (size_t k = 0; k < window.size(); ++k) {
+    WindowAxis& axis = window[k];
+    const Expr full = (inputSizes[k] - 1) * axis.stride + axis.span() + extra[k];
+    axis.outputSize = full - axis.padBefore - axis.padAfter;
+    if (!wanted.empty() || autoPadOf(call).starts_with("SAME")) {
+      axis.outputSize = wanted.empty() ? inputSizes[k] * axis.stride : wanted[wanted.size() - window.size() + k];
+      const Expr total = max(full - axis.outputSize, 0);
+      axis.padBefore = autoPadOf(call) == "SAME_UPPER" ? floorDiv(total, 2) : ceilDiv(total, 2);
+    }
+    call.builder().require(both(lessEqual(1, inputSizes[k]), lessEqual(0, axis.outputSize)), "its input is too small");
+  }
+  return window;
+}
+
+/// The outputs at one offset within the stride, a phase, are an ordinary convolution by a subset of the taps.
+/// All the phases are computed as extra output channels, and then interleaved.
+Data transposedConvolution(const Call& call) {
+  const Array x = call[0];
+  checkOperands(call, x, call[1]);
+  const Window window = transposedWindow(call, call[1].sizesFrom(2), x.sizesFrom(2));
+  const Array weights = call[1].splitAxis(0, call.integer("group", 1));
+  const size_t spatial = window.size();
+  const Shape phases = mapped(window, [](const WindowAxis& axis) { return Expr(axis.stride); });
+  const Shape taps = mapped(window, [](const WindowAxis& axis) { return ceilDiv(axis.span(), axis.stride); });
+
+  const Shape shape = joined<Expr>({{weights.size(0)}, phases, {weights.size(2), weights.size(1)}, taps});
+  const Index at = anyIndex(shape);
+  op::View byPhase{.index = {at[0], at[spatial + 2], at[spatial + 1]}, .fill = {x.dtype()}};
+  Window dense;
+  for (size_t k = 0; k < spatial; ++k) {
+    const WindowAxis& axis = window[k];
+    const Expr offset = (taps[k] - 1 - at[spatial + 3 + k]) * axis.stride + at[1 + k];
+    byPhase.index.push_back(floorDiv(offset, axis.dilation));
+    byPhase.mask = both(byPhase.mask, both(less(offset, axis.span()), equal(mod(offset, axis.dilation), 0)));
+    dense.push_back({.taps = taps[k],
+                     .padBefore = taps[k] - 1,
+                     .padAfter = taps[k] - 1,
+                     .outputSize = x.size(2 + k) + taps[k] - 1});
+  }
+  Array y = contractWindows(slide(x, dense, {x.dtype()}), weights.view(shape, byPhase).mergeAxes(1, spatial + 2));
+
+  y = y.reshape(joined<Expr>({{y.size(0), weights.size(0)}, phases, {weights.size(2)}, y.sizesFrom(2)}));
+  Exprs before(2);
+  Exprs after(2);
+  for (size_t k = 0; k < spatial; ++k) {
+    y = y.moveAxis(2, spatial + 3).mergeAxes(spatial + 2, spatial + 4);
+    before.push_back(-window[k].padBefore);
+    after.push_back(window[k].outputSize + window[k].padBefore - y.size(spatial + 2));
+  }
+  return withBias(call, 2, y.mergeAxes(1, 3).pad(before, after, {x.dtype()}));
+}
+
+Data deformableConvolution(const Call& call) {
+  const Array x = call[0];
+  checkOperands(call, x, call[1]);
+  const Shape taps = call[1].sizesFrom(2);
+  const Window window = readWindow(call, taps, x.sizesFrom(2));
+  const size_t spatial = window.size();
+  const Shape positions = mapped(window, [](const WindowAxis& axis) { return axis.outputSize; });
+  const Array grouped = x.splitAxis(1, call.integer("offset_group", 1));
+  const Shape shape = joined({grouped.sizes(0, 3), positions, taps});
+  // From [n, group * taps * parts, positions...] to [n, group, parts, positions..., taps...].
+  const auto perTap = [&](size_t k, Expr parts, const char* what) {
+    return call[k]
+        .requireShape(concatenated({shape[0], shape[1] * product(taps) * parts}, positions), what)
+        .reshape(concatenated({shape[0], shape[1], product(taps), parts}, positions))
+        .moveAxis(2, spatial + 3)
+        .reshape(placed(shape, {2}, {parts}));
+  };
+  const Index at = anyIndex(placed(shape, {0, 1, 2}, {1, 1, 1}));
+  const auto samples = mapped(counting(spatial), [&](size_t k) {
+    const WindowAxis& axis = window[k];
+    const Expr regular = at[3 + k] * axis.stride + at[3 + spatial + k] * axis.dilation - axis.padBefore;
+    const Array offsets = perTap(2, spatial, "its offsets").slice(2, k, 1);
+    return linearTaps(offsets + x.with(call.builder().iota(offsets.shape(), regular)).cast(x.dtype()));
+  });
+  const auto leading =
+      mapped(counting(3), [&](size_t axis) { return grouped.positions(axis).alignedAt(0, shape.size()); });
+  Array windows = interpolate(grouped, leading, samples, shape);
+  if (call.hasInput(4)) windows = windows * perTap(4, 1, "its mask");
+  return withBias(call, 3, contractWindows(windows.mergeAxes(1, 3), call[1].splitAxis(0, call.integer("group", 1))));
+}
+
+Data columnsToImage(const Call& call) {
+  const Array columns = call.input(0, 3);
+  const Shape image = call.shape(1);
+  const Shape taps = call.shape(2);
+  const Window window = readWindow(call, taps, image);
+  const Shape positions = mapped(window, [](const WindowAxis& axis) { return axis.outputSize; });
+  const Shape leading = {columns.size(0), floorDiv(columns.size(1), product(taps))};
+  const Array updates = columns.requireShape({leading[0], leading[1] * product(taps), product(positions)}, "its input")
+                            .reshape(joined({leading, taps, positions}));
+  const Index at = anyIndex(updates.shape());
+  Shape padded = leading;
+  Index index = {at[0], at[1]};
+  for (size_t k = 0; k < window.size(); ++k) {
+    padded.push_back(window[k].padBefore + image[k] + window[k].padAfter);
+    index.push_back(at[2 + k] * window[k].dilation + at[2 + window.size() + k] * window[k].stride);
+  }
+  Array y = columns.with(
+      call.builder().scatter(columns.like(0.0).broadcastTo(padded), {}, updates, {{index}, ScalarOp::Add}));
+  for (size_t k = 0; k < window.size(); ++k) y = y.slice(2 + k, window[k].padBefore, image[k]);
+  return y;
 }
 
 }  // namespace
@@ -48,7 +162,10 @@ Array convolve(const Call& call, const Array& x, const Array& weights) {
 
 void addConvolutions(OperatorTable& table) {
   table.addArithmetic({
-      {"Conv", [](const Call& call) -> Data { return withBias(call, convolve(call, call[0], call[1])); }},
+      {"Col2Im", columnsToImage},
+      {"Conv", [](const Call& call) -> Data { return withBias(call, 2, convolve(call, call[0], call[1])); }},
+      {"ConvTranspose", transposedConvolution},
+      {"DeformConv", deformableConvolution},
   });
 }
 

@@ -1,6 +1,7 @@
 // Arithmetic, comparisons, logic and casts.
 #include <cmath>
 
+#include "frontend_onnx/narrow_types.hpp"
 #include "frontend_onnx/operators/table.hpp"
 
 namespace ingot::frontend {
@@ -27,18 +28,14 @@ Data swapped(const Call& call) {
   return apply(function, secondOperand(call), call[0]);
 }
 
-Array combineAll(ScalarOp function, const Call& call) {
-  Array result = call[0];
-  for (size_t k = 1; k < call.inputs().size(); ++k) result = apply(function, result, call[k]);
-  return result;
-}
-
 template <ScalarOp function>
 Data variadic(const Call& call) {
-  return combineAll(function, call);
+  return combineAll(function, call.inputs().tensors());
 }
 
-Data mean(const Call& call) { return combineAll(ScalarOp::Add, call) / static_cast<double>(call.inputs().size()); }
+Data mean(const Call& call) {
+  return combineAll(ScalarOp::Add, call.inputs().tensors()) / static_cast<double>(call.inputs().size());
+}
 
 /// By squaring, since a float would round a large result.
 Array integerPower(Array base, const Array& exponent) {
@@ -98,6 +95,20 @@ Data bitShift(const Call& call) {
   return apply(left ? ScalarOp::ShiftLeft : ScalarOp::ShiftRight, call[0], call[1]);
 }
 
+Array cast(const Call& call, DType type) {
+  Narrowing how{.saturates = call.flag("saturate", true)};
+  const std::string_view rounding = call.choice("round_mode", {"up", "down", "nearest"});
+  if (rounding != "up") how.roundsUpFrom = rounding == "down" ? 1 : 0.5;
+  return narrowed(call[0], type, how);
+}
+
+Data bitCast(const Call& call) {
+  const DType type = elementTypeOf(call.integer("to"));
+  if (bitWidth(type) != bitWidth(call[0].dtype()))
+    throw UserError(text(call[0].dtype(), " and ", type, " differ in width"));
+  return call[0].reinterpret(type);
+}
+
 Data bitwiseNot(const Call& call) {
   return call[0] ^ call.wrap(call.builder().full(Scalar::ofInteger(call[0].dtype(), -1), {}));
 }
@@ -135,17 +146,17 @@ void addElementwise(OperatorTable& table) {
       {"Sqrt", unary<Sqrt>},
       {"Sub", binary<Sub>},
       {"Sum", variadic<Add>},
-      {"Tanh", unary<Tanh>},
   });
   table.add({
       {"And", binary<And>},
+      {"BitCast", bitCast},
       {"BitShift", bitShift},
       {"BitwiseAnd", binary<And>},
       {"BitwiseNot", bitwiseNot},
       {"BitwiseOr", binary<Or>},
       {"BitwiseXor", binary<Xor>},
-      {"Cast", [](const Call& call) -> Data { return call[0].cast(elementTypeOf(call.integer("to"))); }},
-      {"CastLike", [](const Call& call) -> Data { return call[0].cast(call[1].dtype()); }},
+      {"Cast", [](const Call& call) -> Data { return cast(call, elementTypeOf(call.integer("to"))); }},
+      {"CastLike", [](const Call& call) -> Data { return cast(call, call[1].dtype()); }},
       {"Not", [](const Call& call) -> Data { return !call[0]; }},
       {"Or", binary<Or>},
       {"Where", [](const Call& call) -> Data { return where(call[0], call[1], call[2]); }},

@@ -64,7 +64,7 @@ Data range(const Call& call) {
                                              : (limit.cast(DType::I64) - start.cast(DType::I64)).cast(DType::F64);
   const Expr count = builder.readSizes(ceil(steps / delta.cast(DType::F64)).cast(DType::I64), {0, kMaxSizeValue})[0];
   builder.require(lessEqual(count, kMaxDimension), "the range is too long, or its step is 0");
-  return start + call.wrap(builder.iota({count}, Expr::index(0, count))).cast(start.dtype()) * delta;
+  return start + arange(builder, count, start.dtype()) * delta;
 }
 
 Data eyeLike(const Call& call) {

@@ -1,3 +1,4 @@
+#include "frontend_onnx/loops.hpp"
 #include "frontend_onnx/operators/table.hpp"
 
 namespace ingot::frontend {
@@ -13,10 +14,32 @@ Data gemm(const Call& call) {
   return call.hasInput(2) && beta != 0 ? y + (call[2] * beta).broadcastTo(y.shape()) : y;
 }
 
+/// Gaussian elimination with partial pivoting, a column each turn.
+Data determinant(const Call& call) {
+  const size_t row = call.inputOfRankAtLeast(0, 2).rank() - 2;
+  const size_t column = row + 1;
+  const Expr size = call[0].size(row);
+  const Shape batch = call[0].sizes(0, row);
+  const Array x = call[0].requireShape(concatenated(batch, {size, size}), "its input");
+  const auto eliminate = [&](Expr turn, const Arrays& carried) {
+    const Array rows = x.positions(row);
+    const Array pivotRow =
+        where(rows < turn, -1, abs(carried[0].slice(column, turn, 1))).positionOf(ScalarOp::Max, row);
+    const Array swap = where(equals(rows, turn), pivotRow, where(equals(rows, pivotRow), turn, rows));
+    const Array matrix = carried[0].takeAlong(row, swap.broadcastTo(x.shape()));
+    const Array pivot = matrix.slice(row, turn, 1).slice(column, turn, 1);
+    const Array factors = where((rows <= turn) | equals(pivot, 0), 0, matrix.slice(column, turn, 1) / pivot);
+    return Turn{{matrix - factors * matrix.slice(row, turn, 1),
+                 carried[1] * where(equals(pivotRow, turn), pivot, -pivot).reshape(batch)}};
+  };
+  return buildLoop(call.builder(), size, 1, {x, x.like(1.0).broadcastTo(batch)}, eliminate)[1];
+}
+
 }  // namespace
 
 void addMatrixProducts(OperatorTable& table) {
   table.addArithmetic({
+      {"Det", determinant},
       {"Gemm", gemm},
       {"MatMul", [](const Call& call) -> Data { return matmul(call[0], call[1]); }},
   });

@@ -43,6 +43,26 @@ Data maxPool(const Call& call) {
   return {maxima, positionsOfMaxima(pool, maxima, call.flag("storage_order"))};
 }
 
+Data maxUnpool(const Call& call) {
+  const Array x = call.inputOfRankAtLeast(0, 3);
+  const Window window = readWindow(call, shapeOf(call.integers("kernel_shape")));
+  expectLength(window.size(), x.rank() - 2, "kernel sizes");
+  Shape shape = x.sizes(0, 2);
+  for (const WindowAxis& axis : window) {
+    shape.push_back((x.size(shape.size()) - 1) * axis.stride + axis.span() - axis.padBefore - axis.padAfter);
+    call.builder().require(lessEqual(0, shape.back()), "its input is too small");
+  }
+  const Array indices = call[1].requireShape(x.shape(), "its indices");
+  const Value zeros = call.builder().full({x.dtype()}, {product(shape)});
+  const Array y = x.with(call.builder().scatter(zeros, {indices}, x, {{{0}, {0}}})).reshape(shape);
+  if (!call.hasInput(2)) return y;
+  // As in the standard's test, the indices still count within the inferred shape.
+  const Shape wanted = call.shape(2);
+  expectLength(wanted.size(), x.rank(), "output sizes");
+  return y.pad(Exprs(x.rank()), mapped(counting(x.rank()), [&](size_t k) { return wanted[k] - shape[k]; }),
+               {x.dtype()});
+}
+
 /// How many taps of the window at `position` count toward an average.
 Expr countedTaps(const WindowAxis& axis, Expr position, Expr inputSize, bool countsPadding) {
   const bool clippedAtEnd = axis.overhang > 0 || (!countsPadding && axis.padAfter != 0);
@@ -92,6 +112,7 @@ void addPooling(OperatorTable& table) {
       {"GlobalMaxPool", [](const Call& call) -> Data { return call[0].reduce(ScalarOp::Max, spatialAxes(call)); }},
       {"LpPool", lpPool},
       {"MaxPool", maxPool},
+      {"MaxUnpool", maxUnpool},
   });
 }
 

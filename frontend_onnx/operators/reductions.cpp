@@ -37,20 +37,12 @@ Array logSumExp(const Array& x, const Axes& axes) {
   return (log(exp(asReal(x) - shift).sum(axes)) + shift).cast(x.dtype());
 }
 
-/// Where along `axis` the greatest or least element is. As in NumPy, a NaN beats every number.
-Array positionOfExtreme(const Array& x, ScalarOp extreme, size_t axis, bool last) {
-  Array found = equals(x, x.reduce(extreme, {axis}));
-  if (isFloat(x.dtype())) found = found | isNan(x);
-  return last ? where(found, x.positions(axis), 0).reduce(ScalarOp::Max, {axis})
-              : where(found, x.positions(axis), x.size(axis)).reduce(ScalarOp::Min, {axis});
-}
-
 template <ScalarOp extreme>
 Data argExtreme(const Call& call) {
   const Array x = call[0];
   const size_t axis = call.axis(x.rank(), 0);
   call.builder().require(lessEqual(1, x.size(axis)), "its axis is empty");
-  const Array position = positionOfExtreme(x, extreme, axis, call.flag("select_last_index"));
+  const Array position = x.positionOf(extreme, axis, call.flag("select_last_index"));
   return call.flag("keepdims", true) ? position : position.without({axis});
 }
 
@@ -59,8 +51,8 @@ Data hardmax(const Call& call) {
   // Before opset 13, all the axes from the given one on count as one.
   const bool flattens = call.opset() < 13;
   const size_t axis = call.axis(x.rank(), flattens ? 1 : -1);
-  const Array rows = flattens ? x.reshape(concatenated(x.sizes(0, axis), {product(x.sizesFrom(axis))})) : x;
-  const Array peak = positionOfExtreme(rows, ScalarOp::Max, axis, false);
+  const Array rows = flattens ? x.mergeAxes(axis, x.rank()) : x;
+  const Array peak = rows.positionOf(ScalarOp::Max, axis);
   return equals(rows.positions(axis), peak).cast(x.dtype()).reshape(x.shape());
 }
 

@@ -34,8 +34,10 @@ const Operator* findOperator(const std::string& name) {
   static const OperatorTable table = [] {
     OperatorTable all;
     for (const auto addFamily :
-         {addActivations, addControlFlow, addConvolutions, addElementwise, addGenerators, addIndexing,
-          addMatrixProducts, addNormalizations, addPooling, addReductions, addReshapes, addSlicing}) {
+         {addActivations, addControlFlow,    addConvolutions,   addEinsum,      addElementwise,  addGenerators,
+          addIndexing,    addMatrixProducts, addNormalizations, addPooling,     addQuantization, addRandom,
+          addRecurrent,   addReductions,     addReshapes,       addResize,      addSampling,     addSelection,
+          addSequences,   addSignal,         addSlicing,        addTrigonometry}) {
       addFamily(all);
     }
     return all;

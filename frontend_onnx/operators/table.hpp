@@ -38,14 +38,24 @@ const Operator* findOperator(const std::string& name);
 void addActivations(OperatorTable& table);
 void addControlFlow(OperatorTable& table);
 void addConvolutions(OperatorTable& table);
+void addEinsum(OperatorTable& table);
 void addElementwise(OperatorTable& table);
 void addGenerators(OperatorTable& table);
 void addIndexing(OperatorTable& table);
 void addMatrixProducts(OperatorTable& table);
 void addNormalizations(OperatorTable& table);
 void addPooling(OperatorTable& table);
+void addQuantization(OperatorTable& table);
+void addRandom(OperatorTable& table);
+void addRecurrent(OperatorTable& table);
 void addReductions(OperatorTable& table);
 void addReshapes(OperatorTable& table);
+void addResize(OperatorTable& table);
+void addSampling(OperatorTable& table);
+void addSelection(OperatorTable& table);
+void addSequences(OperatorTable& table);
+void addSignal(OperatorTable& table);
 void addSlicing(OperatorTable& table);
+void addTrigonometry(OperatorTable& table);
 
 }  // namespace ingot::frontend

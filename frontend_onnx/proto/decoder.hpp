@@ -10,9 +10,9 @@ namespace ingot::frontend {
 /// Turns the parts of one protobuf message into plain structures. Tensors point into the message, and keep it alive.
 class Decoder : public std::enable_shared_from_this<Decoder> {
  public:
-  /// External data is looked for in `folder`.
-  Decoder(std::shared_ptr<const void> message, std::filesystem::path folder)
-      : message_(std::move(message)), folder_(std::move(folder)) {}
+  /// External data is looked for in `folder`. `file` is what the message was skimmed from, if it was.
+  Decoder(std::shared_ptr<const void> message, std::filesystem::path folder, std::optional<MappedFile> file = {})
+      : message_(std::move(message)), folder_(std::move(folder)), file_(std::move(file)) {}
 
   GraphDef graph(const onnx::GraphProto& proto);
   FunctionDef function(const onnx::FunctionProto& proto);
@@ -37,10 +37,12 @@ class Decoder : public std::enable_shared_from_this<Decoder> {
 
   std::shared_ptr<const void> message_;
   std::filesystem::path folder_;
+  std::optional<MappedFile> file_;
   std::map<std::filesystem::path, MappedFile> files_;
 };
 
-/// Parses a whole file into `message`, which is `what` in errors.
-void parseFile(const std::filesystem::path& file, google::protobuf::MessageLite& message, std::string_view what);
+/// Maps a file that should hold one message, which is `what` in errors.
+MappedFile mapMessage(const std::filesystem::path& file, std::string_view what);
+void parseMessage(std::string_view bytes, google::protobuf::MessageLite& message, std::string_view what);
 
 }  // namespace ingot::frontend

@@ -3,6 +3,7 @@
 #include "compiler/support/error.hpp"
 #include "compiler/support/sequences.hpp"
 #include "frontend_onnx/proto/decoder.hpp"
+#include "frontend_onnx/proto/skimming.hpp"
 
 namespace ingot::frontend {
 namespace {
@@ -83,27 +84,32 @@ FunctionDef Decoder::function(const onnx::FunctionProto& proto) {
   return function;
 }
 
-void parseFile(const std::filesystem::path& file, google::protobuf::MessageLite& message, std::string_view what) {
-  const MappedFile contents(file);
+MappedFile mapMessage(const std::filesystem::path& file, std::string_view what) {
+  MappedFile contents(file);
   refusePlaceholder(contents);
   if (contents.size > static_cast<size_t>(std::numeric_limits<int>::max())) {
     throw UserError(text("the file is over 2 GB, which ", what, " cannot be"), "save the weights as external data");
   }
-  if (!message.ParseFromString(contents.text())) {
+  return contents;
+}
+
+void parseMessage(std::string_view bytes, google::protobuf::MessageLite& message, std::string_view what) {
+  if (!message.ParseFromString(bytes)) {
     throw UserError(text("the file is cut off, or is not ", what), "download or export it again");
   }
 }
 
 Model readModel(const std::filesystem::path& file) {
   const auto proto = std::make_shared<onnx::ModelProto>();
-  parseFile(file, *proto, "an ONNX model");
+  const MappedFile contents = mapMessage(file, "an ONNX model");
+  parseMessage(skimModel(contents.text()), *proto, "an ONNX model");
   // A file that is cut between two fields still parses.
   if (!proto->has_graph() || proto->opset_import().empty()) {
     throw UserError(text("the file is cut off, or is not an ONNX model: it has no ",
                          proto->has_graph() ? "list of opsets" : "graph"),
                     "download or export it again");
   }
-  const auto decoder = std::make_shared<Decoder>(proto, file.parent_path());
+  const auto decoder = std::make_shared<Decoder>(proto, file.parent_path(), contents);
   Model model{.graph = decoder->graph(proto->graph()), .opsets = opsetsOf(*proto)};
   for (const onnx::FunctionProto& function : proto->functions()) {
     const NodeDef caller{.domain = domainOf(function.domain()), .type = function.name()};

@@ -5,6 +5,7 @@
 
 #include "compiler/support/error.hpp"
 #include "compiler/support/sequences.hpp"
+#include "frontend_onnx/census.hpp"
 #include "frontend_onnx/proto/decoder.hpp"
 
 namespace ingot::frontend {
@@ -70,7 +71,14 @@ FunctionDef standardBody(const NodeDef& node, int64_t opset, const Attributes& a
   for (const auto& [name, attribute] : schema.attributes()) {
     if (attribute.default_value.has_name()) *body->add_attribute_proto() = attribute.default_value;
   }
-  return std::make_shared<Decoder>(body, "")->function(*body);
+  FunctionDef function = std::make_shared<Decoder>(body, "")->function(*body);
+  // A body leaves out the optional outputs that the node does not ask for.
+  for (ValueDef& output : function.body.outputs) {
+    if (contains(function.body.captures, output.name)) output.name.clear();
+  }
+  // Those of other domains may not say which version of the standard one they use.
+  function.opsets.emplace("", kNewestOpset);
+  return function;
 }
 
 }  // namespace ingot::frontend

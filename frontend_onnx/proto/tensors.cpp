@@ -1,10 +1,12 @@
 // TensorProto messages, inside models and as files. Elements are used where they lie whenever their form allows.
 #include <bit>
 #include <charconv>
+#include <utility>
 
 #include "compiler/support/error.hpp"
 #include "compiler/support/sequences.hpp"
 #include "frontend_onnx/proto/decoder.hpp"
+#include "frontend_onnx/proto/skimming.hpp"
 #include "frontend_onnx/tensor_file.hpp"
 
 namespace ingot::frontend {
@@ -28,6 +30,31 @@ std::optional<size_t> externalNumber(const onnx::TensorProto& proto, std::string
   return number;
 }
 
+/// What a tensor takes in a file, where elements of fewer than 8 bits share bytes, the first in the lowest bits.
+size_t storedByteSize(DType type, const Integers& shape) {
+  const size_t bytes = checkedByteSize(type, shape);
+  return bitWidth(type) < 8 ? ((bytes * bitWidth(type)) + 7) / 8 : bytes;
+}
+
+Tensor unpacked(DType type, const Integers& shape, const std::byte* stored) {
+  Tensor tensor(type, shape);
+  const size_t width = bitWidth(type);
+  const auto mask = static_cast<std::byte>((1U << width) - 1);
+  for (size_t k = 0, count = tensor.bytes(); k < count; ++k)
+    tensor.data()[k] = (stored[k * width / 8] >> (k * width % 8)) & mask;
+  return tensor;
+}
+
+std::string storedBytes(const Tensor& tensor) {
+  const size_t width = bitWidth(tensor.type());
+  if (width >= 8) return {reinterpret_cast<const char*>(tensor.data()), tensor.bytes()};
+  std::string stored(storedByteSize(tensor.type(), tensor.shape()), 0);
+  for (size_t k = 0, count = tensor.bytes(); k < count; ++k) {
+    stored[k * width / 8] |= static_cast<char>(tensor.data()[k] << (k * width % 8));
+  }
+  return stored;
+}
+
 }  // namespace
 
 DType elementTypeOf(int64_t number) {
@@ -49,7 +76,7 @@ Decoder::Bytes Decoder::externalBytes(const onnx::TensorProto& proto) {
     }
     const MappedFile& file = files_.try_emplace(path, folder_ / path).first->second;
     const size_t offset = externalNumber(proto, "offset").value_or(0);
-    const size_t length = checkedByteSize(elementTypeOf(proto.data_type()), {proto.dims().begin(), proto.dims().end()});
+    const size_t length = storedByteSize(elementTypeOf(proto.data_type()), {proto.dims().begin(), proto.dims().end()});
     if (length > 0) refusePlaceholder(file);
     if (offset > file.size || length > file.size - offset) {
       throw UserError(text("the file has ", file.size, " bytes, too few for ", length, " at offset ", offset),
@@ -71,6 +98,11 @@ Decoder::Bytes Decoder::elementsOf(const onnx::TensorProto& proto, DType type) {
     return {{tensor, tensor->data()}, tensor->bytes()};
   };
   if (proto.data_location() == onnx::TensorProto::EXTERNAL) return externalBytes(proto);
+  if (const auto span = spanInFile(proto); span && file_) {
+    if (span->offset > file_->size || span->size > file_->size - span->offset)
+      throw UserError("it lies outside the file");
+    return {{file_->data, file_->data.get() + span->offset}, span->size};
+  }
   if (proto.has_raw_data()) return inPlace(proto.raw_data());
   switch (type) {
     case DType::F32: return inPlace(proto.float_data());
@@ -87,16 +119,13 @@ Tensor Decoder::tensor(const onnx::TensorProto& proto) {
   try {
     const DType type = elementTypeOf(proto.data_type());
     const Integers shape(proto.dims().begin(), proto.dims().end());
-    const size_t expected = checkedByteSize(type, shape);
+    const size_t expected = storedByteSize(type, shape);
     const Bytes bytes = elementsOf(proto, type);
     if (bytes.size != expected) {
       throw UserError(text("it has ", bytes.size, " bytes, but ", type, '[', join(shape), "] takes ", expected));
     }
-    const bool aligned = std::bit_cast<uintptr_t>(bytes.data.get()) % byteSize(type) == 0;
-    if (aligned && expected > 0) return {type, shape, bytes.data};
-    Tensor copy(type, shape);
-    std::copy_n(bytes.data.get(), expected, copy.data());
-    return copy;
+    if (bitWidth(type) < 8) return unpacked(type, shape, bytes.data.get());
+    return expected > 0 ? Tensor(type, shape, bytes.data) : Tensor(type, shape);
   } catch (const UserError& error) {
     throw proto.name().empty() ? error : error.within("tensor " + quote(proto.name()));
   }
@@ -134,8 +163,12 @@ namespace ingot {
 Tensor readTensorProto(const std::filesystem::path& file) {
   try {
     const auto proto = std::make_shared<onnx::TensorProto>();
-    frontend::parseFile(file, *proto, "an ONNX tensor");
-    return frontend::Decoder(proto, file.parent_path()).tensor(*proto);
+    frontend::parseMessage(frontend::mapMessage(file, "an ONNX tensor").text(), *proto, "an ONNX tensor");
+    const Tensor stored = frontend::Decoder(proto, file.parent_path()).tensor(*proto);
+    // Callers hand these to kernels, which need aligned elements.
+    Tensor tensor(stored.type(), stored.shape());
+    std::copy_n(stored.data(), stored.bytes(), tensor.data());
+    return tensor;
   } catch (const UserError& error) {
     throw error.within(file.string());
   }
@@ -146,7 +179,7 @@ std::string encodeTensorProto(const Tensor& tensor, const std::string& name) {
   proto.set_name(name);
   proto.set_data_type(static_cast<int>(tensor.type()));
   for (const int64_t size : tensor.shape()) proto.add_dims(size);
-  proto.set_raw_data(std::string(reinterpret_cast<const char*>(tensor.data()), tensor.bytes()));
+  proto.set_raw_data(frontend::storedBytes(tensor));
   std::string bytes;
   if (!proto.SerializeToString(&bytes)) throw UserError(text(quote(name), " is over 2 GB, too large for a .pb file"));
   return bytes;

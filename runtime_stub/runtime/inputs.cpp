@@ -21,6 +21,16 @@ const char* typeName(int32_t type) {
     case INGOT_UINT32: return "uint32";
     case INGOT_UINT64: return "uint64";
     case INGOT_BFLOAT16: return "bfloat16";
+    case INGOT_FLOAT8_E4M3FN: return "float8_e4m3fn";
+    case INGOT_FLOAT8_E4M3FNUZ: return "float8_e4m3fnuz";
+    case INGOT_FLOAT8_E5M2: return "float8_e5m2";
+    case INGOT_FLOAT8_E5M2FNUZ: return "float8_e5m2fnuz";
+    case INGOT_UINT4: return "uint4";
+    case INGOT_INT4: return "int4";
+    case INGOT_FLOAT4_E2M1FN: return "float4_e2m1fn";
+    case INGOT_FLOAT8_E8M0FNU: return "float8_e8m0fnu";
+    case INGOT_UINT2: return "uint2";
+    case INGOT_INT2: return "int2";
     default: return "unknown";
   }
 }

@@ -102,6 +102,8 @@ std::string encodeNpy(const Tensor& tensor) {
   constexpr size_t kPreambleBytes = kMagic.size() + 4;
   constexpr int64_t kDataAlignment = 64;
   const auto* const entry = std::ranges::find(kTypeCodes, tensor.type(), [](const auto& code) { return code.second; });
+  if (entry == std::end(kTypeCodes))
+    throw UserError(text("an .npy file cannot hold ", tensor.type()), "pass --format pb");
   std::string header = text("{'descr': '<", entry->first, "', 'fortran_order': False, 'shape': (", join(tensor.shape()),
                             tensor.shape().size() == 1 ? "," : "", "), }");
   header.resize(roundUp(kPreambleBytes + header.size() + 1, kDataAlignment) - kPreambleBytes, ' ');

@@ -53,7 +53,8 @@ enum {
 /* The cause of this thread's latest failure, in one line. The next failure overwrites it. */
 const char* ingot_last_error(void);
 
-/* Element types, numbered as in ONNX. A boolean is one byte, 0 or 1. */
+/* Element types, numbered as in ONNX. A boolean is one byte, 0 or 1. An element of fewer than 8 bits lies in the low
+ * bits of a byte of its own. */
 enum {
   INGOT_FLOAT32 = 1,
   INGOT_UINT8 = 2,
@@ -67,7 +68,17 @@ enum {
   INGOT_FLOAT64 = 11,
   INGOT_UINT32 = 12,
   INGOT_UINT64 = 13,
-  INGOT_BFLOAT16 = 16
+  INGOT_BFLOAT16 = 16,
+  INGOT_FLOAT8_E4M3FN = 17,
+  INGOT_FLOAT8_E4M3FNUZ = 18,
+  INGOT_FLOAT8_E5M2 = 19,
+  INGOT_FLOAT8_E5M2FNUZ = 20,
+  INGOT_UINT4 = 21,
+  INGOT_INT4 = 22,
+  INGOT_FLOAT4_E2M1FN = 23,
+  INGOT_FLOAT8_E8M0FNU = 24,
+  INGOT_UINT2 = 25,
+  INGOT_INT2 = 26
 };
 
 #define INGOT_MAX_RANK 16

@@ -36,7 +36,8 @@ class Generator {
         &Generator::unaryMap,  &Generator::binaryMap, &Generator::binaryMap, &Generator::mask,    &Generator::transpose,
         &Generator::reshape,   &Generator::slice,     &Generator::pad,       &Generator::concat,  &Generator::reduce,
         &Generator::normalise, &Generator::softmax,   &Generator::matmul,    &Generator::matmul,  &Generator::convolve,
-        &Generator::pool,      &Generator::attend,    &Generator::gather,    &Generator::scatter, &Generator::scan};
+        &Generator::pool,      &Generator::attend,    &Generator::gather,    &Generator::scatter, &Generator::scan,
+        &Generator::sort};
     for (const char* name : {"a", "b", "c"}) freeSizes_.push_back(Expr::symbol(name, {0, kLargestFreeSize}));
     input(freeSizes_);
     values_ = {input(randomShape(1 + below(4)))};
@@ -279,6 +280,16 @@ class Generator {
   Value scan(Value x) {
     const size_t axis = below(x.rank());
     return scaled(builder_.scan(Add, x, axis), {x.shape()[axis]});
+  }
+
+  /// The keys are inputs, since rounding could reorder computed ones.
+  Value sort(Value x) {
+    const size_t axis = below(x.rank());
+    const Expr size = x.shape()[axis];
+    const Shape shape = placed(x.shape(), {axis}, {oneIn(2) ? size : min(size, randomSize())});
+    const Value keys = input(x.shape());
+    const Value order = builder_.add(op::Sort{axis, oneIn(2)}, {keys}, {DType::I64, shape});
+    return builder_.gather(x, {order}, {anyIndex(shape), {axis}}, shape);
   }
 
   std::mt19937_64 random_;

@@ -87,7 +87,8 @@ TEST_CASE("Transcendental functions are accurate across their ranges") {
   const Tensor sweep = tensorOf(values, {std::ssize(values)});
   Builder builder;
   const Value x = inputFor(builder, sweep);
-  constexpr std::array kFunctions = {ScalarOp::Exp, ScalarOp::Log, ScalarOp::Erf, ScalarOp::Tanh};
+  constexpr std::array kFunctions = {ScalarOp::Exp, ScalarOp::Log, ScalarOp::Erf, ScalarOp::Tanh,
+                                     ScalarOp::Sin, ScalarOp::Cos, ScalarOp::Atan};
   compare(builder, mapped(kFunctions, [&](ScalarOp function) { return builder.map(function, {x}); }),
           mapped(kFunctions, [](ScalarOp function) { return text(function); }), {sweep});
 }

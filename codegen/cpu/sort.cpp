@@ -1,0 +1,97 @@
+// Sorts each row with a heap of the positions kept so far, the worst on top. The heap lies in the result, so picking
+// the first k of n takes no other memory, and most elements cost one comparison.
+#include <bit>
+
+#include "codegen/cpu/generators.hpp"
+#include "codegen/dimensions.hpp"
+#include "compiler/support/sequences.hpp"
+
+namespace ingot::kernel::cpu {
+namespace {
+
+class HeapSort {
+ public:
+  explicit HeapSort(Context& context)
+      : context_(context),
+        writer_(context.writer()),
+        indexer_(context.indexer()),
+        node_(*context.group().anchors[0].node),
+        sort_(*node_.as<op::Sort>()),
+        length_(node_.inputs[0].shape()[sort_.axis]),
+        kept_(node_.types[0].shape[sort_.axis]) {
+    const Shape& domain = context.group().domain;
+    const Dimension rows(domain, otherAxes(domain.size(), {sort_.axis}));
+    row_ = rows.at(context.tasks({rows.extent()}, length_ * 4 + kept_ * 64)[0]);
+  }
+
+  void write() {
+    const Val top = writer_.integer(0);
+    const Val size = indexer_.integer(kept_);
+    const Val last = size - 1;
+    writer_.repeat(size, [&](Val k) { sink(last - k, last - k, size); });
+    indexer_.loop(lessEqual(1, kept_) * (length_ - kept_), [&](Expr k) {
+      const Val position = indexer_.integer(kept_ + k);
+      writer_.branch(precedes(position, entry(top)), [&] { sink(position, top, size); });
+    });
+    writer_.repeat(last, [&](Val k) {
+      const Val displaced = entry(last - k);
+      setEntry(last - k, entry(top));
+      sink(displaced, top, last - k);
+    });
+  }
+
+ private:
+  Index inRow(Val place, Expr extent) { return placed(row_.position, {sort_.axis}, {indexer_.bind(place, extent)}); }
+  Access slot(Val place) { return context_.locate(node_.result(), inRow(place, kept_), 1); }
+  Val entry(Val place) { return load(indexer_, slot(place)); }
+  void setEntry(Val place, Val position) { store(indexer_, slot(place), position); }
+  Val keyAt(Val position) { return Elements(context_, row_).at(node_.inputs[0], inRow(position, length_)); }
+
+  static Val isLess(Val a, Val b) { return isFloat(a.type().element) ? equal(a, a) & !(b <= a) : a < b; }
+
+  /// Whether the element at position `a` comes before that at `b` in the result.
+  Val precedes(Val a, Val b) {
+    const Val low = keyAt(sort_.descending ? b : a);
+    const Val high = keyAt(sort_.descending ? a : b);
+    const Val strictly = isLess(low, high);
+    const Val reversed = isLess(high, low);
+    return strictly | ((a < b) & !reversed);
+  }
+
+  /// Puts `position` into the heap of this size, at the empty place `start` or below it.
+  void sink(Val position, Val start, Val size) {
+    const Val hole = writer_.variable(start);
+    const Val end = writer_.variable(size);
+    writer_.repeat(writer_.integer(std::bit_width(static_cast<uint64_t>(kept_.bounds().hi) / 2)), [&](Val) {
+      const Val parent = writer_.get(hole);
+      const Val left = parent * 2 + 1;
+      writer_.branch(left < writer_.get(end), [&] {
+        const Val right = binary(ScalarOp::Min, left + 1, size - 1);
+        const Val leftEntry = entry(left);
+        const Val child = select(precedes(leftEntry, entry(right)), right, left);
+        const Val worse = entry(child);
+        const auto descend = [&] {
+          setEntry(parent, worse);
+          writer_.set(hole, child);
+        };
+        writer_.branch(precedes(position, worse), descend, [&] { writer_.set(end, writer_.integer(0)); });
+      });
+    });
+    setEntry(writer_.get(hole), position);
+  }
+
+  Context& context_;
+  Writer& writer_;
+  Indexer& indexer_;
+  const Node& node_;
+  const op::Sort& sort_;
+  Expr length_;
+  Expr kept_;
+  Point row_;
+};
+
+}  // namespace
+
+void writeSort(Context& context) { HeapSort(context).write(); }
+
+}  // namespace ingot::kernel::cpu
