@@ -39,11 +39,11 @@ Tensor Call::constant(size_t k, std::string_view role) const {
   const Array value = (*this)[k];
   if (value.count() == 0 && isStatic(value.shape())) return {value.dtype(), staticSizes(value.shape())};
   if (const auto tensor = constantOf(value)) return *tensor;
-  throw notConstant(k, role);
+  refuseNotConstant(k, role);
 }
 
-UserError Call::notConstant(size_t k, std::string_view role) const {
-  return scope_->import().notConstant((*this)[k], role);
+void Call::refuseNotConstant(size_t k, std::string_view role) const {
+  scope_->import().refuseNotConstant((*this)[k], role);
 }
 
 Integers Call::constantIntegers(size_t k, std::string_view role) const {

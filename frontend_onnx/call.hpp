@@ -58,7 +58,7 @@ class Call {
   const Arrays& sequence(size_t k) const;
   /// An input that must be known when compiling. `role` names it in the error: "axes".
   Tensor constant(size_t k, std::string_view role) const;
-  UserError notConstant(size_t k, std::string_view role) const;
+  [[noreturn]] void refuseNotConstant(size_t k, std::string_view role) const;
   Integers constantIntegers(size_t k, std::string_view role) const;
   /// The elements of an input that holds sizes or positions.
   Exprs sizes(size_t k) const { return builder().readSizes((*this)[k]); }

@@ -11,10 +11,14 @@ class Census {
  public:
   explicit Census(const Model& model) : model_(model) { count(model.graph, model.opsets, 0); }
 
-  std::vector<UnsupportedOperator> unsupported() const {
-    auto list = mapped(unsupported_, [](const auto& entry) { return UnsupportedOperator{entry.first, entry.second}; });
-    std::ranges::stable_sort(list, std::greater(), &UnsupportedOperator::count);
-    return list;
+  ModelSurvey survey() const {
+    ModelSurvey survey{.drawsRandomNumbers = drawsRandomNumbers_};
+    for (const ValueDef& input : model_.graph.inputs) {
+      if (!model_.graph.initializers.contains(input.name)) survey.inputs.push_back(input.name);
+    }
+    for (const auto& [name, count] : unsupported_) survey.unsupported.push_back({name, count});
+    std::ranges::stable_sort(survey.unsupported, std::greater(), &UnsupportedOperator::count);
+    return survey;
   }
 
  private:
@@ -31,7 +35,9 @@ class Census {
       for (const GraphDef* nested : node.subgraphs()) count(*nested, opsets, depth + 1);
       if (const FunctionDef* function = model_.functionCalledBy(node)) {
         count(function->body, function->opsets, depth + 1);
-      } else if (findOperator(node.qualifiedType()) == nullptr && !hasStandardBody(node, opsetOf(node, opsets))) {
+      } else if (const Operator* known = findOperator(node.qualifiedType())) {
+        drawsRandomNumbers_ |= known->kind == Operator::Kind::Random;
+      } else if (!hasStandardBody(node, opsetOf(node, opsets))) {
         ++unsupported_[node.qualifiedType()];
       }
     }
@@ -39,11 +45,12 @@ class Census {
 
   const Model& model_;
   int64_t nodes_ = 0;
+  bool drawsRandomNumbers_ = false;
   std::map<std::string, size_t> unsupported_;
 };
 
 }  // namespace
 
-std::vector<UnsupportedOperator> unsupportedOperatorsOf(const Model& model) { return Census(model).unsupported(); }
+ModelSurvey takeCensus(const Model& model) { return Census(model).survey(); }
 
 }  // namespace ingot::frontend

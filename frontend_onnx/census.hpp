@@ -10,7 +10,7 @@ inline constexpr int64_t kNewestOpset = 27;
 /// The most nodes that a model may have once its functions are expanded.
 inline constexpr int64_t kMaxNodes = 1'000'000;
 
-/// The operators that the outputs need and Ingot lacks, the most used first. Refuses a model past the limits above.
-std::vector<UnsupportedOperator> unsupportedOperatorsOf(const Model& model);
+/// Counts only the nodes that the outputs need. Refuses a model past the limits above.
+ModelSurvey takeCensus(const Model& model);
 
 }  // namespace ingot::frontend

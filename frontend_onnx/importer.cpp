@@ -13,7 +13,7 @@ void refuseUnsupportedOperators(const Model& model) {
   const auto entry = [](const UnsupportedOperator& each) {
     return text(quote(each.name), " (", each.count, each.count == 1 ? " node)" : " nodes)");
   };
-  if (const Names entries = mapped(unsupportedOperatorsOf(model), entry); !entries.empty()) {
+  if (const Names entries = mapped(takeCensus(model).unsupported, entry); !entries.empty()) {
     throw UserError("unsupported operators: " + join(entries),
                     "export the model without them; docs/operators.md lists what is supported");
   }
@@ -48,19 +48,19 @@ Graph buildChoosingBranches(const Model& model, const ImportOptions& options, co
     return buildGraph(model, options, assumptions);
   } catch (const OpenBranch& open) {
     std::vector<Graph> graphs;
-    std::optional<UserError> firstError;
+    std::exception_ptr firstError;
     for (const bool taken : {true, false}) {
       if (--attemptsLeft < 0) throw;
       Assumptions more = assumptions;
       more[open.path] = taken;
       try {
         graphs.push_back(buildChoosingBranches(model, options, more, attemptsLeft));
-      } catch (const UserError& error) {
-        if (!firstError) firstError = error;
+      } catch (const UserError&) {
+        if (!firstError) firstError = std::current_exception();
       }
     }
     if (graphs.size() > 1) throw;
-    if (graphs.empty()) throw UserError(*firstError);
+    if (graphs.empty()) std::rethrow_exception(firstError);
     return graphs[0];
   }
 }
@@ -77,14 +77,15 @@ Graph importModel(const std::filesystem::path& file, const ImportOptions& option
     return frontend::buildChoosingBranches(model, options, {}, attemptsLeft);
   } catch (const frontend::OpenBranch& open) {
     throw open.refusal.within(file.string());
-  } catch (const UserError& error) {
-    throw error.within(file.string());
+  } catch (UserError& error) {
+    error = error.within(file.string());
+    throw;
   }
 }
 
-std::vector<UnsupportedOperator> findUnsupportedOperators(const std::filesystem::path& file) {
+ModelSurvey surveyModel(const std::filesystem::path& file) {
   try {
-    return frontend::unsupportedOperatorsOf(frontend::readModel(file));
+    return frontend::takeCensus(frontend::readModel(file));
   } catch (const UserError& error) {
     throw error.within(file.string());
   }

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "compiler/graph/ir.hpp"
+#include "compiler/support/error.hpp"
 
 namespace ingot {
 
@@ -19,6 +20,14 @@ struct ImportOptions {
   std::map<std::string, Tensor> constants;
 };
 
+/// A refusal that would go away if these inputs were constants.
+struct NeedsConstants : UserError {
+  NeedsConstants(const UserError& refusal, std::vector<std::string> inputs)
+      : UserError(refusal), inputs(std::move(inputs)) {}
+
+  std::vector<std::string> inputs;
+};
+
 Graph importModel(const std::filesystem::path& file, const ImportOptions& options = {});
 
 /// An operator that the model uses and Ingot lacks.
@@ -28,6 +37,15 @@ struct UnsupportedOperator {
   size_t count = 0;
 };
 
-std::vector<UnsupportedOperator> findUnsupportedOperators(const std::filesystem::path& file);
+/// What can be said of a model without importing it.
+struct ModelSurvey {
+  /// Those that a caller feeds, in order.
+  std::vector<std::string> inputs;
+  /// The most used first.
+  std::vector<UnsupportedOperator> unsupported;
+  bool drawsRandomNumbers = false;
+};
+
+ModelSurvey surveyModel(const std::filesystem::path& file);
 
 }  // namespace ingot

@@ -2,6 +2,7 @@
 
 #include <set>
 
+#include "frontend_onnx/importer.hpp"
 #include "frontend_onnx/operators/table.hpp"
 #include "frontend_onnx/standard_functions.hpp"
 
@@ -48,12 +49,13 @@ std::string Import::flagsThatFix(Value value) const {
   return flags.empty() ? "" : "pass " + join(flags, " ");
 }
 
-UserError Import::notConstant(Value value, std::string_view role) const {
+void Import::refuseNotConstant(Value value, std::string_view role) const {
   const Sources sources = sourcesOf(value, inputNames);
   const std::string source =
       sources.inputs.empty() ? "values learned at run time" : "input " + join(mapped(sources.inputs, quote));
-  return UserError(text("its ", role, " must be known when compiling, and would come from ", source),
-                   flagsThatFix(value));
+  const UserError refusal(text("its ", role, " must be known when compiling, and would come from ", source),
+                          flagsThatFix(value));
+  throw NeedsConstants(refusal, {sources.inputs.begin(), sources.inputs.end()});
 }
 
 int64_t opsetOf(const NodeDef& node, const Opsets& opsets) {
@@ -147,8 +149,9 @@ void Scope::lower(const NodeDef& node) {
       if (k >= results.size()) throw UserError(text("its output ", k, " is not supported"));
       names_[node.outputs[k]] = results[k];
     }
-  } catch (const UserError& error) {
-    throw error.within(place);
+  } catch (UserError& error) {
+    error = error.within(place);
+    throw;
   } catch (OpenBranch& open) {
     open.refusal = open.refusal.within(place);
     throw;

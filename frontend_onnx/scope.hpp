@@ -29,8 +29,8 @@ struct Import {
   /// The turns of the loops around the node being lowered.
   Exprs turns;
 
-  /// The error for a value that had to be known when compiling, with the flags that would make it so.
-  UserError notConstant(Value value, std::string_view role) const;
+  /// Refuses a value that had to be known when compiling, and names the flags that would make it so.
+  [[noreturn]] void refuseNotConstant(Value value, std::string_view role) const;
   /// The flags that would make a value known, if any would.
   std::string flagsThatFix(Value value) const;
 };

@@ -69,14 +69,12 @@ Data multinomial(const Call& call) {
 }  // namespace
 
 void addRandom(OperatorTable& table) {
-  table.add({
-      {"Bernoulli", like<bernoulliValues>},
-      {"Multinomial", multinomial},
-      {"RandomNormal", shaped<normalValues>},
-      {"RandomNormalLike", like<normalValues>},
-      {"RandomUniform", shaped<uniformValues>},
-      {"RandomUniformLike", like<uniformValues>},
-  });
+  const OperatorTable::Entries entries = {
+      {"Bernoulli", like<bernoulliValues>},     {"Multinomial", multinomial},
+      {"RandomNormal", shaped<normalValues>},   {"RandomNormalLike", like<normalValues>},
+      {"RandomUniform", shaped<uniformValues>}, {"RandomUniformLike", like<uniformValues>},
+  };
+  table.add(entries, Operator::Kind::Random);
 }
 
 }  // namespace ingot::frontend

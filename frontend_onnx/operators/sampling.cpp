@@ -45,6 +45,24 @@ Data gridSample(const Call& call) {
       .cast(x.dtype());
 }
 
+Data affineGrid(const Call& call) {
+  const Shape size = call.shape(1);
+  if (size.size() != 4 && size.size() != 5) throw UserError(text("its size has ", size.size(), " entries, not 4 or 5"));
+  const size_t spatial = size.size() - 2;
+  const Array theta = call[0].requireShape({size[0], Expr(spatial), Expr(spatial + 1)}, "its matrices");
+  const auto column = [&](size_t k) {
+    return theta.at(2, k).reshape(joined<Expr>({{size[0]}, Shape(spatial, 1), {Expr(spatial)}}));
+  };
+  Array grid = column(spatial);
+  for (size_t k = 0; k < spatial; ++k) {
+    const Expr count = size[2 + k];
+    const Array steps = arange(call.builder(), count, theta.dtype()) * 2;
+    const Array coordinates = (call.flag("align_corners") ? steps / max(count - 1, 1) : (steps + 1) / count) - 1;
+    grid = grid + coordinates.alignedAt(1 + k, size.size()) * column(spatial - 1 - k);
+  }
+  return grid;
+}
+
 /// How RoiAlign samples one axis, over [regions, channels, rows, columns, row samples, column samples].
 struct RegionAxis {
   Taps taps;
@@ -105,7 +123,7 @@ Data regionAlign(const Call& call) {
 
 void addSampling(OperatorTable& table) {
   table.add({{"GridSample", gridSample}});
-  table.addArithmetic({{"RoiAlign", regionAlign}});
+  table.addArithmetic({{"AffineGrid", affineGrid}, {"RoiAlign", regionAlign}});
 }
 
 }  // namespace ingot::frontend

@@ -73,7 +73,7 @@ Data splitIntoItems(const Call& call) {
   if (each == 1 && (!count.isConstant() || count.value() > kMaxListLength)) {
     return {Stack{keepsAxis ? stack({x}, axis + 1).moveAxis(axis, 0) : x.moveAxis(axis, 0)}};
   }
-  if (!each.isConstant()) throw call.notConstant(1, "lengths");
+  if (!each.isConstant()) call.refuseNotConstant(1, "lengths");
   if (!count.isConstant() || count.value() > kMaxListLength) {
     throw UserError(text("it would make ", count, " parts, and that must be a fixed number up to ", kMaxListLength));
   }

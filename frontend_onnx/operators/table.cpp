@@ -3,7 +3,7 @@
 namespace ingot::frontend {
 
 Data Operator::operator()(const Call& call) const {
-  if (!isArithmetic) return lower(call);
+  if (kind != Kind::Arithmetic) return lower(call);
   Data inputs = call.inputs();
   for (Datum& input : inputs) {
     if (auto* tensor = std::get_if<Array>(&input)) *tensor = tensor->widened();
@@ -17,12 +17,8 @@ Data Operator::operator()(const Call& call) const {
   return results;
 }
 
-void OperatorTable::add(Entries entries) {
-  for (const auto& [name, lower] : entries) operators_[name] = {lower, false};
-}
-
-void OperatorTable::addArithmetic(Entries entries) {
-  for (const auto& [name, lower] : entries) operators_[name] = {lower, true};
+void OperatorTable::add(Entries entries, Operator::Kind kind) {
+  for (const auto& [name, lower] : entries) operators_[name] = {lower, kind};
 }
 
 const Operator* OperatorTable::find(const std::string& name) const {

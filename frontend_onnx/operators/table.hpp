@@ -11,9 +11,16 @@ namespace ingot::frontend {
 using Lowering = Data (*)(const Call&);
 
 struct Operator {
+  enum class Kind : uint8_t {
+    /// Only moves elements, or sees to its own precision.
+    Plain,
+    /// Gets float16 and bfloat16 inputs as float32, and has its results rounded back.
+    Arithmetic,
+    Random,
+  };
+
   Lowering lower = nullptr;
-  /// Whether the lowering gets float16 and bfloat16 inputs as float32, and has its results rounded back.
-  bool isArithmetic = false;
+  Kind kind = Kind::Plain;
 
   Data operator()(const Call& call) const;
 };
@@ -22,9 +29,8 @@ class OperatorTable {
  public:
   using Entries = std::initializer_list<std::pair<const char*, Lowering>>;
 
-  /// Operators that only move elements, or that see to their own precision.
-  void add(Entries entries);
-  void addArithmetic(Entries entries);
+  void add(Entries entries, Operator::Kind kind = Operator::Kind::Plain);
+  void addArithmetic(Entries entries) { add(entries, Operator::Kind::Arithmetic); }
   const Operator* find(const std::string& name) const;
 
  private:

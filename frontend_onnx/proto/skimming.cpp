@@ -18,7 +18,7 @@ using Wire = google::protobuf::internal::WireFormatLite;
 constexpr int kNoteField = 1 << 28;
 
 /// Copies a message, but for the field that is reached through the field numbers of `path`.
-std::string skim(std::string_view message, std::span<const int> path, const char* file) {
+std::string skim(std::string_view message, std::span<const int> path, std::string_view file) {
   google::protobuf::io::CodedInputStream in(reinterpret_cast<const uint8_t*>(message.data()),
                                             static_cast<int>(message.size()));
   const uint32_t wanted = Wire::MakeTag(path[0], Wire::WIRETYPE_LENGTH_DELIMITED);
@@ -38,7 +38,7 @@ std::string skim(std::string_view message, std::span<const int> path, const char
     if (path.size() > 1) {
       fields.AddLengthDelimited(path[0], skim(contents, path.subspan(1), file));
     } else {
-      fields.AddVarint(kNoteField, contents.data() - file);
+      fields.AddVarint(kNoteField, contents.data() - file.data());
       fields.AddVarint(kNoteField, contents.size());
     }
     std::string encoded;
@@ -53,7 +53,7 @@ std::string skim(std::string_view message, std::span<const int> path, const char
 std::string skimModel(std::string_view file) {
   constexpr std::array<int, 3> kPath = {onnx::ModelProto::kGraphFieldNumber, onnx::GraphProto::kInitializerFieldNumber,
                                         onnx::TensorProto::kRawDataFieldNumber};
-  return skim(file, kPath, file.data());
+  return skim(file, kPath, file);
 }
 
 std::optional<FileSpan> spanInFile(const onnx::TensorProto& tensor) {

@@ -74,7 +74,7 @@ Manifest inspectPackage(const std::filesystem::path& folder, bool verify) {
 ExitStatus inspect(const InspectArguments& arguments) {
   const ModelArguments& model = arguments.model;
   const bool isPackage = namesPackage(model);
-  if (const auto operators = isPackage ? std::vector<UnsupportedOperator>() : findUnsupportedOperators(model.path);
+  if (const auto operators = isPackage ? std::vector<UnsupportedOperator>() : surveyModel(model.path).unsupported;
       !operators.empty()) {
     reportUnsupported(operators, arguments.json);
     return kRefused;

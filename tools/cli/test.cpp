@@ -13,7 +13,7 @@ namespace fs = std::filesystem;
 namespace {
 
 const char* nameOf(Verdict verdict) {
-  constexpr const char* kNames[] = {"passed", "refused", "wrong", "crashed"};
+  constexpr const char* kNames[] = {"passed", "passed with constants", "refused", "wrong", "crashed"};
   return kNames[static_cast<size_t>(verdict)];
 }
 
@@ -42,15 +42,19 @@ ExitStatus test(const TestArguments& arguments) {
   for (const fs::path& folder : arguments.folders) cases = concatenated(std::move(cases), findCases(folder));
 
   size_t passed = 0;
+  size_t passedWithConstants = 0;
   size_t expectedFailures = 0;
   size_t surprises = 0;
   Json entries = Json::array();
   runInProcesses(cases, arguments, [&](size_t k, const Outcome& outcome) {
     const std::string name = nameOf(cases[k]);
-    const bool passes = outcome.verdict == Verdict::Passed;
+    const bool passes = outcome.verdict <= Verdict::PassedWithConstants;
     // No list excuses a crash or a wrong result.
-    const bool expected = outcome.verdict == (listed.contains(name) ? Verdict::Refused : Verdict::Passed);
-    ++(!expected ? surprises : passes ? passed : expectedFailures);
+    const bool expected = listed.contains(name) ? outcome.verdict == Verdict::Refused : passes;
+    ++(!expected                            ? surprises
+       : !passes                            ? expectedFailures
+       : outcome.verdict == Verdict::Passed ? passed
+                                            : passedWithConstants);
     entries.push_back(
         {{"name", name}, {"result", nameOf(outcome.verdict)}, {"expected", expected}, {"detail", outcome.detail}});
     if (arguments.json || expected) return;
@@ -59,9 +63,15 @@ ExitStatus test(const TestArguments& arguments) {
   });
 
   if (arguments.json) {
-    printJson({{"passed", passed}, {"expected_failures", expectedFailures}, {"failed", surprises}, {"cases", entries}});
+    printJson({{"passed", passed},
+               {"passed_with_constants", passedWithConstants},
+               {"expected_failures", expectedFailures},
+               {"failed", surprises},
+               {"cases", entries}});
   } else {
-    std::cout << passed << " passed, " << surprises << " failed"
+    std::cout << passed << " passed, "
+              << (passedWithConstants > 0 ? text(passedWithConstants, " more with --const, ") : "") << surprises
+              << " failed"
               << (arguments.expectedFailures ? text(", ", expectedFailures, " failed as expected\n") : "\n");
   }
   return surprises == 0 ? kSuccess : kRefused;

@@ -39,19 +39,76 @@ Tolerance toleranceFor(DType type, const TestArguments& arguments) {
           arguments.absoluteTolerance.value_or(usual.absolute)};
 }
 
-std::optional<std::string> findFault(PackageSession& session, const fs::path& dataSet, const TestArguments& arguments) {
-  const std::vector<Tensor> expected = readTensors(dataSet, "output");
-  const std::vector<Tensor> actual = session.run(readTensors(dataSet, "input"));
-  if (actual.size() != expected.size()) {
-    throw UserError(text(dataSet.string(), " has ", expected.size(), " outputs, and the model has ", actual.size()));
-  }
-  for (size_t k = 0; k < actual.size(); ++k) {
-    if (const auto mismatch = findMismatch(actual[k], expected[k], toleranceFor(expected[k].type(), arguments))) {
-      return text(dataSet.filename().string(), ", output ", quote(session.manifest().outputs[k].name), ": ", *mismatch);
+class CaseRun {
+ public:
+  CaseRun(ModelArguments model, fs::path package, const TestArguments& arguments)
+      : model_(std::move(model)),
+        package_(std::move(package)),
+        arguments_(arguments),
+        survey_(surveyModel(model_.path)) {}
+
+  Outcome run(const std::vector<fs::path>& dataSets) {
+    try {
+      return runTogether(dataSets);
+    } catch (const NeedsConstants& need) {
+      if (need.inputs.empty()) throw;
+      constants_ = concatenated(constants_, need.inputs);
+      for (const fs::path& dataSet : dataSets) {
+        if (Outcome outcome = run({dataSet}); outcome.verdict > Verdict::PassedWithConstants) return outcome;
+      }
+      return {Verdict::PassedWithConstants, join(mapped(constants_, quote))};
     }
   }
-  return std::nullopt;
-}
+
+ private:
+  std::map<std::string, Tensor> readInputs(const fs::path& dataSet) const {
+    const std::vector<Tensor> tensors = readTensors(dataSet, "input");
+    if (tensors.size() != survey_.inputs.size()) {
+      throw UserError(
+          text(dataSet.string(), " has ", tensors.size(), " inputs, and the model has ", survey_.inputs.size()));
+    }
+    std::map<std::string, Tensor> inputs;
+    for (size_t k = 0; k < tensors.size(); ++k) inputs[survey_.inputs[k]] = tensors[k];
+    return inputs;
+  }
+
+  Outcome runTogether(const std::vector<fs::path>& dataSets) const {
+    ImportOptions options = importOptionsOf(model_);
+    for (const std::string& name : constants_) options.constants[name] = readInputs(dataSets[0]).at(name);
+    writePackage(compileModel(model_, options), package_);
+    PackageSession session(package_, arguments_.threads);
+    for (const fs::path& dataSet : dataSets) {
+      if (const auto fault = findFault(session, dataSet)) return {Verdict::Wrong, *fault};
+    }
+    return {};
+  }
+
+  std::optional<std::string> findFault(PackageSession& session, const fs::path& dataSet) const {
+    const std::vector<Tensor> expected = readTensors(dataSet, "output");
+    const auto inputs = readInputs(dataSet);
+    const std::vector<Tensor> actual = session.run(
+        mapped(session.manifest().inputs, [&](const Manifest::Port& port) { return inputs.at(port.name); }));
+    if (actual.size() != expected.size()) {
+      throw UserError(text(dataSet.string(), " has ", expected.size(), " outputs, and the model has ", actual.size()));
+    }
+    for (size_t k = 0; k < actual.size(); ++k) {
+      const auto mismatch = findMismatch(actual[k], expected[k], toleranceFor(expected[k].type(), arguments_));
+      if (!mismatch) continue;
+      if (survey_.drawsRandomNumbers && describeType(actual[k]) == describeType(expected[k])) {
+        throw UserError("its outputs cannot be compared: they are random, and the standard fixes no generator");
+      }
+      return text(dataSet.filename().string(), ", output ", quote(session.manifest().outputs[k].name), ": ", *mismatch);
+    }
+    return std::nullopt;
+  }
+
+  ModelArguments model_;
+  fs::path package_;
+  const TestArguments& arguments_;
+  ModelSurvey survey_;
+  /// The inputs that the compiler has asked for.
+  std::vector<std::string> constants_;
+};
 
 }  // namespace
 
@@ -68,12 +125,7 @@ Outcome runCase(const fs::path& folder, const fs::path& package, const TestArgum
   try {
     const std::vector<fs::path> dataSets = entriesOf(folder, isDataSet);
     if (dataSets.empty()) throw UserError("it has no test_data_set_N folder");
-    writePackage(compileModel(model, importOptionsOf(model)), package);
-    PackageSession session(package, arguments.threads);
-    for (const fs::path& dataSet : dataSets) {
-      if (const auto fault = findFault(session, dataSet, arguments)) return {Verdict::Wrong, *fault};
-    }
-    return {};
+    return CaseRun(model, package, arguments).run(dataSets);
   } catch (const UserError& error) {
     const std::string_view cause = error.what();
     const std::string place = model.path.string() + ": ";

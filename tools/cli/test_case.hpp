@@ -7,6 +7,8 @@ namespace ingot::cli {
 
 enum class Verdict : uint8_t {
   Passed,
+  /// Only once the inputs that the compiler asked for were constants.
+  PassedWithConstants,
   /// The model or an input was turned down with a cause.
   Refused,
   Wrong,
@@ -22,7 +24,8 @@ struct Outcome {
 /// The folder if it is a case, and otherwise the cases in it, in order of name.
 std::vector<std::filesystem::path> findCases(const std::filesystem::path& folder);
 
-/// Compiles the case once, into `package`, and runs every data set.
+/// Compiles the case once, into `package`, and runs every data set. Where the compiler needs an input as a constant,
+/// compiles each data set with its own.
 Outcome runCase(const std::filesystem::path& folder, const std::filesystem::path& package,
                 const TestArguments& arguments);
 
