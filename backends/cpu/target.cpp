@@ -30,18 +30,24 @@ const std::vector<Level> kX86Levels = {
 };
 
 std::vector<std::string> x86Features(const std::string& cpu) {
-  std::vector<std::string> features;
+  llvm::StringMap<bool> has;
   if (cpu.empty()) {
-    for (const auto& feature : llvm::sys::getHostCPUFeatures()) {
-      if (feature.getValue()) features.push_back(feature.getKey().str());
-    }
+    has = llvm::sys::getHostCPUFeatures();
   } else if (llvm::X86::parseArchX86(cpu, true) != llvm::X86::CK_None) {
     llvm::SmallVector<llvm::StringRef> named;
     llvm::X86::getFeaturesForCPU(cpu, named);
-    features = mapped(named, [](llvm::StringRef feature) { return feature.str(); });
+    // LLVM's list leaves out what its entries imply, as AVX2 does AVX.
+    for (const llvm::StringRef feature : named) {
+      has[feature] = true;
+      llvm::X86::updateImpliedFeatures(feature, true, has);
+    }
   } else {
     throw UserError(text("unknown x86-64 processor ", quote(cpu)),
                     "pass --cpu x86-64-v3 for AVX2, or x86-64-v4 for AVX-512");
+  }
+  std::vector<std::string> features;
+  for (const auto& feature : has) {
+    if (feature.getValue()) features.push_back(feature.getKey().str());
   }
   return features;
 }
