@@ -72,7 +72,11 @@ std::string readFile(const fs::path& file) {
 }
 
 void writeFile(const fs::path& file, std::string_view contents) {
-  if (file.has_parent_path()) fs::create_directories(file.parent_path());
+  if (file.has_parent_path()) {
+    // Or it could bring back a folder that an interrupt has just removed.
+    const std::scoped_lock lock(liveFolders().mutex);
+    fs::create_directories(file.parent_path());
+  }
   OutputFile output(file);
   output.write(std::as_bytes(std::span(contents)));
   output.close();

@@ -17,11 +17,12 @@ constexpr double kWarmUpShare = 0.1;
 /// Sleeps until the process's other threads use no processor time. Some runtimes spin for a fifth of a second.
 void waitForIdleWorkers() {
   constexpr auto kNap = 10ms;
+  constexpr auto kIdleTime = 500us;
   constexpr auto kLongestWait = 1s;
   for (auto waited = 0ms; waited < kLongestWait; waited += kNap) {
     const std::clock_t before = std::clock();
     std::this_thread::sleep_for(kNap);
-    if (Seconds(static_cast<double>(std::clock() - before) / CLOCKS_PER_SEC) < kNap / 20) return;
+    if (Seconds(static_cast<double>(std::clock() - before) / CLOCKS_PER_SEC) < kIdleTime) return;
   }
 }
 
