@@ -1,9 +1,10 @@
 """The runtime's C API, as ingot.h declares it. ctypes releases the GIL during each call."""
 
 import ctypes
+from collections.abc import Sequence
 from ctypes import POINTER, c_char_p, c_int32, c_int64, c_size_t, c_void_p
 from pathlib import Path
-from typing import Any
+from typing import Any, ClassVar
 
 from ._errors import Error, InputError
 
@@ -13,7 +14,7 @@ _BAD_INPUT = 4
 
 
 class _Sized(ctypes.Structure):
-    _fields_ = (("struct_size", c_size_t),)
+    _fields_: ClassVar[Sequence[Any]] = (("struct_size", c_size_t),)
 
     def __init__(self, **fields: Any) -> None:
         super().__init__(struct_size=ctypes.sizeof(self), **fields)

@@ -90,7 +90,7 @@ class _Handle:
         self._as_parameter_ = ctypes.c_void_p()
         create(*arguments, self._as_parameter_)
         # At exit, a daemon thread may still be inside a call.
-        weakref.finalize(self, release, self._as_parameter_).atexit = False
+        weakref.finalize(self, release, self._as_parameter_).atexit = False  # type: ignore[misc]
 
 
 class _Side:

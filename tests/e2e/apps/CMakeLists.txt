@@ -1,0 +1,15 @@
+# Applications that test_applications.py builds against packages. Each exits with 0 only if its checks hold.
+cmake_minimum_required(VERSION 3.16)
+project(applications LANGUAGES C CXX)
+
+add_compile_options(-Wall -Wextra -Wpedantic -Werror)
+add_subdirectory("${PACKAGES}/digits" digits)
+add_subdirectory("${PACKAGES}/embedded" embedded)
+find_package(Threads REQUIRED)
+link_libraries(ingot::digits ingot::embedded Threads::Threads)
+
+foreach(source c_api.c embedding.cpp repeated_calls.cpp shared_model.cpp)
+  get_filename_component(name ${source} NAME_WE)
+  add_executable(${name} ${source})
+endforeach()
+add_executable(read_digits ../../../examples/digits/main.cpp)

@@ -1,0 +1,116 @@
+"""A package, moved elsewhere, builds into programs with only CMake and the system's compiler."""
+
+import os
+import platform
+import re
+import shutil
+import sys
+from pathlib import Path
+
+import onnx
+import pytest
+
+import ingot
+from tests.support.command import DIGITS, cli, execute, refusal
+
+SAMPLES = DIGITS.with_name("samples.txt")
+BUILD_TOOLS = str(Path(sys.prefix, "bin"))
+SYSTEM_FIRST = os.pathsep.join(sorted(os.get_exec_path(), key=BUILD_TOOLS.__eq__))
+TOOLCHAINS = {"gcc": ("gcc", "g++"), "clang": ("clang", "clang++")}
+
+
+def system(program, *arguments, **options):
+    if not shutil.which(program, path=SYSTEM_FIRST):
+        pytest.skip(f"{program} is not installed")
+    return execute(program, *arguments, env={"PATH": SYSTEM_FIRST}, **options)
+
+
+@pytest.fixture(scope="module")
+def packages(tmp_path_factory):
+    written = tmp_path_factory.mktemp("written")
+    ingot.compile(DIGITS, written / "digits")
+    ingot.compile(DIGITS, written / "embedded", name="embedded", embed=True)
+    return written.rename(written.with_name("moved to a new place"))
+
+
+def build(packages, folder, toolchain, flags, target="all"):
+    c, cxx = TOOLCHAINS[toolchain]
+    system(cxx, "--version")
+    settings = {
+        "PACKAGES": packages,
+        "CMAKE_C_COMPILER": c,
+        "CMAKE_CXX_COMPILER": cxx,
+        "CMAKE_CXX_FLAGS": flags,
+    }
+    definitions = [f"-D{name}={value}" for name, value in settings.items()]
+    system("cmake", "-S", Path(__file__).with_name("apps"), "-B", folder, "-G", "Ninja", *definitions)
+    system("cmake", "--build", folder, "--target", target, "--parallel", os.cpu_count())
+    return folder
+
+
+@pytest.fixture(scope="module", params=TOOLCHAINS)
+def programs(packages, tmp_path_factory, request):
+    return build(packages, tmp_path_factory.mktemp(request.param), request.param, "-O2")
+
+
+def test_the_example_reads_its_samples(programs, packages):
+    assert "10 of 10 right" in execute(programs / "read_digits", packages / "digits", SAMPLES).stdout
+
+
+@pytest.mark.parametrize("name", ["c_api", "embedding", "repeated_calls", "shared_model"])
+def test_a_programs_own_checks_hold(programs, packages, name):
+    assert execute(programs / name, packages / "digits").stderr == ""
+
+
+def test_a_program_refuses_the_files_of_another_compile(programs, tmp_path):
+    other = ingot.compile(DIGITS, tmp_path / "package", dims={"batch": 10})
+    assert "different compiles" in execute(programs / "read_digits", other, SAMPLES, status=1).stderr
+
+
+def test_sessions_that_share_a_model_have_no_data_race(packages, tmp_path):
+    program = build(packages, tmp_path, "gcc", "-O1 -fsanitize=thread", "shared_model") / "shared_model"
+    # Older sanitizers cannot start under the address randomisation of newer kernels.
+    assert system("setarch", "--addr-no-randomize", program, packages / "digits").stderr == ""
+
+
+def test_a_program_needs_only_the_c_and_cpp_libraries(programs):
+    needed = re.findall(r"NEEDED +([a-z_+]+)", system("objdump", "-p", programs / "read_digits").stdout)
+    assert "libc" in needed
+    assert set(needed) <= {"libc", "libm", "libdl", "libpthread", "libgcc_s", "libstdc++", "ld"}
+
+
+def test_a_stripped_program_with_the_whole_runtime_is_small(programs, tmp_path):
+    system("strip", programs / "c_api", "-o", tmp_path / "stripped")
+    assert (tmp_path / "stripped").stat().st_size < 100_000
+
+
+def test_any_tensor_name_gives_a_harmless_field(tmp_path):
+    names = ["input.1", "input_1", "class", "a*/b", "7", "line\nbreak\\", '"; #error', "größe", "@NAME@"]
+    inputs = [onnx.helper.make_tensor_value_info(name, onnx.TensorProto.FLOAT, [name]) for name in names]
+    output = onnx.helper.make_tensor_value_info("return", onnx.TensorProto.FLOAT, [None])
+    graph = onnx.helper.make_graph(
+        [onnx.helper.make_node("Concat", names, ["return"], axis=0)], "g", inputs, [output]
+    )
+    model = onnx.helper.make_model(graph, opset_imports=[onnx.helper.make_opsetid("", 17)])
+    include = ingot.compile(model.SerializeToString(), tmp_path / "package") / "include"
+    source = """#include <model.hpp>
+        static_assert(sizeof(ingot::model::Inputs) == 9 * sizeof(ingot::In<float, 1>));"""
+    flags = ["-std=c++17", "-Wall", "-Wextra", "-Werror", "-fsyntax-only", "-I", include]
+    system("g++", *flags, "-xc++", "-", input=source)
+
+
+def test_a_package_for_another_architecture_says_so(tmp_path):
+    other = "aarch64" if platform.machine() == "x86_64" else "x86_64"
+    cli("compile", DIGITS, "-o", tmp_path / "package", "--triple", f"{other}-linux-gnu")
+    assert f"was compiled for {other}" in refusal("run", tmp_path / "package", "-o", tmp_path / "out")
+
+
+@pytest.mark.skipif(platform.machine() != "x86_64", reason="AVX-512 is an extension of x86-64")
+@pytest.mark.parametrize("programs", ["gcc"], indirect=True)
+def test_a_package_for_missing_instructions_says_so(programs, tmp_path):
+    package = ingot.compile(DIGITS, tmp_path / "package", cpu="x86-64-v4")
+    # Valgrind's simulated processor has no AVX-512.
+    result = system(
+        "valgrind", "--tool=none", "--quiet", programs / "read_digits", package, SAMPLES, status=1
+    )
+    assert "needs instructions that this processor lacks (avx512f" in result.stderr
