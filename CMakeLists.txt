@@ -27,6 +27,8 @@ add_subdirectory(tools/host)
 add_subdirectory(tools/cli)
 add_subdirectory(tools/python)
 
+include(cmake/Install.cmake)
+
 if(INGOT_BUILD_TESTS)
   enable_testing()
   add_subdirectory(tests)

@@ -1,0 +1,33 @@
+# An installation needs only glibc, and works wherever it is moved. Its libraries have a folder of their own, so that
+# no other program finds them.
+set(private lib/ingot)
+set(module ${private}/python/ingot)
+set(search_path "$ORIGIN/../${private}")
+
+set_target_properties(ingot PROPERTIES INSTALL_RPATH ${search_path})
+install(TARGETS ingot RUNTIME_DEPENDENCY_SET libraries RUNTIME DESTINATION bin)
+install(RUNTIME_DEPENDENCY_SET libraries DESTINATION ${private}
+        PRE_EXCLUDE_REGEXES "^ld-linux" "^lib(c|dl|m|pthread|rt)\\.so")
+
+install(TARGETS ingot_python_runtime LIBRARY DESTINATION ${module})
+install(DIRECTORY tools/python/ingot/ DESTINATION ${module} PATTERN __pycache__ EXCLUDE)
+install(FILES README.md DESTINATION share/doc/ingot)
+install(DIRECTORY docs DESTINATION share/doc/ingot)
+
+# conda's gcc adds its own folder to every search path, and --strip passes over libraries that we did not build.
+string(CONFIGURE [[
+  set(root "$ENV{DESTDIR}${CMAKE_INSTALL_PREFIX}")
+  file(RPATH_SET FILE "${root}/bin/ingot" NEW_RPATH "@search_path@")
+  file(RPATH_REMOVE FILE "${root}/@module@/libingot_runtime.so")
+  file(CREATE_LINK ../../../../bin "${root}/@module@/bin" SYMBOLIC)
+  if(CMAKE_INSTALL_DO_STRIP)
+    file(GLOB libraries "${root}/@private@/*.so*")
+    execute_process(COMMAND "@CMAKE_STRIP@" --strip-unneeded ${libraries} COMMAND_ERROR_IS_FATAL ANY)
+  endif()
+]] finish @ONLY)
+install(CODE "${finish}")
+
+set(CPACK_GENERATOR TGZ)
+set(CPACK_PACKAGE_FILE_NAME ingot-${PROJECT_VERSION}-linux-${CMAKE_SYSTEM_PROCESSOR})
+set(CPACK_STRIP_FILES ON)
+include(CPack)
