@@ -4,18 +4,15 @@ import os
 import platform
 import re
 import shutil
-import sys
 from pathlib import Path
 
 import onnx
 import pytest
 
 import ingot
-from tests.support.command import DIGITS, cli, execute, refusal
+from tests.support.command import DIGITS, SYSTEM_FIRST, cli, execute, refusal
 
 SAMPLES = DIGITS.with_name("samples.txt")
-BUILD_TOOLS = str(Path(sys.prefix, "bin"))
-SYSTEM_FIRST = os.pathsep.join(sorted(os.get_exec_path(), key=BUILD_TOOLS.__eq__))
 TOOLCHAINS = {"gcc": ("gcc", "g++"), "clang": ("clang", "clang++")}
 
 

@@ -1,12 +1,18 @@
 """Runs programs as a user does."""
 
 import json
+import os
 import subprocess
+import sys
 from pathlib import Path
 
 ROOT = Path(__file__).parents[2]
 INGOT = ROOT / "build/bin/ingot"
 DIGITS = ROOT / "examples/digits/digits.onnx"
+
+# A PATH on which the system's compilers come before those that build Ingot.
+BUILD_TOOLS = str(Path(sys.prefix, "bin"))
+SYSTEM_FIRST = os.pathsep.join(sorted(os.get_exec_path(), key=BUILD_TOOLS.__eq__))
 
 
 def execute(*command, status=0, **options):
