@@ -1,6 +1,7 @@
 #pragma once
 
 #include <string>
+#include <variant>
 #include <vector>
 
 #include "compiler/schedule/schedule.hpp"
@@ -28,12 +29,26 @@ struct CpuCode {
   std::vector<std::string> features;
 };
 
+/// Kernels as text, which the device's driver compiles. See `printOpenCl` and `compileToPtx` for how they are called.
+struct GpuCode {
+  enum class Api : uint8_t { OpenCl, Cuda };
+  struct Module {
+    /// "opencl", or as PTX names it.
+    std::string architecture;
+    std::string text;
+  };
+
+  Api api = Api::OpenCl;
+  /// A device runs the first that it can. Each launch is for the first, and has a fallback for each of the others.
+  std::vector<Module> modules;
+};
+
 /// Everything that goes into a package.
 struct CompiledModel {
   /// A C identifier.
   std::string name;
   Schedule schedule;
-  CpuCode code;
+  std::variant<CpuCode, GpuCode> code;
 };
 
 }  // namespace ingot

@@ -1,19 +1,22 @@
 #include "codegen/context.hpp"
 
+#include <utility>
+
 #include "compiler/support/sequences.hpp"
 #include "compiler/support/text.hpp"
 
 namespace ingot::kernel {
 
-Context::Context(const Group& group, const FusedGraph& fused, int lanes, Chooser chooser)
+Context::Context(const Group& group, const FusedGraph& fused, Architecture architecture, Chooser chooser)
     : group_(group),
       fused_(fused),
       reads_(readsOf(group, fused)),
       chooser_(std::move(chooser)),
-      indexer_(writer_, lanes) {}
+      writer_(architecture),
+      indexer_(writer_) {}
 
 int64_t Context::choose(const std::string& option, int64_t preferred, const std::vector<int64_t>& legal) {
-  return planned_.launch.options.emplace_back(option, chooser_(preferred, legal)).second;
+  return planned_.launch.options.emplace_back(option, chooser_(option, preferred, legal)).second;
 }
 
 Index Context::tasks(const Shape& counts, Expr cycles) {
@@ -21,18 +24,22 @@ Index Context::tasks(const Shape& counts, Expr cycles) {
   constexpr int64_t kLeastSharedCycles = 6000;
   planned_.launch.tasks = product(counts);
   planned_.launch.grain = ceilDiv(kLeastSharedCycles, max(cycles, 1));
-  const Expr task = indexer_.bind(writer_.pure(Op::Task, {}, {}), product(counts));
-  const Index position = unflatten(task, counts);
-  return mapped(counting(counts.size()),
-                [&](size_t axis) { return indexer_.bind(indexer_.integer(position[axis]), counts[axis]); });
+  return unravel(indexer_.bind(writer_.pure(Op::Task, {}, {}), product(counts)), counts);
 }
 
-Val Context::scratch(DType type, Expr count) {
-  const auto size = static_cast<int64_t>(byteSize(type));
+Index Context::unravel(Expr position, const Shape& counts) {
+  const Index coordinates = unflatten(position, counts);
+  return mapped(counting(counts.size()),
+                [&](size_t axis) { return indexer_.bind(indexer_.integer(coordinates[axis]), counts[axis]); });
+}
+
+Expr Context::reserveScratch(Expr bytes) {
   Expr& used = planned_.launch.scratchBytes;
-  const Val address = indexer_.advance(writer_.pure(Op::Scratch, {type}, {}), floorDiv(used, size));
-  used = used + ceilDiv(count * size, kBufferAlignment) * kBufferAlignment;
-  return address;
+  return std::exchange(used, used + ceilDiv(bytes, kBufferAlignment) * kBufferAlignment);
+}
+
+Val Context::scratchAt(DType type, Expr start) {
+  return indexer_.advance(writer_.pure(Op::Scratch, {type}, {}), floorDiv(start, static_cast<int64_t>(byteSize(type))));
 }
 
 void Context::faultIf(Val condition, const std::string& message) {
@@ -40,14 +47,17 @@ void Context::faultIf(Val condition, const std::string& message) {
   writer_.branch(any(condition), [&] { writer_.effect(Op::Fault, {}, {}, status); });
 }
 
-Val Context::addressOf(const Argument& argument, const std::string& identity, DType type) {
+Val Context::addressOf(const Argument& argument, const std::string& identity, Parameter parameter) {
   const size_t position = addUnique(argumentIdentities_, identity);
-  if (position == planned_.arguments.size()) planned_.arguments.push_back(argument);
-  return writer_.pure(Op::Buffer, {type}, {}, static_cast<int64_t>(position));
+  if (position == parameters_.size()) {
+    planned_.arguments.push_back(argument);
+    parameters_.push_back(parameter);
+  }
+  return writer_.pure(Op::Buffer, {parameter.type}, {}, static_cast<int64_t>(position));
 }
 
 Val Context::addressOf(const Packing& packing) {
-  return addressOf(packing, packing.identity(), packing.constant.dtype());
+  return addressOf(packing, packing.identity(), {packing.element, Parameter::Use::Constant});
 }
 
 Storage Context::storageOf(Value value) const {
@@ -64,17 +74,21 @@ Expr Context::offsetOf(Value value, const Index& index) const {
 }
 
 Access Context::locate(Value value, const Index& index, Expr mask) {
-  const Val address = value.as<op::Constant>()
-                          ? addressOf(Packing::transposed(value, storageOf(value).order))
-                          : addressOf(value, text(value.node->id, '.', value.result), value.dtype());
   const bool written = std::ranges::find(group_.stores, value, &Store::target) != group_.stores.end();
+  const Parameter parameter{fused_.storedType(value), written ? Parameter::Use::Written : Parameter::Use::Read};
+  const Val address = value.as<op::Constant>() ? addressOf(Packing::transposed(value, storageOf(value).order))
+                                               : addressOf(value, text(value.node->id, '.', value.result), parameter);
   return {address, offsetOf(value, index), mask, written};
 }
 
 Generated Context::finish(std::string generator) {
   planned_.launch.generator = std::move(generator);
   planned_.launch.scalars = indexer_.scalars();
-  return {writer_.finish(), std::move(planned_)};
+  Kernel kernel = writer_.finish();
+  kernel.buffers = parameters_;
+  kernel.scalars = indexer_.scalars().size();
+  kernel.mayFault = !planned_.launch.faults.empty();
+  return {std::move(kernel), std::move(planned_)};
 }
 
 }  // namespace ingot::kernel

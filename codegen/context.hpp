@@ -7,7 +7,7 @@
 namespace ingot::kernel {
 
 /// Settles one of a generator's options, given the cost model's choice and every value that gives the same result.
-using Chooser = std::function<int64_t(int64_t preferred, const std::vector<int64_t>& legal)>;
+using Chooser = std::function<int64_t(const std::string& option, int64_t preferred, const std::vector<int64_t>& legal)>;
 
 struct Generated {
   Kernel kernel;
@@ -16,7 +16,8 @@ struct Generated {
 
 class Context {
  public:
-  Context(const Group& group, const FusedGraph& fused, int lanes, Chooser chooser);
+  Context(const Group& group, const FusedGraph& fused, Architecture architecture, Chooser chooser);
+  virtual ~Context() = default;
   Context(const Context&) = delete;
   Context& operator=(const Context&) = delete;
 
@@ -29,23 +30,34 @@ class Context {
 
   int64_t choose(const std::string& option, int64_t preferred, const std::vector<int64_t>& legal);
 
-  /// Launches one task for each position in `counts`, and returns this task's. `cycles` estimates a task's time.
-  Index tasks(const Shape& counts, Expr cycles);
+  /// Runs what follows once for each position in `counts`, and returns that position. `cycles` estimates each's time.
+  virtual Index tasks(const Shape& counts, Expr cycles);
+  /// Names each coordinate of a position in `counts`.
+  Index unravel(Expr position, const Shape& counts);
   /// Private memory for the task.
-  Val scratch(DType type, Expr count);
+  Val scratch(DType type, Expr count) {
+    return scratchAt(type, reserveScratch(count * static_cast<int64_t>(byteSize(type))));
+  }
+  /// The two halves of `scratch`, for memory that is used in several ways. The start is in bytes.
+  Expr reserveScratch(Expr bytes);
+  Val scratchAt(DType type, Expr start);
   /// Fails the call if the condition holds in any lane.
   void faultIf(Val condition, const std::string& message);
 
   Val addressOf(const Packing& packing);
   /// Where an element of a stored value or a constant lies in its buffer.
   Expr offsetOf(Value value, const Index& index) const;
+  /// The address has the type that the buffer holds, which may be narrower than the value's.
   Access locate(Value value, const Index& index, Expr mask);
 
-  Generated finish(std::string generator);
+  virtual Generated finish(std::string generator);
+
+ protected:
+  step::Launch& launch() { return planned_.launch; }
 
  private:
   Storage storageOf(Value value) const;
-  Val addressOf(const Argument& argument, const std::string& identity, DType type);
+  Val addressOf(const Argument& argument, const std::string& identity, Parameter parameter);
 
   const Group& group_;
   const FusedGraph& fused_;
@@ -55,6 +67,7 @@ class Context {
   Indexer indexer_;
   PlannedLaunch planned_;
   std::vector<std::string> argumentIdentities_;
+  std::vector<Parameter> parameters_;
 };
 
 }  // namespace ingot::kernel

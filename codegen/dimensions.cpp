@@ -32,6 +32,14 @@ std::vector<Dimension> coalesce(const Shape& domain, const Axes& axes, const Exp
   return dimensions;
 }
 
+void forPoints(Indexer& indexer, std::span<const Dimension> dimensions, const Point& origin,
+               const std::function<void(const Point&)>& body) {
+  if (dimensions.empty()) return body(origin);
+  indexer.loop(dimensions[0].extent(), [&](Expr position) {
+    forPoints(indexer, dimensions.subspan(1), origin + dimensions[0].at(position), body);
+  });
+}
+
 Exprs addressingOf(const Context& context) {
   Exprs expressions = context.reads().formulas;
   for (const auto& [value, index] : context.reads().loads) expressions.push_back(context.offsetOf(value, index));

@@ -24,6 +24,10 @@ class Dimension {
 /// One dimension for each run of `axes` along which every one of `expressions` is linear. Axes of size 1 are dropped.
 std::vector<Dimension> coalesce(const Shape& domain, const Axes& axes, const Exprs& expressions);
 
+/// Nested loops, the first dimension outermost.
+void forPoints(Indexer& indexer, std::span<const Dimension> dimensions, const Point& origin,
+               const std::function<void(const Point&)>& body);
+
 /// The offsets, masks and formulas that a pointwise group or a reduction computes at each point.
 Exprs addressingOf(const Context& context);
 

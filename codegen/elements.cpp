@@ -27,8 +27,8 @@ Val Elements::at(Value value, const Index& index, Expr mask) {
     return known_[value] = computed;
   }
   if (const auto same = splatOf(value)) return context_->writer().constant(*same);
-  if (context_->fused().isLoaded(value, group)) return load(context_->indexer(), context_->locate(value, index, mask));
-  return compute(value, index, mask);
+  if (!context_->fused().isLoaded(value, group)) return compute(value, index, mask);
+  return apply(ScalarOp::Cast, {load(context_->indexer(), context_->locate(value, index, mask))}, value.dtype());
 }
 
 Val Elements::compute(Value value, const Index& index, Expr mask) {
@@ -71,25 +71,34 @@ Elements::Place Elements::address(const Node& node, const op::Addressing& addres
     const size_t axis = addressing.indirectAxes[k];
     const Expr size = node.inputs[0].shape()[axis];
     const Val given = convert(at(node.inputs[k + 1], index, mask), DType::I64);
-    const Val limit = indexer.integer(size);
+    const Val limit = convert(indexer.integer(size), DType::I64);
     const Val coordinate = select(given < 0, given + limit, given);
     const Val unsignedCoordinate = convert(coordinate, DType::U64);
     const Val valid = unsignedCoordinate < convert(limit, DType::U64);
     const std::string where = node.origins.empty() ? "" : "node " + quote(node.origins.front()) + ": ";
     context_->faultIf(indexer.boolean(mask) & !valid,
                       text(where, "an index is out of range for an axis of size ", size));
-    place.index[axis] = indexer.bind(coordinate, size);
+    place.index[axis] = indexer.bind(select(valid, coordinate, coordinate.like(0)), size);
     place.valid = both(place.valid, indexer.bind(valid, 2));
   }
   return place;
 }
 
-void Elements::storeAll(bool perRow) {
+void Elements::forStores(bool perRow, const std::function<void(const Store&, Val)>& visit) {
   for (const Store& to : context_->group().stores) {
     if (to.placement.perRow != perRow || contains(to.source.shape(), Expr(0))) continue;
-    const Val value = at(to.source, here(to.placement.index), point_.active);
-    store(context_->indexer(), context_->locate(to.target, here(to.targetIndex), point_.active), value);
+    visit(to, narrow(at(to.source, here(to.placement.index), point_.active), context_->fused().storedType(to.target)));
   }
+}
+
+void Elements::computeAll(bool perRow) {
+  forStores(perRow, [](const Store&, Val) {});
+}
+
+void Elements::storeAll(bool perRow) {
+  forStores(perRow, [&](const Store& to, Val value) {
+    store(context_->indexer(), context_->locate(to.target, here(to.targetIndex), point_.active), value);
+  });
 }
 
 std::optional<Source> sourceOf(const Context& context, Value value, const Index& index) {

@@ -32,6 +32,8 @@ class Elements {
 
   /// Makes the group's stores that happen once for each row, or else those that happen at each point.
   void storeAll(bool perRow = false);
+  /// Works out what `storeAll` will store. A GPU does so for several points first, to have all their loads in flight.
+  void computeAll(bool perRow = false);
 
   struct Place {
     Index index;
@@ -43,6 +45,7 @@ class Elements {
 
  private:
   Val compute(Value value, const Index& index, Expr mask);
+  void forStores(bool perRow, const std::function<void(const Store&, Val)>& visit);
   Val throughView(Value value, const Index& index, Expr mask);
 
   Context* context_;

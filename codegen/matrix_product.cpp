@@ -38,4 +38,17 @@ Index MatrixProduct::rhsIndex(const Point& point) const {
   return picked(point.position, node.as<op::Contract>()->rhsAxes);
 }
 
+Dimension MatrixProduct::sum() const {
+  Axes axes;
+  for (const Dimension& dimension : summed) axes = concatenated(axes, dimension.axes());
+  return {domain, axes};
+}
+
+std::optional<Packing> MatrixProduct::packedRhs(const Dimension& whole, const Dimension& cut,
+                                                int64_t panelWidth) const {
+  const Axes axes = joined({batch.axes(), whole.axes(), cut.axes()});
+  const Point anywhere{placed(Index(domain.size()), axes, anyIndex(picked(domain, axes)))};
+  return Packing::panels(node.inputs[1], rhsIndex(anywhere), batch.shape(), whole.shape(), cut.shape(), panelWidth);
+}
+
 }  // namespace ingot::kernel

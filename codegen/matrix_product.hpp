@@ -10,6 +10,10 @@ struct MatrixProduct {
 
   Index lhsIndex(const Point& point) const;
   Index rhsIndex(const Point& point) const;
+  /// All the summed axes as one.
+  Dimension sum() const;
+  /// The right operand, if it is constant, in panels that cut one of its dimensions and hold all of the other.
+  std::optional<Packing> packedRhs(const Dimension& whole, const Dimension& cut, int64_t panelWidth) const;
 
   const Node& node;
   Shape domain;

@@ -57,7 +57,8 @@ Value* LlvmEmitter::emit(const Instruction& instruction) {
     }
     case Op::Any: return builder_.CreateOrReduce(a);
     case Op::Load:
-    case Op::Gather: return emitLoad(instruction);
+    case Op::Gather:
+      return type.element == DType::Bool ? builder_.CreateIsNotNull(emitRead(instruction)) : emitRead(instruction);
     case Op::Store:
     case Op::Scatter: return emitStore(instruction);
     case Op::Prefetch:
@@ -68,7 +69,7 @@ Value* LlvmEmitter::emit(const Instruction& instruction) {
     case Op::Get: return builder_.CreateLoad(typeOf(type), a);
     case Op::Set: return builder_.CreateStore(b, a);
     case Op::For:
-      emitLoop(builder_.getInt64(0), b, instruction.immediate, [&](Value* counter) {
+      emitLoop(llvm::Constant::getNullValue(b->getType()), b, instruction.immediate, [&](Value* counter) {
         values_[instruction.operands[0]] = counter;
         emitBody(instruction.bodies[0]);
       });
@@ -102,7 +103,7 @@ Value* LlvmEmitter::emitArithmetic(const Instruction& instruction) {
   if (instruction.function == ScalarOp::Select) return builder_.CreateSelect(a, b, operand(instruction, 2));
   if (instruction.function == ScalarOp::Cast) return emitCast(a, type, instruction.type);
   return isFloat(type) ? emitFloatArithmetic(instruction.function, a, b)
-                       : emitIntegerArithmetic(instruction.function, isSigned(type), a, b);
+                       : emitIntegerArithmetic(instruction, isSigned(type), a, b);
 }
 
 Value* LlvmEmitter::emitFloatArithmetic(ScalarOp function, Value* a, Value* b) {
@@ -126,11 +127,13 @@ Value* LlvmEmitter::emitFloatArithmetic(ScalarOp function, Value* a, Value* b) {
   }
 }
 
-Value* LlvmEmitter::emitIntegerArithmetic(ScalarOp function, bool isSigned, Value* a, Value* b) {
+Value* LlvmEmitter::emitIntegerArithmetic(const Instruction& instruction, bool isSigned, Value* a, Value* b) {
+  const ScalarOp function = instruction.function;
+  const bool exact = instruction.immediate == kernel::kExact;
   switch (function) {
-    case ScalarOp::Add: return builder_.CreateAdd(a, b);
+    case ScalarOp::Add: return builder_.CreateAdd(a, b, "", false, exact);
     case ScalarOp::Sub: return builder_.CreateSub(a, b);
-    case ScalarOp::Mul: return builder_.CreateMul(a, b);
+    case ScalarOp::Mul: return builder_.CreateMul(a, b, "", false, exact);
     case ScalarOp::Div: return isSigned ? builder_.CreateSDiv(a, b) : builder_.CreateUDiv(a, b);
     case ScalarOp::Rem: return isSigned ? builder_.CreateSRem(a, b) : builder_.CreateURem(a, b);
     case ScalarOp::Min: return builder_.CreateBinaryIntrinsic(isSigned ? intrinsic::smin : intrinsic::umin, a, b);
@@ -152,6 +155,12 @@ Value* LlvmEmitter::emitIntegerArithmetic(ScalarOp function, bool isSigned, Valu
 Value* LlvmEmitter::emitCast(Value* value, DType from, kernel::Type to) {
   llvm::Type* const type = typeOf(to);
   if (to.element == DType::Bool) return builder_.CreateIsNotNull(value);
+  const auto halfType = [&](DType half) {
+    return type->getWithNewType(half == DType::F16 ? builder_.getHalfTy() : builder_.getBFloatTy());
+  };
+  if (isStorageOnly(from)) return builder_.CreateFPExt(builder_.CreateBitCast(value, halfType(from)), type);
+  if (isStorageOnly(to.element))
+    return builder_.CreateBitCast(builder_.CreateFPTrunc(value, halfType(to.element)), type);
   if (isFloat(from) && isFloat(to.element)) return builder_.CreateFPCast(value, type);
   if (isFloat(from)) {
     return builder_.CreateIntrinsic(type, isSigned(to.element) ? intrinsic::fptosi_sat : intrinsic::fptoui_sat,
@@ -161,9 +170,14 @@ Value* LlvmEmitter::emitCast(Value* value, DType from, kernel::Type to) {
   return isSigned(from) ? builder_.CreateSIToFP(value, type) : builder_.CreateUIToFP(value, type);
 }
 
-Value* LlvmEmitter::emitLoad(const Instruction& instruction) {
+llvm::Align LlvmEmitter::alignmentOf(const Instruction& access) {
+  const size_t lanes = (access.immediate & kernel::kAligned) != 0 ? access.type.lanes : 1;
+  return llvm::Align(std::min<size_t>(lanes * byteSize(access.type.element), 16));
+}
+
+Value* LlvmEmitter::emitRead(const Instruction& instruction) {
   llvm::Type* const type = typeOf(instruction.type, true);
-  const llvm::Align alignment(byteSize(instruction.type.element));
+  const llvm::Align alignment = alignmentOf(instruction);
   Value* const address = operand(instruction, 0);
   Value* const zero = llvm::Constant::getNullValue(type);
   llvm::Instruction* loaded = nullptr;
@@ -174,16 +188,16 @@ Value* LlvmEmitter::emitLoad(const Instruction& instruction) {
     loaded = builder_.CreateMaskedLoad(type, address, alignment, mask, zero);
   } else {
     loaded = builder_.CreateAlignedLoad(type, address, alignment);
-    if (instruction.immediate == kernel::kReadOnly) {
+    if ((instruction.immediate & kernel::kReadOnly) != 0) {
       loaded->setMetadata(llvm::LLVMContext::MD_invariant_load, llvm::MDNode::get(builder_.getContext(), {}));
     }
   }
-  return instruction.type.element == DType::Bool ? builder_.CreateIsNotNull(loaded) : loaded;
+  return loaded;
 }
 
 Value* LlvmEmitter::emitStore(const Instruction& instruction) {
   llvm::Type* const type = typeOf(instruction.type, true);
-  const llvm::Align alignment(byteSize(instruction.type.element));
+  const llvm::Align alignment = alignmentOf(instruction);
   const size_t position = instruction.op == Op::Scatter ? 2 : 1;
   Value* const address = operand(instruction, 0);
   Value* const value = builder_.CreateZExtOrBitCast(operand(instruction, position), type);

@@ -13,15 +13,19 @@ class LlvmEmitter {
   virtual ~LlvmEmitter() = default;
 
  protected:
-  /// Emits Task, Scalar, Buffer, Scratch and Fault.
+  /// Emits Task, Scalar, Buffer, Scratch, Fault and the instructions that only this target has.
   virtual llvm::Value* emitForTarget(const kernel::Instruction& instruction) = 0;
+  /// Of a Load or a Gather, in the type that memory has.
+  virtual llvm::Value* emitRead(const kernel::Instruction& instruction);
 
   void emitBody(const kernel::Body& body);
   void emitLoop(llvm::Value* first, llvm::Value* end, int64_t unroll, const std::function<void(llvm::Value*)>& body);
   llvm::Value* stackSlot(llvm::Type* type);
   llvm::Value* operand(const kernel::Instruction& instruction, size_t position) const;
-  /// Booleans take a byte in memory. 16-bit floats are only ever moved, so they are integers.
+  /// Booleans take a byte in memory. 16-bit floats are only moved and converted, so they are integers.
   llvm::Type* typeOf(kernel::Type type, bool inMemory = false);
+
+  static llvm::Align alignmentOf(const kernel::Instruction& access);
 
   const kernel::Kernel& kernel_;
   llvm::Function& function_;
@@ -32,9 +36,9 @@ class LlvmEmitter {
   llvm::Value* emitConstant(const kernel::Instruction& instruction);
   llvm::Value* emitArithmetic(const kernel::Instruction& instruction);
   llvm::Value* emitFloatArithmetic(ScalarOp function, llvm::Value* a, llvm::Value* b);
-  llvm::Value* emitIntegerArithmetic(ScalarOp function, bool isSigned, llvm::Value* a, llvm::Value* b);
+  llvm::Value* emitIntegerArithmetic(const kernel::Instruction& instruction, bool isSigned, llvm::Value* a,
+                                     llvm::Value* b);
   llvm::Value* emitCast(llvm::Value* value, DType from, kernel::Type to);
-  llvm::Value* emitLoad(const kernel::Instruction& instruction);
   llvm::Value* emitStore(const kernel::Instruction& instruction);
   llvm::Value* emitZeros(int64_t bytes);
   void emitIf(const kernel::Instruction& instruction);

@@ -15,6 +15,10 @@ namespace {
 constexpr const char* kPasses =
     "function(sroa,early-cse,instcombine<no-verify-fixpoint>,simplifycfg,loop-mssa(licm),loop-unroll<O2>,"
     "early-cse,instcombine<no-verify-fixpoint>,adce,simplifycfg)";
+// A GPU's registers are scalars. Its assembler hoists and schedules for itself.
+constexpr const char* kGpuPasses =
+    "function(sroa,scalarize-masked-mem-intrin,scalarizer,early-cse,instcombine<no-verify-fixpoint>,simplifycfg,"
+    "loop-unroll<O2>,early-cse,instcombine<no-verify-fixpoint>,adce,simplifycfg)";
 
 std::string take(char* message) { return std::unique_ptr<char, void (*)(char*)>(message, LLVMDisposeMessage).get(); }
 
@@ -54,7 +58,8 @@ std::string LlvmMachine::compile(LLVMModuleRef module, LLVMCodeGenFileType form)
 
   const std::shared_ptr<LLVMOpaquePassBuilderOptions> options(LLVMCreatePassBuilderOptions(),
                                                               LLVMDisposePassBuilderOptions);
-  if (LLVMErrorRef error = LLVMRunPasses(module, kPasses, machine_.get(), options.get())) {
+  if (LLVMErrorRef error =
+          LLVMRunPasses(module, triple_.starts_with("nvptx") ? kGpuPasses : kPasses, machine_.get(), options.get())) {
     internalError(LLVMGetErrorMessage(error));
   }
   LLVMMemoryBufferRef output = nullptr;

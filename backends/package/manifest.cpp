@@ -50,7 +50,7 @@ int64_t exampleArenaBytes(const Schedule& schedule, const std::vector<Manifest::
 }
 
 Manifest::Code describeCode(const CompiledModel& model) {
-  const CpuCode& code = model.code;
+  const CpuCode& code = std::get<CpuCode>(model.code);
   // The dynamic loader knows a library by its path, so a process that loads a recompiled package needs a new one.
   const std::string fingerprint = text(std::hex, std::setfill('0'), std::setw(16), code.fingerprint);
   return {.triple = code.triple,

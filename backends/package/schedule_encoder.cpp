@@ -240,7 +240,7 @@ class Encoder {
 }  // namespace
 
 std::string encodeSchedule(const CompiledModel& model, const Manifest& manifest, const WeightsLayout& weights) {
-  return Encoder(model.schedule).finish(model.code, manifest.code, weights);
+  return Encoder(model.schedule).finish(std::get<CpuCode>(model.code), manifest.code, weights);
 }
 
 }  // namespace ingot

@@ -52,14 +52,14 @@ void writeFiles(const CompiledModel& model, const Manifest& manifest, const fs::
   for (const RuntimeFile& file : kRuntimeFiles) writeFile(folder / file.path, file.contents);
   writeFile(folder / "CMakeLists.txt", cmakeProject(manifest));
   writeFile(folder / "include" / (model.name + ".hpp"), typedHeader(manifest));
-  writeFile(folder / manifest.code.object, model.code.object);
-  writeFile(folder / manifest.code.sharedObject, model.code.sharedObject);
+  writeFile(folder / manifest.code.object, std::get<CpuCode>(model.code).object);
+  writeFile(folder / manifest.code.sharedObject, std::get<CpuCode>(model.code).sharedObject);
   const WeightsLayout weights = writeWeights(model.schedule.weights, folder / format::kWeightsFile);
   writeFile(folder / format::kScheduleFile, encodeSchedule(model, manifest, weights));
   if (const auto& embedding = manifest.embedding) {
     writeDataObject({{embedding->scheduleSymbol, folder / format::kScheduleFile},
                      {embedding->weightsSymbol, folder / format::kWeightsFile}},
-                    model.code.object, folder / embedding->object);
+                    std::get<CpuCode>(model.code).object, folder / embedding->object);
   }
   writeFile(folder / Manifest::kFile, toJson(manifest));
 }

@@ -5,6 +5,7 @@
 #include "codegen/cpu/tiling.hpp"
 #include "codegen/ir/math.hpp"
 #include "codegen/ir/transcendental.hpp"
+#include "codegen/scores.hpp"
 #include "compiler/support/sequences.hpp"
 
 namespace ingot::kernel::cpu {
@@ -125,14 +126,7 @@ class Attention {
     const Val greatest = writer_.variable(splat(lowest, lanes_));
     forEachVector(indexer_, keys_, [&](const Lanes& key) {
       const Expr offset = row * scoreStride_ + key.first + indexer_.lane();
-      Val score = fromScratch(scores_, offset);
-      auto operand = node_.inputs.begin() + 3;
-      for (const auto& [function, position] : node_.as<op::Attention>()->steps) {
-        const Vals operands = mapped(counting(arityOf(function)), [&](size_t k) {
-          return k == position ? score : Elements(context_, {}).at(*operand++, at(query, key.position), key.active);
-        });
-        score = apply(function, operands, DType::F32);
-      }
+      Val score = adjustScore(context_, fromScratch(scores_, offset), at(query, key.position), key.active);
       if (key.active != 1) score = select(indexer_.boolean(key.active), score, lowest);
       store(indexer_, {scores_, offset}, score);
       writer_.set(greatest, greater(writer_.get(greatest), score));

@@ -26,7 +26,7 @@ class Contraction {
         product_(context),
         type_(product_.node.types[0].dtype),
         elementBytes_(static_cast<int64_t>(byteSize(type_))),
-        sum_(product_.domain, summedAxes()),
+        sum_(product_.sum()),
         rowCount_(product_.rows.extent()),
         columnCount_(product_.columns.extent()) {
     const std::optional<Expr> rowStride = product_.rows.strideIn(product_.lhs.offset);
@@ -56,12 +56,6 @@ class Contraction {
   }
 
  private:
-  Axes summedAxes() const {
-    Axes axes;
-    for (const Dimension& dimension : product_.summed) axes = concatenated(axes, dimension.axes());
-    return axes;
-  }
-
   /// A slab takes some inner dimensions whole, and an equal part of the next.
   Expr chooseSlabDepth() {
     if (!sum_.extent().isConstant() || sum_.extent() == 0) return sum_.extent();
@@ -97,11 +91,7 @@ class Contraction {
 
   Val obtainPanel(Expr batch, Expr panel) {
     const Value rhs = product_.node.inputs[1];
-    const Axes packedAxes = concatenated(concatenated(product_.batch.axes(), sum_.axes()), product_.columns.axes());
-    const Point anywhere{
-        placed(Index(product_.domain.size()), packedAxes, anyIndex(picked(product_.domain, packedAxes)))};
-    if (const auto packing = Packing::panels(rhs, product_.rhsIndex(anywhere), product_.batch.shape(), sum_.shape(),
-                                             product_.columns.shape(), width_)) {
+    if (const auto packing = product_.packedRhs(sum_, product_.columns, width_)) {
       fromMemory_ = true;
       return indexer_.advance(context_.addressOf(*packing),
                               (batch * ceilDiv(columnCount_, width_) + panel) * sum_.extent() * width_);

@@ -19,8 +19,5 @@ Generated generate(const Group& group, const FusedGraph& fused, const Processor&
 std::string writeLoops(Context& context, const Processor& processor);
 void writeContraction(Context& context, const Processor& processor);
 void writeAttention(Context& context, const Processor& processor);
-void writeScan(Context& context);
-void writeScatter(Context& context);
-void writeSort(Context& context);
 
 }  // namespace ingot::kernel::cpu

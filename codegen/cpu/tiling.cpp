@@ -106,12 +106,4 @@ void forPanelVectors(Indexer& indexer, Expr first, int64_t vectors, Expr extent,
   indexer.when(mod(extent, width) == 0 ? 1 : lessEqual(first + width, extent), whole, ragged);
 }
 
-void forPoints(Indexer& indexer, std::span<const Dimension> dimensions, const Point& origin,
-               const std::function<void(const Point&)>& body) {
-  if (dimensions.empty()) return body(origin);
-  indexer.loop(dimensions[0].extent(), [&](Expr position) {
-    forPoints(indexer, dimensions.subspan(1), origin + dimensions[0].at(position), body);
-  });
-}
-
 }  // namespace ingot::kernel::cpu

@@ -51,8 +51,4 @@ using PanelVectors = std::vector<std::pair<int64_t, Lanes>>;
 void forPanelVectors(Indexer& indexer, Expr first, int64_t vectors, Expr extent,
                      const std::function<void(const PanelVectors&)>& body);
 
-/// Nested loops, the first dimension outermost.
-void forPoints(Indexer& indexer, std::span<const Dimension> dimensions, const Point& origin,
-               const std::function<void(const Point&)>& body);
-
 }  // namespace ingot::kernel::cpu

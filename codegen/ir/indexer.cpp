@@ -1,5 +1,7 @@
 #include "codegen/ir/indexer.hpp"
 
+#include <utility>
+
 #include "compiler/support/error.hpp"
 #include "compiler/support/sequences.hpp"
 
@@ -13,8 +15,9 @@ bool fitsIn32Bits(Expr a) { return a.bounds().within({0, UINT32_MAX}); }
 
 }  // namespace
 
-Indexer::Indexer(Writer& writer, int lanes) : writer_(writer), lanes_(lanes), lane_(newIndex(lanes)) {
-  bound_[lane_.atom()] = writer.pure(Op::Ramp, {DType::I64, lanes}, {});
+void Indexer::useLanes(int lanes) {
+  lanes_ = lanes;
+  lane_ = bind(writer_.pure(Op::Ramp, {typeFor(lanes), lanes}, {}), lanes);
 }
 
 Expr Indexer::newIndex(Expr extent) { return Expr::index(kFirstIndexNumber + indexCount_++, extent); }
@@ -47,6 +50,7 @@ bool Indexer::varies(Expr a) const {
 }
 
 std::optional<Expr> Indexer::laneStride(Expr a) const {
+  if (lanes_ == 1) return 0;
   a = expanded(a);
   const std::optional<Expr> stride = strideOf(a, lane_);
   return stride && !varies(*stride) && !varies(a - *stride * lane_) ? stride : std::nullopt;
@@ -72,57 +76,81 @@ std::vector<Term> Indexer::outermostFirst(Expr a) const {
   return terms;
 }
 
+DType Indexer::typeFor(Expr a) const {
+  if (!writer_.isForGpu()) return DType::I64;
+  // The terms may be added in any order.
+  Interval reach = hull({0, 0}, {a.constantTerm(), a.constantTerm()});
+  for (const Term& term : a.terms()) reach = reach + hull({0, 0}, Expr::of(term).bounds());
+  return reach.within({-INT32_MAX, INT32_MAX}) ? DType::I32 : DType::I64;
+}
+
+Val Indexer::combine(ScalarOp function, Val a, Val b, DType type) {
+  const Val first = convert(a, type);
+  return writer_.arithmetic(function, {first, convert(b, type)}, type, type == DType::I32 ? kExact : 0);
+}
+
 Val Indexer::lower(Expr a) {
-  if (a.isConstant()) return writer_.integer(a.value());
+  const DType type = typeFor(a);
+  const Val constant = writer_.constant(Scalar::ofInteger(type, a.constantTerm()));
+  if (a.isConstant()) return constant;
   std::optional<Val> sum;
-  for (const Term& term : outermostFirst(a)) sum = sum ? *sum + lower(term) : lower(term);
-  return a.constantTerm() == 0 ? *sum : *sum + writer_.integer(a.constantTerm());
+  for (const Term& term : outermostFirst(a)) sum = sum ? combine(ScalarOp::Add, *sum, lower(term), type) : lower(term);
+  return a.constantTerm() == 0 ? convert(*sum, type) : combine(ScalarOp::Add, *sum, constant, type);
 }
 
 Val Indexer::lower(const Term& term) {
   std::vector<const Atom*> factors = term.factors;
   std::ranges::stable_sort(factors, {}, [&](const Atom* factor) { return depthOf(Expr::of(factor)); });
   std::optional<Val> result;
-  if (term.coefficient != 1) result = writer_.integer(term.coefficient);
-  for (const Atom* factor : factors) result = result ? *result * lower(*factor) : lower(*factor);
+  if (term.coefficient != 1) result = lower(Expr(term.coefficient));
+  const DType type = typeFor(Expr::of(term));
+  for (const Atom* factor : factors) {
+    result = result ? combine(ScalarOp::Mul, *result, lower(*factor), type) : lower(*factor);
+  }
   return *result;
 }
 
 Val Indexer::lower(const Atom& atom) {
-  if (const Expr whole = Expr::of(&atom); !whole.hasIndices()) {
-    return writer_.pure(Op::Scalar, {}, {}, static_cast<int64_t>(addUnique(scalars_, whole)));
+  const Expr whole = Expr::of(&atom);
+  const DType type = typeFor(whole);
+  if (!whole.hasIndices()) {
+    return convert(writer_.pure(Op::Scalar, {}, {}, static_cast<int64_t>(addUnique(scalars_, whole))), type);
   }
   const Exprs& x = atom.operands;
   switch (atom.kind) {
-    case AtomKind::Index: return convert(bound_.at(&atom), DType::I64);
-    case AtomKind::FloorDiv: return divide(ScalarOp::Div, x[0], x[1]);
-    case AtomKind::Mod: return divide(ScalarOp::Rem, x[0], x[1]);
+    case AtomKind::Index: return convert(bound_.at(&atom), type);
+    case AtomKind::FloorDiv: return convert(divide(ScalarOp::Div, x[0], x[1]), type);
+    case AtomKind::Mod: return convert(divide(ScalarOp::Rem, x[0], x[1]), type);
     case AtomKind::Min:
     case AtomKind::Max: {
+      const ScalarOp function = atom.kind == AtomKind::Min ? ScalarOp::Min : ScalarOp::Max;
       const Val first = lower(x[0]);
-      return binary(atom.kind == AtomKind::Min ? ScalarOp::Min : ScalarOp::Max, first, lower(x[1]));
+      return convert(combine(function, first, lower(x[1]), std::max(typeFor(x[0]), typeFor(x[1]))), type);
     }
-    case AtomKind::Broadcast: return lower(select(equal(x[0], 1), x[1], x[0]));
+    case AtomKind::Broadcast: return convert(lower(select(equal(x[0], 1), x[1], x[0])), type);
     case AtomKind::Select:
-      return writer_.arithmetic(ScalarOp::Select, {boolean(x[0]), lower(x[1]), lower(x[2])}, DType::I64);
-    default: return convert(test(atom), DType::I64);
+      return writer_.arithmetic(ScalarOp::Select,
+                                {boolean(x[0]), convert(lower(x[1]), type), convert(lower(x[2]), type)}, type);
+    default: return convert(test(atom), type);
   }
 }
 
 Val Indexer::divide(ScalarOp function, Expr dividend, Expr divisor) {
-  const Val a = lower(dividend);
+  const DType common = std::max(typeFor(dividend), typeFor(divisor));
+  const Val a = convert(lower(dividend), common);
+  const Val given = convert(lower(divisor), common);
   // Lifted out of a loop that never runs, this may meet the sizes of an empty tensor.
-  const Val d = divisor.isConstant() ? lower(divisor) : binary(ScalarOp::Max, lower(divisor), writer_.integer(1));
+  const Val d = divisor.isConstant() ? given : binary(ScalarOp::Max, given, given.like(1));
   if (dividend.bounds().lo >= 0) {
     const DType type = fitsIn32Bits(dividend) && fitsIn32Bits(divisor) ? DType::U32 : DType::U64;
     const Val narrow = convert(a, type);
-    return convert(binary(function, narrow, convert(d, type)), DType::I64);
+    return binary(function, narrow, convert(d, type));
   }
   const Val remainder = binary(ScalarOp::Rem, a, d);
   const Val roundedUp = remainder < 0;
   if (function == ScalarOp::Rem) return select(roundedUp, remainder + d, remainder);
   const Val quotient = a / d;
-  return quotient - convert(roundedUp, DType::I64);
+  return quotient - convert(roundedUp, common);
 }
 
 Val Indexer::test(const Atom& atom) {
@@ -139,7 +167,8 @@ Val Indexer::test(const Atom& atom) {
   constexpr int64_t kReach = 1 << 20;
   const std::optional<Expr> stride = laneStride(a);
   if (!stride || *stride == 0 || !stride->isConstant() || std::abs(stride->value()) > kReach / lanes_) {
-    return writer_.integer(0) <= lower(a);
+    const Val value = lower(a);
+    return value.like(0) <= value;
   }
   const Val start = convert(lower(clamp(a - *stride * lane_, -kReach, kReach)), DType::I32);
   return writer_.pure(Op::Ramp, {DType::I32, lanes_}, {}) * static_cast<double>(-stride->value()) <= start;
@@ -160,8 +189,15 @@ Val Indexer::boolean(Expr condition) {
 Val Indexer::advance(Val address, Expr elements) {
   elements = expanded(elements);
   const auto by = [&](Val step) { address = writer_.pure(Op::Advance, address.type(), {address, step}); };
-  for (const Term& term : outermostFirst(elements)) by(lower(term));
-  if (elements.constantTerm() != 0) by(writer_.integer(elements.constantTerm()));
+  // A GPU adds 64-bit numbers in two instructions, so it sums the terms of each loop first.
+  Expr run = 0;
+  for (const Term& term : outermostFirst(elements)) {
+    const Expr step = Expr::of(term);
+    if (run != 0 && (!writer_.isForGpu() || depthOf(step) != depthOf(run))) by(lower(std::exchange(run, 0)));
+    run = run + step;
+  }
+  if (run != 0) by(lower(run));
+  if (elements.constantTerm() != 0) by(lower(Expr(elements.constantTerm())));
   return address;
 }
 

@@ -11,9 +11,11 @@ namespace ingot::kernel {
 
 class Indexer {
  public:
-  Indexer(Writer& writer, int lanes);
+  explicit Indexer(Writer& writer) : writer_(writer) {}
 
   Writer& writer() { return writer_; }
+  /// Sets the width of the vectors that are written from here on.
+  void useLanes(int lanes);
   int lanes() const { return lanes_; }
   /// The index that runs across a vector. An Expr that mentions it has a value in each lane.
   Expr lane() const { return lane_; }
@@ -36,6 +38,7 @@ class Indexer {
   /// The part of a condition that the enclosing branches have not settled.
   Expr unsettled(Expr condition) const;
 
+  /// An int64, or on a GPU an int32 if its bounds allow.
   Val integer(Expr a) { return lower(expanded(a)); }
   Val boolean(Expr condition);
   /// Adds the terms from the outermost to the innermost, and the constant last, to leave the least inside loops.
@@ -46,6 +49,8 @@ class Indexer {
 
  private:
   Expr newIndex(Expr extent);
+  DType typeFor(Expr a) const;
+  Val combine(ScalarOp function, Val a, Val b, DType type);
   Val lower(Expr a);
   Val lower(const Term& term);
   Val lower(const Atom& atom);
@@ -55,7 +60,7 @@ class Indexer {
   std::vector<Term> outermostFirst(Expr a) const;
 
   Writer& writer_;
-  int lanes_;
+  int lanes_ = 1;
   size_t indexCount_ = 0;
   Expr lane_;
   Exprs scalars_;

@@ -3,25 +3,70 @@
 #include <array>
 #include <ostream>
 
+#include "compiler/support/sequences.hpp"
 #include "compiler/support/text.hpp"
 
 namespace ingot::kernel {
 namespace {
 
-constexpr std::array kOpNames = {"constant", "ramp",    "task",       "scalar",      "buffer",   "scratch",  "zeros",
-                                 "advance",  "either",  "arithmetic", "reinterpret", "splat",    "shuffle",  "any",
-                                 "load",     "store",   "gather",     "scatter",     "prefetch", "variable", "get",
-                                 "set",      "counter", "for",        "if",          "fault"};
-static_assert(kOpNames.size() == static_cast<size_t>(Op::Fault) + 1);
+constexpr std::array kOpNames = {"constant",
+                                 "ramp",
+                                 "task",
+                                 "scalar",
+                                 "buffer",
+                                 "scratch",
+                                 "zeros",
+                                 "advance",
+                                 "either",
+                                 "arithmetic",
+                                 "reinterpret",
+                                 "splat",
+                                 "shuffle",
+                                 "any",
+                                 "load",
+                                 "store",
+                                 "gather",
+                                 "scatter",
+                                 "prefetch",
+                                 "variable",
+                                 "get",
+                                 "set",
+                                 "counter",
+                                 "for",
+                                 "if",
+                                 "fault",
+                                 "thread",
+                                 "leave",
+                                 "barrier",
+                                 "exchange",
+                                 "exp2",
+                                 "narrow",
+                                 "copy_async",
+                                 "commit_copies",
+                                 "await_copies",
+                                 "load_fragments",
+                                 "multiply_fragments",
+                                 "await_inputs",
+                                 "publish_scratch",
+                                 "start_multiplies",
+                                 "multiply_tiles",
+                                 "commit_multiplies",
+                                 "await_multiplies",
+                                 "init_signal",
+                                 "expect_bytes",
+                                 "await_signal",
+                                 "copy_tile"};
+static_assert(kOpNames.size() == static_cast<size_t>(Op::CopyTile) + 1);
 
 void print(std::ostream& out, const Kernel& kernel, const Body& body, const std::string& indent) {
   for (const Id id : body) {
     const Instruction& instruction = kernel.instructions[id];
     const Type type = instruction.type;
-    out << indent << '%' << id << " = ";
+    out << indent;
+    if (!hasEffects(instruction.op)) out << '%' << id << " = ";
     instruction.op == Op::Arithmetic ? out << instruction.function
                                      : out << kOpNames[static_cast<size_t>(instruction.op)];
-    if (instruction.bodies.empty()) out << ' ' << type.element << (type.lanes > 1 ? text('x', type.lanes) : "");
+    if (!hasEffects(instruction.op)) out << ' ' << type.element << (type.lanes > 1 ? text('x', type.lanes) : "");
     for (const Id operand : instruction.operands) out << " %" << operand;
     if (instruction.op == Op::Constant) {
       out << ' ' << Scalar{type.element, static_cast<uint64_t>(instruction.immediate)};
@@ -39,8 +84,24 @@ void print(std::ostream& out, const Kernel& kernel, const Body& body, const std:
 
 }  // namespace
 
+const Instruction& Kernel::originOf(Id address) const {
+  const Instruction& instruction = instructions[address];
+  return instruction.op == Op::Advance ? originOf(instruction.operands[0]) : instruction;
+}
+
+bool hasEffects(Op op) {
+  using enum Op;
+  if (op <= Any) return false;
+  return !contains(std::array{Load, Gather, Variable, Get, Counter, Thread, Exchange, Exp2, Narrow, LoadFragments}, op);
+}
+
 std::ostream& operator<<(std::ostream& out, const Kernel& kernel) {
   print(out, kernel, kernel.body, "");
+  return out;
+}
+
+std::ostream& operator<<(std::ostream& out, const Kernels& kernels) {
+  for (size_t k = 0; k < kernels.size(); ++k) out << "kernel " << k << '\n' << kernels[k] << '\n';
   return out;
 }
 

@@ -2,14 +2,21 @@
 //
 // Each instruction defines at most one value, which later instructions of its body, and of the bodies nested there,
 // may use. What changes from turn to turn lives in variables.
+//
+// On a GPU a task is a work-group. Each of its threads runs the kernel, with vectors of its own, and they share the
+// task's scratch memory.
 #pragma once
 
 #include <iosfwd>
+#include <string_view>
 #include <vector>
 
 #include "compiler/graph/scalar.hpp"
 
 namespace ingot::kernel {
+
+/// What a kernel is written for. Each GPU has the instructions of those before it.
+enum class Architecture : uint8_t { Cpu, OpenCl, Sm80, Sm90a };
 
 struct Type {
   DType element = DType::I64;
@@ -34,14 +41,15 @@ enum class Op : uint8_t {
   /// `function` of the operands, as the hardware has it: integer divisors are neither 0 nor -1, shifts are less than
   /// the width, Min and Max are on integers, and there are no transcendentals or 16-bit floats. A product and the sum
   /// that it feeds may round once; a difference never does, so that x - max(x) is exactly 0.
-  /// math.hpp builds the graph's functions from these.
+  /// math.hpp builds the graph's functions from these. GPUs also cast float16 to and from float32, and CUDA bfloat16.
   Arithmetic,
   Reinterpret,
   Splat,
   Shuffle,  // lane k is lane `pattern[k]` of the two operands laid end to end
   Any,      // whether some lane is true
 
-  // An optional mask comes last. Memory is not touched for a lane that is off, and such a lane loads 0.
+  // An optional mask comes last. Memory is not touched for a lane that is off, and such a lane loads 0. On a GPU the
+  // mask of a Load may be a scalar, for all lanes.
   Load,      // (address)
   Store,     // (address, value)
   Gather,    // (address, offsets)
@@ -55,10 +63,45 @@ enum class Op : uint8_t {
   For,      // (counter, count), unrolled `immediate` times
   If,       // (condition), with a body for each outcome
   Fault,    // makes `immediate` the launch's status; the task goes on
+
+  // From OpenCL on.
+  Thread,   // its number in the work-group
+  Leave,    // ends the thread, in a kernel without barriers
+  Barrier,  // waits for the whole work-group, and orders its accesses to scratch memory
+
+  // From sm_80 on. A warp is 32 consecutive threads. The PTX manual gives the layouts of fragments.
+  Exchange,           // (32-bit value) of the thread whose number differs from this one's in the bits of `immediate`
+  Exp2,               // to 2 units in the last place; results too small to be normal numbers are 0
+  Narrow,             // (float32) to a 16-bit float, saturating
+  CopyAsync,          // (scratch, address, condition): 16 bytes, or zeros if the condition is false
+  CommitCopies,       // closes a batch of this thread's copies
+  AwaitCopies,        // until at most `immediate` batches are pending
+  LoadFragments,      // (scratch): ldmatrix.x4, which transposes if `immediate`
+  MultiplyFragments,  // (lhs, rhs, variable, variable): mma.sync; the type is the factors', and float32 means TF32
+
+  // On sm_90a. A warpgroup is four warps, and a signal is an mbarrier in scratch memory.
+  AwaitInputs,      // until the launch before has finished, and lets the next start. Only constants may be read before.
+  PublishScratch,   // shows this thread's writes there to MultiplyTiles and CopyTile
+  StartMultiplies,  // (variables...) comes before a batch of MultiplyTiles
+  MultiplyTiles,    // (lhs, rhs, variables...): wgmma on swizzled tiles; see `TileOperands`
+  CommitMultiplies,  // closes the batch
+  AwaitMultiplies,   // (variables...) until at most `immediate` batches are pending
+  InitSignal,        // (signal) for `immediate` arrivals in each phase
+  ExpectBytes,       // (signal) arrives, and has the phase wait for `immediate` bytes too
+  AwaitSignal,       // (signal, parity) until the phase of that parity is over
+  CopyTile,          // (scratch, signal, coordinates...): a box of tensor map number `immediate`
 };
 
-/// The `immediate` of a Load or a Gather from memory that the launch does not write.
+/// Flags in the `immediate` of loads and stores. The launch does not write this memory:
 inline constexpr int64_t kReadOnly = 1;
+/// The address is a multiple of the vector's size, or of 16:
+inline constexpr int64_t kAligned = 2;
+/// The `immediate` of integer arithmetic that cannot overflow. Any other wraps around.
+inline constexpr int64_t kExact = 1;
+
+/// The `pattern` of MultiplyTiles has an entry for each operand: 0 if its summed axis is contiguous, and otherwise the
+/// bytes from one run of 64 rows or columns to the next.
+using TileOperands = std::vector<int>;
 
 /// A position in Kernel::instructions.
 using Id = uint32_t;
@@ -76,13 +119,49 @@ struct Instruction {
   auto operator<=>(const Instruction&) const = default;
 };
 
+struct Parameter {
+  enum class Use : uint8_t { Constant, Read, Written };
+
+  DType type = DType::F32;
+  Use use = Use::Read;
+  /// Whether it is an RGBA image, whose texels hold the elements in order, row after row.
+  bool isImage = false;
+
+  auto operator<=>(const Parameter&) const = default;
+};
+
+struct WorkGroup {
+  int64_t threads = 1;
+  int64_t scratchBytes = 0;
+  /// How many must fit on a multiprocessor at once, which limits the registers of each.
+  int64_t residents = 1;
+
+  auto operator<=>(const WorkGroup&) const = default;
+};
+
 struct Kernel {
   std::vector<Instruction> instructions;
   Body body;
+  std::vector<Parameter> buffers;
+  size_t scalars = 0;
+  bool mayFault = false;
+  // For a GPU.
+  WorkGroup workGroup;
+  size_t tensorMaps = 0;
 
+  /// The instruction that an address was advanced from.
+  const Instruction& originOf(Id address) const;
   auto operator<=>(const Kernel&) const = default;
 };
 
+using Kernels = std::vector<Kernel>;
+
+/// Whether it does more than define its value.
+bool hasEffects(Op op);
+/// Throws an InternalError that blames `stage` if a kernel breaks a rule of the IR.
+void verify(const Kernels& kernels, std::string_view stage);
+
 std::ostream& operator<<(std::ostream& out, const Kernel& kernel);
+std::ostream& operator<<(std::ostream& out, const Kernels& kernels);
 
 }  // namespace ingot::kernel

@@ -1,6 +1,7 @@
 #include "codegen/ir/math.hpp"
 
 #include "codegen/ir/transcendental.hpp"
+#include "compiler/passes/precision.hpp"
 
 namespace ingot::kernel {
 namespace {
@@ -9,7 +10,12 @@ Val bitsOf(Val x) { return reinterpret(x, DType::U32); }
 Val floatOf(Val bits) { return reinterpret(bits, DType::F32); }
 Val masked(Val bits, uint32_t mask) { return bits & bits.like(mask); }
 
+bool hasInstructionsFor(DType half, const Writer& writer) {
+  return writer.has(half == DType::F16 ? Architecture::OpenCl : Architecture::Sm80);
+}
+
 Val widenHalf(Val x) {
+  if (hasInstructionsFor(x.type().element, *x.writer)) return convert(x, DType::F32);
   const Val bits = convert(reinterpret(x, DType::U16), DType::U32);
   if (x.type().element == DType::BF16) return floatOf(bits << 16);
   const Val size = masked(bits, 0x7fff);
@@ -24,6 +30,7 @@ Val roundAway(Val bits, int dropped) {
 }
 
 Val narrowToHalf(Val x, DType type) {
+  if (hasInstructionsFor(type, *x.writer)) return convert(x, type);
   const Val bits = bitsOf(x);
   const Val isNumber = equal(x, x);
   if (type == DType::BF16) {
@@ -102,6 +109,13 @@ Val apply(ScalarOp function, const Vals& operands, DType result) {
     case ScalarOp::ShiftRight: return shift(function, a, b);
     default: return a.writer->arithmetic(function, operands, result);
   }
+}
+
+Val narrow(Val x, DType type) {
+  if (x.type().element == type) return x;
+  if (x.writer->has(Architecture::Sm80)) return x.writer->pure(Op::Narrow, {type, x.type().lanes}, {x});
+  const double largest = largestFinite(type);
+  return cast(floatExtreme(ScalarOp::Min, floatExtreme(ScalarOp::Max, x, x.like(-largest)), x.like(largest)), type);
 }
 
 Val reduceLanes(Val vector, const std::function<Val(Val, Val)>& combine) {

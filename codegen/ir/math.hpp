@@ -8,6 +8,9 @@ namespace ingot::kernel {
 Val apply(ScalarOp function, const Vals& operands, DType result);
 inline Val apply(ScalarOp function, Val a, Val b) { return apply(function, {a, b}, a.type().element); }
 
+/// Converts to the type that a buffer holds. A 16-bit float saturates.
+Val narrow(Val x, DType type);
+
 /// Combines the lanes of a vector into a scalar.
 Val reduceLanes(Val vector, const std::function<Val(Val, Val)>& combine);
 /// Transposes as many vectors as each has lanes.

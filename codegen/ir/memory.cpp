@@ -3,10 +3,19 @@
 namespace ingot::kernel {
 namespace {
 
-Val read(const Access& access, Op op, int lanes, const Vals& operands) {
+Expr inFirstLane(const Indexer& indexer, Expr a) { return indexer.lanes() == 1 ? a : substitute(a, indexer.lane(), 0); }
+
+/// GPUs move a vector in one piece only if it is aligned.
+int64_t alignmentFlag(Indexer& indexer, const Access& access, int count) {
+  if (!indexer.writer().isForGpu() || count == 1) return 0;
+  const int64_t perPiece = 16 / static_cast<int64_t>(byteSize(access.address.type().element));
+  return mod(inFirstLane(indexer, access.offset), std::min<int64_t>(count, perPiece)) == 0 ? kAligned : 0;
+}
+
+Val read(const Access& access, Op op, int lanes, const Vals& operands, int64_t flags = 0) {
   Writer& writer = *access.address.writer;
   const Type type{access.address.type().element, lanes};
-  return access.written ? writer.effect(op, type, operands) : writer.read(op, type, operands);
+  return access.written ? writer.effect(op, type, operands, flags) : writer.read(op, type, operands, flags);
 }
 
 Vals withMask(Indexer& indexer, Vals operands, Expr mask) {
@@ -15,14 +24,14 @@ Vals withMask(Indexer& indexer, Vals operands, Expr mask) {
 }
 
 Val firstLaneAddress(Indexer& indexer, const Access& access) {
-  return indexer.advance(access.address, substitute(access.offset, indexer.lane(), 0));
+  return indexer.advance(access.address, inFirstLane(indexer, access.offset));
 }
 
 /// The first lane's address if the condition holds, and otherwise that of zeros. Loops that do not affect the condition
 /// step from whichever was chosen, so that a padded window costs one test for a whole run of channels.
 Val addressUnder(Indexer& indexer, const Access& access, Val condition, int count) {
   constexpr int64_t kLongestRun = 1 << 16;
-  const Expr offset = substitute(access.offset, indexer.lane(), 0);
+  const Expr offset = inFirstLane(indexer, access.offset);
   Expr run = 0;
   for (const Term& term : offset.terms()) {
     const Expr step = Expr::of(term);
@@ -32,15 +41,8 @@ Val addressUnder(Indexer& indexer, const Access& access, Val condition, int coun
   return indexer.advance(addressOrZeros(condition, start, run.bounds().hi + count), run);
 }
 
-/// Loads `count` neighbours, all or none.
-Val loadWhole(Indexer& indexer, const Access& access, int count) {
-  const Val address = access.mask == 1 ? firstLaneAddress(indexer, access)
-                                       : addressUnder(indexer, access, any(indexer.boolean(access.mask)), count);
-  return read(access, Op::Load, count, {address});
-}
-
 Val loadContiguous(Indexer& indexer, const Access& access) {
-  if (!indexer.varies(access.mask)) return loadWhole(indexer, access, indexer.lanes());
+  if (!indexer.varies(access.mask)) return loadRun(indexer, access, indexer.lanes());
   return read(access, Op::Load, indexer.lanes(), withMask(indexer, {firstLaneAddress(indexer, access)}, access.mask));
 }
 
@@ -72,11 +74,26 @@ Val addressOrZeros(Val condition, Val address, int64_t count) {
   return writer.pure(Op::Either, type, {condition, address, zeros});
 }
 
+Val loadRun(Indexer& indexer, const Access& access, int count) {
+  const int64_t flags = alignmentFlag(indexer, access, count);
+  if (access.mask == 1) return read(access, Op::Load, count, {firstLaneAddress(indexer, access)}, flags);
+  const Val condition = any(indexer.boolean(access.mask));
+  if (!indexer.writer().isForGpu())
+    return read(access, Op::Load, count, {addressUnder(indexer, access, condition, count)});
+  return read(access, Op::Load, count, {firstLaneAddress(indexer, access), condition}, flags);
+}
+
+void storeRun(Indexer& indexer, const Access& access, Val value) {
+  const Val address = firstLaneAddress(indexer, access);
+  const int64_t flags = alignmentFlag(indexer, access, value.type().lanes);
+  indexer.when(access.mask, [&] { indexer.writer().effect(Op::Store, value.type(), {address, value}, flags); });
+}
+
 Val load(Indexer& indexer, const Access& given) {
   const Access access = simplified(indexer, given);
   if (access.mask == 0) return access.address.like(0);
   const std::optional<Expr> stride = indexer.laneStride(access.offset);
-  if (stride == Expr(0)) return loadWhole(indexer, access, 1);
+  if (stride == Expr(0)) return loadRun(indexer, access, 1);
   if (stride == Expr(1)) return loadContiguous(indexer, access);
   if (!stride || !stride->bounds().within({0, 1})) return loadScattered(indexer, access);
 
@@ -85,18 +102,17 @@ Val load(Indexer& indexer, const Access& given) {
   const Val loaded = writer.variable(splat(access.address.like(0), indexer.lanes()));
   indexer.when(
       equal(*stride, 1), [&] { writer.set(loaded, loadContiguous(indexer, access)); },
-      [&] { writer.set(loaded, loadWhole(indexer, access, 1)); });
+      [&] { writer.set(loaded, loadRun(indexer, access, 1)); });
   return writer.get(loaded);
 }
 
 void store(Indexer& indexer, const Access& given, Val value) {
   const Access access = simplified(indexer, given);
   Writer& writer = indexer.writer();
-  if (!value.isVector() && !indexer.varies(access.offset) && !indexer.varies(access.mask)) {
-    const Val address = indexer.advance(access.address, access.offset);
-    return indexer.when(access.mask, [&] { writer.effect(Op::Store, value.type(), {address, value}); });
-  }
+  const bool allOrNone = !indexer.varies(access.mask);
+  if (allOrNone && !value.isVector() && !indexer.varies(access.offset)) return storeRun(indexer, access, value);
   const bool contiguous = indexer.laneStride(access.offset) == Expr(1);
+  if (allOrNone && contiguous && writer.isForGpu()) return storeRun(indexer, access, splat(value, indexer.lanes()));
   Vals operands = contiguous ? Vals{firstLaneAddress(indexer, access)} : scatteredPlaces(indexer, access);
   operands.push_back(splat(value, indexer.lanes()));
   writer.effect(contiguous ? Op::Store : Op::Scatter, operands.back().type(), withMask(indexer, operands, access.mask));

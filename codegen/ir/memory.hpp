@@ -6,6 +6,7 @@
 namespace ingot::kernel {
 
 struct Access {
+  /// On a GPU, a multiple of 16.
   Val address;
   /// In elements.
   Expr offset;
@@ -18,6 +19,10 @@ struct Access {
 /// A scalar, where the offset does not depend on the lane.
 Val load(Indexer& indexer, const Access& given);
 void store(Indexer& indexer, const Access& given, Val value);
+
+// These take `count` neighbours, whatever the kernel's vectors are, at an offset that does not depend on the lane.
+Val loadRun(Indexer& indexer, const Access& access, int count);
+void storeRun(Indexer& indexer, const Access& access, Val value);
 
 /// The address if the condition holds, and otherwise that of `count` zeros.
 Val addressOrZeros(Val condition, Val address, int64_t count);

@@ -147,6 +147,7 @@ Val exponential(Val x) {
 }
 
 Val exponentialOfNonPositive(Val x) {
+  if (x.writer->has(Architecture::Sm80)) return x.writer->pure(Op::Exp2, x.type(), {x * std::numbers::log2e});
   const double least = (2 - formatOf(x).bias) * std::numbers::ln2;
   const auto [mantissa, exponent] = splitExponential(atLeast(x, least));
   return select(x < least, x.like(0), mantissa * powerOfTwo(exponent, x));

@@ -1,5 +1,7 @@
 #include "codegen/ir/writer.hpp"
 
+#include <ranges>
+
 #include "compiler/support/error.hpp"
 #include "compiler/support/sequences.hpp"
 
@@ -10,6 +12,17 @@ std::vector<Id> idsOf(const Vals& values) {
   return mapped(values, [](Val value) { return value.id; });
 }
 
+void dropUnused(Kernel& kernel, Body& body, std::vector<bool>& used) {
+  for (const Id id : body | std::views::reverse) {
+    Instruction& instruction = kernel.instructions[id];
+    if (!used[id] && !hasEffects(instruction.op)) continue;
+    used[id] = true;
+    for (const Id operand : instruction.operands) used[operand] = true;
+    for (Body& nested : instruction.bodies) dropUnused(kernel, nested, used);
+  }
+  std::erase_if(body, [&](Id id) { return !used[id]; });
+}
+
 }  // namespace
 
 Type Val::type() const { return (*writer)[*this].type; }
@@ -17,6 +30,8 @@ Val Val::like(double value) const { return writer->constant(Scalar::ofReal(type(
 
 Kernel Writer::finish() {
   kernel_.body = std::move(scopes_.front().body);
+  std::vector<bool> used(kernel_.instructions.size());
+  dropUnused(kernel_, kernel_.body, used);
   return std::move(kernel_);
 }
 
@@ -55,19 +70,21 @@ Val Writer::pure(Op op, Type type, const Vals& operands, int64_t immediate) {
   return lift({op, type, idsOf(operands), immediate});
 }
 
-Val Writer::read(Op op, Type type, const Vals& operands) {
-  return share({op, type, idsOf(operands), kReadOnly}, depth());
+Val Writer::read(Op op, Type type, const Vals& operands, int64_t flags) {
+  return share({op, type, idsOf(operands), flags | kReadOnly}, depth());
 }
 
-Val Writer::effect(Op op, Type type, const Vals& operands, int64_t immediate) {
-  return append({op, type, idsOf(operands), immediate}, depth());
+Val Writer::effect(Op op, Type type, const Vals& operands, int64_t immediate, std::vector<int> pattern) {
+  return append(
+      {.op = op, .type = type, .operands = idsOf(operands), .immediate = immediate, .pattern = std::move(pattern)},
+      depth());
 }
 
-Val Writer::arithmetic(ScalarOp function, Vals operands, DType result) {
+Val Writer::arithmetic(ScalarOp function, Vals operands, DType result, int64_t immediate) {
   int lanes = 1;
   for (const Val operand : operands) lanes = std::max(lanes, operand.type().lanes);
   for (Val& operand : operands) operand = splat(operand, lanes);
-  return lift({.op = Op::Arithmetic, .type = {result, lanes}, .operands = idsOf(operands), .function = function});
+  return lift({Op::Arithmetic, {result, lanes}, idsOf(operands), immediate, function});
 }
 
 Val Writer::shuffle(Val a, Val b, std::vector<int> pattern) {
@@ -94,7 +111,7 @@ Body Writer::nested(bool isBranch, const Emit& emit) {
 }
 
 void Writer::repeat(Val count, const std::function<void(Val)>& body, int unroll) {
-  const Val counter = define({.op = Op::Counter}, depth() + 1);
+  const Val counter = define({Op::Counter, count.type()}, depth() + 1);
   append({.op = Op::For,
           .operands = {counter.id, count.id},
           .immediate = unroll,
@@ -147,5 +164,7 @@ Val splat(Val a, int lanes) {
 Val any(Val condition) {
   return condition.isVector() ? condition.writer->pure(Op::Any, {DType::Bool}, {condition}) : condition;
 }
+
+Val laneOf(Val vector, int lane) { return vector.isVector() ? vector.writer->shuffle(vector, vector, {lane}) : vector; }
 
 }  // namespace ingot::kernel

@@ -27,8 +27,12 @@ using Emit = std::function<void()>;
 /// the loops that it does not depend on, so a generator may ask for the same thing again and again, wherever it likes.
 class Writer {
  public:
-  Writer() : scopes_(1) {}
+  explicit Writer(Architecture architecture) : architecture_(architecture), scopes_(1) {}
+  /// Drops what nothing uses.
   Kernel finish();
+
+  bool has(Architecture instructions) const { return architecture_ >= instructions; }
+  bool isForGpu() const { return has(Architecture::OpenCl); }
 
   const Instruction& operator[](Val value) const { return kernel_.instructions[value.id]; }
   /// How many bodies enclose the value's definition.
@@ -38,13 +42,13 @@ class Writer {
   /// An instruction that depends on its operands alone.
   Val pure(Op op, Type type, const Vals& operands, int64_t immediate = 0);
   /// A read of memory that the launch does not write. It is shared, but never moved.
-  Val read(Op op, Type type, const Vals& operands);
+  Val read(Op op, Type type, const Vals& operands, int64_t flags);
   /// Anything else, which stays where it is written.
-  Val effect(Op op, Type type, const Vals& operands, int64_t immediate = 0);
+  Val effect(Op op, Type type, const Vals& operands, int64_t immediate = 0, std::vector<int> pattern = {});
 
   Val constant(Scalar value) { return pure(Op::Constant, {value.type}, {}, static_cast<int64_t>(value.bits)); }
   Val integer(int64_t value) { return constant(Scalar::ofInteger(DType::I64, value)); }
-  Val arithmetic(ScalarOp function, Vals operands, DType result);
+  Val arithmetic(ScalarOp function, Vals operands, DType result, int64_t immediate = 0);
   Val shuffle(Val a, Val b, std::vector<int> pattern);
 
   Val variable(Val initial);
@@ -68,6 +72,7 @@ class Writer {
   Val lift(const Instruction& instruction);
   Body nested(bool isBranch, const Emit& emit);
 
+  Architecture architecture_;
   Kernel kernel_;
   std::vector<size_t> depths_;
   std::vector<Scope> scopes_;
@@ -97,5 +102,6 @@ Val convert(Val a, DType type);
 Val reinterpret(Val a, DType type);
 Val splat(Val a, int lanes);
 Val any(Val condition);
+Val laneOf(Val vector, int lane);
 
 }  // namespace ingot::kernel

@@ -25,7 +25,7 @@ Axes axesIn(const Index& coordinates, const Shape& domain) {
 
 class Fusion {
  public:
-  explicit Fusion(const Graph& graph) : usage_(analyseUsage(graph)) {
+  Fusion(const Graph& graph, OperandAccess access) : usage_(analyseUsage(graph, access)) {
     fused_.graph = std::make_shared<const Graph>(graph);
   }
 
@@ -86,7 +86,7 @@ class Fusion {
       startWithAnchor(GroupKind::Attention, {&node});
     } else if (node.as<op::Scan>()) {
       startWithAnchor(GroupKind::Scan, {&node, anyIndex(value.shape())});
-    } else if (usage.needsBuffer || node.as<op::Map>() || node.as<op::Gather>()) {
+    } else if (usage.needsBuffer || (node.as<op::Map>() && !isWidening(value)) || node.as<op::Gather>()) {
       fuseElementwise(value, usage);
     }
     if (usage.needsBuffer) fused_.stored.insert(value);
@@ -285,6 +285,6 @@ class Fusion {
 
 }  // namespace
 
-FusedGraph fuse(const Graph& graph) { return Fusion(graph).run(); }
+FusedGraph fuse(const Graph& graph, OperandAccess access) { return Fusion(graph, access).run(); }
 
 }  // namespace ingot

@@ -6,6 +6,7 @@
 #include <ranges>
 
 #include "compiler/graph/printer.hpp"
+#include "compiler/support/error.hpp"
 #include "compiler/support/sequences.hpp"
 #include "compiler/support/text.hpp"
 
@@ -100,7 +101,8 @@ void printBlock(std::ostream& out, const FusedGraph& fused, const Block& block, 
     for (const Value member : members) out << indent << "  " << *member.node << '\n';
     for (const Store& store : group.stores) {
       out << indent << "  store " << store.source << " to " << store.target << '[' << join(store.targetIndex)
-          << "] in order [" << join(fused.storageOf(store.target).order) << "]\n";
+          << "] in order [" << join(fused.storageOf(store.target).order) << "] as " << fused.storedType(store.target)
+          << '\n';
     }
   }
 }
@@ -133,6 +135,31 @@ Storage storageFollowing(const Group& group, const Index& index) {
   Axes order = counting(index.size());
   std::ranges::stable_sort(order, std::greater<>(), [&](size_t axis) { return periods[axis]; });
   return {order};
+}
+
+void verify(const FusedGraph& fused, std::string_view pass) {
+  const auto require = [&](bool holds, const std::string& fault) {
+    invariant(holds, text("after ", pass, ": ", fault));
+  };
+  std::unordered_set<Value> written;
+  for (const Group& group : fused.groups) {
+    require(std::ranges::is_permutation(group.loopOrder, counting(group.domain.size())), "a loop order is incomplete");
+    // A sort works in its result's buffer.
+    if (group.kind == GroupKind::Sort) written.insert(group.stores[0].target);
+    for (const auto& [value, index] : readsOf(group, fused).loads) {
+      const bool given = value.as<op::Constant>() || value.as<op::Parameter>() || value.node->hasEffects();
+      require(given || written.contains(value), text(value, " is read before it is stored"));
+      require(index.size() == value.rank(), text(value, " is read with an index of the wrong rank"));
+    }
+    for (const Store& store : group.stores) {
+      const Storage storage = fused.storageOf(store.target);
+      const Axes axes = counting(store.target.rank());
+      const bool fits = fused.rowMajor.contains(store.target) ? storage.order == axes && !storage.narrowed
+                                                              : std::ranges::is_permutation(storage.order, axes);
+      require(fits && fused.stored.contains(store.target), text(store.target, " has no fitting buffer"));
+      written.insert(store.target);
+    }
+  }
 }
 
 std::ostream& operator<<(std::ostream& out, GroupKind kind) {

@@ -9,6 +9,7 @@
 #include <unordered_set>
 
 #include "compiler/graph/ir.hpp"
+#include "compiler/passes/precision.hpp"
 
 namespace ingot {
 
@@ -58,6 +59,8 @@ using Stage = std::variant<size_t, const Node*>;
 struct Storage {
   /// The axes, from the slowest to the fastest.
   Axes order;
+  /// The type that the buffer holds, where that is not the value's.
+  std::optional<DType> narrowed;
 
   /// In elements.
   Expr offsetOf(const Index& index, const Shape& shape) const;
@@ -72,8 +75,10 @@ struct FusedGraph {
   /// The stored values that cross the boundary of a block, and so are row-major.
   std::unordered_set<Value> rowMajor;
   std::unordered_map<Value, Storage> layouts;
+  Precision precision = Precision::Full;
 
   Storage storageOf(Value value) const;
+  DType storedType(Value value) const { return storageOf(value).narrowed.value_or(value.dtype()); }
   /// Whether the group gets this value from memory.
   bool isLoaded(Value value, const Group& group) const;
 };
@@ -96,6 +101,10 @@ Reads readsOf(const Group& group, const FusedGraph& fused);
 
 /// The layout in which `index` moves through memory most steadily as the group's loops run.
 Storage storageFollowing(const Group& group, const Index& index);
+
+/// Throws an InternalError that blames `pass` if a group reads what no earlier one has stored, or an order is
+/// incomplete.
+void verify(const FusedGraph& fused, std::string_view pass);
 
 std::ostream& operator<<(std::ostream& out, GroupKind kind);
 std::ostream& operator<<(std::ostream& out, const FusedGraph& fused);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "compiler/passes/fused_graph.hpp"
+#include "compiler/passes/usage.hpp"
 
 namespace ingot {
 
@@ -13,9 +14,13 @@ Graph recogniseAttention(const Graph& graph);
 Graph orientContractions(const Graph& graph);
 
 /// Divides the nodes among kernels, and so decides which values reach memory.
-FusedGraph fuse(const Graph& graph);
+FusedGraph fuse(const Graph& graph, OperandAccess access);
 
 /// Orders each group's loops to follow what it reads, and lays out what it writes to follow its loops.
 void chooseLayouts(FusedGraph& fused);
+
+/// Lets products round their factors, and stores the activations between them in 16 bits. Kernels still compute in
+/// float32, so the graph itself does not change.
+void lowerPrecision(FusedGraph& fused, Precision precision);
 
 }  // namespace ingot

@@ -1,5 +1,6 @@
 #include "compiler/passes/usage.hpp"
 
+#include "compiler/passes/precision.hpp"
 #include "compiler/support/sequences.hpp"
 
 namespace ingot {
@@ -7,8 +8,10 @@ namespace {
 
 using Usages = std::unordered_map<Value, Usage>;
 
+bool isFreeToRead(Value value) { return value.as<op::View>() || isWidening(value); }
+
 void noteRead(Usages& usages, const Node& reader, Value value, bool reread) {
-  for (; value.as<op::View>(); value = value.input(0)) {
+  for (; isFreeToRead(value); value = value.input(0)) {
     reread = reread || typicalCount(value.shape()) > typicalCount(value.input(0).shape());
   }
   usages[value].readers.insert(&reader);
@@ -34,30 +37,47 @@ void noteLeftOperand(Usages& usages, const Node& contraction) {
   usages[value].needsBuffer = true;
 }
 
+/// Padding at the end of a line, which is there to align the lines, does so only in a copy. That pays if each tile is
+/// copied many times.
+void noteCopiedOperand(Usages& usages, const Node& contraction) {
+  constexpr double kManyColumns = 512;
+  Value value = contraction.inputs[0];
+  const double count = typicalCount(value.shape());
+  const bool copiedOften = typicalCount(domainOf(contraction)) >= kManyColumns * count;
+  for (; isFreeToRead(value); value = value.input(0)) {
+    const auto* view = value.as<op::View>();
+    const bool padsLines = view != nullptr && value.rank() > 0 && view->mask.mentions(anyIndex(value.shape()).back());
+    if (copiedOften && padsLines && typicalCount(value.shape()) == count) break;
+  }
+  usages[value].needsBuffer = true;
+}
+
 void noteBoundary(Usages& usages, Value value) {
   usages[value].needsBuffer = usages[value].rowMajor = true;
   // A stored view reads its input as a kernel would.
-  if (value.as<op::View>()) noteRead(usages, *value.node, value, false);
+  if (isFreeToRead(value)) noteRead(usages, *value.node, value, false);
 }
 
-void noteBlock(Usages& usages, const Block& block) {
+void noteBlock(Usages& usages, const Block& block, OperandAccess access) {
   for (const Node* node : block.nodes) {
-    if (node->as<op::View>()) continue;
+    if (isFreeToRead(node->result())) continue;
     for (size_t k = 0; k < node->inputs.size(); ++k) {
       noteRead(usages, *node, node->inputs[k], node->as<op::Sort>() || (node->as<op::Gather>() && k == 0));
       if (node->hasEffects()) noteBoundary(usages, node->inputs[k]);
     }
-    if (node->as<op::Contract>()) noteLeftOperand(usages, *node);
-    for (const Block* nested : node->blocks()) noteBlock(usages, *nested);
+    if (node->as<op::Contract>()) {
+      access == OperandAccess::ByTiles ? noteCopiedOperand(usages, *node) : noteLeftOperand(usages, *node);
+    }
+    for (const Block* nested : node->blocks()) noteBlock(usages, *nested, access);
   }
   for (const Value result : block.results) noteBoundary(usages, result);
 }
 
 }  // namespace
 
-std::unordered_map<Value, Usage> analyseUsage(const Graph& graph) {
+std::unordered_map<Value, Usage> analyseUsage(const Graph& graph, OperandAccess access) {
   Usages usages;
-  noteBlock(usages, graph.body);
+  noteBlock(usages, graph.body, access);
   return usages;
 }
 

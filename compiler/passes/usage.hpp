@@ -18,6 +18,10 @@ struct Usage {
   bool rowMajor = false;
 };
 
-std::unordered_map<Value, Usage> analyseUsage(const Graph& graph);
+/// How a target's contractions get their left operands: element by element, or by copying tiles to scratch memory,
+/// padding and widening on the way.
+enum class OperandAccess : uint8_t { InPlace, ByTiles };
+
+std::unordered_map<Value, Usage> analyseUsage(const Graph& graph, OperandAccess access);
 
 }  // namespace ingot

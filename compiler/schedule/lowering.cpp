@@ -9,8 +9,6 @@
 namespace ingot {
 namespace {
 
-Expr bytesOf(const TensorType& type) { return product(type.shape) * static_cast<int64_t>(byteSize(type.dtype)); }
-
 /// Adds to `assign` each size of `declared` that is a symbol standing in for `actual`'s.
 void bindSizes(step::Assign& assign, const Shape& declared, const Shape& actual) {
   for (size_t axis = 0; axis < declared.size(); ++axis) {
@@ -22,7 +20,7 @@ void bindSizes(step::Assign& assign, const Shape& declared, const Shape& actual)
 
 class Lowering {
  public:
-  Lowering(const FusedGraph& fused, const std::function<PlannedLaunch(const Group&)>& generate)
+  Lowering(const FusedGraph& fused, const Generator& generate)
       : fused_(fused), graph_(*fused.graph), generate_(generate) {}
 
   Schedule run() && {
@@ -88,8 +86,12 @@ class Lowering {
     return schedule_.buffers.size() - 1;
   }
 
-  BufferId addTemporary(const TensorType& type) {
-    const Expr bytes = bytesOf(type);
+  Expr bytesOf(Value value) const {
+    return product(value.shape()) * static_cast<int64_t>(byteSize(fused_.storedType(value)));
+  }
+
+  BufferId addTemporary(Value value) {
+    const Expr bytes = bytesOf(value);
     return addBuffer(followsFromInputs(bytes) ? Buffer{.region = Region::Arena, .bytes = bytes}
                                               : Buffer{.region = Region::Dynamic});
   }
@@ -105,7 +107,7 @@ class Lowering {
 
   BufferId bufferOf(Value value) {
     if (value.as<op::Constant>()) return bufferOf(Packing::transposed(value, counting(value.rank())));
-    if (!buffers_.contains(value)) buffers_[value] = addTemporary(value.type());
+    if (!buffers_.contains(value)) buffers_[value] = addTemporary(value);
     return buffers_[value];
   }
 
@@ -123,7 +125,7 @@ class Lowering {
     if (from != to) steps_.push_back({step::Copy{.from = from, .to = to, .bytes = bytes}});
   }
 
-  void copy(Value from, BufferId to) { copy(bufferOf(from), to, bytesOf(from.type())); }
+  void copy(Value from, BufferId to) { copy(bufferOf(from), to, bytesOf(from)); }
 
   Steps nested(const std::function<void()>& lower) {
     Steps outer = std::exchange(steps_, {});
@@ -150,14 +152,18 @@ class Lowering {
   void lowerGroup(const Group& group) {
     for (const Store& store : group.stores) {
       const BufferId buffer = bufferOf(store.target);
-      if (!allocated_.contains(buffer)) allocate(buffer, bytesOf(store.target.type()));
+      if (!allocated_.contains(buffer)) allocate(buffer, bytesOf(store.target));
     }
     const auto isEmpty = [](const Store& store) { return contains(store.source.shape(), Expr(0)); };
     if (std::ranges::all_of(group.stores, isEmpty)) return;
-    auto [launch, arguments] = generate_(group);
-    for (const Argument& argument : arguments) {
-      launch.buffers.push_back(std::visit([&](const auto& source) { return bufferOf(source); }, argument));
-    }
+    const auto variants = mapped(generate_(group), [&](PlannedLaunch planned) {
+      for (const Argument& argument : planned.arguments) {
+        planned.launch.buffers.push_back(std::visit([&](const auto& source) { return bufferOf(source); }, argument));
+      }
+      return planned.launch;
+    });
+    step::Launch launch = variants.front();
+    launch.fallbacks = {variants.begin() + 1, variants.end()};
     launch.origins = readsOf(group, fused_).origins;
     launch.id = launch.origins.empty() ? launch.generator : launch.origins.front();
     if (const size_t earlier = launchNames_[launch.id]++; earlier > 0) launch.id += text('#', earlier + 1);
@@ -203,7 +209,7 @@ class Lowering {
     const Values& parameters = loop.body.parameters;
     const Values& results = loop.body.results;
     for (size_t k = parameters.size(); k < results.size(); ++k) {
-      const Expr bytes = bytesOf(results[k].type());
+      const Expr bytes = bytesOf(results[k]);
       const BufferId stack = bufferOf(node.result(k));
       allocate(stack, bytes * (loop.turn + 1), true);
       steps_.push_back({step::Copy{bufferOf(results[k]), stack, bytes * loop.turn, bytes}});
@@ -211,12 +217,12 @@ class Lowering {
     // A parameter that becomes another is set aside before any is overwritten.
     const std::vector<BufferId> sources = mapped(counting(parameters.size()), [&](size_t k) {
       if (results[k] == parameters[k] || !contains(parameters, results[k])) return bufferOf(results[k]);
-      const BufferId aside = addTemporary(results[k].type());
+      const BufferId aside = addTemporary(results[k]);
       copy(results[k], aside);
       return aside;
     });
     for (size_t k = 0; k < parameters.size(); ++k) {
-      if (results[k] != parameters[k]) copy(sources[k], bufferOf(parameters[k]), bytesOf(results[k].type()));
+      if (results[k] != parameters[k]) copy(sources[k], bufferOf(parameters[k]), bytesOf(results[k]));
       bindSizes(next, parameters[k].shape(), results[k].shape());
     }
     steps_.push_back({std::move(next)});
@@ -224,7 +230,7 @@ class Lowering {
 
   const FusedGraph& fused_;
   const Graph& graph_;
-  const std::function<PlannedLaunch(const Group&)>& generate_;
+  const Generator& generate_;
   Schedule schedule_;
   Steps steps_;
   std::unordered_set<const Atom*> inputSymbols_;
@@ -236,8 +242,6 @@ class Lowering {
 
 }  // namespace
 
-Schedule lowerToSchedule(const FusedGraph& fused, const std::function<PlannedLaunch(const Group&)>& generate) {
-  return Lowering(fused, generate).run();
-}
+Schedule lowerToSchedule(const FusedGraph& fused, const Generator& generate) { return Lowering(fused, generate).run(); }
 
 }  // namespace ingot

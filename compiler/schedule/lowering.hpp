@@ -15,8 +15,11 @@ struct PlannedLaunch {
   std::vector<Argument> arguments;
 };
 
-/// Lists the steps of a call and gives every stored value a buffer. `generate` makes the kernel for a group.
-Schedule lowerToSchedule(const FusedGraph& fused, const std::function<PlannedLaunch(const Group&)>& generate);
+/// Makes a group's kernel for each of the package's processors, the preferred one first.
+using Generator = std::function<std::vector<PlannedLaunch>(const Group&)>;
+
+/// Lists the steps of a call and gives every stored value a buffer.
+Schedule lowerToSchedule(const FusedGraph& fused, const Generator& generate);
 
 /// Decides which of the arena's buffers lie above which, so that those live together never overlap at any size.
 void planMemory(Schedule& schedule);

@@ -20,7 +20,10 @@ void traceLifetimes(const Steps& steps, size_t& now, std::vector<Lifetime>& life
   };
   for (const Step& step : steps) {
     const size_t start = ++now;
-    std::visit(Overloaded{[&](const step::Launch& launch) { touch(launch.buffers); },
+    std::visit(Overloaded{[&](const step::Launch& launch) {
+                            touch(launch.buffers);
+                            for (const step::Launch& fallback : launch.fallbacks) touch(fallback.buffers);
+                          },
                           [&](const step::Copy& copy) { touch({copy.from, copy.to}); },
                           [&](const step::Read& read) { touch({read.buffer}); },
                           [&](const step::If& branch) {

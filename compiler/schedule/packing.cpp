@@ -1,7 +1,9 @@
 #include "compiler/schedule/packing.hpp"
 
+#include <cmath>
 #include <cstring>
 
+#include "compiler/passes/precision.hpp"
 #include "compiler/support/sequences.hpp"
 #include "compiler/support/text.hpp"
 #include "compiler/sym/program.hpp"
@@ -73,6 +75,17 @@ void packElements(const Packing& packing, const std::byte* from, std::byte* to) 
   }
 }
 
+Tensor converted(const Tensor& tensor, DType type) {
+  if (tensor.type() == type) return tensor;
+  const double largest = isStorageOnly(type) ? largestFinite(type) : HUGE_VAL;
+  Tensor result(type, tensor.shape());
+  for (int64_t k = 0; k < tensor.count(); ++k) {
+    const double value = tensor.get(k).real();
+    result.set(k, Scalar::ofReal(type, std::isfinite(value) ? std::clamp(value, -largest, largest) : value));
+  }
+  return result;
+}
+
 }  // namespace
 
 Packing Packing::transposed(Value constant, const Axes& order) {
@@ -87,28 +100,35 @@ Packing Packing::transposed(Value constant, const Axes& order) {
   return {constant, {}, rows, {columns}, std::max<int64_t>(columns.value(), 1), offset};
 }
 
-std::optional<Packing> Packing::panels(Value value, const Index& index, const Shape& batch, const Shape& rows,
+std::optional<Packing> Packing::panels(Value value, Index index, const Shape& batch, const Shape& rows,
                                        const Shape& columns, int64_t panelWidth) {
-  if (!isConstant(value) || !isStatic(concatenated(concatenated(batch, rows), columns))) return std::nullopt;
-  if (const auto* view = value.as<op::View>()) {
-    if (view->mask != 1) return std::nullopt;
-    return panels(value.input(0), substituteIndices(view->index, index), batch, rows, columns, panelWidth);
+  const DType element = value.dtype();
+  for (; !value.as<op::Constant>(); value = value.input(0)) {
+    if (isWidening(value)) continue;
+    const auto* view = value.as<op::View>();
+    if (view == nullptr || view->mask != 1) return std::nullopt;
+    index = substituteIndices(view->index, index);
   }
-  return Packing{value, batch, rows, columns, panelWidth, flatten(index, value.shape())};
+  const Expr offset = flatten(index, value.shape());
+  const bool fixed = std::ranges::all_of(offset.variables(), [](const Atom* x) { return x->kind == AtomKind::Index; });
+  if (!fixed || !isStatic(joined({batch, rows, columns}))) return std::nullopt;
+  return Packing{value, batch, rows, columns, panelWidth, offset, element};
 }
 
 std::string Packing::identity() const {
-  return text(constant.node->id, '|', join(batch), '|', join(rows), '|', join(columns), '|', panelWidth, '|', offset);
+  return text(constant.node->id, '|', join(batch), '|', join(rows), '|', join(columns), '|', panelWidth, '|', offset,
+              '|', element);
 }
 
 Weight Packing::weight() const {
-  const Tensor tensor = constant.as<op::Constant>()->tensor;
-  const auto size = static_cast<int64_t>(byteSize(tensor.type()));
+  const Tensor source = constant.as<op::Constant>()->tensor;
+  const auto size = static_cast<int64_t>(byteSize(element));
   const int64_t paddedColumns = roundUp(product(columns).value(), panelWidth);
   const bool unchanged =
-      batch.empty() && rows.empty() && columns == Shape{tensor.count()} && offset == Expr::index(0, tensor.count());
-  const auto pack = [packing = *this, tensor, size, unchanged](std::span<std::byte> packed) {
+      batch.empty() && rows.empty() && columns == Shape{source.count()} && offset == Expr::index(0, source.count());
+  const auto pack = [packing = *this, source, size, unchanged](std::span<std::byte> packed) {
     if (packed.empty()) return;
+    const Tensor tensor = converted(source, packing.element);
     if (unchanged) {
       std::copy_n(tensor.data(), tensor.bytes(), packed.data());
       return;

@@ -19,11 +19,13 @@ struct Packing {
   int64_t panelWidth = 1;
   /// The element of the constant. Indices run over the axes of batch, rows and columns, in that order.
   Expr offset;
+  /// The type that elements are converted to. A finite one stays finite.
+  DType element = constant.dtype();
 
   /// The constant with its axes in the given order.
   static Packing transposed(Value constant, const Axes& order);
-  /// The elements of `value[index]`, if they are a static rearrangement of a constant.
-  static std::optional<Packing> panels(Value value, const Index& index, const Shape& batch, const Shape& rows,
+  /// The elements of `value[index]`, if they are a static rearrangement of a constant, which may be widened.
+  static std::optional<Packing> panels(Value value, Index index, const Shape& batch, const Shape& rows,
                                        const Shape& columns, int64_t panelWidth);
 
   /// Equal for packings with equal contents.

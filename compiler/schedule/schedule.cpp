@@ -13,4 +13,10 @@ void forEachStep(const Steps& steps, const std::function<void(const Step&)>& vis
   }
 }
 
+void forEachLaunch(Steps& steps, const std::function<void(step::Launch&)>& visit) {
+  forEachStep(steps, [&](const Step& step) {
+    if (const auto* launch = std::get_if<step::Launch>(&step.action)) visit(const_cast<step::Launch&>(*launch));
+  });
+}
+
 }  // namespace ingot

@@ -39,6 +39,8 @@ struct Buffer {
   Expr bytes;
   /// For the arena: it starts where the highest of these ends, or at 0. They lie lower in `Schedule::arenaOrder`.
   std::vector<BufferId> above;
+  /// For a weight or a dynamic buffer that is an RGBA image: the type of its elements, float32 or float16.
+  std::optional<DType> image;
 };
 
 /// A constant in the form that kernels read. Packed only when the package is written, one at a time.
@@ -50,6 +52,17 @@ struct Weight {
 
 struct Step;
 using Steps = std::vector<Step>;
+
+/// Describes a strided tensor to a GPU's copy engine, which moves boxes of it. The contiguous axis comes first.
+struct TensorMap {
+  /// A position in the launch's buffers.
+  size_t buffer = 0;
+  int64_t elementBytes = 2;
+  Exprs sizes;
+  /// In bytes, for each axis but the first.
+  Exprs strides;
+  std::vector<int64_t> box;
+};
 
 namespace step {
 
@@ -65,6 +78,11 @@ struct Launch {
   Expr scratchBytes;
   /// The message for each nonzero status that the kernel may return: status k means `faults[k - 1]`.
   std::vector<std::string> faults;
+  /// On a GPU a task is a work-group of this many threads, and they share its scratch memory.
+  int64_t threads = 1;
+  std::vector<TensorMap> tensorMaps;
+  /// The same work for each of the package's other processors, in their order.
+  std::vector<Launch> fallbacks;
 
   /// For the manifest: a name that is the same in every compile of the model, and what the kernel is.
   std::string id;
@@ -149,5 +167,6 @@ struct Schedule {
 
 /// Visits every step, an If or a While before the steps inside it.
 void forEachStep(const Steps& steps, const std::function<void(const Step&)>& visit);
+void forEachLaunch(Steps& steps, const std::function<void(step::Launch&)>& visit);
 
 }  // namespace ingot

@@ -10,7 +10,7 @@
 namespace ingot {
 
 template <typename Range, typename Function>
-auto mapped(const Range& items, Function function) {
+auto mapped(const Range& items, Function&& function) {
   std::vector<std::decay_t<std::invoke_result_t<Function&, decltype(*std::begin(items))>>> result;
   result.reserve(std::size(items));
   for (const auto& item : items) result.push_back(function(item));

@@ -6,11 +6,13 @@
 #include <map>
 #include <random>
 
-#include "backends/cpu/machine_code.hpp"
+#include "backends/opencl/images.hpp"
 #include "compiler/graph/printer.hpp"
 #include "compiler/graph/verifier.hpp"
 #include "compiler/passes/passes.hpp"
-#include "compiler/support/error.hpp"
+#include "compiler/support/sequences.hpp"
+#include "compiler/support/text.hpp"
+#include "tools/driver/backend.hpp"
 
 namespace ingot {
 namespace {
@@ -27,9 +29,7 @@ class Observer {
       std::ofstream(*options_.dumpFolder / text(std::setw(2), std::setfill('0'), count_++, '-', stage, ".txt"))
           << result;
     }
-    if constexpr (requires { verify(result, stage); }) {
-      if (options_.verify) verify(result, stage);
-    }
+    if (options_.verify) verify(result, stage);
     return result;
   }
 
@@ -38,57 +38,69 @@ class Observer {
   int count_ = 0;
 };
 
-/// The distinct kernels of a model. Layers that differ only in their buffers and sizes share one.
-struct KernelSet {
-  size_t add(kernel::Kernel kernel) {
-    const auto [entry, isNew] = numbers.emplace(kernel, kernels.size());
-    if (isNew) kernels.push_back(std::move(kernel));
-    return entry->second;
-  }
-
-  friend std::ostream& operator<<(std::ostream& out, const KernelSet& set) {
-    for (size_t k = 0; k < set.kernels.size(); ++k) out << "kernel " << k << '\n' << set.kernels[k] << '\n';
-    return out;
-  }
-
-  std::vector<kernel::Kernel> kernels;
+/// Layers that differ only in their buffers and sizes share one kernel.
+void shareEqualKernels(Schedule& schedule, size_t processor, kernel::Kernels& kernels) {
+  kernel::Kernels distinct;
   std::map<kernel::Kernel, size_t> numbers;
-};
+  forEachLaunch(schedule.steps, [&](step::Launch& launch) {
+    size_t& number = (processor == 0 ? launch : launch.fallbacks[processor - 1]).kernel;
+    const auto [entry, isNew] = numbers.emplace(std::move(kernels[number]), distinct.size());
+    if (isNew) distinct.push_back(entry->first);
+    number = entry->second;
+  });
+  kernels = std::move(distinct);
+}
 
 kernel::Chooser chooserFor(const CompileOptions& options) {
-  if (!options.randomOptionsSeed) return [](int64_t preferred, const auto&) { return preferred; };
-  return [random = std::make_shared<std::mt19937_64>(*options.randomOptionsSeed)](int64_t, const auto& legal) {
-    return legal[(*random)() % legal.size()];
+  const auto random = std::make_shared<std::mt19937_64>(options.randomOptionsSeed.value_or(0));
+  return [&options, random](const std::string& option, int64_t preferred, const std::vector<int64_t>& legal) {
+    const auto forced = options.forcedOptions.find(option);
+    if (forced != options.forcedOptions.end() && contains(legal, forced->second)) return forced->second;
+    return options.randomOptionsSeed ? legal[(*random)() % legal.size()] : preferred;
   };
 }
 
 }  // namespace
 
-CompiledModel compileGraph(const Graph& imported, const CompileOptions& options) {
-  const CpuTarget target = CpuTarget::named(options.triple, options.cpu);
+LoweredModel lowerGraph(const Graph& imported, const CompileOptions& options) {
+  const Backend backend = backendFor(options);
   Observer observer(options);
   Graph graph = observer.after("import", imported);
   // Attention is matched while its matmuls are still as the model wrote them.
   graph = observer.after("recognise-attention", recogniseAttention(graph));
   graph = observer.after("orient-contractions", orientContractions(graph));
 
-  // Only values that reach memory need a layout, and fusion decides which do.
-  FusedGraph fused = fuse(graph);
+  // Only values that reach memory have a layout or a narrower type, and fusion decides which do.
+  FusedGraph fused = fuse(graph, backend.operandAccess);
   chooseLayouts(fused);
   fused = observer.after("fuse", std::move(fused));
+  lowerPrecision(fused, options.precision);
+  fused = observer.after("lower-precision", std::move(fused));
 
-  KernelSet kernels;
+  LoweredModel model{.kernels{backend.generators.size()}};
   const kernel::Chooser chooser = chooserFor(options);
-  Schedule schedule = lowerToSchedule(fused, [&](const Group& group) {
-    auto [kernel, planned] = kernel::cpu::generate(group, fused, target.processor, chooser);
-    planned.launch.kernel = kernels.add(std::move(kernel));
-    return planned;
+  model.schedule = lowerToSchedule(fused, [&](const Group& group) {
+    return mapped(counting(backend.generators.size()), [&](size_t processor) {
+      auto [kernel, planned] = backend.generators[processor](group, fused, chooser);
+      planned.launch.kernel = model.kernels[processor].size();
+      model.kernels[processor].push_back(std::move(kernel));
+      return planned;
+    });
   });
-  kernels = observer.after("kernels", std::move(kernels));
+  if (options.openClImages) placeInImages(model.schedule, model.kernels.front());
+  for (size_t processor = 0; processor < model.kernels.size(); ++processor) {
+    shareEqualKernels(model.schedule, processor, model.kernels[processor]);
+    observer.after("kernels", model.kernels[processor]);
+  }
 
   // Memory comes last: any change to the launches changes what is live.
-  planMemory(schedule);
-  return {options.name, std::move(schedule), compileForCpu(kernels.kernels, target, options.name)};
+  planMemory(model.schedule);
+  return model;
+}
+
+CompiledModel compileGraph(const Graph& imported, const CompileOptions& options) {
+  LoweredModel model = lowerGraph(imported, options);
+  return {options.name, std::move(model.schedule), backendFor(options).compile(model.kernels)};
 }
 
 }  // namespace ingot

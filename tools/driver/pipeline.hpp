@@ -1,28 +1,46 @@
 #pragma once
 
 #include <filesystem>
+#include <map>
 #include <optional>
 #include <string>
 
 #include "backends/compiled_model.hpp"
-#include "compiler/graph/ir.hpp"
+#include "codegen/ir/kernel.hpp"
+#include "compiler/passes/precision.hpp"
 
 namespace ingot {
+
+enum class Target : uint8_t { Cpu, OpenCl, Cuda };
 
 struct CompileOptions {
   /// A C identifier: the prefix of generated symbols.
   std::string name = "model";
+  Target target = Target::Cpu;
   /// As LLVM names them; empty for this machine.
   std::string cpu;
   std::string triple;
+  /// The newest NVIDIA architecture to write kernels for, as sm_90; empty for the newest that Ingot has any for.
+  std::string gpu;
+  bool openClImages = false;
+  Precision precision = Precision::Full;
   /// Where to write the IR after each pass.
   std::optional<std::filesystem::path> dumpFolder;
   /// Whether to check the IR after each pass.
   bool verify = false;
   /// Draws the generators' options at random from this seed, in place of the cost model's.
   std::optional<uint64_t> randomOptionsSeed;
+  /// Values for the generators' options, by name. Each applies wherever it is legal.
+  std::map<std::string, int64_t> forcedOptions;
 };
 
+/// A model as kernel IR, with the kernels for each of the target's processors.
+struct LoweredModel {
+  Schedule schedule;
+  std::vector<kernel::Kernels> kernels;
+};
+
+LoweredModel lowerGraph(const Graph& imported, const CompileOptions& options);
 CompiledModel compileGraph(const Graph& imported, const CompileOptions& options);
 
 }  // namespace ingot

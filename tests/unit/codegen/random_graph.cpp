@@ -16,17 +16,6 @@ constexpr std::array<int64_t, 12> kSizes = {1, 1, 2, 3, 4, 5, 7, 8, 16, 17, 35, 
 constexpr int64_t kLargestFreeSize = 19;
 constexpr double kMostElements = 40'000;
 
-Tensor randomTensor(DType type, const std::vector<int64_t>& shape, std::mt19937_64& random) {
-  Tensor tensor(type, shape);
-  for (int64_t k = 0; k < tensor.count(); ++k) {
-    // An index of -1 or 0 is valid in any table that is not empty.
-    const double value =
-        type == DType::F32 ? (static_cast<double>(random() % 33) / 16) - 1 : -static_cast<double>(random() % 2);
-    tensor.set(k, Scalar::ofReal(type, value));
-  }
-  return tensor;
-}
-
 class Generator {
  public:
   explicit Generator(uint64_t seed) : random_(seed) {}
@@ -300,6 +289,17 @@ class Generator {
 };
 
 }  // namespace
+
+Tensor randomTensor(DType type, const std::vector<int64_t>& shape, std::mt19937_64& random) {
+  Tensor tensor(type, shape);
+  for (int64_t k = 0; k < tensor.count(); ++k) {
+    // An index of -1 or 0 is valid in any table that is not empty.
+    const double value =
+        isFloat(type) ? (static_cast<double>(random() % 33) / 16) - 1 : -static_cast<double>(random() % 2);
+    tensor.set(k, Scalar::ofReal(type, value));
+  }
+  return tensor;
+}
 
 Graph randomGraph(uint64_t seed) { return Generator(seed).run(); }
 

@@ -8,6 +8,9 @@
 
 namespace ingot::test {
 
+/// Floats are multiples of 1/16 in [-1, 1], and integers are 0 or -1.
+Tensor randomTensor(DType type, const std::vector<int64_t>& shape, std::mt19937_64& random);
+
 /// A few operations, drawn from all that the generators treat differently, on shapes that are partly free.
 Graph randomGraph(uint64_t seed);
 

@@ -2,11 +2,11 @@
 // the first k of n takes no other memory, and most elements cost one comparison.
 #include <bit>
 
-#include "codegen/cpu/generators.hpp"
 #include "codegen/dimensions.hpp"
+#include "codegen/serial/generators.hpp"
 #include "compiler/support/sequences.hpp"
 
-namespace ingot::kernel::cpu {
+namespace ingot::kernel {
 namespace {
 
 class HeapSort {
@@ -26,11 +26,11 @@ class HeapSort {
 
   void write() {
     const Val top = writer_.integer(0);
-    const Val size = indexer_.integer(kept_);
+    const Val size = convert(indexer_.integer(kept_), DType::I64);
     const Val last = size - 1;
     writer_.repeat(size, [&](Val k) { sink(last - k, last - k, size); });
     indexer_.loop(lessEqual(1, kept_) * (length_ - kept_), [&](Expr k) {
-      const Val position = indexer_.integer(kept_ + k);
+      const Val position = convert(indexer_.integer(kept_ + k), DType::I64);
       writer_.branch(precedes(position, entry(top)), [&] { sink(position, top, size); });
     });
     writer_.repeat(last, [&](Val k) {
@@ -94,4 +94,4 @@ class HeapSort {
 
 void writeSort(Context& context) { HeapSort(context).write(); }
 
-}  // namespace ingot::kernel::cpu
+}  // namespace ingot::kernel

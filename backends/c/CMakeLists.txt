@@ -1,0 +1,1 @@
+ingot_component(ingot_c ingot_codegen)

@@ -1,0 +1,70 @@
+#pragma once
+
+#include <functional>
+#include <sstream>
+
+#include "codegen/ir/kernel.hpp"
+
+namespace ingot {
+
+/// Prints the body of a kernel in a dialect of C that has vector types, a statement for each instruction.
+///
+/// A boolean is an int that is 0 or 1, in every lane, and a byte in memory. 16-bit floats are unsigned integers.
+class CPrinter {
+ public:
+  explicit CPrinter(const kernel::Kernel& kernel) : kernel_(kernel), names_(kernel.instructions.size()) {}
+  virtual ~CPrinter() = default;
+
+ protected:
+  using Text = std::string;
+  using Texts = std::vector<Text>;
+
+  virtual Text typeName(kernel::Type type) const = 0;
+  virtual Text addressType(const kernel::Instruction& address) const = 0;
+  virtual Text laneOf(const Text& vector, int lane) const = 0;
+  virtual Text vectorOf(kernel::Type type, const Texts& lanes) const = 0;
+  /// From a float to an integer it saturates.
+  virtual Text converted(const Text& value, DType from, kernel::Type to) const = 0;
+  virtual Text reinterpreted(const Text& value, kernel::Type to) const = 0;
+  /// The condition's lanes are as wide as the values', and all ones or all zeros.
+  virtual Text blended(const Text& condition, const Text& ifTrue, const Text& ifFalse) const = 0;
+  /// fma, min, max, abs, fabs, floor, ceil, rint or sqrt.
+  virtual Text called(const Text& function, kernel::Type type, const Texts& arguments) const = 0;
+  /// An element, or the neighbours that an unmasked Load or Store moves.
+  virtual Text element(kernel::Id address, const Text& offset) const;
+  virtual Text loadedRun(const kernel::Instruction& load) const = 0;
+  virtual void storeRun(const kernel::Instruction& store, const Text& value) = 0;
+  /// The value of Task, Scalar, Buffer, Scratch and the like, or the statement of an instruction with effects.
+  virtual Text forTarget(const kernel::Instruction& instruction) = 0;
+
+  void printBody(const kernel::Body& body);
+  void line(const Text& statement);
+  const Text& nameOf(kernel::Id id) const { return names_[id]; }
+  const Text& operand(const kernel::Instruction& instruction, size_t position) const {
+    return names_[instruction.operands[position]];
+  }
+  kernel::Type operandType(const kernel::Instruction& instruction, size_t position) const;
+  static kernel::Type inMemory(kernel::Type type);
+  Text take() { return out_.str(); }
+
+  const kernel::Kernel& kernel_;
+
+ private:
+  void print(kernel::Id id);
+  Text valueOf(const kernel::Instruction& instruction);
+  Text constant(kernel::Type type, uint64_t bits) const;
+  Text arithmetic(const kernel::Instruction& instruction) const;
+  Text integerArithmetic(const kernel::Instruction& instruction) const;
+  Text comparison(const Text& test, kernel::Type operands) const;
+  Text loaded(const kernel::Instruction& instruction) const;
+  void printStore(const kernel::Instruction& instruction);
+  void printBlock(const Text& head, const kernel::Body& body);
+  Text lane(const kernel::Instruction& instruction, size_t position, int number) const;
+  Text byLanes(kernel::Type type, const std::function<Text(int)>& laneValue) const;
+
+  std::ostringstream out_;
+  int depth_ = 0;
+  Texts names_;
+};
+
+}  // namespace ingot

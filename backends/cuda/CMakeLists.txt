@@ -1,0 +1,1 @@
+ingot_component(ingot_cuda ingot_llvm)

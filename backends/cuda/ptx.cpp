@@ -1,0 +1,315 @@
+#include "backends/cuda/ptx.hpp"
+
+#include <llvm/IR/InlineAsm.h>
+#include <llvm/IR/Module.h>
+
+#include "backends/llvm/emitter.hpp"
+#include "backends/llvm/machine.hpp"
+#include "compiler/support/error.hpp"
+#include "compiler/support/sequences.hpp"
+
+namespace ingot {
+namespace {
+
+using kernel::Instruction;
+using kernel::Op;
+using llvm::Value;
+using LlvmValues = std::vector<Value*>;
+
+constexpr unsigned kGlobal = 1;
+constexpr unsigned kShared = 3;
+
+/// "{$first, ...}": a vector of operands in inline assembly.
+std::string operandList(size_t first, size_t count) {
+  return '{' + join(mapped(counting(first, first + count), [](size_t k) { return text('$', k); })) + '}';
+}
+
+std::string ptxNameOf(DType factor) { return factor == DType::F32 ? "tf32" : factor == DType::F16 ? "f16" : "bf16"; }
+
+class PtxEmitter : LlvmEmitter {
+ public:
+  PtxEmitter(const kernel::Kernel& kernel, llvm::Function& function) : LlvmEmitter(kernel, function) {}
+
+  void emitFunction() {
+    // Read first, so that the wait for the launch before hides their latency.
+    const size_t buffers = kernel_.buffers.size();
+    for (size_t k = 0; k < buffers + kernel_.scalars + (kernel_.mayFault ? 2 : 0); ++k) {
+      llvm::Type* type = builder_.getInt64Ty();
+      if (k < buffers || k == buffers + kernel_.scalars) type = builder_.getPtrTy(kGlobal);
+      arguments_.push_back(builder_.CreateLoad(type, builder_.CreateConstGEP1_64(type, function_.getArg(0), k)));
+    }
+    for (size_t k = 0; k < kernel_.tensorMaps; ++k) assemble("prefetch.tensormap [$0];", {}, {function_.getArg(k + 1)});
+    emitBody(kernel_.body);
+    builder_.CreateRetVoid();
+  }
+
+ private:
+  enum Effects : uint8_t { kPure, kOrdered };
+
+  std::string constraintOf(llvm::Type* type) const {
+    if (type->isFloatTy()) return "f";
+    const unsigned bits = type->isPointerTy() ? 64 : type->getIntegerBitWidth();
+    return bits == 1 ? "b" : bits == 16 ? "h" : bits == 32 ? "r" : "l";
+  }
+
+  /// Inline PTX. The results start as `updated`, and are operands 0 and up; the inputs follow.
+  LlvmValues assemble(const std::string& code, const LlvmValues& updated, LlvmValues inputs,
+                      Effects effects = kOrdered) {
+    return assemble(code, mapped(updated, [](Value* value) { return value->getType(); }), std::move(inputs), updated,
+                    effects);
+  }
+
+  LlvmValues assemble(const std::string& code, const std::vector<llvm::Type*>& results, LlvmValues inputs,
+                      const LlvmValues& initial, Effects effects) {
+    std::vector<std::string> constraints = mapped(results, [&](llvm::Type* type) { return '=' + constraintOf(type); });
+    for (Value*& input : inputs) {
+      if (input->getType() == builder_.getPtrTy(kShared)) input = builder_.CreatePtrToInt(input, builder_.getInt32Ty());
+      constraints.push_back(constraintOf(input->getType()));
+    }
+    for (size_t k = 0; k < initial.size(); ++k) constraints.push_back(text(k));
+    if (effects == kOrdered) constraints.emplace_back("~{memory}");
+    inputs = concatenated(inputs, initial);
+    llvm::Type* const result = results.empty()       ? builder_.getVoidTy()
+                               : results.size() == 1 ? results[0]
+                                                     : llvm::StructType::get(builder_.getContext(), results);
+    auto* const signature =
+        llvm::FunctionType::get(result, mapped(inputs, [](Value* value) { return value->getType(); }), false);
+    llvm::CallInst* const call =
+        builder_.CreateCall(llvm::InlineAsm::get(signature, code, join(constraints, ","), effects == kOrdered), inputs);
+    call->setDoesNotThrow();
+    effects == kPure ? call->setDoesNotAccessMemory() : call->setConvergent();
+    if (results.size() == 1) return {call};
+    return mapped(counting(results.size()), [&](unsigned k) { return builder_.CreateExtractValue(call, k); });
+  }
+
+  Value* compute(const std::string& code, llvm::Type* result, const LlvmValues& inputs, Effects effects = kPure) {
+    return assemble(code, {result}, inputs, {}, effects)[0];
+  }
+
+  Value* run(const std::string& code, const LlvmValues& inputs = {}) {
+    assemble(code, {}, inputs);
+    return nullptr;
+  }
+
+  LlvmValues lanesOf(Value* value) {
+    const auto* vector = llvm::dyn_cast<llvm::FixedVectorType>(value->getType());
+    if (vector == nullptr) return {value};
+    return mapped(counting(vector->getNumElements()),
+                  [&](size_t k) { return builder_.CreateExtractElement(value, k); });
+  }
+
+  Value* vectorOf(const LlvmValues& lanes) {
+    if (lanes.size() == 1) return lanes[0];
+    Value* vector = llvm::PoisonValue::get(llvm::FixedVectorType::get(lanes[0]->getType(), lanes.size()));
+    for (size_t k = 0; k < lanes.size(); ++k) vector = builder_.CreateInsertElement(vector, lanes[k], k);
+    return vector;
+  }
+
+  Value* byLanes(Value* value, const std::function<Value*(Value*)>& function) {
+    return vectorOf(mapped(lanesOf(value), function));
+  }
+
+  /// Runs code whose results are the lanes of the instruction's variables, which are its operands from `first` on.
+  Value* update(const Instruction& instruction, size_t first, const std::string& code, const LlvmValues& inputs = {}) {
+    llvm::Type* const pair = typeOf({DType::F32, 2});
+    LlvmValues sums;
+    for (size_t k = first; k < instruction.operands.size(); ++k) {
+      sums = concatenated(sums, lanesOf(builder_.CreateLoad(pair, operand(instruction, k))));
+    }
+    sums = assemble(code, sums, inputs);
+    for (size_t k = 0; k < sums.size(); k += 2)
+      builder_.CreateStore(vectorOf({sums[k], sums[k + 1]}), operand(instruction, first + (k / 2)));
+    return nullptr;
+  }
+
+  /// A predicated load, which unlike a branch lets the loads after it start.
+  LlvmValues loadIf(Value* condition, const std::string& space, Value* address, size_t bytes) {
+    llvm::Type* const word = builder_.getIntNTy(bytes < 4 ? 16 : 32);
+    const size_t words = std::max<size_t>(bytes / 4, 1);
+    const std::string form =
+        words > 1 ? text(".v", words, ".b32 ", operandList(0, words)) : text(".u", 8 * bytes, " $0");
+    return assemble(text("@$", words, " ld.", space, form, ", [$", words + 1, "];"),
+                    LlvmValues(words, llvm::Constant::getNullValue(word)), {condition, address});
+  }
+
+  Value* emitRead(const Instruction& instruction) override {
+    const Instruction& origin = kernel_.originOf(instruction.operands[0]);
+    // The launch before may still be writing other buffers when this one starts, so only constants are invariant.
+    const bool constant =
+        origin.op == Op::Buffer && kernel_.buffers[origin.immediate].use == kernel::Parameter::Use::Constant;
+    const bool gathers = instruction.op == Op::Gather;
+    Value* const mask = operand(instruction, gathers ? 2 : 1);
+    if (mask == nullptr) {
+      Instruction plain = instruction;
+      if (!constant) plain.immediate &= ~kernel::kReadOnly;
+      return LlvmEmitter::emitRead(plain);
+    }
+    const std::string space = origin.op == Op::Scratch ? "shared" : constant ? "global.nc" : "global";
+    llvm::Type* const element = typeOf({instruction.type.element}, true);
+    const size_t size = byteSize(instruction.type.element);
+    const size_t pieceBytes = alignmentOf(instruction).value();
+    const LlvmValues conditions = lanesOf(mask);
+    const LlvmValues offsets = gathers ? lanesOf(operand(instruction, 1)) : LlvmValues{};
+    LlvmValues words;
+    for (size_t lane = 0; lane < static_cast<size_t>(instruction.type.lanes); lane += pieceBytes / size) {
+      Value* const address =
+          builder_.CreateGEP(element, operand(instruction, 0), gathers ? offsets[lane] : builder_.getInt32(lane));
+      words = concatenated(words, loadIf(conditions[lane % conditions.size()], space, address, pieceBytes));
+      if (pieceBytes == 1) words.back() = builder_.CreateTrunc(words.back(), element);
+    }
+    return builder_.CreateBitCast(vectorOf(words), typeOf(instruction.type, true));
+  }
+
+  Value* emitNarrow(const Instruction& instruction) {
+    const std::string code = "cvt.rn.satfinite." + ptxNameOf(instruction.type.element);
+    const LlvmValues lanes = lanesOf(operand(instruction, 0));
+    if (lanes.size() == 1) return compute(code + ".f32 $0, $1;", builder_.getInt16Ty(), lanes);
+    const LlvmValues pairs = mapped(counting(lanes.size() / 2), [&](size_t k) {
+      return compute(code + "x2.f32 $0, $2, $1;", builder_.getInt32Ty(), {lanes[2 * k], lanes[(2 * k) + 1]});
+    });
+    return builder_.CreateBitCast(vectorOf(pairs), typeOf(instruction.type));
+  }
+
+  Value* emitMultiplyFragments(const Instruction& instruction) {
+    const std::string type = ptxNameOf(instruction.type.element);
+    LlvmValues factors = concatenated(lanesOf(operand(instruction, 0)), lanesOf(operand(instruction, 1)));
+    // The tensor cores would cut the low bits off, which makes every product too small.
+    if (instruction.type.element == DType::F32) {
+      for (Value*& factor : factors)
+        factor = compute("cvt.rna.tf32.f32 $0, $1;", builder_.getInt32Ty(),
+                         {builder_.CreateBitCast(factor, builder_.getFloatTy())});
+    }
+    return update(instruction, 2,
+                  text("mma.sync.aligned.m16n8k", 32 / byteSize(instruction.type.element), ".row.col.f32.", type, '.',
+                       type, ".f32 ", operandList(0, 4), ", ", operandList(4, 4), ", ", operandList(8, 2), ", ",
+                       operandList(0, 4), ';'),
+                  factors);
+  }
+
+  Value* describeTile(Value* address, uint64_t slabBytes) {
+    constexpr uint64_t kEightLines = 1024;
+    constexpr uint64_t kSwizzle128 = uint64_t{1} << 62;
+    const uint64_t layout = kSwizzle128 | (kEightLines >> 4 << 32) | (std::max<uint64_t>(slabBytes >> 4, 1) << 16);
+    Value* const start =
+        builder_.CreateLShr(builder_.CreateAnd(builder_.CreatePtrToInt(address, builder_.getInt32Ty()), 0x3ffff), 4);
+    return builder_.CreateOr(builder_.CreateZExt(start, builder_.getInt64Ty()), layout);
+  }
+
+  Value* emitMultiplyTiles(const Instruction& instruction) {
+    const std::string type = ptxNameOf(instruction.type.element);
+    const kernel::TileOperands& slabs = instruction.pattern;
+    const size_t sums = 2 * (instruction.operands.size() - 2);
+    const std::string code =
+        text("wgmma.mma_async.sync.aligned.m64n", 2 * sums, "k16.f32.", type, '.', type, ' ', operandList(0, sums),
+             ", $", sums, ", $", sums + 1, ", 1, 1, 1, ", slabs[0] != 0 ? 1 : 0, ", ", slabs[1] != 0 ? 1 : 0, ';');
+    return update(instruction, 2, code,
+                  {describeTile(operand(instruction, 0), slabs[0]), describeTile(operand(instruction, 1), slabs[1])});
+  }
+
+  Value* emitCopyTile(const Instruction& instruction) {
+    const size_t rank = instruction.operands.size() - 2;
+    const LlvmValues operands = mapped(counting(rank + 2), [&](size_t k) { return operand(instruction, k); });
+    return run(text("cp.async.bulk.tensor.", rank, "d.shared::cluster.global.mbarrier::complete_tx::bytes [$0], [$",
+                    rank + 2, ", ", operandList(2, rank), "], [$1];"),
+               concatenated(operands, {function_.getArg(instruction.immediate + 1)}));
+  }
+
+  Value* specialRegister(const std::string& name, int64_t limit) {
+    llvm::CallInst* const call = builder_.CreateCall(
+        function_.getParent()->getOrInsertFunction("llvm.nvvm.read.ptx.sreg." + name, builder_.getInt32Ty()));
+    call->addRangeRetAttr({llvm::APInt(32, 0), llvm::APInt(32, limit)});
+    return call;
+  }
+
+  Value* emitForTarget(const Instruction& instruction) override {
+    Value* const a = operand(instruction, 0);
+    Value* const b = operand(instruction, 1);
+    const int64_t number = instruction.immediate;
+    switch (instruction.op) {
+      case Op::Task: return specialRegister("ctaid.x", INT32_MAX);
+      case Op::Thread: return specialRegister("tid.x", kernel_.workGroup.threads);
+      case Op::Buffer: return arguments_[number];
+      case Op::Scalar: return arguments_[kernel_.buffers.size() + number];
+      case Op::Scratch: return function_.getParent()->getNamedGlobal("scratch");
+      case Op::Fault:
+        return builder_.CreateStore(builder_.CreateOr(builder_.CreateShl(arguments_.back(), 32), number),
+                                    arguments_[arguments_.size() - 2]);
+      case Op::Leave: return run("exit;");
+      case Op::Barrier: return run("bar.sync 0;");
+      case Op::Exchange:
+        return byLanes(a, [&](Value* lane) {
+          return compute(text("shfl.sync.bfly.b32 $0, $1, ", number, ", 31, -1;"), lane->getType(), {lane}, kOrdered);
+        });
+      case Op::Exp2:
+        return byLanes(a, [&](Value* lane) { return compute("ex2.approx.ftz.f32 $0, $1;", lane->getType(), {lane}); });
+      case Op::Narrow: return emitNarrow(instruction);
+      case Op::CopyAsync:
+        return run("cp.async.cg.shared.global [$0], [$1], 16, $2;",
+                   {a, b, builder_.CreateSelect(operand(instruction, 2), builder_.getInt32(16), builder_.getInt32(0))});
+      case Op::CommitCopies: return run("cp.async.commit_group;");
+      case Op::AwaitCopies: return run(text("cp.async.wait_group ", number, ';'));
+      case Op::LoadFragments:
+        return vectorOf(assemble(text("ldmatrix.sync.aligned.m8n8.x4", number != 0 ? ".trans" : "", ".shared.b16 ",
+                                      operandList(0, 4), ", [$4];"),
+                                 std::vector<llvm::Type*>(4, builder_.getInt32Ty()), {a}, {}, kOrdered));
+      case Op::MultiplyFragments: return emitMultiplyFragments(instruction);
+      case Op::AwaitInputs: return run("griddepcontrol.wait;\n\tgriddepcontrol.launch_dependents;");
+      case Op::PublishScratch: return run("fence.proxy.async.shared::cta;");
+      case Op::StartMultiplies: return update(instruction, 0, "wgmma.fence.sync.aligned;");
+      case Op::MultiplyTiles: return emitMultiplyTiles(instruction);
+      case Op::CommitMultiplies: return run("wgmma.commit_group.sync.aligned;");
+      case Op::AwaitMultiplies: return update(instruction, 0, text("wgmma.wait_group.sync.aligned ", number, ';'));
+      case Op::InitSignal: return run(text("mbarrier.init.shared::cta.b64 [$0], ", number, ';'), {a});
+      case Op::ExpectBytes: return run(text("mbarrier.arrive.expect_tx.shared::cta.b64 _, [$0], ", number, ';'), {a});
+      case Op::AwaitSignal:
+        return run(
+            "{ .reg .pred over; again: mbarrier.try_wait.parity.shared::cta.b64 over, [$0], $1; @!over bra again; }",
+            {a, b});
+      case Op::CopyTile: return emitCopyTile(instruction);
+      default: internalError("a CUDA kernel holds an instruction for another target");
+    }
+  }
+
+  LlvmValues arguments_;
+};
+
+void define(llvm::Module& module, const kernel::Kernel& kernel, const std::string& name) {
+  constexpr uint64_t kTensorMapBytes = 128;
+  llvm::LLVMContext& context = module.getContext();
+  std::vector<llvm::Type*> parameters(1 + kernel.tensorMaps, llvm::PointerType::get(context, 0));
+  parameters[0] = llvm::PointerType::get(context, kGlobal);
+  auto* const function =
+      llvm::Function::Create(llvm::FunctionType::get(llvm::Type::getVoidTy(context), parameters, false),
+                             llvm::GlobalValue::ExternalLinkage, name, module);
+  function->setCallingConv(llvm::CallingConv::PTX_Kernel);
+  function->setConvergent();
+  function->addFnAttr("nvvm.maxntid", text(kernel.workGroup.threads));
+  if (kernel.workGroup.residents > 1) function->addFnAttr("nvvm.minctasm", text(kernel.workGroup.residents));
+  for (unsigned k = 1; k < parameters.size(); ++k) {
+    llvm::AttrBuilder map(context);
+    map.addByValAttr(llvm::ArrayType::get(llvm::Type::getInt8Ty(context), kTensorMapBytes));
+    function->addParamAttrs(k, map.addAlignmentAttr(64).addAttribute("nvvm.grid_constant"));
+  }
+  PtxEmitter(kernel, *function).emitFunction();
+}
+
+}  // namespace
+
+std::string compileToPtx(const std::vector<kernel::Kernel>& kernels, const std::string& architecture) {
+  // The first version with saturating conversions to 16-bit floats.
+  const LlvmMachine machine("nvptx64-nvidia-cuda", architecture, "+ptx81");
+  llvm::LLVMContext context;
+  context.setDiscardValueNames(true);
+  llvm::Module module("kernels", context);
+  machine.prepare(llvm::wrap(&module));
+  auto scratch = std::make_unique<llvm::GlobalVariable>(llvm::ArrayType::get(llvm::Type::getInt8Ty(context), 0), false,
+                                                        llvm::GlobalValue::ExternalLinkage, nullptr, "scratch",
+                                                        llvm::GlobalValue::NotThreadLocal, kShared);
+  // The swizzle of a tile repeats every eight lines.
+  scratch->setAlignment(llvm::Align(1024));
+  module.insertGlobalVariable(scratch.release());
+  for (size_t k = 0; k < kernels.size(); ++k) define(module, kernels[k], text("kernel_", k));
+  return machine.compile(llvm::wrap(&module), LLVMAssemblyFile);
+}
+
+}  // namespace ingot

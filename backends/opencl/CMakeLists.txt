@@ -1,0 +1,1 @@
+ingot_component(ingot_opencl ingot_c)

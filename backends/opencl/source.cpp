@@ -1,0 +1,208 @@
+#include "backends/opencl/source.hpp"
+
+#include "backends/c/printer.hpp"
+#include "compiler/support/error.hpp"
+#include "compiler/support/sequences.hpp"
+
+namespace ingot {
+namespace {
+
+using kernel::Instruction;
+using kernel::Op;
+using kernel::Type;
+
+// Float16 is a storage type, which needs no extension.
+constexpr std::string_view kPrelude = R"(#pragma OPENCL FP_CONTRACT OFF
+#ifdef cl_khr_fp64
+#pragma OPENCL EXTENSION cl_khr_fp64 : enable
+#endif
+
+#define HALF_CONVERSIONS(N)                                                                         \
+  float##N widen_half##N(ushort##N bits) { return vload_half##N(0, (const half*)&bits); }           \
+  ushort##N narrow_half##N(float##N value) {                                                        \
+    ushort##N bits;                                                                                 \
+    vstore_half##N##_rte(value, 0, (half*)&bits);                                                   \
+    return bits;                                                                                    \
+  }
+HALF_CONVERSIONS()
+HALF_CONVERSIONS(2)
+HALF_CONVERSIONS(4)
+HALF_CONVERSIONS(8)
+
+// The texel that holds an element, and the element's place in it.
+#define TEXEL(K, ELEMENT) (int2)((int)((ELEMENT) >> 2) & ((1 << log_width##K) - 1), (int)((ELEMENT) >> 2 >> log_width##K))
+#define READ_TEXEL(K, ELEMENT) read_imagef(image##K, TEXEL(K, ELEMENT))
+float channel(float4 texel, long element) {
+  const float2 pair = element & 2 ? texel.hi : texel.lo;
+  return element & 1 ? pair.hi : pair.lo;
+}
+)";
+
+std::string suffixOf(int lanes) { return lanes == 1 ? "" : text(lanes); }
+
+class OpenClPrinter : CPrinter {
+ public:
+  using CPrinter::CPrinter;
+
+  std::string print(size_t number) {
+    Texts parameters;
+    for (size_t k = 0; k < kernel_.buffers.size(); ++k) {
+      const char* const access = kernel_.buffers[k].use == kernel::Parameter::Use::Written ? "write" : "read";
+      parameters.push_back(kernel_.buffers[k].isImage
+                               ? text("__", access, "_only image2d_t image", k, ", long log_width", k)
+                               : text(qualifierOf(k), " uchar* restrict memory", k, ", long start", k));
+    }
+    for (size_t k = 0; k < kernel_.scalars; ++k) parameters.push_back(text("long size", k));
+    if (kernel_.mayFault) parameters.emplace_back("__global long* status, long launch");
+    line(text("\n__kernel __attribute__((reqd_work_group_size(", kernel_.workGroup.threads, ", 1, 1)))"));
+    line(text("void kernel_", number, "(\n    ", join(parameters, ",\n    "), ") {"));
+    if (const int64_t bytes = kernel_.workGroup.scratchBytes; bytes > 0)
+      line(text("  __local uint4 scratch[", bytes / 16, "];"));
+    printBody(kernel_.body);
+    line("}");
+    return take();
+  }
+
+ private:
+  Text qualifierOf(size_t buffer) const {
+    return kernel_.buffers[buffer].use == kernel::Parameter::Use::Written ? "__global" : "__global const";
+  }
+
+  Text pointerType(const Instruction& origin, int lanes) const {
+    return text(origin.op == Op::Scratch ? "__local" : qualifierOf(origin.immediate), ' ',
+                typeName(inMemory({origin.type.element, lanes})), '*');
+  }
+
+  Text typeName(Type type) const override {
+    const size_t bytes = byteSize(type.element);
+    const char* const integer = bytes == 1 ? "char" : bytes == 2 ? "short" : bytes == 4 ? "int" : "long";
+    const Text element = type.element == DType::F32   ? "float"
+                         : type.element == DType::F64 ? "double"
+                         : type.element == DType::Bool
+                             ? "int"
+                             : text(isInteger(type.element) && isSigned(type.element) ? "" : "u", integer);
+    return element + suffixOf(type.lanes);
+  }
+
+  bool isImage(const Instruction& origin) const {
+    return origin.op == Op::Buffer && kernel_.buffers[origin.immediate].isImage;
+  }
+
+  /// An address in an image is the number of an element.
+  Text addressType(const Instruction& origin) const override {
+    return isImage(origin) ? "const long" : pointerType(origin, 1);
+  }
+
+  /// Images convert float16 themselves. The kernel converts back, and the driver's compiler may drop both.
+  Text asStored(const Text& floats, Type type) const { return converted(floats, DType::F32, type); }
+
+  Text element(kernel::Id address, const Text& offset) const override {
+    const Instruction& origin = kernel_.originOf(address);
+    if (!isImage(origin)) return CPrinter::element(address, offset);
+    const Text place = nameOf(address) + " + " + offset;
+    return asStored(text("channel(READ_TEXEL(", origin.immediate, ", ", place, "), ", place, ')'), origin.type);
+  }
+
+  Text loadedTexels(const Instruction& load) const {
+    const Type type = load.type;
+    const Instruction& origin = kernel_.originOf(load.operands[0]);
+    if ((load.immediate & kernel::kAligned) == 0 || type.lanes % 4 != 0) {
+      return vectorOf(type, mapped(counting(type.lanes), [&](size_t k) { return element(load.operands[0], text(k)); }));
+    }
+    const auto texel = [&](size_t k) {
+      return text("READ_TEXEL(", origin.immediate, ", ", operand(load, 0), " + ", 4 * k, ')');
+    };
+    return asStored(vectorOf({DType::F32, type.lanes}, mapped(counting(type.lanes / 4), texel)), type);
+  }
+
+  void storeTexels(const Instruction& store, const Text& value) {
+    const Type type = store.type;
+    const int64_t image = kernel_.originOf(store.operands[0]).immediate;
+    const Text floats = converted(value, type.element, {DType::F32, type.lanes});
+    for (int first = 0; first < type.lanes; first += 4) {
+      line(text("write_imagef(image", image, ", TEXEL(", image, ", ", operand(store, 0), " + ", first, "), ", floats,
+                ".s", join(counting(first, first + 4), ""), ");"));
+    }
+  }
+
+  Text laneOf(const Text& vector, int lane) const override { return text(vector, ".s", lane); }
+
+  Text vectorOf(Type type, const Texts& lanes) const override {
+    const bool same = std::ranges::count(lanes, lanes[0]) == type.lanes;
+    return text('(', typeName(type), ")(", same ? lanes[0] : join(lanes), ')');
+  }
+
+  Text converted(const Text& value, DType from, Type to) const override {
+    if (from == to.element) return '(' + value + ')';
+    if (from == DType::F16) return text("widen_half", suffixOf(to.lanes), '(', value, ')');
+    if (to.element == DType::F16) return text("narrow_half", suffixOf(to.lanes), '(', value, ')');
+    return text("convert_", typeName(to), isFloat(from) && !isFloat(to.element) ? "_sat(" : "(", value, ')');
+  }
+
+  Text reinterpreted(const Text& value, Type to) const override { return text("as_", typeName(to), '(', value, ')'); }
+
+  Text blended(const Text& condition, const Text& ifTrue, const Text& ifFalse) const override {
+    return text("select(", ifFalse, ", ", ifTrue, ", ", condition, ')');
+  }
+
+  Text called(const Text& function, Type /*type*/, const Texts& arguments) const override {
+    return text(function, '(', join(arguments), ')');
+  }
+
+  /// An aligned vector moves in pieces of at most 16 bytes, through a pointer to such pieces.
+  static int pieceLanes(const Instruction& access) {
+    return std::min(access.type.lanes, static_cast<int>(16 / byteSize(access.type.element)));
+  }
+
+  Text piece(const Instruction& access, int number) const {
+    return text("((", pointerType(kernel_.originOf(access.operands[0]), pieceLanes(access)), ')', operand(access, 0),
+                ")[", number, ']');
+  }
+
+  Text loadedRun(const Instruction& load) const override {
+    if (isImage(kernel_.originOf(load.operands[0]))) return loadedTexels(load);
+    const int lanes = load.type.lanes;
+    if ((load.immediate & kernel::kAligned) == 0) return text("vload", lanes, "(0, ", operand(load, 0), ')');
+    return vectorOf(inMemory(load.type),
+                    mapped(counting(lanes / pieceLanes(load)), [&](int k) { return piece(load, k); }));
+  }
+
+  void storeRun(const Instruction& store, const Text& value) override {
+    if (isImage(kernel_.originOf(store.operands[0]))) return storeTexels(store, value);
+    const int lanes = store.type.lanes;
+    if ((store.immediate & kernel::kAligned) == 0)
+      return line(text("vstore", lanes, '(', value, ", 0, ", operand(store, 0), ");"));
+    const int width = pieceLanes(store);
+    for (int first = 0; first < lanes; first += width) {
+      line(text(piece(store, first / width), " = ", value,
+                width == lanes ? "" : ".s" + join(counting(first, first + width), ""), ';'));
+    }
+  }
+
+  Text forTarget(const Instruction& instruction) override {
+    const int64_t number = instruction.immediate;
+    switch (instruction.op) {
+      case Op::Task: return "get_group_id(0)";
+      case Op::Thread: return "get_local_id(0)";
+      case Op::Scalar: return text("size", number);
+      case Op::Buffer:
+        return isImage(instruction) ? "0"
+                                    : text('(', addressType(instruction), ")(memory", number, " + start", number, ')');
+      case Op::Scratch: return text('(', addressType(instruction), ")scratch");
+      case Op::Fault: return text("*status = launch << 32 | ", number);
+      case Op::Leave: return "return";
+      case Op::Barrier: return "barrier(CLK_LOCAL_MEM_FENCE)";
+      default: internalError("an OpenCL kernel holds an instruction for another target");
+    }
+  }
+};
+
+}  // namespace
+
+std::string printOpenCl(const std::vector<kernel::Kernel>& kernels) {
+  std::string source(kPrelude);
+  for (size_t k = 0; k < kernels.size(); ++k) source += OpenClPrinter(kernels[k]).print(k);
+  return source;
+}
+
+}  // namespace ingot

@@ -1,0 +1,14 @@
+#pragma once
+
+#include <string>
+
+#include "codegen/ir/kernel.hpp"
+
+namespace ingot {
+
+/// OpenCL C 1.2 with a function `kernel_K` for each kernel. Its arguments are a memory object and an offset in bytes
+/// for each buffer, the scalars and, if it may fault, the status word and the launch's number. An image comes with the
+/// base-2 logarithm of its width in place of an offset.
+std::string printOpenCl(const std::vector<kernel::Kernel>& kernels);
+
+}  // namespace ingot

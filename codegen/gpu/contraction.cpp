@@ -1,0 +1,203 @@
+// Matrix products and convolutions. A work-group computes one tile of the result.
+//
+// Tiles of both factors pass through a ring of slots in scratch memory, so that later ones are on their way while the
+// engine multiplies. A convolution's windows are unfolded only there.
+#include "codegen/gpu/feeder.hpp"
+#include "codegen/gpu/generators.hpp"
+#include "codegen/gpu/multiplier.hpp"
+#include "codegen/matrix_product.hpp"
+#include "compiler/support/sequences.hpp"
+
+namespace ingot::kernel::gpu {
+namespace {
+
+class Contraction {
+ public:
+  explicit Contraction(GpuContext& context)
+      : context_(context),
+        writer_(context.writer()),
+        indexer_(context.indexer()),
+        product_(context),
+        sum_(product_.sum()) {}
+
+  void write() {
+    const std::optional<DType> tensorCores = tensorCoreType(context_, product_.node.inputs);
+    const bool constant = packing(1, true).has_value();
+    // Until the plan has launched the work-groups, any position in the batch will do.
+    origin_ = product_.batch.at(Expr::index(3, product_.batch.extent()));
+    const Factor lhs(context_, product_.node.inputs[0], product_.rows.extent(), sum_.extent(),
+                     [&](Expr row, Expr k) { return product_.lhsIndex(origin_ + product_.rows.at(row) + sum_.at(k)); });
+    Factor rhs(context_, product_.node.inputs[1], product_.columns.extent(), sum_.extent(), [&](Expr column, Expr k) {
+      return product_.rhsIndex(origin_ + product_.columns.at(column) + sum_.at(k));
+    });
+    const auto alongDepth = [](const Factor& factor) { return factor.runs(true, 8) || !factor.runs(false, 8); };
+    shape_ = {product_.batch.extent(), lhs.extent(),    rhs.extent(),
+              sum_.extent(),           alongDepth(lhs), constant || alongDepth(rhs)};
+    plan_ = chooseTilePlan(context_, shape_, tensorCores, product_.node.types[0].dtype);
+    indexer_.useLanes(plan_.lanes());
+    const Expr batch = launch();
+
+    const TileLayout left = plan_.layoutFor(plan_.rows, shape_.lhsAlongDepth);
+    const TileLayout right = plan_.layoutFor(plan_.columns, shape_.rhsAlongDepth);
+    if (constant)
+      rhs.usePacking(*packing(right.alongDepth ? right.lineLength() : plan_.columns, right.alongDepth), batch,
+                     right.alongDepth);
+    const int64_t slots = slotsFor(plan_, sum_.extent());
+    context_.reserveScratch(
+        std::max(slots * (left.bytes() + right.bytes()), plan_.regroupsSums() ? plan_.sumBytes() : 0));
+    const Feeder::Method most = bestMethod();
+    sides_.push_back({{context_, lhs, left, most}, {left, context_.scratchAt(left.type, 0)}, firstRow_});
+    sides_.push_back(
+        {{context_, rhs, right, most}, {right, context_.scratchAt(right.type, slots * left.bytes())}, firstColumn_});
+
+    Multiplier sums(context_, plan_);
+    multiply(sums);
+    sums.drain(0, [&](const Multiplier::Results& results) { finish(results); });
+  }
+
+ private:
+  struct Side {
+    Feeder feeder;
+    SharedTile ring;
+    Expr first;
+  };
+
+  /// The right factor as a constant, in panels that cut the depth or else the columns.
+  std::optional<Packing> packing(int64_t panelWidth, bool alongDepth) const {
+    const Dimension& lines = alongDepth ? product_.columns : sum_;
+    std::optional<Packing> packing = product_.packedRhs(lines, alongDepth ? sum_ : product_.columns, panelWidth);
+    if (!packing || packing->element != DType::F32) return packing;
+    // Threads widen what they load, so their weights can be as narrow as the model or the user has them.
+    const DType stored = packing->constant.dtype();
+    packing->element = plan_.engine != kThread ? plan_.factorType
+                       : isStorageOnly(stored) ? stored
+                                               : halfTypeOf(context_.fused().precision).value_or(stored);
+    return packing;
+  }
+
+  Feeder::Method bestMethod() {
+    if (plan_.engine == kThread) return Feeder::kThroughRegisters;
+    if (plan_.engine == kWarpEngine) return Feeder::kAsync;
+    return context_.choose("copy engine", 1, {0, 1}) != 0 ? Feeder::kCopyEngine : Feeder::kAsync;
+  }
+
+  /// Neighbouring work-groups share their tile of the larger factor, which then comes from memory only once.
+  Expr launch() {
+    const Expr rowBlocks = ceilDiv(shape_.rows, plan_.rows);
+    const Expr columnBlocks = ceilDiv(shape_.columns, plan_.columns);
+    const bool rowsFastest = typicalValue(shape_.rows) < typicalValue(shape_.columns);
+    const Shape counts =
+        rowsFastest ? Shape{shape_.batch, columnBlocks, rowBlocks} : Shape{shape_.batch, rowBlocks, columnBlocks};
+    const Index block = context_.workGroups(
+        counts, plan_.threads(), std::min<int64_t>(residentsOf(plan_, shape_, context_.gpu()), 512 / plan_.threads()));
+    origin_ = product_.batch.at(block[0]);
+    firstRow_ = block[rowsFastest ? 2 : 1] * plan_.rows;
+    firstColumn_ = block[rowsFastest ? 1 : 2] * plan_.columns;
+    return block[0];
+  }
+
+  int64_t sidesFed(Feeder::Method method) const {
+    return std::ranges::count(sides_, method, [](const Side& side) { return side.feeder.method(); });
+  }
+  SharedTile tileOf(const Side& side, Expr step) { return side.ring.slot(indexer_, mod(step, plan_.stages)); }
+  Val signalOf(Expr step) { return indexer_.advance(*signals_, mod(step, plan_.stages)); }
+
+  void startCopies(Expr step, const std::function<bool(const Feeder&)>& chosen) {
+    indexer_.when(less(step, steps_), [&] {
+      for (Side& side : sides_) {
+        if (side.feeder.method() == Feeder::kThroughRegisters || !chosen(side.feeder)) continue;
+        side.feeder.start(tileOf(side, step), side.first, step * plan_.depth,
+                          signals_ ? std::optional(signalOf(step)) : std::nullopt);
+      }
+    });
+  }
+
+  void commitCopies() {
+    if (sidesFed(Feeder::kAsync) > 0) writer_.effect(Op::CommitCopies, {}, {});
+  }
+
+  /// Makes the tiles of `step` ready for every thread, while `meanwhile` hides their loads.
+  void prepare(Expr step, int64_t laterBatches, const Emit& meanwhile) {
+    const bool needed = less(step, steps_) != 0;
+    for (Side& side : sides_) {
+      if (needed && side.feeder.method() == Feeder::kThroughRegisters)
+        side.feeder.start(side.ring, side.first, step * plan_.depth);
+    }
+    meanwhile();
+    indexer_.when(sidesFed(Feeder::kThroughRegisters) > 0 ? less(step, steps_) : 0, [&] {
+      for (Side& side : sides_) side.feeder.finish(tileOf(side, step));
+    });
+    if (sidesFed(Feeder::kAsync) > 0) writer_.effect(Op::AwaitCopies, {}, {}, laterBatches);
+    if (plan_.engine == kWarpgroup && sidesFed(Feeder::kCopyEngine) < 2) writer_.effect(Op::PublishScratch, {}, {});
+    context_.barrier();
+  }
+
+  void initSignals() {
+    signals_ = context_.scratch(DType::U64, plan_.stages);
+    indexer_.when(equal(context_.thread(), 0), [&] {
+      for (int64_t slot = 0; slot < plan_.stages; ++slot)
+        writer_.effect(Op::InitSignal, {}, {signalOf(slot)}, sidesFed(Feeder::kCopyEngine));
+      writer_.effect(Op::PublishScratch, {}, {});
+    });
+  }
+
+  void multiply(Multiplier& sums) {
+    steps_ = ceilDiv(sum_.extent(), plan_.depth);
+    const int64_t ahead = plan_.stages - Multiplier::lag(plan_);
+    if (sidesFed(Feeder::kCopyEngine) > 0) initSignals();
+    // The first weights are on their way before the launch that writes the other factor has finished.
+    for (int64_t step = 0; step < ahead; ++step) startCopies(step, &Feeder::needsNoInputs);
+    context_.awaitInputs();
+    for (int64_t step = 0; step < ahead; ++step) {
+      startCopies(step, std::not_fn(&Feeder::needsNoInputs));
+      commitCopies();
+    }
+    prepare(0, ahead - 1, [] {});
+    indexer_.loop(steps_, [&](Expr step) {
+      prepare(step + 1, ahead - 2, [&] {
+        if (signals_) {
+          const Val parity = convert(indexer_.integer(mod(floorDiv(step, plan_.stages), 2)), DType::I32);
+          writer_.effect(Op::AwaitSignal, {}, {signalOf(step), parity});
+        }
+        const SharedTile left = tileOf(sides_[0], step);
+        sums.add(left, tileOf(sides_[1], step));
+      });
+      if (sidesFed(Feeder::kThroughRegisters) < 2) startCopies(step + ahead, [](const Feeder&) { return true; });
+      commitCopies();
+    });
+  }
+
+  void finish(const Multiplier::Results& results) {
+    std::vector<Elements> points = mapped(results, [&](const Multiplier::Result& result) {
+      const Expr row = firstRow_ + result.row;
+      const Run columns = context_.runFrom(firstColumn_ + result.column, shape_.columns);
+      Elements point(context_, origin_ + product_.rows.at(row, both(result.active, less(row, shape_.rows))) +
+                                   product_.columns.at(columns.position, columns.active));
+      point.define(product_.node.result(), result.sums);
+      point.computeAll();
+      return point;
+    });
+    for (Elements& point : points) point.storeAll();
+  }
+
+  GpuContext& context_;
+  Writer& writer_;
+  Indexer& indexer_;
+  MatrixProduct product_;
+  Dimension sum_;
+  ProductShape shape_;
+  TilePlan plan_;
+
+  Point origin_;
+  Expr firstRow_;
+  Expr firstColumn_;
+  Expr steps_;
+  std::vector<Side> sides_;
+  std::optional<Val> signals_;
+};
+
+}  // namespace
+
+void writeContraction(GpuContext& context) { Contraction(context).write(); }
+
+}  // namespace ingot::kernel::gpu

@@ -1,0 +1,90 @@
+#include "codegen/gpu/feeder.hpp"
+
+#include "codegen/ir/math.hpp"
+#include "compiler/support/sequences.hpp"
+
+namespace ingot::kernel::gpu {
+
+Feeder::Feeder(GpuContext& context, const Factor& factor, const TileLayout& layout, Method most)
+    : context_(context), indexer_(context.indexer()), factor_(factor), layout_(layout) {
+  if (most >= kAsync && factor.isCopyable(layout.alongDepth, layout.type)) method_ = kAsync;
+  if (auto strided = method_ == kAsync && most == kCopyEngine ? factor.strided(layout.alongDepth) : std::nullopt) {
+    method_ = kCopyEngine;
+    strided->map.box.assign(strided->map.sizes.size(), 1);
+    strided->map.box[0] = layout.lineLength();
+    strided->map.box[1] = layout.lines();
+    mapNumber_ = context.addTensorMap(strided->map);
+    coordinates_ = strided->coordinates;
+  }
+  dealVectors();
+}
+
+/// Neighbouring threads follow memory. Where vectors have to be gathered, they take neighbouring positions instead,
+/// so that a warp shares its arithmetic on the depth and the windows of a convolution overlap.
+void Feeder::dealVectors() {
+  const int lanes = context_.lanes();
+  const bool deep = factor_.runs(true, lanes);
+  const bool wide = factor_.runs(false, lanes) && layout_.extent % lanes == 0;
+  lanesAlongDepth_ = method_ == kThroughRegisters ? deep || !wide : layout_.alongDepth;
+  const int64_t positions = layout_.extent / (lanesAlongDepth_ ? 1 : lanes);
+  const int64_t steps = layout_.depth / (lanesAlongDepth_ ? lanes : 1);
+  for (int64_t first = 0; first < positions * steps; first += context_.threads()) {
+    const Expr number = first + context_.thread();
+    const bool depthFastest = lanesAlongDepth_ && deep;
+    const Expr position = depthFastest ? floorDiv(number, steps) : mod(number, positions);
+    const Expr k = depthFastest ? mod(number, steps) : floorDiv(number, positions);
+    vectors_.push_back({position * (lanesAlongDepth_ ? 1 : lanes), k * (lanesAlongDepth_ ? lanes : 1),
+                        less(number, positions * steps)});
+  }
+}
+
+void Feeder::start(const SharedTile& tile, Expr position, Expr k, std::optional<Val> signal) {
+  if (method_ == kCopyEngine) return copyBoxes(tile, position, k, *signal);
+  loaded_.clear();
+  const auto runOf = [&](bool acrossLanes, Expr first, Expr extent) {
+    return acrossLanes ? context_.runFrom(first, extent) : Run{first, less(first, extent)};
+  };
+  for (const Vector& vector : vectors_) {
+    const Run at = runOf(!lanesAlongDepth_, position + vector.position, factor_.extent());
+    const Run step = runOf(lanesAlongDepth_, k + vector.k, factor_.depth());
+    const Expr mask = both(at.active, step.active);
+    if (method_ == kThroughRegisters) {
+      loaded_.push_back(factor_.at(at.position, step.position, both(mask, vector.active)));
+      continue;
+    }
+    const Access from = *factor_.locate(position + vector.position, k + vector.k, mask);
+    const Vals operands = {tile.addressOf(indexer_, vector.position, vector.k),
+                           indexer_.advance(from.address, from.offset), indexer_.boolean(from.mask)};
+    indexer_.when(vector.active, [&] { context_.writer().effect(Op::CopyAsync, {}, operands); });
+  }
+}
+
+void Feeder::finish(const SharedTile& tile) {
+  for (size_t n = 0; n < loaded_.size(); ++n) {
+    const auto& [position, k, active] = vectors_[n];
+    const Expr lane = indexer_.lane();
+    Access to = lanesAlongDepth_ ? tile.at(indexer_, position, k + lane) : tile.at(indexer_, position + lane, k);
+    to.mask = active;
+    Val value = loaded_[n];
+    if (value.type().element != layout_.type) value = narrow(apply(ScalarOp::Cast, {value}, DType::F32), layout_.type);
+    store(indexer_, to, value);
+  }
+}
+
+void Feeder::copyBoxes(const SharedTile& tile, Expr position, Expr k, Val signal) {
+  Writer& writer = context_.writer();
+  indexer_.when(equal(context_.thread(), 0), [&] {
+    writer.effect(Op::ExpectBytes, {}, {signal}, layout_.bytes());
+    for (int64_t slab = 0; slab < layout_.slabs(); ++slab) {
+      const int64_t along = slab * layout_.lineLength();
+      Vals operands = {indexer_.advance(tile.address, along * layout_.lines()), signal};
+      for (const Expr coordinate :
+           layout_.alongDepth ? coordinates_(position, k + along) : coordinates_(position + along, k)) {
+        operands.push_back(convert(indexer_.integer(coordinate), DType::I32));
+      }
+      writer.effect(Op::CopyTile, {}, operands, mapNumber_);
+    }
+  });
+}
+
+}  // namespace ingot::kernel::gpu

@@ -1,0 +1,165 @@
+#include "codegen/gpu/multiplier.hpp"
+
+#include "compiler/support/sequences.hpp"
+
+namespace ingot::kernel::gpu {
+namespace {
+
+/// A tensor-core instruction takes 16 rows from each warp, and 32 bytes of the depth.
+constexpr int64_t kFragmentRows = 16;
+constexpr int64_t kFragmentBytes = 32;
+constexpr int64_t kThreadRun = 4;
+
+}  // namespace
+
+Multiplier::Multiplier(GpuContext& context, const TilePlan& plan)
+    : context_(context), writer_(context.writer()), indexer_(context.indexer()), plan_(plan) {
+  const Expr thread = context.thread();
+  const Index place = unflatten(floorDiv(thread, plan.engineThreads()), {plan.slices, plan.down, plan.across});
+  slice_ = place[0];
+  down_ = place[1];
+  across_ = place[2];
+  const int64_t height = plan.rows / plan.down;
+  const int64_t width = plan.columns / plan.across;
+  if (plan.engine == kThread) {
+    // Threads interleave their runs, so that a warp reads consecutive vectors.
+    const int64_t run = std::min(height, kThreadRun);
+    for (int64_t k = 0; k < height; ++k) rows_.push_back((k / run * plan.down + down_) * run + k % run);
+    for (int64_t k = 0; k < width; k += kThreadRun) columns_.push_back(k * plan.across + across_ * kThreadRun);
+  } else {
+    // Four threads share a row of each 8 by 8 block, two columns each.
+    const int64_t warpHeight = height / (plan.engineThreads() / kWarp);
+    const Expr top = down_ * height + floorDiv(mod(thread, plan.engineThreads()), kWarp) * warpHeight;
+    for (int64_t k = 0; k < warpHeight; k += 8) rows_.push_back(top + k + floorDiv(mod(thread, kWarp), 4));
+    for (int64_t k = 0; k < width; k += 8) columns_.push_back(across_ * width + k + mod(thread, 4) * 2);
+  }
+  const Val zero = splat(writer_.constant({plan.sumType, 0}), plan.engine == kThread ? kThreadRun : 2);
+  for (const Expr row : rows_) {
+    for (const Expr column : columns_) pieces_.push_back({row, column, writer_.variable(zero)});
+  }
+}
+
+void Multiplier::add(const SharedTile& lhs, const SharedTile& rhs) {
+  if (plan_.engine == kThread) addByThread(lhs, rhs);
+  if (plan_.engine == kWarpEngine) addByWarp(lhs, rhs);
+  if (plan_.engine == kWarpgroup) addByWarpgroup(lhs, rhs);
+}
+
+void Multiplier::addByThread(const SharedTile& lhs, const SharedTile& rhs) {
+  const int64_t depth = plan_.depth / plan_.slices;
+  const int run = static_cast<int>(std::min(std::ssize(rows_), kThreadRun));
+  const auto step = [&](Expr k) {
+    k = slice_ * depth + k;
+    const Vals right =
+        mapped(columns_, [&](Expr column) { return loadRun(indexer_, rhs.at(indexer_, column, k), kThreadRun); });
+    for (size_t first = 0; first < rows_.size(); first += run) {
+      const Val left = loadRun(indexer_, lhs.at(indexer_, rows_[first], k), run);
+      for (int row = 0; row < run; ++row) {
+        for (size_t column = 0; column < right.size(); ++column) {
+          const Val sum = pieceAt(first + row, column).variable;
+          const Val product = laneOf(left, row) * right[column];
+          writer_.set(sum, writer_.get(sum) + product);
+        }
+      }
+    }
+  };
+  indexer_.loop(depth, step, static_cast<int>(depth));
+}
+
+/// Four 8-line blocks: the upper and lower positions at the first half of the depth, then at the second.
+Val Multiplier::loadFragments(const SharedTile& tile, Expr position, Expr k) {
+  const Expr thread = context_.thread();
+  const Expr line = mod(thread, 8);
+  position = position + mod(floorDiv(thread, 8), 2) * 8;
+  k = k + mod(floorDiv(thread, 16), 2) * (kFragmentBytes / 2 / tile.layout.elementBytes());
+  const bool transposes = !tile.layout.alongDepth;
+  const Val address =
+      transposes ? tile.addressOf(indexer_, position, k + line) : tile.addressOf(indexer_, position + line, k);
+  return writer_.effect(Op::LoadFragments, {DType::U32, 4}, {address}, transposes ? 1 : 0);
+}
+
+void Multiplier::addByWarp(const SharedTile& lhs, const SharedTile& rhs) {
+  const int64_t depth = plan_.depth / plan_.slices;
+  const auto fragmentsOf = [&](const SharedTile& tile, Expr engine, size_t blocks, Expr k) {
+    const auto count = static_cast<int64_t>(blocks / 2);
+    return mapped(counting(count), [&](size_t n) {
+      return loadFragments(tile, (engine * count + static_cast<int64_t>(n)) * kFragmentRows, k);
+    });
+  };
+  for (int64_t k = 0; k < depth; k += kFragmentBytes / lhs.layout.elementBytes()) {
+    const Vals left = fragmentsOf(lhs, down_, rows_.size(), slice_ * depth + k);
+    const Vals right = fragmentsOf(rhs, across_, columns_.size(), slice_ * depth + k);
+    for (size_t row = 0; row < rows_.size(); row += 2) {
+      for (size_t column = 0; column < columns_.size(); ++column) {
+        const int half = static_cast<int>(column % 2);
+        const Val pair = writer_.shuffle(right[column / 2], right[column / 2], {half, half + 2});
+        writer_.effect(Op::MultiplyFragments, {plan_.factorType},
+                       {left[row / 2], pair, pieceAt(row, column).variable, pieceAt(row + 1, column).variable});
+      }
+    }
+  }
+}
+
+/// In the order of wgmma's registers.
+Vals Multiplier::variables() const {
+  return mapped(counting(pieces_.size()), [&](size_t k) { return pieceAt(k % 2, k / 2).variable; });
+}
+
+void Multiplier::addByWarpgroup(const SharedTile& lhs, const SharedTile& rhs) {
+  const auto slabBytes = [](const TileLayout& tile) {
+    return tile.alongDepth ? 0 : static_cast<int>(tile.bytes() / tile.slabs());
+  };
+  writer_.effect(Op::StartMultiplies, {}, variables());
+  for (int64_t k = 0; k < plan_.depth; k += kFragmentBytes / lhs.layout.elementBytes()) {
+    const Vals tiles = {lhs.addressOf(indexer_, down_ * (plan_.rows / plan_.down), k), rhs.addressOf(indexer_, 0, k)};
+    writer_.effect(Op::MultiplyTiles, {plan_.factorType}, concatenated(tiles, variables()), 0,
+                   TileOperands{slabBytes(lhs.layout), slabBytes(rhs.layout)});
+  }
+  writer_.effect(Op::CommitMultiplies, {}, {});
+  writer_.effect(Op::AwaitMultiplies, {}, variables(), lag(plan_));
+}
+
+void Multiplier::spill(Val address) {
+  for (const auto& [row, column, variable] : pieces_) {
+    storeRun(indexer_, {address, (slice_ * plan_.rows + row) * plan_.sumStride() + column}, writer_.get(variable));
+  }
+}
+
+void Multiplier::drain(Expr start, const std::function<void(const Results&)>& visit) {
+  if (!plan_.regroupsSums()) {
+    for (size_t row = 0; row < rows_.size(); ++row) {
+      visit(mapped(counting(columns_.size()), [&](size_t column) {
+        return Result{rows_[row], columns_[column], 1, writer_.get(pieceAt(row, column).variable)};
+      }));
+    }
+    return;
+  }
+  if (lag(plan_) > 0) {
+    writer_.effect(Op::AwaitMultiplies, {}, variables(), 0);
+    context_.barrier();
+  }
+  const Val address = context_.scratchAt(plan_.sumType, start);
+  spill(address);
+  context_.barrier();
+
+  const int lanes = context_.lanes();
+  const int64_t vectors = plan_.rows * plan_.columns / lanes;
+  const int64_t share = divideUp(vectors, plan_.threads());
+  const int64_t batch = share % 4 == 0 ? 4 : share % 3 == 0 ? 3 : std::min<int64_t>(share, 2);
+  indexer_.loop(divideUp(share, batch), [&](Expr turn) {
+    visit(mapped(counting(batch), [&](size_t k) {
+      const Expr vector = (turn * batch + static_cast<int64_t>(k)) * plan_.threads() + context_.thread();
+      Result result{floorDiv(vector, plan_.columns / lanes), mod(vector, plan_.columns / lanes) * lanes,
+                    less(vector, vectors)};
+      // Slices are added in order, so the result is the same in every run.
+      for (int64_t slice = 0; slice < plan_.slices; ++slice) {
+        const Expr offset = (slice * plan_.rows + result.row) * plan_.sumStride() + result.column;
+        const Val part = loadRun(indexer_, {address, offset, result.active, true}, lanes);
+        result.sums = slice == 0 ? part : result.sums + part;
+      }
+      return result;
+    }));
+  });
+}
+
+}  // namespace ingot::kernel::gpu

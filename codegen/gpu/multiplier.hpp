@@ -1,0 +1,59 @@
+#pragma once
+
+#include "codegen/gpu/tile_plan.hpp"
+
+namespace ingot::kernel::gpu {
+
+/// A work-group's tile of sums, spread over its threads' registers, and the engine that adds products to it.
+class Multiplier {
+ public:
+  /// A few sums of one row, in a variable of this thread.
+  struct Piece {
+    Expr row;
+    Expr column;
+    Val variable;
+  };
+  /// A vector of finished sums, and whether this thread has one.
+  struct Result {
+    Expr row;
+    Expr column;
+    Expr active;
+    Val sums;
+  };
+  using Results = std::vector<Result>;
+
+  Multiplier(GpuContext& context, const TilePlan& plan);
+
+  const std::vector<Piece>& pieces() const { return pieces_; }
+  /// How many earlier calls of `add` may still be reading their tiles when it returns.
+  static int64_t lag(const TilePlan& plan) { return plan.engine == kWarpgroup ? 1 : 0; }
+  void add(const SharedTile& lhs, const SharedTile& rhs);
+  /// Writes the sums to scratch memory, `sumStride` apart and slice after slice.
+  void spill(Val address);
+  /// Hands out the sums as the kernel's vectors, a few at a time. It may use `sumBytes` of scratch memory from `start`,
+  /// which may be where the tiles were.
+  void drain(Expr start, const std::function<void(const Results&)>& visit);
+
+ private:
+  void addByThread(const SharedTile& lhs, const SharedTile& rhs);
+  void addByWarp(const SharedTile& lhs, const SharedTile& rhs);
+  void addByWarpgroup(const SharedTile& lhs, const SharedTile& rhs);
+  Val loadFragments(const SharedTile& tile, Expr position, Expr k);
+  Vals variables() const;
+  const Piece& pieceAt(size_t row, size_t column) const { return pieces_[(row * columns_.size()) + column]; }
+
+  GpuContext& context_;
+  Writer& writer_;
+  Indexer& indexer_;
+  TilePlan plan_;
+  /// Where this thread's engine lies in the grid of engines.
+  Expr slice_;
+  Expr down_;
+  Expr across_;
+  /// The thread has a piece for each of these rows and columns.
+  Exprs rows_;
+  Exprs columns_;
+  std::vector<Piece> pieces_;
+};
+
+}  // namespace ingot::kernel::gpu

@@ -1,0 +1,58 @@
+// How a work-group computes one tile of a matrix product, and the cost model that chooses it.
+#pragma once
+
+#include "codegen/gpu/shared_tile.hpp"
+#include "codegen/gpu/work_group.hpp"
+
+namespace ingot::kernel::gpu {
+
+/// What multiplies: each thread with its own registers, each warp with mma.sync, or each four warps with wgmma.
+enum Engine : int64_t { kThread, kWarpEngine, kWarpgroup };
+
+struct TilePlan {
+  int64_t engine = kThread;
+  int64_t rows = 1;
+  int64_t columns = 1;
+  /// How far the sum advances between barriers.
+  int64_t depth = 1;
+  /// The engines lie in a grid over the tile. Each of `slices` such grids takes a part of the depth.
+  int64_t down = 1;
+  int64_t across = 1;
+  int64_t slices = 1;
+  /// How many tiles of each factor are in scratch memory at once.
+  int64_t stages = 2;
+  DType factorType = DType::F32;
+  DType sumType = DType::F32;
+
+  int64_t engineThreads() const;
+  int64_t threads() const { return down * across * slices * engineThreads(); }
+  /// The elements that a thread moves at once.
+  int lanes() const { return isStorageOnly(factorType) ? 8 : 4; }
+  /// The layout of a factor's tile, which follows memory where the engine can read either.
+  TileLayout layoutFor(int64_t extent, bool memoryRunsAlongDepth) const;
+  /// Whether sums pass through scratch memory on their way out, and the distance between rows there.
+  bool regroupsSums() const { return engine != kThread || slices > 1; }
+  int64_t sumStride() const { return columns + 8; }
+  int64_t sumBytes() const { return slices * rows * sumStride() * static_cast<int64_t>(byteSize(sumType)); }
+};
+
+struct ProductShape {
+  Expr batch;
+  Expr rows;
+  Expr columns;
+  Expr depth;
+  bool lhsAlongDepth = true;
+  bool rhsAlongDepth = true;
+};
+
+/// The type that tensor cores should multiply these values in, if they may be used. Float32 stands for TF32.
+std::optional<DType> tensorCoreType(const GpuContext& context, const Values& factors);
+
+TilePlan chooseTilePlan(GpuContext& context, const ProductShape& shape, std::optional<DType> tensorCores,
+                        DType sumType);
+/// The tiles of each factor that a sum of this depth ever has in scratch memory.
+int64_t slotsFor(const TilePlan& plan, Expr depth);
+/// How many work-groups of this plan can share a multiprocessor.
+int64_t residentsOf(const TilePlan& plan, const ProductShape& shape, const Gpu& gpu);
+
+}  // namespace ingot::kernel::gpu

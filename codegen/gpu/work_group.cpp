@@ -1,0 +1,72 @@
+#include "codegen/gpu/work_group.hpp"
+
+#include "compiler/support/error.hpp"
+
+namespace ingot::kernel::gpu {
+
+GpuContext::GpuContext(const Group& group, const FusedGraph& fused, const Gpu& gpu, Chooser chooser)
+    : Context(group, fused, gpu.architecture, std::move(chooser)), gpu_(gpu) {}
+
+Index GpuContext::workGroups(const Shape& counts, int64_t threads, int64_t residents) {
+  launch().tasks = product(counts);
+  workGroup_ = {.threads = threads, .residents = residents};
+  thread_ = indexer().bind(writer().pure(Op::Thread, {DType::I32}, {}), threads);
+  // The runtime refuses a larger grid.
+  return unravel(indexer().bind(writer().pure(Op::Task, {DType::I32}, {}), min(product(counts), INT32_MAX)), counts);
+}
+
+Index GpuContext::tasks(const Shape& counts, Expr /*cycles*/) {
+  const Expr count = product(counts);
+  const Expr first = workGroups({ceilDiv(count, kWarp)}, kWarp)[0] * kWarp;
+  awaitInputs();
+  indexer().when(lessEqual(count, first + thread_), [&] { writer().effect(Op::Leave, {}, {}); });
+  return unravel(indexer().bind(indexer().integer(first + thread_), count), counts);
+}
+
+void GpuContext::awaitInputs() {
+  if (writer().has(Architecture::Sm90a)) writer().effect(Op::AwaitInputs, {}, {});
+}
+
+Val GpuContext::combineAcross(Team team, Val value, const std::function<Val(Val, Val)>& combine) {
+  constexpr int64_t kWidestRound = 16;
+  const Type type = value.type();
+  const bool exchanges = writer().has(Architecture::Sm80) && byteSize(type.element) == 4;
+  for (; exchanges && team.size > 1 && team.stride < kWarp; team = {team.size / 2, team.stride * 2}) {
+    value = combine(value, writer().effect(Op::Exchange, type, {value}, team.stride));
+  }
+  while (team.size > 1) {
+    const int64_t width = std::min(team.size, kWidestRound);
+    const Val board = scratch(type.element, threads() * type.lanes);
+    storeRun(indexer(), {board, thread_ * type.lanes}, value);
+    barrier();
+    const Expr leader = thread_ - mod(floorDiv(thread_, team.stride), width) * team.stride;
+    for (int64_t k = 0; k < width; ++k) {
+      const Val posted = loadRun(indexer(), {board, (leader + k * team.stride) * type.lanes, 1, true}, type.lanes);
+      value = k == 0 ? posted : combine(value, posted);
+    }
+    team = {team.size / width, team.stride * width};
+  }
+  return value;
+}
+
+Run GpuContext::runFrom(Expr first, Expr extent) {
+  const Expr position = first + indexer().lane();
+  return {position, less(mod(extent, lanes()) == 0 ? first : position, extent)};
+}
+
+int64_t GpuContext::addTensorMap(const TensorMap& map) {
+  launch().tensorMaps.push_back(map);
+  return std::ssize(launch().tensorMaps) - 1;
+}
+
+Generated GpuContext::finish(std::string generator) {
+  launch().threads = workGroup_.threads;
+  workGroup_.scratchBytes = launch().scratchBytes.value();
+  invariant(workGroup_.scratchBytes <= gpu_.scratchBytes, "a kernel has too much scratch memory");
+  Generated generated = Context::finish(std::move(generator));
+  generated.kernel.workGroup = workGroup_;
+  generated.kernel.tensorMaps = generated.planned.launch.tensorMaps.size();
+  return generated;
+}
+
+}  // namespace ingot::kernel::gpu

@@ -1,0 +1,61 @@
+// What a GPU generator works with beyond a Context: the threads of a work-group, and what they do together.
+#pragma once
+
+#include "codegen/elements.hpp"
+
+namespace ingot::kernel::gpu {
+
+inline constexpr int64_t kWarp = 32;
+
+/// What the generators need to know about a GPU.
+struct Gpu {
+  Architecture architecture = Architecture::OpenCl;
+  /// The most that a work-group may have on any device of this architecture.
+  int64_t scratchBytes = int64_t{32} << 10;
+  /// For cost models only.
+  int64_t multiprocessors = 132;
+};
+
+/// Threads that work on one result. Their numbers lie `stride` apart, and both figures are powers of two.
+struct Team {
+  int64_t size = 1;
+  int64_t stride = 1;
+};
+
+/// A vector of consecutive positions, of which those past an extent are off.
+struct Run {
+  Expr position;
+  Expr active;
+};
+
+class GpuContext : public Context {
+ public:
+  GpuContext(const Group& group, const FusedGraph& fused, const Gpu& gpu, Chooser chooser);
+
+  const Gpu& gpu() const { return gpu_; }
+  int64_t threads() const { return workGroup_.threads; }
+  Expr thread() const { return thread_; }
+
+  /// Launches a work-group for each position in `counts`, and returns this one's.
+  Index workGroups(const Shape& counts, int64_t threads, int64_t residents = 1);
+  /// A thread for each position.
+  Index tasks(const Shape& counts, Expr cycles) override;
+  /// Every kernel calls this once, before it touches anything but constants.
+  void awaitInputs();
+  void barrier() { writer().effect(Op::Barrier, {}, {}); }
+  /// Gives every member of a team the combination of all their values. The whole work-group must take part.
+  Val combineAcross(Team team, Val value, const std::function<Val(Val, Val)>& combine);
+  /// The vector that starts at `first`, a multiple of its width.
+  Run runFrom(Expr first, Expr extent);
+  /// Returns its number.
+  int64_t addTensorMap(const TensorMap& map);
+
+  Generated finish(std::string generator) override;
+
+ private:
+  Gpu gpu_;
+  WorkGroup workGroup_;
+  Expr thread_;
+};
+
+}  // namespace ingot::kernel::gpu

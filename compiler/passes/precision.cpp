@@ -1,0 +1,83 @@
+#include "compiler/passes/precision.hpp"
+
+#include "compiler/passes/passes.hpp"
+
+namespace ingot {
+namespace {
+
+/// A sum of more terms than this is a statistic, such as a variance, and may be far larger than any activation.
+constexpr double kLargestWindow = 64;
+
+bool multiplies(const Group& group) {
+  return group.kind == GroupKind::Contraction || group.kind == GroupKind::Attention;
+}
+
+bool holdsExactly(DType half, Value value) {
+  for (; value.as<op::View>(); value = value.input(0)) {
+    if (value.as<op::View>()->fill.bits != 0) return false;
+  }
+  if (isWidening(value)) return value.input(0).dtype() == half;
+  const auto* constant = value.as<op::Constant>();
+  if (constant == nullptr || value.dtype() != DType::F32) return false;
+  for (int64_t k = 0; k < constant->tensor.count(); ++k) {
+    const double element = constant->tensor.get(k).real();
+    if (Scalar::ofReal(half, element).real() != element) return false;
+  }
+  return true;
+}
+
+}  // namespace
+
+std::optional<DType> halfTypeOf(Precision precision) {
+  if (precision == Precision::F16) return DType::F16;
+  if (precision == Precision::Bf16) return DType::BF16;
+  return std::nullopt;
+}
+
+double largestFinite(DType half) { return Scalar{half, Scalar::highest(half).bits - 1}.real(); }
+
+bool isWidening(Value value) {
+  const auto* map = value.as<op::Map>();
+  return map != nullptr && map->function == ScalarOp::Cast && value.dtype() == DType::F32 &&
+         isStorageOnly(value.input(0).dtype());
+}
+
+std::optional<DType> exactHalfType(const Values& values) {
+  for (const DType half : {DType::BF16, DType::F16}) {
+    if (std::ranges::all_of(values, [&](Value value) { return holdsExactly(half, value); })) return half;
+  }
+  return std::nullopt;
+}
+
+// Activations are the factors of products and what follows from their results. Masks, positions and whatever else is
+// computed from the inputs alone keep their range.
+void lowerPrecision(FusedGraph& fused, Precision precision) {
+  fused.precision = precision;
+  const std::optional<DType> half = halfTypeOf(precision);
+  if (!half) return;
+
+  std::unordered_set<Value> factors;
+  std::unordered_set<Value> exempt = fused.rowMajor;
+  for (const Group& group : fused.groups) {
+    // A scatter updates its result in place.
+    if (group.kind == GroupKind::Scatter) exempt.insert(group.stores[0].target);
+    if (group.kind == GroupKind::Contraction) {
+      for (const Value operand : group.anchors[0].node->inputs) factors.insert(viewedValue(operand));
+    }
+  }
+  for (const Group& group : fused.groups) {
+    const bool followsProducts = multiplies(group) || std::ranges::any_of(readsOf(group, fused).loads, [&](auto& load) {
+                                   return fused.storageOf(load.value).narrowed.has_value();
+                                 });
+    for (const Store& store : group.stores) {
+      const Value target = store.target;
+      const bool statistic =
+          group.kind == GroupKind::Scan ||
+          (store.placement.perRow && typicalCount(group.domain) > kLargestWindow * typicalCount(target.shape()));
+      if (target.dtype() != DType::F32 || exempt.contains(target)) continue;
+      if (factors.contains(target) || (followsProducts && !statistic)) fused.layouts.at(target).narrowed = half;
+    }
+  }
+}
+
+}  // namespace ingot

@@ -1,0 +1,129 @@
+// GPU kernels, run in the interpreter.
+#include <catch2/catch_get_random_seed.hpp>
+#include <catch2/catch_test_macros.hpp>
+
+#include "compiler/graph/builder.hpp"
+#include "compiler/graph/evaluator.hpp"
+#include "compiler/graph/printer.hpp"
+#include "compiler/support/error.hpp"
+#include "compiler/support/sequences.hpp"
+#include "tests/unit/codegen/random_graph.hpp"
+#include "tests/unit/interpreter/interpreter.hpp"
+#include "tools/host/comparison.hpp"
+
+namespace ingot::test {
+namespace {
+
+using Options = std::map<std::string, int64_t>;
+
+void compare(const Graph& graph, const LoweredModel& model, size_t processor, uint64_t seed, double tolerance) {
+  std::mt19937_64 random(seed);
+  const std::vector<Tensor> inputs = randomInputs(graph, random);
+  const std::vector<Tensor> expected = evaluate(graph, inputs);
+  const std::vector<Tensor> actual = interpret(model, processor, inputs);
+  for (size_t k = 0; k < expected.size(); ++k) {
+    INFO("output " << k << ": " << describeType(expected[k]));
+    CHECK(findMismatch(actual[k], expected[k], {tolerance, tolerance}).value_or("agrees") == "agrees");
+  }
+}
+
+void compareRandomGraphs(uint64_t firstSeed, uint64_t count) {
+  constexpr std::array kPrecisions = {Precision::Full, Precision::Full, Precision::F16, Precision::Tf32,
+                                      Precision::F16};
+  for (uint64_t seed = firstSeed; seed < firstSeed + count; ++seed) {
+    const Graph graph = randomGraph(seed);
+    INFO("seed " << seed << '\n' << graph);
+    const Precision precision = kPrecisions[seed % kPrecisions.size()];
+    CompileOptions options{.target = Target::Cuda, .precision = precision, .verify = true};
+    if (seed % 5 == 0) options.target = Target::OpenCl;
+    if (seed % 2 == 0) options.randomOptionsSeed = seed;
+    const LoweredModel model = lowerGraph(graph, options);
+    compare(graph, model, seed % 3 == 0 ? model.kernels.size() - 1 : 0, seed,
+            precision == Precision::Full ? 1e-4 : 1e-2);
+  }
+}
+
+struct Product {
+  int64_t rows = 0;
+  int64_t columns = 0;
+  int64_t depth = 0;
+  bool transposedLhs = false;
+  bool transposedRhs = false;
+  bool constantRhs = false;
+};
+
+/// Its inputs are multiples of 1/16, which every factor type holds exactly.
+Graph graphOf(const Product& product, DType type) {
+  Builder builder;
+  std::mt19937_64 random(product.depth);
+  const auto factor = [&](const std::string& name, int64_t extent, bool transposed, bool constant) {
+    const Shape shape = transposed ? Shape{product.depth, extent} : Shape{extent, product.depth};
+    const Value stored = constant ? builder.constant(randomTensor(type, staticSizes(shape), random))
+                                  : builder.input({name, shape}, {type, shape});
+    const Value wide = builder.cast(stored, DType::F32);
+    return transposed ? builder.transpose(wide, {1, 0}) : wide;
+  };
+  const Value lhs = factor("a", product.rows, product.transposedLhs, false);
+  const Value rhs = factor("b", product.columns, product.transposedRhs, product.constantRhs);
+  return builder.finish(
+      {"y"}, {builder.contract(lhs, {0, 2}, rhs, {1, 2}, {product.rows, product.columns, product.depth}, 2)});
+}
+
+bool uses(const kernel::Kernels& kernels, kernel::Op op) {
+  return std::ranges::any_of(kernels, [&](const kernel::Kernel& kernel) {
+    return std::ranges::find(kernel.instructions, op, &kernel::Instruction::op) != kernel.instructions.end();
+  });
+}
+
+void checkProducts(DType type, const Options& forced, const std::vector<kernel::Op>& expected) {
+  uint64_t seed = 0;
+  for (const Product product :
+       {Product{70, 40, 264}, {72, 88, 80, true, true}, {24, 136, 136, false, true, true}, {8, 24, 456, true}}) {
+    const Graph graph = graphOf(product, type);
+    INFO(graph);
+    const LoweredModel model = lowerGraph(graph, {.target = Target::Cuda,
+                                                  .precision = type == DType::F32 ? Precision::Tf32 : Precision::Full,
+                                                  .verify = true,
+                                                  .randomOptionsSeed = ++seed,
+                                                  .forcedOptions = forced});
+    for (const kernel::Op op : expected) CHECK(uses(model.kernels[0], op));
+    compare(graph, model, 0, seed, 0);
+  }
+}
+
+}  // namespace
+
+TEST_CASE("Random graphs give the evaluator's results on GPUs") { compareRandomGraphs(2000, 90); }
+
+// Hidden because it takes minutes. Catch2's --rng-seed picks the graphs.
+TEST_CASE("Many random graphs on GPUs", "[.][long]") { compareRandomGraphs(uint64_t{Catch::getSeed()} * 1000, 500); }
+
+TEST_CASE("Warps multiply on tensor cores, fed by asynchronous copies") {
+  for (const DType type : {DType::F16, DType::BF16, DType::F32})
+    checkProducts(type, {{"engine", 1}}, {kernel::Op::MultiplyFragments});
+}
+
+TEST_CASE("Warpgroups multiply on tensor cores") {
+  using enum kernel::Op;
+  checkProducts(DType::F16, {{"engine", 2}, {"rows", 64}, {"copy engine", 1}}, {MultiplyTiles, CopyTile});
+  checkProducts(DType::BF16, {{"engine", 2}, {"rows", 128}, {"copy engine", 0}}, {MultiplyTiles, CopyAsync});
+}
+
+TEST_CASE("The interpreter notices a missing wait") {
+  const Graph graph = graphOf({16, 32, 264}, DType::F16);
+  using enum kernel::Op;
+  for (const kernel::Op wait : {Barrier, AwaitCopies, AwaitInputs, PublishScratch, AwaitMultiplies}) {
+    LoweredModel model =
+        lowerGraph(graph, {.target = Target::Cuda, .forcedOptions = {{"engine", 2}, {"copy engine", 0}}});
+    kernel::Kernel& kernel = model.kernels[0][0];
+    const auto isWait = [&](kernel::Id id) { return kernel.instructions[id].op == wait; };
+    std::erase_if(kernel.body, isWait);
+    for (kernel::Instruction& instruction : kernel.instructions) {
+      for (kernel::Body& body : instruction.bodies) std::erase_if(body, isWait);
+    }
+    std::mt19937_64 random(1);
+    CHECK_THROWS_AS(interpret(model, 0, randomInputs(graph, random)), InternalError);
+  }
+}
+
+}  // namespace ingot::test

@@ -1,0 +1,65 @@
+// Asynchronous copies: cp.async, and the copy engine with its signals.
+#include <cstring>
+
+#include "compiler/support/error.hpp"
+#include "tests/unit/interpreter/work_group.hpp"
+
+namespace ingot::test {
+
+void WorkGroup::copyAsync(const Instruction& instruction, int thread) {
+  constexpr int64_t kBytes = 16;
+  const std::vector<kernel::Id>& x = instruction.operands;
+  const Range to{static_cast<int64_t>(bits(x[0], thread)), kBytes};
+  const Range from{static_cast<int64_t>(bits(x[1], thread)), kBytes};
+  invariant(to.start % kBytes == 0 && from.start % kBytes == 0, "a copy is misaligned");
+  std::byte* const target = scratch_.startCopy(thread, to);
+  std::memset(target, 0, kBytes);
+  if (bits(x[2], thread) != 0) std::memcpy(target, global(kernel_.originOf(x[1]).immediate, from), kBytes);
+  copies_[thread].back().push_back(to);
+}
+
+void WorkGroup::awaitCopies(size_t pending, int thread) {
+  for (Batches& batches = copies_[thread]; batches.size() > pending + 1; batches.pop_front()) {
+    for (const Range range : batches.front()) scratch_.endCopy(thread, range);
+  }
+}
+
+void WorkGroup::copyTile(const Instruction& instruction, int thread) {
+  const std::vector<kernel::Id>& x = instruction.operands;
+  const KernelArguments::Map& map = arguments_.maps[instruction.immediate];
+  int64_t count = 1;
+  for (const int64_t size : map.box) {
+    invariant(size <= 256, "a box is too large");
+    count *= size;
+  }
+  const Range to{static_cast<int64_t>(bits(x[0], thread)), count * map.elementBytes};
+  invariant(to.start % 1024 == 0 && map.box[0] * map.elementBytes == 128, "a box does not fit the swizzle");
+  invariant(std::ranges::all_of(map.strides, [](int64_t stride) { return stride % 16 == 0; }),
+            "a stride is misaligned");
+  std::byte* const target = scratch_.startCopy(thread, to);
+  std::memset(target, 0, to.bytes);
+  for (int64_t element = 0; element < count; ++element) {
+    Range from{0, map.elementBytes};
+    bool inside = true;
+    int64_t rest = element;
+    for (size_t axis = 0; axis < map.box.size(); rest /= map.box[axis++]) {
+      const int64_t coordinate = scalar(x[axis + 2], thread).integer() + (rest % map.box[axis]);
+      inside = inside && coordinate >= 0 && coordinate < map.sizes[axis];
+      from.start += coordinate * (axis == 0 ? map.elementBytes : map.strides[axis - 1]);
+    }
+    if (inside) std::memcpy(target + swizzled(element * map.elementBytes), global(map.buffer, from), from.bytes);
+  }
+  Signal& signal = signalAt(x[1], thread);
+  signal.bytesMissing -= to.bytes;
+  signal.copies.push_back(to);
+}
+
+void WorkGroup::awaitSignal(const Instruction& instruction) {
+  Signal& signal = signalAt(instruction.operands[0], 0);
+  invariant(signal.phase % 2 == bits(instruction.operands[1], 0), "a wait is for a phase that is long over");
+  invariant(signal.arrivals == signal.arrivalsNeeded && signal.bytesMissing == 0, "a wait never ends");
+  for (const Range range : signal.copies) scratch_.endCopy(ScratchMemory::kSeveral, range);
+  signal = {.arrivalsNeeded = signal.arrivalsNeeded, .phase = signal.phase + 1};
+}
+
+}  // namespace ingot::test

@@ -1,0 +1,104 @@
+// ldmatrix, mma.sync and wgmma, with the layouts that the PTX manual gives them.
+#include <cstring>
+
+#include "compiler/support/error.hpp"
+#include "tests/unit/interpreter/work_group.hpp"
+
+namespace ingot::test {
+namespace {
+
+constexpr int kWarp = 32;
+constexpr int kWarpgroup = 128;
+constexpr int kTileDepth = 16;
+
+/// Element `k` of a 32-bit register.
+double factorIn(uint64_t word, DType type, int k) {
+  if (type == DType::F32) return Scalar{type, (word + 0x1000) & 0xffffe000}.real();
+  return Scalar{type, (word >> (16 * k)) & 0xffff}.real();
+}
+
+}  // namespace
+
+/// Threads 8m to 8m + 7 give the lines of matrix m, and each four threads receive one line, or one column.
+uint64_t WorkGroup::loadFragment(const Instruction& instruction, int thread, int lane) {
+  const int line = thread % kWarp / 4;
+  uint64_t word = 0;
+  for (const int half : {0, 1}) {
+    const int along = (thread % 4 * 2) + half;
+    const auto [row, column] = instruction.immediate != 0 ? std::pair(along, line) : std::pair(line, along);
+    const auto address =
+        static_cast<int64_t>(bits(instruction.operands[0], (thread / kWarp * kWarp) + (8 * lane) + row));
+    invariant(address % 16 == 0, "a fragment's line is misaligned");
+    uint16_t element = 0;
+    std::memcpy(&element, scratch_.read(thread, {address + (int64_t{2} * column), 2}), 2);
+    word |= uint64_t{element} << (16 * half);
+  }
+  return word;
+}
+
+void WorkGroup::addTo(kernel::Id variable, int thread, int lane, double addend) {
+  bits(variable, thread, lane) = Scalar::ofReal(DType::F32, scalar(variable, thread, lane).real() + addend).bits;
+}
+
+void WorkGroup::multiplyFragments(const Instruction& instruction, int thread) {
+  const std::vector<kernel::Id>& x = instruction.operands;
+  const DType type = instruction.type.element;
+  const int warp = thread / kWarp * kWarp;
+  for (const int lower : {0, 1}) {
+    for (const int lane : {0, 1}) {
+      const int row = thread % kWarp / 4;
+      const int column = (thread % 4 * 2) + lane;
+      double sum = 0;
+      // Four threads hold a word each of both halves of the depth.
+      for (int word = 0; word < 8; ++word) {
+        const uint64_t lhs = bits(x[0], warp + (4 * row) + (word % 4), (word / 4 * 2) + lower);
+        const uint64_t rhs = bits(x[1], warp + (4 * column) + (word % 4), word / 4);
+        for (int k = 0; k < (type == DType::F32 ? 1 : 2); ++k) sum += factorIn(lhs, type, k) * factorIn(rhs, type, k);
+      }
+      addTo(x[2 + lower], thread, lane, sum);
+    }
+  }
+}
+
+/// `extent` rows or columns of `kTileDepth` elements.
+std::vector<double> WorkGroup::holdTile(const Instruction& instruction, size_t operand, int thread, int64_t extent) {
+  const auto start = static_cast<int64_t>(bits(instruction.operands[operand], thread));
+  const int64_t slabBytes = instruction.pattern[operand];
+  std::vector<double> elements;
+  for (int64_t position = 0; position < extent; ++position) {
+    for (int64_t k = 0; k < kTileDepth; ++k) {
+      const int64_t offset =
+          slabBytes == 0 ? (position * 128) + (k * 2) : (position / 64 * slabBytes) + (k * 128) + (position % 64 * 2);
+      uint16_t element = 0;
+      std::memcpy(&element, scratch_.hold(multiplies_.back().emplace_back(swizzled(start + offset), 2)), 2);
+      elements.push_back(factorIn(element, instruction.type.element, 0));
+    }
+  }
+  return elements;
+}
+
+void WorkGroup::multiplyTiles(const Instruction& instruction) {
+  busy_.assign(instruction.operands.begin() + 2, instruction.operands.end());
+  for (int first = 0; first < threads_; first += kWarpgroup) {
+    const std::vector<double> lhs = holdTile(instruction, 0, first, 64);
+    const std::vector<double> rhs = holdTile(instruction, 1, first, 4 * std::ssize(busy_));
+    for (int thread = 0; thread < kWarpgroup; ++thread) {
+      for (int sum = 0; sum < 2 * std::ssize(busy_); ++sum) {
+        const int row = (thread / kWarp * 16) + (sum / 2 % 2 * 8) + (thread % kWarp / 4);
+        const int column = (sum / 4 * 8) + (thread % 4 * 2) + (sum % 2);
+        double total = 0;
+        for (int k = 0; k < kTileDepth; ++k) total += lhs[(row * kTileDepth) + k] * rhs[(column * kTileDepth) + k];
+        addTo(busy_[sum / 2], first + thread, sum % 2, total);
+      }
+    }
+  }
+}
+
+void WorkGroup::awaitMultiplies(size_t pending) {
+  for (; multiplies_.size() > pending + 1; multiplies_.pop_front()) {
+    for (const Range range : multiplies_.front()) scratch_.release(range);
+  }
+  if (pending == 0) busy_.clear();
+}
+
+}  // namespace ingot::test

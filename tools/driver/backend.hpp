@@ -1,0 +1,22 @@
+#pragma once
+
+#include "codegen/context.hpp"
+#include "compiler/passes/usage.hpp"
+#include "tools/driver/pipeline.hpp"
+
+namespace ingot {
+
+/// All that the pipeline knows of a target.
+struct Backend {
+  using Generate = std::function<kernel::Generated(const Group&, const FusedGraph&, const kernel::Chooser&)>;
+
+  OperandAccess operandAccess = OperandAccess::InPlace;
+  /// One for each processor that the package serves, the preferred one first.
+  std::vector<Generate> generators;
+  std::function<decltype(CompiledModel::code)(const std::vector<kernel::Kernels>&)> compile;
+};
+
+/// Refuses options that do not apply to the target.
+Backend backendFor(const CompileOptions& options);
+
+}  // namespace ingot
