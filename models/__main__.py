@@ -25,7 +25,9 @@ RECIPES = {
     "resnet50": Recipe("vision"),
     "mobilenetv2": Recipe("vision"),
     "convnext_tiny": Recipe("vision"),
-    "minilm": Recipe("minilm", default_exporter=None),
+    "minilm": Recipe("bert", default_exporter=None),
+    "bert_base": Recipe("bert"),
+    "driving": Recipe("driving"),
     "gpt2": Recipe("gpt2"),
 }
 

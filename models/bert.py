@@ -1,6 +1,7 @@
-"""The sentence encoder all-MiniLM-L6-v2, without its final pooling."""
+"""BERT-base and the sentence encoder all-MiniLM-L6-v2, without their final pooling."""
 
 import shutil
+from dataclasses import dataclass
 from pathlib import Path
 
 import torch
@@ -12,15 +13,25 @@ from . import seeding
 from .export import export
 from .request import Request, downloading
 
-ONNX_REPOSITORY = "Xenova/all-MiniLM-L6-v2"
-WEIGHTS_REPOSITORY = "sentence-transformers/all-MiniLM-L6-v2"
+MINILM_ONNX = "Xenova/all-MiniLM-L6-v2"
 VOCABULARY = 30522
-WIDTH = 384
 
-# The names in the published file.
+# The names in MiniLM's published file.
 TOKENS = ("batch_size", "sequence_length")
 INPUTS = dict.fromkeys(["input_ids", "attention_mask", "token_type_ids"], TOKENS)
-OUTPUTS = {"last_hidden_state": (*TOKENS, WIDTH)}
+
+
+@dataclass(frozen=True)
+class Size:
+    repository: str
+    width: int
+    layers: int
+
+
+SIZES = {
+    "minilm": Size("sentence-transformers/all-MiniLM-L6-v2", 384, 6),
+    "bert_base": Size("google-bert/bert-base-uncased", 768, 12),
+}
 
 
 class Encoder(nn.Module):
@@ -30,8 +41,8 @@ class Encoder(nn.Module):
 
     def forward(self, input_ids: Tensor, attention_mask: Tensor, token_type_ids: Tensor) -> Tensor:
         # Built here because transformers' mask code, and whether it traces, changes between versions.
-        bias = (1.0 - attention_mask[:, None, None, :].float()) * torch.finfo(torch.float32).min
         hidden = self.bert.embeddings(input_ids=input_ids, token_type_ids=token_type_ids)
+        bias = (1.0 - attention_mask[:, None, None, :].to(hidden.dtype)) * torch.finfo(hidden.dtype).min
         return self.bert.encoder(hidden, attention_mask=bias)[0]
 
 
@@ -41,15 +52,16 @@ def example(batch: int, sequence: int, seed: int) -> list[Tensor]:
 
 
 def build(request: Request) -> nn.Module:
+    size = SIZES[request.name]
     if not request.seeded:
-        with downloading(WEIGHTS_REPOSITORY):
-            return Encoder(BertModel.from_pretrained(WEIGHTS_REPOSITORY, attn_implementation="eager")).eval()
+        with downloading(size.repository):
+            return Encoder(BertModel.from_pretrained(size.repository, attn_implementation="eager")).eval()
     config = BertConfig(
         vocab_size=VOCABULARY,
-        hidden_size=WIDTH,
-        num_hidden_layers=6,
+        hidden_size=size.width,
+        num_hidden_layers=size.layers,
         num_attention_heads=12,
-        intermediate_size=4 * WIDTH,
+        intermediate_size=4 * size.width,
         attn_implementation="eager",
     )
     model = Encoder(BertModel(config))
@@ -60,8 +72,9 @@ def build(request: Request) -> nn.Module:
 
 def write(request: Request, path: Path) -> None:
     if request.exporter:
-        export(build(request), example(2, 5, 0), INPUTS, OUTPUTS, request.exporter, path)
+        outputs = {"last_hidden_state": (*TOKENS, SIZES[request.name].width)}
+        export(build(request), example(2, 5, 0), INPUTS, outputs, request.exporter, path)
         return
-    with downloading(ONNX_REPOSITORY):
-        published = hf_hub_download(ONNX_REPOSITORY, "onnx/model.onnx")
+    with downloading(MINILM_ONNX):
+        published = hf_hub_download(MINILM_ONNX, "onnx/model.onnx")
     shutil.copyfile(published, path)
