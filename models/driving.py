@@ -1,4 +1,4 @@
-"""A network in the style of a driving model: two cameras, a ConvNeXt trunk and attention over past features."""
+"""A network like a driving model: two cameras, a ConvNeXt trunk and attention over past features."""
 
 from pathlib import Path
 
