@@ -39,7 +39,10 @@ Val Elements::compute(Value value, const Index& index, Expr mask) {
                  },
                  [&](const op::Map& map) {
                    const Vals operands = mapped(node.inputs, [&](Value input) { return at(input, index, mask); });
-                   return apply(map.function, operands, value.dtype());
+                   const Group& group = context_->group();
+                   const bool rough = group.isRounded && group.members.contains(value);
+                   return rough ? approximate(map.function, operands, value.dtype())
+                                : apply(map.function, operands, value.dtype());
                  },
                  [&](const op::View&) { return throughView(value, index, mask); },
                  [&](const op::Gather& gather) {

@@ -242,6 +242,8 @@ class PtxEmitter : LlvmEmitter {
         });
       case Op::Exp2:
         return byLanes(a, [&](Value* lane) { return compute("ex2.approx.ftz.f32 $0, $1;", lane->getType(), {lane}); });
+      case Op::Reciprocal:
+        return byLanes(a, [&](Value* lane) { return compute("rcp.approx.ftz.f32 $0, $1;", lane->getType(), {lane}); });
       case Op::Narrow: return emitNarrow(instruction);
       case Op::CopyAsync:
         return run("cp.async.cg.shared.global [$0], [$1], 16, $2;",

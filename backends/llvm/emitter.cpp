@@ -114,6 +114,8 @@ Value* LlvmEmitter::emitFloatArithmetic(ScalarOp function, Value* a, Value* b) {
     case ScalarOp::Mul: return builder_.CreateFMulFMF(a, b, fusable);
     case ScalarOp::Sub: return builder_.CreateFSub(a, b);
     case ScalarOp::Div: return builder_.CreateFDiv(a, b);
+    case ScalarOp::Min: return builder_.CreateMinimum(a, b);
+    case ScalarOp::Max: return builder_.CreateMaximum(a, b);
     case ScalarOp::Less: return builder_.CreateFCmpOLT(a, b);
     case ScalarOp::LessEqual: return builder_.CreateFCmpOLE(a, b);
     case ScalarOp::Equal: return builder_.CreateFCmpOEQ(a, b);

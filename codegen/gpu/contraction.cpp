@@ -31,8 +31,13 @@ class Contraction {
       return product_.rhsIndex(origin_ + product_.columns.at(column) + sum_.at(k));
     });
     const auto alongDepth = [](const Factor& factor) { return factor.runs(true, 8) || !factor.runs(false, 8); };
-    shape_ = {product_.batch.extent(), lhs.extent(),    rhs.extent(),
-              sum_.extent(),           alongDepth(lhs), constant || alongDepth(rhs)};
+    shape_ = {product_.batch.extent(),
+              lhs.extent(),
+              rhs.extent(),
+              sum_.extent(),
+              alongDepth(lhs),
+              constant || alongDepth(rhs),
+              !lhs.runs(true, 4) && !lhs.runs(false, 4)};
     plan_ = chooseTilePlan(context_, shape_, tensorCores, product_.node.types[0].dtype);
     indexer_.useLanes(plan_.lanes());
     const Expr batch = launch();
@@ -52,7 +57,9 @@ class Contraction {
 
     Multiplier sums(context_, plan_);
     multiply(sums);
-    sums.drain(0, [&](const Multiplier::Results& results) { finish(results); });
+    sums.drain(0, [&](const Multiplier::Results& results) {
+      for (Elements& point : compute(results)) point.storeAll();
+    });
   }
 
  private:
@@ -152,8 +159,8 @@ class Contraction {
       startCopies(step, std::not_fn(&Feeder::needsNoInputs));
       commitCopies();
     }
-    prepare(0, ahead - 1, [] {});
-    indexer_.loop(steps_, [&](Expr step) {
+    prepare(0, ahead - 1, [&] { loadForEpilogue(sums); });
+    const auto advance = [&](Expr step) {
       prepare(step + 1, ahead - 2, [&] {
         if (signals_) {
           const Val parity = convert(indexer_.integer(mod(floorDiv(step, plan_.stages), 2)), DType::I32);
@@ -164,11 +171,20 @@ class Contraction {
       });
       if (sidesFed(Feeder::kThroughRegisters) < 2) startCopies(step + ahead, [](const Feeder&) { return true; });
       commitCopies();
-    });
+    };
+    if (!unrollsSum(plan_, shape_)) return indexer_.loop(steps_, advance);
+    for (int64_t step = 0; step < steps_.value(); ++step) advance(step);
   }
 
-  void finish(const Multiplier::Results& results) {
-    std::vector<Elements> points = mapped(results, [&](const Multiplier::Result& result) {
+  /// A small tile's epilogue would mostly wait for its bias and residual. Asking for its results early leaves only
+  /// those loads, which the real epilogue then shares.
+  void loadForEpilogue(const Multiplier& sums) {
+    const auto mayFault = [](const auto& member) { return member.first.template as<op::Gather>() != nullptr; };
+    if (std::ranges::none_of(context_.group().members, mayFault)) compute(sums.foreseen());
+  }
+
+  std::vector<Elements> compute(const Multiplier::Results& results) {
+    return mapped(results, [&](const Multiplier::Result& result) {
       const Expr row = firstRow_ + result.row;
       const Run columns = context_.runFrom(firstColumn_ + result.column, shape_.columns);
       Elements point(context_, origin_ + product_.rows.at(row, both(result.active, less(row, shape_.rows))) +
@@ -177,7 +193,6 @@ class Contraction {
       point.computeAll();
       return point;
     });
-    for (Elements& point : points) point.storeAll();
   }
 
   GpuContext& context_;

@@ -142,24 +142,38 @@ void Multiplier::drain(Expr start, const std::function<void(const Results&)>& vi
   spill(address);
   context_.barrier();
 
-  const int lanes = context_.lanes();
-  const int64_t vectors = plan_.rows * plan_.columns / lanes;
-  const int64_t share = divideUp(vectors, plan_.threads());
-  const int64_t batch = share % 4 == 0 ? 4 : share % 3 == 0 ? 3 : std::min<int64_t>(share, 2);
-  indexer_.loop(divideUp(share, batch), [&](Expr turn) {
-    visit(mapped(counting(batch), [&](size_t k) {
-      const Expr vector = (turn * batch + static_cast<int64_t>(k)) * plan_.threads() + context_.thread();
-      Result result{floorDiv(vector, plan_.columns / lanes), mod(vector, plan_.columns / lanes) * lanes,
-                    less(vector, vectors)};
+  indexer_.loop(divideUp(share(), batch()), [&](Expr turn) {
+    Results results = placesOf(turn);
+    for (Result& result : results) {
       // Slices are added in order, so the result is the same in every run.
       for (int64_t slice = 0; slice < plan_.slices; ++slice) {
         const Expr offset = (slice * plan_.rows + result.row) * plan_.sumStride() + result.column;
-        const Val part = loadRun(indexer_, {address, offset, result.active, true}, lanes);
+        const Val part = loadRun(indexer_, {address, offset, result.active, true}, context_.lanes());
         result.sums = slice == 0 ? part : result.sums + part;
       }
-      return result;
-    }));
+    }
+    visit(results);
   });
+}
+
+int64_t Multiplier::share() const { return divideUp(plan_.rows * plan_.columns / context_.lanes(), plan_.threads()); }
+
+int64_t Multiplier::batch() const {
+  return share() % 4 == 0 ? 4 : share() % 3 == 0 ? 3 : std::min<int64_t>(share(), 2);
+}
+
+Multiplier::Results Multiplier::placesOf(Expr turn) const {
+  const int lanes = context_.lanes();
+  const int64_t perRow = plan_.columns / lanes;
+  return mapped(counting(batch()), [&](size_t k) {
+    const Expr vector = (turn * batch() + static_cast<int64_t>(k)) * plan_.threads() + context_.thread();
+    return Result{floorDiv(vector, perRow), mod(vector, perRow) * lanes, less(vector, plan_.rows * perRow),
+                  splat(writer_.constant({plan_.sumType, 0}), lanes)};
+  });
+}
+
+Multiplier::Results Multiplier::foreseen() const {
+  return plan_.regroupsSums() && share() == batch() ? placesOf(0) : Results{};
 }
 
 }  // namespace ingot::kernel::gpu

@@ -33,8 +33,14 @@ class Multiplier {
   /// Hands out the sums as the kernel's vectors, a few at a time. It may use `sumBytes` of scratch memory from `start`,
   /// which may be where the tiles were.
   void drain(Expr start, const std::function<void(const Results&)>& visit);
+  /// What `drain` will hand out, with zeros for sums, if that is only a few vectors; otherwise nothing.
+  Results foreseen() const;
 
  private:
+  /// How many vectors each thread drains, and how many at a time.
+  int64_t share() const;
+  int64_t batch() const;
+  Results placesOf(Expr turn) const;
   void addByThread(const SharedTile& lhs, const SharedTile& rhs);
   void addByWarp(const SharedTile& lhs, const SharedTile& rhs);
   void addByWarpgroup(const SharedTile& lhs, const SharedTile& rhs);

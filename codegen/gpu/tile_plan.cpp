@@ -38,9 +38,12 @@ void addTensorCorePlans(Plans& plans, TilePlan plan) {
 void addWarpPlans(Plans& plans, TilePlan plan) {
   if (plan.rows < 16) return;
   plan.engine = kWarpEngine;
-  plan.down = plan.rows * plan.columns >= 128 * 128 ? plan.rows / 64 : divideUp(plan.rows, 32);
-  plan.across = divideUp(plan.columns, 32);
-  if (Interval{128, 256}.contains(plan.threads())) addTensorCorePlans(plans, plan);
+  for (const auto& [rows, columns] : {std::pair{64, 32}, {32, 96}, {32, 64}, {32, 32}, {32, 16}, {16, 32}, {16, 16}}) {
+    if (plan.rows % rows != 0 || plan.columns % columns != 0) continue;
+    plan.down = plan.rows / rows;
+    plan.across = plan.columns / columns;
+    if (plan.threads() == 128 || plan.threads() == 256) addTensorCorePlans(plans, plan);
+  }
 }
 
 void addWarpgroupPlans(Plans& plans, TilePlan plan) {
@@ -107,7 +110,9 @@ double cyclesOf(const TilePlan& plan, const ProductShape& shape, const Gpu& gpu)
   const double steps = blocks(shape.depth, plan.depth);
   const auto inFlight = static_cast<double>(std::max<int64_t>(plan.stages - (plan.engine == kWarpgroup ? 2 : 1), 1));
   const double ending = static_cast<double>(plan.rows * plan.columns * (plan.slices + 2)) / 16;
-  const double step = stepCycles(plan);
+  const double perElement = plan.rows == plan.threads() && unrollsSum(plan, shape) ? 0.06 : 0.3;
+  const double step =
+      stepCycles(plan) + (shape.lhsIsGathered ? static_cast<double>(plan.rows * plan.depth) * perElement : 0);
   // Fewer than four warps leave schedulers idle.
   const double alone = step * std::max(128 / static_cast<double>(plan.threads()), 1.0);
   const double chain = (2 * kMemoryLatency) + ending + alone +
@@ -138,12 +143,17 @@ int64_t slotsFor(const TilePlan& plan, Expr depth) {
   return std::clamp<int64_t>(ceilDiv(depth, plan.depth).bounds().hi, 1, plan.stages);
 }
 
+bool unrollsSum(const TilePlan& plan, const ProductShape& shape) {
+  return shape.lhsIsGathered && shape.depth.isConstant() && shape.depth.value() <= 4 * plan.depth;
+}
+
 int64_t residentsOf(const TilePlan& plan, const ProductShape& shape, const Gpu& gpu) {
   constexpr int64_t kRegisters = 65536;
   constexpr int64_t kRegistersBesideSums = 64;
   const int64_t sums = plan.rows * plan.columns * plan.slices * static_cast<int64_t>(byteSize(plan.sumType) / 4);
+  const int64_t gathered = shape.lhsIsGathered ? plan.rows * plan.depth : 0;
   const int64_t scratchBytes = gpu.architecture == Architecture::OpenCl ? 6 * gpu.scratchBytes : gpu.scratchBytes;
-  return std::max<int64_t>(std::min(kRegisters / (sums + (plan.threads() * kRegistersBesideSums)),
+  return std::max<int64_t>(std::min(kRegisters / (sums + gathered + (plan.threads() * kRegistersBesideSums)),
                                     (scratchBytes + 1024) / (scratchBytesOf(plan, shape) + 1024)),
                            1);
 }

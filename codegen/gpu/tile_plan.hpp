@@ -43,6 +43,8 @@ struct ProductShape {
   Expr depth;
   bool lhsAlongDepth = true;
   bool rhsAlongDepth = true;
+  /// Whether the left factor comes one element at a time, as the windows of an image with few channels do.
+  bool lhsIsGathered = false;
 };
 
 /// The type that tensor cores should multiply these values in, if they may be used. Float32 stands for TF32.
@@ -52,6 +54,8 @@ TilePlan chooseTilePlan(GpuContext& context, const ProductShape& shape, std::opt
                         DType sumType);
 /// The tiles of each factor that a sum of this depth ever has in scratch memory.
 int64_t slotsFor(const TilePlan& plan, Expr depth);
+/// Whether the steps of the sum are written out, which makes the offsets of gathered elements constants.
+bool unrollsSum(const TilePlan& plan, const ProductShape& shape);
 /// How many work-groups of this plan can share a multiprocessor.
 int64_t residentsOf(const TilePlan& plan, const ProductShape& shape, const Gpu& gpu);
 

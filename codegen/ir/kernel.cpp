@@ -40,6 +40,7 @@ constexpr std::array kOpNames = {"constant",
                                  "barrier",
                                  "exchange",
                                  "exp2",
+                                 "reciprocal",
                                  "narrow",
                                  "copy_async",
                                  "commit_copies",
@@ -92,7 +93,8 @@ const Instruction& Kernel::originOf(Id address) const {
 bool hasEffects(Op op) {
   using enum Op;
   if (op <= Any) return false;
-  return !contains(std::array{Load, Gather, Variable, Get, Counter, Thread, Exchange, Exp2, Narrow, LoadFragments}, op);
+  return !contains(
+      std::array{Load, Gather, Variable, Get, Counter, Thread, Exchange, Exp2, Reciprocal, Narrow, LoadFragments}, op);
 }
 
 std::ostream& operator<<(std::ostream& out, const Kernel& kernel) {

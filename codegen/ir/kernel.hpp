@@ -39,8 +39,8 @@ enum class Op : uint8_t {
   Either,   // (condition, address, address)
 
   /// `function` of the operands, as the hardware has it: integer divisors are neither 0 nor -1, shifts are less than
-  /// the width, Min and Max are on integers, and there are no transcendentals or 16-bit floats. A product and the sum
-  /// that it feeds may round once; a difference never does, so that x - max(x) is exactly 0.
+  /// the width, Min and Max are on integers or, in CUDA, float32, and there are no transcendentals or 16-bit floats. A
+  /// product and the sum that it feeds may round once; a difference never does, so that x - max(x) is exactly 0.
   /// math.hpp builds the graph's functions from these. GPUs also cast float16 to and from float32, and CUDA bfloat16.
   Arithmetic,
   Reinterpret,
@@ -72,6 +72,7 @@ enum class Op : uint8_t {
   // From sm_80 on. A warp is 32 consecutive threads. The PTX manual gives the layouts of fragments.
   Exchange,           // (32-bit value) of the thread whose number differs from this one's in the bits of `immediate`
   Exp2,               // to 2 units in the last place; results too small to be normal numbers are 0
+  Reciprocal,         // likewise, and to 1 unit
   Narrow,             // (float32) to a 16-bit float, saturating
   CopyAsync,          // (scratch, address, condition): 16 bytes, or zeros if the condition is false
   CommitCopies,       // closes a batch of this thread's copies

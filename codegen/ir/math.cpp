@@ -59,6 +59,7 @@ bool isKnownNumber(Val x) {
 }
 
 Val floatExtreme(ScalarOp function, Val a, Val b) {
+  if (isCudaSingle(a)) return binary(function, a, b);
   if (isKnownNumber(a)) std::swap(a, b);
   const Val chosen = select(function == ScalarOp::Min ? b < a : a < b, b, a);
   return isKnownNumber(b) ? chosen : select(equal(b, b), chosen, b);
@@ -109,6 +110,14 @@ Val apply(ScalarOp function, const Vals& operands, DType result) {
     case ScalarOp::ShiftRight: return shift(function, a, b);
     default: return a.writer->arithmetic(function, operands, result);
   }
+}
+
+Val approximate(ScalarOp function, const Vals& operands, DType result) {
+  const Val a = operands.front();
+  const Val b = operands.back();
+  if (function == ScalarOp::Exp && isCudaSingle(a)) return exponentialOfNonPositive(a);
+  if (function != ScalarOp::Div || result != DType::F32) return apply(function, operands, result);
+  return a * (b.isVector() ? reciprocal(b) : b.like(1) / b);
 }
 
 Val narrow(Val x, DType type) {

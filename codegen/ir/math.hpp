@@ -7,6 +7,8 @@ namespace ingot::kernel {
 
 Val apply(ScalarOp function, const Vals& operands, DType result);
 inline Val apply(ScalarOp function, Val a, Val b) { return apply(function, {a, b}, a.type().element); }
+/// Faster, for a float32 result that is about to be rounded to 16 bits.
+Val approximate(ScalarOp function, const Vals& operands, DType result);
 
 /// Converts to the type that a buffer holds. A 16-bit float saturates.
 Val narrow(Val x, DType type);

@@ -33,8 +33,12 @@ Val polynomial(Val x, const std::vector<double>& coefficients) {
 }
 
 /// Each of these is one instruction, and lets NaN through.
-Val atLeast(Val x, double bound) { return select(x < bound, x.like(bound), x); }
-Val atMost(Val x, double bound) { return select(x.like(bound) < x, x.like(bound), x); }
+Val atLeast(Val x, double bound) {
+  return isCudaSingle(x) ? binary(ScalarOp::Max, x, x.like(bound)) : select(x < bound, x.like(bound), x);
+}
+Val atMost(Val x, double bound) {
+  return isCudaSingle(x) ? binary(ScalarOp::Min, x, x.like(bound)) : select(x.like(bound) < x, x.like(bound), x);
+}
 
 /// exp(x) = mantissa * 2^exponent.
 struct Scaled {
@@ -63,7 +67,9 @@ Val powerOfTwo(Val exponent, Val like) {
 Val oddSaturating(Val x, double limit, const std::vector<double>& p, const std::vector<double>& q) {
   const Val clamped = atMost(atLeast(x, -limit), limit);
   const Val square = clamped * clamped;
-  return atMost(atLeast(clamped * polynomial(square, p) / polynomial(square, q), -1), 1);
+  const Val above = clamped * polynomial(square, p);
+  const Val below = polynomial(square, q);
+  return atMost(atLeast(isCudaSingle(x) ? above * reciprocal(below) : above / below, -1), 1);
 }
 
 /// x = (quarters + fraction) * pi/2, with the fraction in [-1/2, 1/2] and the quarters right modulo 4. Both are
@@ -116,6 +122,8 @@ Val shiftedSine(Val x, int quarters) {
 }
 
 }  // namespace
+
+Val reciprocal(Val x) { return isCudaSingle(x) ? x.writer->pure(Op::Reciprocal, x.type(), {x}) : x.like(1) / x; }
 
 Val sine(Val x) { return shiftedSine(x, 0); }
 Val cosine(Val x) { return shiftedSine(x, 1); }

@@ -16,6 +16,8 @@ Val cosine(Val x);
 // For float32.
 Val errorFunction(Val x);
 Val hyperbolicTangent(Val x);
+/// To 1 unit in the last place, where `x` and the result are normal numbers.
+Val reciprocal(Val x);
 
 /// A cheaper exponential for values of at most 0. Results too small to be normal numbers are 0.
 Val exponentialOfNonPositive(Val x);

@@ -103,5 +103,7 @@ Val reinterpret(Val a, DType type);
 Val splat(Val a, int lanes);
 Val any(Val condition);
 Val laneOf(Val vector, int lane);
+/// CUDA has more instructions for float32 than other targets do.
+inline bool isCudaSingle(Val a) { return a.type().element == DType::F32 && a.writer->has(Architecture::Sm80); }
 
 }  // namespace ingot::kernel

@@ -50,6 +50,8 @@ struct Group {
   std::vector<Store> stores;
   /// The domain's axes, from the outermost loop to the innermost.
   Axes loopOrder;
+  /// Whether its members only lead, smoothly, to values that are stored in 16 bits, so that their last bits are free.
+  bool isRounded = false;
 };
 
 /// A group, by its position in FusedGraph::groups, or a node that has effects.

@@ -1,6 +1,9 @@
 #include "compiler/passes/precision.hpp"
 
+#include <ranges>
+
 #include "compiler/passes/passes.hpp"
+#include "compiler/support/sequences.hpp"
 
 namespace ingot {
 namespace {
@@ -10,6 +13,13 @@ constexpr double kLargestWindow = 64;
 
 bool multiplies(const Group& group) {
   return group.kind == GroupKind::Contraction || group.kind == GroupKind::Attention;
+}
+
+/// Whether a slightly different operand gives a slightly different result.
+bool isSmooth(Value value) {
+  const auto* map = value.as<op::Map>();
+  return isFloat(value.dtype()) &&
+         (map == nullptr || !contains(std::array{ScalarOp::Floor, ScalarOp::Ceil, ScalarOp::Round}, map->function));
 }
 
 bool holdsExactly(DType half, Value value) {
@@ -65,7 +75,7 @@ void lowerPrecision(FusedGraph& fused, Precision precision) {
       for (const Value operand : group.anchors[0].node->inputs) factors.insert(viewedValue(operand));
     }
   }
-  for (const Group& group : fused.groups) {
+  for (Group& group : fused.groups) {
     const bool followsProducts = multiplies(group) || std::ranges::any_of(readsOf(group, fused).loads, [&](auto& load) {
                                    return fused.storageOf(load.value).narrowed.has_value();
                                  });
@@ -77,6 +87,9 @@ void lowerPrecision(FusedGraph& fused, Precision precision) {
       if (target.dtype() != DType::F32 || exempt.contains(target)) continue;
       if (factors.contains(target) || (followsProducts && !statistic)) fused.layouts.at(target).narrowed = half;
     }
+    group.isRounded =
+        !group.anchors.empty() && std::ranges::all_of(group.members | std::views::keys, isSmooth) &&
+        std::ranges::all_of(group.stores, [&](const Store& store) { return fused.storedType(store.target) == half; });
   }
 }
 

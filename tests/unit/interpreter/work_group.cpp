@@ -143,6 +143,7 @@ uint64_t WorkGroup::compute(const Instruction& instruction, int thread, int lane
     case Op::Gather: return load(instruction, thread, lane);
     case Op::Exchange: return bits(x[0], thread ^ static_cast<int>(instruction.immediate), lane);
     case Op::Exp2: return Scalar::ofReal(type, std::exp2(scalar(x[0], thread, lane).real())).bits;
+    case Op::Reciprocal: return Scalar::ofReal(type, 1 / scalar(x[0], thread, lane).real()).bits;
     case Op::Narrow: return narrowed(scalar(x[0], thread, lane).real(), type);
     case Op::LoadFragments: return loadFragment(instruction, thread, lane);
     default: internalError("a GPU kernel holds an instruction for another target");
