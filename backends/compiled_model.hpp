@@ -4,6 +4,7 @@
 #include <variant>
 #include <vector>
 
+#include "compiler/passes/precision.hpp"
 #include "compiler/schedule/schedule.hpp"
 
 namespace ingot {
@@ -49,6 +50,7 @@ struct CompiledModel {
   std::string name;
   Schedule schedule;
   std::variant<CpuCode, GpuCode> code;
+  Precision precision = Precision::Full;
 };
 
 }  // namespace ingot

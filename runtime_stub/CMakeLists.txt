@@ -1,5 +1,7 @@
-# include/ and runtime/ go into every package as they are. The tools use the same library that an application does.
+# include/ and runtime/ go into every package as they are. The tools use the same libraries that an application does.
 add_subdirectory(runtime)
-target_link_libraries(ingot_runtime_v1 PRIVATE ingot_settings)
-target_compile_options(ingot_runtime_v1 PRIVATE -O2)
-set_target_properties(ingot_runtime_v1 PROPERTIES CXX_STANDARD 17)
+foreach(library ingot_runtime_v1 ingot_runtime_v1_gpu ingot_runtime_v1_opencl ingot_runtime_v1_cuda)
+  target_link_libraries(${library} PRIVATE ingot_settings)
+  target_compile_options(${library} PRIVATE -O2)
+  set_target_properties(${library} PROPERTIES CXX_STANDARD 17)
+endforeach()

@@ -2,7 +2,6 @@
 
 #include <elf.h>
 
-#include <cstring>
 #include <fstream>
 
 #include "backends/package/files.hpp"
@@ -34,15 +33,19 @@ struct Tables {
   }
 };
 
-Elf64_Ehdr headerLike(std::string_view sibling) {
-  Elf64_Ehdr header{};
-  invariant(sibling.size() > sizeof header && sibling.starts_with(ELFMAG) && sibling[EI_CLASS] == ELFCLASS64,
-            "kernels are a 64-bit ELF object");
-  std::memcpy(&header, sibling.data(), sizeof header);
-  header.e_shoff = sizeof header;
-  header.e_shnum = kSectionCount;
-  header.e_shstrndx = kNames;
-  return header;
+Elf64_Ehdr headerFor(std::string_view architecture) {
+  if (architecture != "x86_64" && architecture != "aarch64") {
+    throw UserError(text("there are no packages for ", quote(architecture)), "pass a --triple for x86_64 or aarch64");
+  }
+  return {.e_ident = {ELFMAG0, ELFMAG1, ELFMAG2, ELFMAG3, ELFCLASS64, ELFDATA2LSB, EV_CURRENT},
+          .e_type = ET_REL,
+          .e_machine = static_cast<Elf64_Half>(architecture == "x86_64" ? EM_X86_64 : EM_AARCH64),
+          .e_version = EV_CURRENT,
+          .e_shoff = sizeof(Elf64_Ehdr),
+          .e_ehsize = sizeof(Elf64_Ehdr),
+          .e_shentsize = sizeof(Elf64_Shdr),
+          .e_shnum = kSectionCount,
+          .e_shstrndx = kNames};
 }
 
 /// Appends pieces, each padded to the alignment.
@@ -74,7 +77,7 @@ class AlignedFile {
 
 }  // namespace
 
-void writeDataObject(const std::vector<EmbeddedFile>& files, std::string_view sibling,
+void writeDataObject(const std::vector<EmbeddedFile>& files, std::string_view architecture,
                      const std::filesystem::path& object) {
   Tables tables;
   std::vector<uint64_t> sizes;
@@ -106,7 +109,7 @@ void writeDataObject(const std::vector<EmbeddedFile>& files, std::string_view si
     offset += aligned(section.sh_size);
   }
 
-  const Elf64_Ehdr header = headerLike(sibling);
+  const Elf64_Ehdr header = headerFor(architecture);
   AlignedFile output(object);
   output.append(std::span(&header, 1));
   output.append<Elf64_Shdr>(sections);

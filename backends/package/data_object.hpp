@@ -13,8 +13,8 @@ struct EmbeddedFile {
   std::filesystem::path file;
 };
 
-/// Writes an object for the same processor as `sibling`, which is the contents of another.
-void writeDataObject(const std::vector<EmbeddedFile>& files, std::string_view sibling,
+/// `architecture` is the first part of a target triple.
+void writeDataObject(const std::vector<EmbeddedFile>& files, std::string_view architecture,
                      const std::filesystem::path& object);
 
 }  // namespace ingot

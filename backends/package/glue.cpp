@@ -11,7 +11,7 @@ namespace ingot {
 namespace {
 
 constexpr std::string_view kHeader =
-    R"(// The model @NAME@, compiled by @COMPILER@ for @CPU@ (@TRIPLE@). Generated: do not edit.
+    R"(// The model @NAME@, compiled by @COMPILER@ for @PROCESSORS@ on @TRIPLE@. Generated: do not edit.
 //
 //     ingot::@NAME@::Model model@MODEL_ARGUMENTS@;
 //     ingot::@NAME@::Session session(model);
@@ -41,9 +41,11 @@ struct Outputs {
 class Model : public detail::ModelBase {
  public:
 @EMBEDDED_CONSTRUCTOR@  /// Maps them from the package's folder.
-  explicit Model(const std::string& folder) : ModelBase(&::@SYMBOL@, folder.c_str()) {}
+  explicit Model(const std::string& folder, const DeviceOptions& where = {})
+      : ModelBase(&::@SYMBOL@, folder.c_str(), {}, {}, where) {}
   /// Uses the contents of schedule.bin and weights.bin where they are, so they must outlive it and its sessions.
-  Model(Bytes schedule, Bytes weights) : ModelBase(&::@SYMBOL@, nullptr, schedule, weights) {}
+  Model(Bytes schedule, Bytes weights, const DeviceOptions& where = {})
+      : ModelBase(&::@SYMBOL@, nullptr, schedule, weights, where) {}
 };
 
 /// The working memory of one call at a time: give each calling thread its own. It keeps its model loaded.
@@ -55,19 +57,21 @@ class Session : public detail::SessionBase {
       : SessionBase(model, threads, parallelFor, context) {}
 
   /// Allocates only when a call needs more memory than any before it.
-  Status run(const Inputs& inputs, [[maybe_unused]] Outputs& outputs) {
+  Status run(const Inputs& inputs, Outputs& outputs) { return start(ingot_session_run, inputs, outputs); }
+@ENQUEUE@
+  /// How much memory `setArena` needs for inputs of these shapes.
+  Status arenaBytes(const Inputs& inputs, std::size_t& bytes) { return measureArena(tensorsOf(inputs), bytes); }
+
+ private:
+  Status start(decltype(&ingot_session_run) function, const Inputs& inputs, [[maybe_unused]] Outputs& outputs) {
     std::array<ingot_tensor, @OUTPUT_COUNT@> results{{
 @OUTPUT_TENSORS@    }};
-    Status outcome = call(tensorsOf(inputs), results);
+    Status outcome = call(function, tensorsOf(inputs), results);
     if (outcome.ok() || outcome.code() == INGOT_BUFFER_TOO_SMALL) {
 @OUTPUT_COPIES@    }
     return outcome;
   }
 
-  /// How much memory `setArena` needs for inputs of these shapes.
-  Status arenaBytes(const Inputs& inputs, std::size_t& bytes) { return measureArena(tensorsOf(inputs), bytes); }
-
- private:
   static std::array<ingot_tensor, @INPUT_COUNT@> tensorsOf([[maybe_unused]] const Inputs& inputs) {
     return {{
 @INPUT_TENSORS@    }};
@@ -84,9 +88,14 @@ extern "C" const std::size_t @SCHEDULE@_bytes, @WEIGHTS@_bytes;
 )";
 
 constexpr std::string_view kEmbeddedConstructor = R"(  /// Uses those that are linked into this program.
-  Model()
+  explicit Model(const DeviceOptions& where = {})
       : Model(Bytes{::@SCHEDULE@, ::@SCHEDULE@_bytes},
-              Bytes{::@WEIGHTS@, ::@WEIGHTS@_bytes}) {}
+              Bytes{::@WEIGHTS@, ::@WEIGHTS@_bytes}, where) {}
+)";
+
+constexpr std::string_view kEnqueue =
+    R"(  /// Does not wait for the GPU, if every tensor's location is INGOT_DEVICE. See ingot_session_enqueue.
+  Status enqueue(const Inputs& inputs, Outputs& outputs) { return start(ingot_session_enqueue, inputs, outputs); }
 )";
 
 constexpr std::string_view kCMakeProject = R"(# The model @NAME@, compiled by @COMPILER@. Generated: do not edit.
@@ -106,7 +115,7 @@ add_library(ingot_package_@NAME@ STATIC @OBJECTS@)
 set_target_properties(ingot_package_@NAME@ PROPERTIES LINKER_LANGUAGE CXX)
 target_include_directories(ingot_package_@NAME@ INTERFACE include)
 target_compile_features(ingot_package_@NAME@ INTERFACE cxx_std_17)
-target_link_libraries(ingot_package_@NAME@ PUBLIC ingot_runtime_v1)
+target_link_libraries(ingot_package_@NAME@ PUBLIC @RUNTIME@)
 add_library(ingot::@NAME@ ALIAS ingot_package_@NAME@)
 )";
 
@@ -186,7 +195,8 @@ std::string typedHeader(const Manifest& manifest) {
   };
   return fillIn(kHeader, {{"NAME", manifest.name},
                           {"COMPILER", manifest.compiler},
-                          {"CPU", printable(manifest.code.cpu)},
+                          {"PROCESSORS", printable(describeProcessors(manifest.code))},
+                          {"ENQUEUE", std::string(manifest.code.isForGpu() ? kEnqueue : "")},
                           {"TRIPLE", printable(manifest.code.triple)},
                           {"SYMBOL", manifest.code.symbol},
                           {"MODEL_ARGUMENTS", embedding ? "" : "(\"path/to/this/package\")"},
@@ -204,7 +214,9 @@ std::string typedHeader(const Manifest& manifest) {
 
 std::string cmakeProject(const Manifest& manifest) {
   const std::string objects = manifest.code.object + (manifest.embedding ? ' ' + manifest.embedding->object : "");
-  return fillIn(kCMakeProject, {{"NAME", manifest.name}, {"COMPILER", manifest.compiler}, {"OBJECTS", objects}});
+  const std::string runtime = "ingot_runtime_v1" + (manifest.code.isForGpu() ? '_' + manifest.code.target : "");
+  return fillIn(kCMakeProject,
+                {{"NAME", manifest.name}, {"COMPILER", manifest.compiler}, {"OBJECTS", objects}, {"RUNTIME", runtime}});
 }
 
 }  // namespace ingot

@@ -1,15 +1,20 @@
 #include "backends/package/manifest.hpp"
 
+#include <sys/utsname.h>
+
 #include <iomanip>
 
 #include "compiler/support/sequences.hpp"
 #include "compiler/support/text.hpp"
+#include "runtime_stub/runtime/schedule_format.hpp"
 
 namespace ingot {
 namespace {
 
 /// Small enough to be quick, and large enough for the strides of a convolutional network.
 constexpr int64_t kExampleSize = 64;
+
+constexpr const char* kPrecisionNames[] = {"f32", "tf32", "f16", "bf16"};
 
 Manifest::Size sizeOf(Expr size) { return size.isConstant() ? Manifest::Size(size.value()) : text(size); }
 
@@ -49,16 +54,30 @@ int64_t exampleArenaBytes(const Schedule& schedule, const std::vector<Manifest::
   return std::ranges::max(ends);
 }
 
-Manifest::Code describeCode(const CompiledModel& model) {
-  const CpuCode& code = std::get<CpuCode>(model.code);
+Manifest::Code describeCode(const CpuCode& code, const std::string& name, const PackageOptions& /*options*/) {
   // The dynamic loader knows a library by its path, so a process that loads a recompiled package needs a new one.
   const std::string fingerprint = text(std::hex, std::setfill('0'), std::setw(16), code.fingerprint);
   return {.triple = code.triple,
-          .cpu = code.cpu,
-          .features = code.features,
+          .fingerprint = code.fingerprint,
+          .modules = {{code.cpu, code.features, text("kernels/", name, '-', fingerprint, ".so")}},
           .symbol = code.tableSymbol,
-          .object = text("kernels/", model.name, ".o"),
-          .sharedObject = text("kernels/", model.name, '-', fingerprint, ".so")};
+          .object = text("kernels/", name, ".o")};
+}
+
+Manifest::Code describeCode(const GpuCode& code, const std::string& name, const PackageOptions& options) {
+  const bool isCuda = code.api == GpuCode::Api::Cuda;
+  utsname machine{};
+  uname(&machine);
+  Manifest::Code described{.target = isCuda ? "cuda" : "opencl",
+                           .triple = options.triple.empty() ? text(machine.machine, "-linux-gnu") : options.triple,
+                           .symbol = text("ingot_", name, "_kernels"),
+                           .object = text("kernels/", name, ".o")};
+  for (const auto& [architecture, source] : code.modules) {
+    described.modules.push_back(
+        {architecture, {}, text("kernels/", name, isCuda ? '-' + architecture + ".ptx" : ".cl")});
+    described.fingerprint = runtime_v1::format::checksum(source.data(), source.size(), described.fingerprint);
+  }
+  return described;
 }
 
 }  // namespace
@@ -67,12 +86,14 @@ std::string compilerVersion() { return "ingot " INGOT_VERSION; }
 
 Manifest describePackage(const CompiledModel& model, const PackageOptions& options) {
   const Schedule& schedule = model.schedule;
-  Manifest manifest{.name = model.name,
-                    .compiler = compilerVersion(),
-                    .code = describeCode(model),
-                    .dimensions = describeDimensions(schedule),
-                    .inputs = mapped(schedule.inputs, describePort),
-                    .outputs = mapped(schedule.outputs, describePort)};
+  Manifest manifest{
+      .name = model.name,
+      .compiler = compilerVersion(),
+      .code = std::visit([&](const auto& code) { return describeCode(code, model.name, options); }, model.code),
+      .compute = kPrecisionNames[static_cast<size_t>(model.precision)],
+      .dimensions = describeDimensions(schedule),
+      .inputs = mapped(schedule.inputs, describePort),
+      .outputs = mapped(schedule.outputs, describePort)};
   if (options.embed) {
     manifest.embedding = {.object = text("kernels/", model.name, "-data.o"),
                           .scheduleSymbol = text("ingot_", model.name, "_schedule"),
@@ -86,6 +107,11 @@ Manifest describePackage(const CompiledModel& model, const PackageOptions& optio
   for (const Weight& weight : schedule.weights) manifest.weightBytes += roundUp(weight.bytes, kBufferAlignment);
   manifest.arenaBytes = exampleArenaBytes(schedule, manifest.dimensions);
   return manifest;
+}
+
+std::string describeProcessors(const Manifest::Code& code) {
+  const std::string modules = join(mapped(code.modules, [](const Manifest::Module& module) { return module.name; }));
+  return code.target == "cuda" ? text("cuda (", modules, ')') : modules;
 }
 
 std::string describeType(const Manifest::Port& port) {

@@ -45,15 +45,27 @@ struct Manifest {
     size_t function = 0;
   };
 
+  /// The kernels for one kind of processor. Files are paths from the package's folder.
+  struct Module {
+    std::string name;
+    std::vector<std::string> features;
+    std::string file;
+  };
+
   struct Code {
     std::string target = "cpu";
+    /// Of the processor that the application runs on.
     std::string triple;
-    std::string cpu;
-    std::vector<std::string> features;
+    /// A hash of the kernels, which ties a schedule to them.
+    uint64_t fingerprint = 0;
+    /// A device runs the first that it can.
+    std::vector<Module> modules;
+    /// What an application links: an object file that defines the table of kernels.
     std::string symbol;
-    /// Paths from the package's folder.
     std::string object;
-    std::string sharedObject;
+
+    bool isForGpu() const { return target == "opencl" || target == "cuda"; }
+    std::string architecture() const { return triple.substr(0, triple.find('-')); }
   };
 
   /// schedule.bin and weights.bin again, in an object file.
@@ -66,6 +78,8 @@ struct Manifest {
   std::string name;
   std::string compiler;
   Code code;
+  /// As --compute names it.
+  std::string compute;
   std::optional<Embedding> embedding;
   std::vector<Dimension> dimensions;
   std::vector<Port> inputs;
@@ -79,6 +93,8 @@ struct Manifest {
 struct PackageOptions {
   /// Whether the package's library holds the schedule and the weights, so that an application needs no folder.
   bool embed = false;
+  /// For a GPU package: that of the application. Empty for this machine.
+  std::string triple;
 };
 
 /// As "ingot 1.2.3".
@@ -88,6 +104,8 @@ Manifest describePackage(const CompiledModel& model, const PackageOptions& optio
 std::string toJson(const Manifest& manifest);
 Manifest readManifest(const std::filesystem::path& package);
 
+/// What it runs on, as `cuda (sm_90a, sm_80)` or `znver4`.
+std::string describeProcessors(const Manifest::Code& code);
 /// Its type and shape, as `float32 [batch, 10]`.
 std::string describeType(const Manifest::Port& port);
 /// Its bounds, as `1 to 512`.

@@ -66,19 +66,21 @@ Manifest::Kernel readKernel(const Json& json) {
   return kernel;
 }
 
+Json writeModule(const Manifest::Module& module) {
+  return {{"name", module.name}, {"features", module.features}, {"file", module.file}};
+}
+
+Manifest::Module readModule(const Json& json) { return {json.at("name"), json.at("features"), json.at("file")}; }
+
 Json writeCode(const Manifest::Code& code) {
-  return {{"target", code.target},
-          {"triple", code.triple},
-          {"cpu", code.cpu},
-          {"features", code.features},
-          {"symbol", code.symbol},
-          {"object", code.object},
-          {"shared_object", code.sharedObject}};
+  return {{"target", code.target},           {"triple", code.triple},
+          {"fingerprint", code.fingerprint}, {"modules", mapped(code.modules, writeModule)},
+          {"symbol", code.symbol},           {"object", code.object}};
 }
 
 Manifest::Code readCode(const Json& json) {
-  return {json.at("target"), json.at("triple"), json.at("cpu"),          json.at("features"),
-          json.at("symbol"), json.at("object"), json.at("shared_object")};
+  return {json.at("target"), json.at("triple"), json.at("fingerprint"), mapped(json.at("modules"), readModule),
+          json.at("symbol"), json.at("object")};
 }
 
 Json writeEmbedding(const std::optional<Manifest::Embedding>& embedding) {
@@ -102,6 +104,7 @@ Manifest fromJson(const Json& json) {
   return {.name = json.at("name"),
           .compiler = json.at("compiler"),
           .code = readCode(json.at("code")),
+          .compute = json.at("compute"),
           .embedding = readEmbedding(json.at("embedding")),
           .dimensions = mapped(json.at("dimensions"), readDimension),
           .inputs = mapped(json.at("inputs"), readPort),
@@ -119,6 +122,7 @@ std::string toJson(const Manifest& manifest) {
                      {"name", manifest.name},
                      {"compiler", manifest.compiler},
                      {"code", writeCode(manifest.code)},
+                     {"compute", manifest.compute},
                      {"embedding", writeEmbedding(manifest.embedding)},
                      {"dimensions", mapped(manifest.dimensions, writeDimension)},
                      {"inputs", mapped(manifest.inputs, writePort)},

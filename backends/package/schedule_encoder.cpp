@@ -3,6 +3,7 @@
 #include <bit>
 #include <cstring>
 
+#include "backends/package/files.hpp"
 #include "compiler/support/error.hpp"
 #include "compiler/support/sequences.hpp"
 #include "compiler/sym/program.hpp"
@@ -13,6 +14,8 @@ namespace {
 
 namespace format = runtime_v1::format;
 static_assert(std::endian::native == std::endian::little);
+
+constexpr uint64_t kEveryModule = UINT64_MAX;
 
 format::Op encode(ExprProgram::Op op) {
   using enum ExprProgram::Op;
@@ -37,31 +40,36 @@ uint32_t narrow(size_t number) {
   return static_cast<uint32_t>(number);
 }
 
+uint64_t checksumOf(const std::filesystem::path& file) {
+  const std::string contents = readFile(file);
+  return format::checksum(contents.data(), contents.size());
+}
+
+format::Storage storageOf(const Buffer& buffer) {
+  using enum format::Storage;
+  return !buffer.image ? Buffer : buffer.image == DType::F16 ? HalfImage : FloatImage;
+}
+
 /// Writes records bottom-up: each is appended after those that it refers to, and the root goes in last.
 class Encoder {
  public:
-  explicit Encoder(const Schedule& schedule) : schedule_(schedule) {}
+  Encoder(const Schedule& schedule, size_t modules)
+      : schedule_(schedule), launches_(modules), users_(schedule.buffers.size()) {}
 
-  std::string finish(const CpuCode& code, const Manifest::Code& files, const WeightsLayout& weights) {
+  std::string finish(const Manifest::Code& code, const std::filesystem::path& folder, const WeightsLayout& weights) {
     format::Root root{};
-    root.code = {.fingerprint = code.fingerprint,
-                 .architecture = store(code.triple.substr(0, code.triple.find('-'))),
-                 .features = store(code.features),
-                 .sharedObject = store(files.sharedObject),
-                 .sharedObjectChecksum = format::checksum(code.sharedObject.data(), code.sharedObject.size()),
-                 .objectChecksum = format::checksum(code.object.data(), code.object.size()),
-                 .tableSymbol = store(code.tableSymbol)};
     root.weightsTrailer = weights.trailer;
     root.symbols = storeSymbols();
     root.inputs = storePorts(schedule_.inputs, Region::Input);
     root.outputs = storePorts(schedule_.outputs, Region::Output);
-    root.weights = storeWeights(weights);
     root.arena = storeArena();
     const Steps& steps = schedule_.steps;
     const auto afterChecks =
         std::ranges::find_if(steps, [](const Step& step) { return !std::holds_alternative<step::Check>(step.action); });
     root.shapeChecks = storeSteps({steps.begin(), afterChecks});
     root.steps = storeSteps({afterChecks, steps.end()});
+    root.weights = storeWeights(weights);
+    root.code = storeCode(code, folder);
     root.program = storeProgram();
     root.bufferCount = narrow(schedule_.buffers.size());
     root.mostOperands = narrow(mostOperands_);
@@ -164,11 +172,30 @@ class Encoder {
     }));
   }
 
+  format::Code storeCode(const Manifest::Code& code, const std::filesystem::path& folder) {
+    const auto storeModule = [&](size_t k) {
+      const Manifest::Module& module = code.modules[k];
+      return format::Module{store(module.name), store(module.features), store(module.file),
+                            checksumOf(folder / module.file), storeList(launches_[k])};
+    };
+    return {.fingerprint = code.fingerprint,
+            .target = code.target == "cuda"     ? INGOT_CUDA
+                      : code.target == "opencl" ? INGOT_OPENCL
+                                                : INGOT_CPU,
+            .architecture = store(code.architecture()),
+            .modules = storeList(mapped(counting(code.modules.size()), storeModule)),
+            .objectChecksum = checksumOf(folder / code.object),
+            .tableSymbol = store(code.symbol)};
+  }
+
+  /// Comes after the steps, which tell who uses each.
   format::List<format::Weight> storeWeights(const WeightsLayout& layout) {
     std::vector<format::Weight> records;
     for (BufferId id = 0; id < schedule_.buffers.size(); ++id) {
       const Buffer& buffer = schedule_.buffers[id];
-      if (buffer.region == Region::Weight) records.push_back({id, layout.offsets.at(buffer.position)});
+      if (buffer.region != Region::Weight) continue;
+      const uint64_t bytes = roundUp(schedule_.weights[buffer.position].bytes, kBufferAlignment);
+      records.push_back({narrow(id), storageOf(buffer), layout.offsets.at(buffer.position), bytes, users_[id]});
     }
     return storeList(records);
   }
@@ -186,15 +213,36 @@ class Encoder {
     }));
   }
 
-  format::Step storeAction(const step::Launch& launch) {
+  format::Launch storeLaunch(const step::Launch& launch, size_t module) {
     mostOperands_ = std::max({mostOperands_, launch.buffers.size(), launch.scalars.size()});
-    return storeStep(
-        format::StepKind::Launch,
-        format::Launch{launches_++, narrow(launch.kernel), store(launch.buffers), store(launch.scalars),
-                       slotOf(launch.tasks), slotOf(launch.grain), slotOf(launch.scratchBytes), store(launch.faults)});
+    for (const BufferId id : launch.buffers) users_[id] |= uint64_t{1} << module;
+    const auto storeMap = [&](const TensorMap& map) {
+      invariant(map.sizes.size() <= format::kMostMapAxes && map.strides.size() + 1 == map.sizes.size(),
+                "a tensor map has a stride for each axis but the first");
+      return format::TensorMap{narrow(launch.buffers[map.buffer]), narrow(map.elementBytes), store(map.sizes),
+                               store(map.strides), storeList(mapped(map.box, narrow))};
+    };
+    return {narrow(launches_[module].size()),
+            narrow(launch.kernel),
+            store(launch.buffers),
+            store(launch.scalars),
+            slotOf(launch.tasks),
+            slotOf(launch.grain),
+            slotOf(launch.scratchBytes),
+            narrow(launch.threads),
+            store(launch.faults),
+            storeList(mapped(launch.tensorMaps, storeMap))};
+  }
+
+  format::Step storeAction(const step::Launch& launch) {
+    for (size_t module = 0; module < launches_.size(); ++module) {
+      launches_[module].push_back(storeLaunch(module == 0 ? launch : launch.fallbacks.at(module - 1), module));
+    }
+    return {format::StepKind::Launch, launches_.front().back().number};
   }
 
   format::Step storeAction(const step::Copy& copy) {
+    users_[copy.from] = kEveryModule;
     return storeStep(format::StepKind::Copy,
                      format::Copy{narrow(copy.from), narrow(copy.to), slotOf(copy.toOffset), slotOf(copy.bytes)});
   }
@@ -206,6 +254,8 @@ class Encoder {
   }
 
   format::Step storeAction(const step::Read& read) {
+    users_[read.buffer] = kEveryModule;
+    mostOperands_ = std::max(mostOperands_, read.symbols.size());
     return storeStep(format::StepKind::Read, format::Read{narrow(read.buffer), store(read.symbols)});
   }
 
@@ -217,7 +267,8 @@ class Encoder {
 
   format::Step storeAction(const step::Allocate& allocate) {
     return storeStep(format::StepKind::Allocate,
-                     format::Allocate{narrow(allocate.buffer), slotOf(allocate.bytes), allocate.keepContents});
+                     format::Allocate{narrow(allocate.buffer), slotOf(allocate.bytes), allocate.keepContents,
+                                      storageOf(schedule_.buffers[allocate.buffer])});
   }
 
   format::Step storeAction(const step::If& branch) {
@@ -233,14 +284,18 @@ class Encoder {
   std::string bytes_ = std::string(sizeof(format::Header) + sizeof(format::Root), '\0');
   ExprProgram program_;
   Exprs symbols_;
-  uint32_t launches_ = 0;
+  /// By module.
+  std::vector<std::vector<format::Launch>> launches_;
+  /// By buffer: a bit for each module that uses it.
+  std::vector<uint64_t> users_;
   size_t mostOperands_ = 0;
 };
 
 }  // namespace
 
-std::string encodeSchedule(const CompiledModel& model, const Manifest& manifest, const WeightsLayout& weights) {
-  return Encoder(model.schedule).finish(std::get<CpuCode>(model.code), manifest.code, weights);
+std::string encodeSchedule(const Schedule& schedule, const Manifest::Code& code, const std::filesystem::path& folder,
+                           const WeightsLayout& weights) {
+  return Encoder(schedule, code.modules.size()).finish(code, folder, weights);
 }
 
 }  // namespace ingot

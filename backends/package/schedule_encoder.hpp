@@ -7,7 +7,8 @@
 
 namespace ingot {
 
-/// The contents of schedule.bin.
-std::string encodeSchedule(const CompiledModel& model, const Manifest& manifest, const WeightsLayout& weights);
+/// The contents of schedule.bin. It has checksums of the files that `code` names, which are in `folder` by now.
+std::string encodeSchedule(const Schedule& schedule, const Manifest::Code& code, const std::filesystem::path& folder,
+                           const WeightsLayout& weights);
 
 }  // namespace ingot

@@ -8,6 +8,7 @@
 #include "backends/package/identifiers.hpp"
 #include "backends/package/schedule_encoder.hpp"
 #include "compiler/support/error.hpp"
+#include "runtime_stub/runtime/kernel.hpp"
 
 namespace ingot {
 namespace fs = std::filesystem;
@@ -48,18 +49,36 @@ fs::path resolved(const fs::path& folder) {
   return path.has_filename() ? path : path.parent_path();
 }
 
+void writeCode(const CpuCode& code, const Manifest::Code& files, const fs::path& folder) {
+  writeFile(folder / files.object, code.object);
+  writeFile(folder / files.modules.front().file, code.sharedObject);
+}
+
+/// The object holds the modules too, so that an application which links it needs no file of them.
+void writeCode(const GpuCode& code, const Manifest::Code& files, const fs::path& folder) {
+  const ingot_kernel_table header{files.fingerprint, code.modules.size()};
+  std::string table(reinterpret_cast<const char*>(&header), sizeof header);
+  for (size_t k = 0; k < code.modules.size(); ++k) {
+    writeFile(folder / files.modules[k].file, code.modules[k].text);
+    table.append(code.modules[k].text).push_back('\0');
+  }
+  const fs::path scratch = folder / "table";
+  writeFile(scratch, table);
+  writeDataObject({{files.symbol, scratch}}, files.architecture(), folder / files.object);
+  fs::remove(scratch);
+}
+
 void writeFiles(const CompiledModel& model, const Manifest& manifest, const fs::path& folder) {
   for (const RuntimeFile& file : kRuntimeFiles) writeFile(folder / file.path, file.contents);
   writeFile(folder / "CMakeLists.txt", cmakeProject(manifest));
   writeFile(folder / "include" / (model.name + ".hpp"), typedHeader(manifest));
-  writeFile(folder / manifest.code.object, std::get<CpuCode>(model.code).object);
-  writeFile(folder / manifest.code.sharedObject, std::get<CpuCode>(model.code).sharedObject);
+  std::visit([&](const auto& code) { writeCode(code, manifest.code, folder); }, model.code);
   const WeightsLayout weights = writeWeights(model.schedule.weights, folder / format::kWeightsFile);
-  writeFile(folder / format::kScheduleFile, encodeSchedule(model, manifest, weights));
+  writeFile(folder / format::kScheduleFile, encodeSchedule(model.schedule, manifest.code, folder, weights));
   if (const auto& embedding = manifest.embedding) {
     writeDataObject({{embedding->scheduleSymbol, folder / format::kScheduleFile},
                      {embedding->weightsSymbol, folder / format::kWeightsFile}},
-                    std::get<CpuCode>(model.code).object, folder / embedding->object);
+                    manifest.code.architecture(), folder / embedding->object);
   }
   writeFile(folder / Manifest::kFile, toJson(manifest));
 }

@@ -77,6 +77,35 @@ ingot_status withSession(ingot_session* session, Action action) {
   });
 }
 
+/// Gives `action` the session to put work in its queue. After a failure, none of that is left running.
+template <typename Action>
+ingot_status withQueue(ingot_session* session, Action action) {
+  return withSession(session, [&](Session& held) {
+    try {
+      action(held);
+    } catch (...) {
+      held.queue().abandon();
+      throw;
+    }
+  });
+}
+
+ingot_status transfer(ingot_session* session, const void* from, void* to, size_t bytes, bool toDevice) {
+  return withQueue(session, [&](Session& held) {
+    if (bytes == 0) return;
+    requirePointer(from, "from");
+    requirePointer(to, "to");
+    const Device& device = held.device();
+    if (bytes > kMaxBytes || !device.holds(toDevice ? to : from, bytes)) {
+      fail(INGOT_INVALID_ARGUMENT, "%s is not a buffer of %zu bytes on %s", toDevice ? "to" : "from", bytes,
+           device.description().name);
+    }
+    toDevice ? held.queue().write(from, device.addressOf(to), bytes)
+             : held.queue().read(device.addressOf(from), to, bytes);
+    held.queue().finish();
+  });
+}
+
 const ingot_port* portAt(const std::vector<ingot_port>& ports, size_t position) {
   return position < ports.size() ? &ports[position] : nullptr;
 }
@@ -112,6 +141,24 @@ const ingot_port* ingot_model_output(const ingot_model* model, size_t position) 
   return model != nullptr ? portAt(model->model->outputs(), position) : nullptr;
 }
 
+const ingot_device* ingot_model_device(const ingot_model* model) {
+  return model != nullptr ? &model->model->device().description() : nullptr;
+}
+
+ingot_status ingot_model_allocate(const ingot_model* model, size_t bytes, void** buffer) {
+  return guarded([&] {
+    requirePointer(static_cast<void*>(buffer), "buffer");
+    *buffer = nullptr;
+    requirePointer(model, "model");
+    const int64_t rounded = alignUp(std::clamp<size_t>(bytes, 1, kMaxBytes), INGOT_ALIGNMENT);
+    *buffer = model->model->device().allocate(rounded, {}, nullptr).handle();
+  });
+}
+
+void ingot_model_free(const ingot_model* model, void* buffer) {
+  if (model != nullptr && buffer != nullptr) model->model->device().release(model->model->device().addressOf(buffer));
+}
+
 ingot_status ingot_session_create(const ingot_model* model, const ingot_session_options* options,
                                   ingot_session** session) {
   return guarded([&] {
@@ -136,9 +183,33 @@ int32_t ingot_session_threads(const ingot_session* session) {
 
 ingot_status ingot_session_run(ingot_session* session, const ingot_tensor* inputs, size_t input_count,
                                ingot_tensor* outputs, size_t output_count) {
-  return withSession(session, [&](Session& held) {
-    held.run(tensorsOf(inputs, input_count, "inputs"), tensorsOf(outputs, output_count, "outputs"));
+  return withQueue(session, [&](Session& held) {
+    held.enqueue(tensorsOf(inputs, input_count, "inputs"), tensorsOf(outputs, output_count, "outputs"));
+    held.queue().finish();
   });
+}
+
+ingot_status ingot_session_enqueue(ingot_session* session, const ingot_tensor* inputs, size_t input_count,
+                                   ingot_tensor* outputs, size_t output_count) {
+  return withQueue(session, [&](Session& held) {
+    held.enqueue(tensorsOf(inputs, input_count, "inputs"), tensorsOf(outputs, output_count, "outputs"));
+  });
+}
+
+ingot_status ingot_session_wait(ingot_session* session) {
+  return withQueue(session, [](Session& held) { held.queue().finish(); });
+}
+
+ingot_status ingot_session_set_queue(ingot_session* session, void* queue) {
+  return withQueue(session, [&](Session& held) { held.queue().moveTo(queue); });
+}
+
+ingot_status ingot_session_write(ingot_session* session, const void* from, void* to, size_t bytes) {
+  return transfer(session, from, to, bytes, true);
+}
+
+ingot_status ingot_session_read(ingot_session* session, const void* from, void* to, size_t bytes) {
+  return transfer(session, from, to, bytes, false);
 }
 
 ingot_status ingot_session_infer_shapes(ingot_session* session, const ingot_tensor* inputs, size_t input_count,
@@ -157,9 +228,9 @@ ingot_status ingot_session_arena_bytes(ingot_session* session, const ingot_tenso
 }
 
 ingot_status ingot_session_set_arena(ingot_session* session, void* arena, size_t bytes) {
-  return withSession(session, [&](Session& held) { held.setArena(arena, bytes); });
+  return withQueue(session, [&](Session& held) { held.setArena(arena, bytes); });
 }
 
 ingot_status ingot_session_set_launch_hook(ingot_session* session, ingot_launch_hook hook, void* context) {
-  return withSession(session, [&](Session& held) { held.setLaunchHook(hook, context); });
+  return withSession(session, [&](Session& held) { held.queue().setHook(hook, context); });
 }

@@ -6,6 +6,9 @@
 namespace ingot::runtime_v1 {
 namespace {
 
+/// A GPU's kernels move this many bytes at once.
+constexpr int64_t kGpuAlignment = 16;
+
 const char* typeName(int32_t type) {
   switch (type) {
     case INGOT_FLOAT32: return "float32";
@@ -75,15 +78,43 @@ void Session::bindSize(uint32_t position, uint32_t axis, int64_t size) {
 void Session::bindData(const format::Port& port, const ingot_tensor& input) {
   const int64_t bytes = sizes_[port.bytes];
   if (bytes > kMaxBytes) fail(INGOT_BAD_INPUT, "input \"%s\" is too large to be in memory", schedule_[port.name]);
-  if (bytes > 0 && (input.data == nullptr || !isAligned(input.data, port.elementBytes))) {
-    fail(INGOT_INVALID_ARGUMENT, "input \"%s\": its data is null or not aligned to its elements", schedule_[port.name]);
+  requireUsable("input", port, input, bytes);
+  if (kernelsReach(input) && (bytes > 0 || device_.isHost())) {
+    addresses_[port.buffer] = addressOf(input);
+    return;
   }
-  addresses_[port.buffer] = input.data;
+  const Address staged = addresses_[port.buffer] = reserve(blocks_[port.buffer], device_, bytes);
+  if (bytes > 0)
+    isOnGpu(input) ? queue_->copy(addressOf(input), staged, bytes) : queue_->write(input.data, staged, bytes);
 }
 
-bool Session::overlapsAnInput(const void* data, int64_t bytes) const {
+Address Session::addressOf(const ingot_tensor& tensor) const {
+  return isOnGpu(tensor) ? device_.addressOf(tensor.data) : Address::of(tensor.data);
+}
+
+bool Session::kernelsReach(const ingot_tensor& tensor) const {
+  return device_.isHost() || (isOnGpu(tensor) && addressOf(tensor).isAligned(kGpuAlignment));
+}
+
+void Session::requireUsable(const char* role, const format::Port& port, const ingot_tensor& tensor,
+                            int64_t bytes) const {
+  const char* const name = schedule_[port.name];
+  if (tensor.location != INGOT_HOST && tensor.location != INGOT_DEVICE) {
+    fail(INGOT_INVALID_ARGUMENT, "%s \"%s\": its location is neither INGOT_HOST nor INGOT_DEVICE", role, name);
+  }
+  if (bytes == 0) return;
+  if (tensor.data == nullptr || !addressOf(tensor).isAligned(port.elementBytes)) {
+    fail(INGOT_INVALID_ARGUMENT, "%s \"%s\": its data is null or not aligned to its elements", role, name);
+  }
+  if (isOnGpu(tensor) && !device_.holds(tensor.data, bytes)) {
+    fail(INGOT_INVALID_ARGUMENT, "%s \"%s\": its data is not a buffer of %" PRId64 " bytes on %s", role, name, bytes,
+         device_.description().name);
+  }
+}
+
+bool Session::overlapsAnInput(Address address, int64_t bytes) const {
   for (const format::Port& port : schedule_[root_.inputs]) {
-    if (overlap(data, bytes, addresses_[port.buffer], sizes_[port.bytes])) return true;
+    if (overlap(address, bytes, addresses_[port.buffer], sizes_[port.bytes])) return true;
   }
   return false;
 }

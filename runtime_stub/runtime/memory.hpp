@@ -2,8 +2,9 @@
 
 #include <cstddef>
 #include <cstdint>
-#include <cstdlib>
-#include <memory>
+#include <utility>
+
+#include "schedule_format.hpp"
 
 namespace ingot::runtime_v1 {
 
@@ -12,34 +13,66 @@ inline constexpr int64_t kMaxBytes = int64_t{1} << 48;
 
 constexpr int64_t alignUp(int64_t bytes, int64_t alignment) { return (bytes + alignment - 1) / alignment * alignment; }
 
-inline bool overlap(const void* a, int64_t aBytes, const void* b, int64_t bBytes) {
-  const auto distance = static_cast<int64_t>(reinterpret_cast<uintptr_t>(b) - reinterpret_cast<uintptr_t>(a));
-  return aBytes > 0 && bBytes > 0 && distance < aBytes && distance > -bBytes;
+/// A place in the memory of the host or of a device. Only OpenCL has objects; elsewhere the offset is the address.
+struct Address {
+  void* object = nullptr;
+  /// In bytes. For an image it is the base-2 logarithm of the width, which kernels take in the same place.
+  int64_t offset = 0;
+
+  static Address of(const void* pointer) { return {nullptr, reinterpret_cast<intptr_t>(pointer)}; }
+  /// As an application knows it: a pointer, or an object.
+  void* handle() const { return object != nullptr ? object : reinterpret_cast<void*>(offset); }  // NOLINT(*-int-to-ptr)
+  bool isAligned(int64_t alignment) const { return offset % alignment == 0; }
+  Address operator+(int64_t bytes) const { return {object, offset + bytes}; }
+};
+
+inline bool overlap(Address a, int64_t aBytes, Address b, int64_t bBytes) {
+  const auto distance = static_cast<int64_t>(static_cast<uint64_t>(b.offset) - static_cast<uint64_t>(a.offset));
+  return a.object == b.object && aBytes > 0 && bBytes > 0 && distance < aBytes && distance > -bBytes;
 }
 
-inline bool isAligned(const void* data, uint32_t alignment) {
-  return reinterpret_cast<uintptr_t>(data) % alignment == 0;
-}
+/// The host's memory, or a device's.
+class Memory {
+ public:
+  virtual ~Memory() = default;
 
-/// Aligned memory that only grows. A large block asks for huge pages.
+  /// `bytes` is a positive multiple of format::kAlignment. `contents`, if not null, has that many to start it with.
+  virtual Address allocate(int64_t bytes, format::Storage storage, const void* contents) const = 0;
+  virtual void release(Address address) const noexcept = 0;
+};
+
+const Memory& hostMemory();
+
+/// Owns one allocation.
 class Block {
  public:
-  /// Makes room for `bytes`. Afterwards even an empty block has an address.
-  std::byte* reserve(int64_t bytes, bool keepContents = false) {
-    if (bytes > capacity_ || !data_) grow(bytes, keepContents);
-    return data();
+  Block() = default;
+  /// Even an empty block that is made so has an address.
+  Block(const Memory& memory, int64_t bytes, format::Storage storage = {}, const void* contents = nullptr);
+  Block(Block&& other) noexcept { swap(other); }
+  Block& operator=(Block&& other) noexcept {
+    Block(std::move(other)).swap(*this);
+    return *this;
   }
-  std::byte* data() const { return data_.get(); }
+  ~Block() {
+    if (memory_ != nullptr) memory_->release(address_);
+  }
+
+  Address address() const { return address_; }
   int64_t capacity() const { return capacity_; }
+  bool holds(int64_t bytes) const { return memory_ != nullptr && bytes <= capacity_; }
+  /// Gives up its contents to make room for `bytes`, and more if it can.
+  void grow(const Memory& memory, int64_t bytes, format::Storage storage = {});
 
  private:
-  struct Free {
-    void operator()(std::byte* data) const { std::free(data); }
-  };
+  void swap(Block& other) noexcept {
+    std::swap(memory_, other.memory_);
+    std::swap(address_, other.address_);
+    std::swap(capacity_, other.capacity_);
+  }
 
-  void grow(int64_t bytes, bool keepContents);
-
-  std::unique_ptr<std::byte, Free> data_;
+  const Memory* memory_ = nullptr;
+  Address address_;
   int64_t capacity_ = 0;
 };
 

@@ -8,11 +8,13 @@ namespace ingot::runtime_v1 {
 
 Model::Model(const ingot_model_options& options)
     : schedule_(options),
-      kernels_(schedule_, options),
+      device_(Device::open(schedule_, options)),
       weights_(options.folder, format::kWeightsFile, options.weights, options.weights_bytes),
+      addresses_(schedule_.root().bufferCount),
       inputs_(describe(schedule_.root().inputs)),
       outputs_(describe(schedule_.root().outputs)) {
   checkWeights();
+  placeWeights();
 }
 
 /// Compares trailers only: summing the contents would take longer than the rest of loading.
@@ -25,6 +27,30 @@ void Model::checkWeights() const {
   }
   if (weights_.size() > expected || std::memcmp(weights_.data() + trailer.bytes, &trailer, sizeof trailer) != 0) {
     fail(INGOT_BAD_PACKAGE, "%s and the schedule come from different compiles", weights_.path());
+  }
+}
+
+/// A GPU gets those that its module needs. Neighbours in the file share an allocation.
+void Model::placeWeights() {
+  const Span<format::Weight> all = schedule_[schedule_.root().weights];
+  const auto isNeeded = [&](const format::Weight& weight) {
+    return (weight.modules >> device_->moduleNumber() & 1) != 0;
+  };
+  for (const format::Weight* first = all.begin(); first != all.end();) {
+    const format::Weight* last = first + 1;
+    uint64_t bytes = first->bytes;
+    while (last != all.end() && last->offset == first->offset + bytes && isNeeded(*last) == isNeeded(*first) &&
+           first->storage == format::Storage::Buffer && last->storage == format::Storage::Buffer &&
+           static_cast<int64_t>(bytes + last->bytes) <= device_->largestAllocation()) {
+      bytes += last++->bytes;
+    }
+    const std::byte* const contents = weights_.data() + first->offset;
+    Address base = device_->isHost() ? Address::of(contents) : Address();
+    if (!device_->isHost() && isNeeded(*first) && bytes > 0) {
+      base = uploads_.emplace_back(*device_, bytes, first->storage, contents).address();
+    }
+    for (const uint64_t start = first->offset; first != last; ++first)
+      addresses_[first->buffer] = base + (first->offset - start);
   }
 }
 

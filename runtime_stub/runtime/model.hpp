@@ -4,7 +4,7 @@
 
 #include <vector>
 
-#include "cpu_kernels.hpp"
+#include "device.hpp"
 #include "package_file.hpp"
 #include "schedule_file.hpp"
 
@@ -16,18 +16,22 @@ class Model {
   explicit Model(const ingot_model_options& options);
 
   const ScheduleFile& schedule() const { return schedule_; }
-  const std::byte* weights() const { return weights_.data(); }
-  KernelFunction kernel(uint32_t number) const { return kernels_[number]; }
+  const Device& device() const { return *device_; }
+  /// By buffer. Only those of weights are set.
+  const std::vector<Address>& addresses() const { return addresses_; }
   const std::vector<ingot_port>& inputs() const { return inputs_; }
   const std::vector<ingot_port>& outputs() const { return outputs_; }
 
  private:
   void checkWeights() const;
+  void placeWeights();
   std::vector<ingot_port> describe(format::List<format::Port> ports) const;
 
   ScheduleFile schedule_;
-  CpuKernels kernels_;
+  std::unique_ptr<Device> device_;
   PackageFile weights_;
+  std::vector<Block> uploads_;
+  std::vector<Address> addresses_;
   std::vector<ingot_port> inputs_;
   std::vector<ingot_port> outputs_;
 };

@@ -16,7 +16,7 @@ namespace ingot::runtime_v1 {
 PackageFile::PackageFile(const char* folder, const char* name, const void* given, size_t givenBytes)
     : path_(name), data_(given), size_(givenBytes), isMapped_(given == nullptr) {
   if (!isMapped_) {
-    if (isAligned(given, INGOT_ALIGNMENT)) return;
+    if (Address::of(given).isAligned(INGOT_ALIGNMENT)) return;
     fail(INGOT_INVALID_ARGUMENT, "the contents of %s must start at a multiple of %d bytes", name, INGOT_ALIGNMENT);
   }
   if (folder == nullptr || *folder == 0) fail(INGOT_INVALID_ARGUMENT, "no folder is given in which to find %s", name);
@@ -26,6 +26,11 @@ PackageFile::PackageFile(const char* folder, const char* name, const void* given
 
 PackageFile::~PackageFile() {
   if (isMapped_) munmap(const_cast<void*>(data_), size_);
+}
+
+void PackageFile::requireChecksum(uint64_t checksum) const {
+  if (format::checksum(data_, size_) != checksum)
+    fail(INGOT_BAD_PACKAGE, "%s is cut off, damaged or from another compile", path());
 }
 
 void PackageFile::map() {

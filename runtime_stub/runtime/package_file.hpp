@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstddef>
+#include <cstdint>
 #include <string>
 
 namespace ingot::runtime_v1 {
@@ -18,6 +19,7 @@ class PackageFile {
   const char* path() const { return path_.c_str(); }
   const std::byte* data() const { return static_cast<const std::byte*>(data_); }
   size_t size() const { return size_; }
+  void requireChecksum(uint64_t checksum) const;
 
  private:
   void map();

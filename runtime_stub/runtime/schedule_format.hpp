@@ -21,6 +21,7 @@ inline constexpr uint64_t kWeightsMagic = 0x535457544f474e49;
 inline constexpr const char* kScheduleFile = "schedule.bin";
 inline constexpr const char* kWeightsFile = "weights.bin";
 inline constexpr int64_t kAlignment = 64;
+inline constexpr size_t kMostMapAxes = 5;
 inline constexpr uint32_t kNone = UINT32_MAX;
 
 /// Extends a checksum, by 8-byte words of which the last may be short. It detects damage; it does not resist forgery.
@@ -80,9 +81,17 @@ struct Port {
   uint32_t sizedDuringCall;
 };
 
+/// An image has four channels, and its texels hold the elements in order, row after row.
+enum class Storage : uint32_t { Buffer, FloatImage, HalfImage };
+
 struct Weight {
-  uint64_t buffer;
+  BufferId buffer;
+  Storage storage;
   uint64_t offset;
+  /// A multiple of kAlignment.
+  uint64_t bytes;
+  /// Bit k says whether module k needs it.
+  uint64_t modules;
 };
 
 /// A buffer of the arena. It starts where the highest of `above` ends.
@@ -96,8 +105,17 @@ enum class StepKind : uint32_t { Launch, Copy, Check, Read, Assign, Allocate, If
 
 struct Step {
   StepKind kind;
-  /// Where the record of that kind is.
+  /// Where the record of that kind is. Each module has its own for a launch, so that has its number here.
   uint32_t offset;
+};
+
+/// Describes a strided tensor to a GPU's copy engine. The contiguous axis comes first, and has no stride.
+struct TensorMap {
+  BufferId buffer;
+  uint32_t elementBytes;
+  List<Slot> sizes;
+  List<Slot> strides;
+  List<uint32_t> box;
 };
 
 struct Launch {
@@ -108,9 +126,12 @@ struct Launch {
   List<Slot> scalars;
   Slot tasks;
   Slot grain;
+  /// On a GPU it is a constant, and a task is a work-group of `threads` threads.
   Slot scratchBytes;
+  uint32_t threads;
   /// The message for status k is number k - 1.
   List<Text> faults;
+  List<TensorMap> tensorMaps;
 };
 
 struct Copy {
@@ -141,6 +162,7 @@ struct Allocate {
   BufferId buffer;
   Slot bytes;
   uint32_t keepContents;
+  Storage storage;
 };
 
 struct If {
@@ -154,15 +176,27 @@ struct While {
   List<Step> body;
 };
 
-struct CpuCode {
+/// The kernels for one kind of processor.
+struct Module {
+  /// As the compiler's flags name it.
+  Text name;
+  /// The instruction sets that a CPU needs, by LLVM's names.
+  List<Text> features;
+  /// A path from the package's folder to a shared object, or to text for a GPU's driver.
+  Text file;
+  uint64_t checksum;
+  List<Launch> launches;
+};
+
+struct Code {
   uint64_t fingerprint;
+  /// As the C API numbers it.
+  int32_t target;
+  uint32_t unused;
   /// The first part of the target triple.
   Text architecture;
-  /// Instruction sets, by LLVM's names.
-  List<Text> features;
-  /// A path from the package's folder.
-  Text sharedObject;
-  uint64_t sharedObjectChecksum;
+  /// A device runs the first that it can.
+  List<Module> modules;
   uint64_t objectChecksum;
   Text tableSymbol;
 };
@@ -176,7 +210,7 @@ struct WeightsTrailer {
 };
 
 struct Root {
-  CpuCode code;
+  Code code;
   WeightsTrailer weightsTrailer;
   List<Symbol> symbols;
   List<Instruction> program;
@@ -188,7 +222,7 @@ struct Root {
   List<Step> shapeChecks;
   List<Step> steps;
   uint32_t bufferCount;
-  /// The most buffers or scalars of any launch, and values of any assignment.
+  /// The most buffers or scalars of any launch, and symbols of any step.
   uint32_t mostOperands;
 };
 

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <cinttypes>
-#include <cstring>
 #include <utility>
 
 #include "failure.hpp"
@@ -17,21 +16,19 @@ void requireCount(const char* what, size_t given, uint32_t expected) {
 }  // namespace
 
 Session::Session(std::shared_ptr<const Model> model, const ingot_session_options& options)
-    : team_(options),
-      model_(std::move(model)),
+    : model_(std::move(model)),
+      device_(model_->device()),
       schedule_(model_->schedule()),
       root_(schedule_.root()),
       sizes_(schedule_[root_.program]),
-      addresses_(root_.bufferCount),
+      threads_(options.threads),
+      queue_(device_.openQueue(options)),
+      addresses_(model_->addresses()),
       arenaEnds_(root_.bufferCount),
       blocks_(root_.bufferCount),
       spares_(root_.outputs.count),
-      bufferOperands_(root_.mostOperands),
-      scalarOperands_(root_.mostOperands) {
-  for (const format::Weight& weight : schedule_[root_.weights]) {
-    addresses_[weight.buffer] = const_cast<std::byte*>(model_->weights() + weight.offset);
-  }
-}
+      hostCopies_(root_.outputs.count),
+      values_(root_.mostOperands) {}
 
 void Session::inferShapes(Inputs inputs, Outputs outputs) {
   bindShapes(inputs);
@@ -48,15 +45,19 @@ void Session::inferShapes(Inputs inputs, Outputs outputs) {
   }
 }
 
-void Session::run(Inputs inputs, Outputs outputs) {
+void Session::enqueue(Inputs inputs, Outputs outputs) {
   bindShapes(inputs);
   requireCount("outputs", outputs.count, root_.outputs.count);
   for (size_t k = 0; k < inputs.count; ++k) bindData(schedule_[root_.inputs][k], inputs[k]);
   for (size_t k = 0; k < outputs.count; ++k) placeOutput(k, outputs);
   if (!arenaIsLaidOut_) layOutArena();
-  const std::unique_ptr<Team, void (*)(Team*)> disbandAtEnd(&team_, [](Team* team) { team->disband(); });
   replay(root_.steps);
   deliverOutputs(outputs);
+
+  bool involvesHost = device_.isHost();
+  for (size_t k = 0; k < inputs.count; ++k) involvesHost |= !isOnGpu(inputs[k]);
+  for (size_t k = 0; k < outputs.count; ++k) involvesHost |= !isOnGpu(outputs[k]);
+  involvesHost ? queue_->finish() : queue_->submit();
 }
 
 int64_t Session::arenaBytes(Inputs inputs) {
@@ -65,10 +66,14 @@ int64_t Session::arenaBytes(Inputs inputs) {
 }
 
 void Session::setArena(void* arena, size_t bytes) {
-  if (!isAligned(arena, INGOT_ALIGNMENT)) {
+  if (!device_.addressOf(arena).isAligned(INGOT_ALIGNMENT)) {
     fail(INGOT_INVALID_ARGUMENT, "the arena must start at a multiple of %d bytes", INGOT_ALIGNMENT);
   }
-  givenArena_ = static_cast<std::byte*>(arena);
+  if (arena != nullptr && !device_.holds(arena, std::min<size_t>(bytes, kMaxBytes))) {
+    fail(INGOT_INVALID_ARGUMENT, "the arena is not a buffer of %zu bytes on %s", bytes, device_.description().name);
+  }
+  queue_->finish();
+  givenArena_ = arena;
   givenArenaBytes_ = bytes;
   ownArena_ = Block();
   arenaIsLaidOut_ = false;
@@ -104,79 +109,20 @@ void Session::layOutArena() {
     fail(INGOT_BUFFER_TOO_SMALL, "the call needs an arena of %" PRId64 " bytes, and the one given has %zu", bytes,
          givenArenaBytes_);
   }
-  std::byte* base = givenArena_ != nullptr ? givenArena_ : ownArena_.reserve(bytes);
+  const Address base = givenArena_ != nullptr ? device_.addressOf(givenArena_) : reserve(ownArena_, device_, bytes);
   for (const format::Placement& placement : schedule_[root_.arena]) {
     addresses_[placement.buffer] = base + startInArena(placement);
   }
   arenaIsLaidOut_ = true;
 }
 
-void Session::describe(const format::Port& port, ingot_tensor& output) const {
-  output.type = port.type;
-  output.rank = 0;
-  for (const format::Slot size : schedule_[port.shape]) {
-    if (sizes_[size] < 0) {
-      fail(INGOT_BAD_INPUT, "the inputs are too small: axis %d of output \"%s\" would have size %" PRId64, output.rank,
-           schedule_[port.name], sizes_[size]);
-    }
-    output.shape[output.rank++] = sizes_[size];
+Address Session::reserve(Block& block, const Memory& memory, int64_t bytes, format::Storage storage) {
+  if (!block.holds(bytes)) {
+    // Work in the queue may still use the old memory.
+    if (block.holds(0)) queue_->finish();
+    block.grow(memory, bytes, storage);
   }
-}
-
-void Session::requireRoom(const format::Port& port, const ingot_tensor& output) const {
-  if (output.capacity > 0 && output.capacity < static_cast<size_t>(sizes_[port.bytes])) {
-    fail(INGOT_BUFFER_TOO_SMALL, "output \"%s\" needs %" PRId64 " bytes, and its buffer has %zu", schedule_[port.name],
-         sizes_[port.bytes], output.capacity);
-  }
-}
-
-/// Kernels write straight to the caller's buffer if its size is known and nothing in it has yet to be read.
-void Session::placeOutput(size_t position, Outputs outputs) {
-  const format::Port& port = schedule_[root_.outputs][position];
-  ingot_tensor& output = outputs[position];
-  const bool hasBuffer = output.capacity > 0;
-  if (hasBuffer && (output.data == nullptr || !isAligned(output.data, port.elementBytes))) {
-    fail(INGOT_INVALID_ARGUMENT, "output \"%s\": its buffer is null or not aligned to its elements",
-         schedule_[port.name]);
-  }
-  const auto roomIn = [](const ingot_tensor& tensor) { return std::min<size_t>(tensor.capacity, kMaxBytes); };
-  for (size_t other = 0; hasBuffer && other < position; ++other) {
-    if (overlap(output.data, roomIn(output), outputs[other].data, roomIn(outputs[other]))) {
-      fail(INGOT_INVALID_ARGUMENT, "the buffers of outputs \"%s\" and \"%s\" overlap", model_->outputs()[other].name,
-           schedule_[port.name]);
-    }
-  }
-
-  int64_t bytes = 0;
-  if (port.sizedDuringCall == 0) {
-    describe(port, output);
-    requireRoom(port, output);
-    bytes = sizes_[port.bytes];
-    if (hasBuffer && !overlapsAnInput(output.data, bytes)) {
-      addresses_[port.buffer] = output.data;
-      return;
-    }
-  }
-  Block& block = blocks_[port.buffer];
-  if (overlapsAnInput(block.data(), block.capacity())) {
-    std::swap(block, spares_[position]);
-    if (overlapsAnInput(block.data(), block.capacity())) {
-      fail(INGOT_INVALID_ARGUMENT, "an input is output \"%s\" of a call before the last, which is no longer valid",
-           schedule_[port.name]);
-    }
-  }
-  addresses_[port.buffer] = block.reserve(bytes);
-}
-
-void Session::deliverOutputs(Outputs outputs) {
-  const Span<format::Port> ports = schedule_[root_.outputs];
-  for (size_t k = 0; k < outputs.count; ++k) describe(ports[k], outputs[k]);
-  for (size_t k = 0; k < outputs.count; ++k) requireRoom(ports[k], outputs[k]);
-  for (size_t k = 0; k < outputs.count; ++k) {
-    void* result = addresses_[ports[k].buffer];
-    if (outputs[k].capacity == 0) outputs[k].data = result;
-    if (outputs[k].data != result) std::memmove(outputs[k].data, result, sizes_[ports[k].bytes]);
-  }
+  return block.address();
 }
 
 }  // namespace ingot::runtime_v1

@@ -8,7 +8,6 @@
 #include "memory.hpp"
 #include "model.hpp"
 #include "sizes.hpp"
-#include "team.hpp"
 
 namespace ingot::runtime_v1 {
 
@@ -30,16 +29,18 @@ using Outputs = Tensors<ingot_tensor>;
 class Session {
  public:
   Session(std::shared_ptr<const Model> model, const ingot_session_options& options);
+  Session(const Session&) = delete;
+  Session& operator=(const Session&) = delete;
+  ~Session() { queue_->abandon(); }
 
-  int32_t threads() const { return team_.size(); }
+  int32_t threads() const { return threads_; }
+  const Device& device() const { return device_; }
+  Queue& queue() { return *queue_; }
   void inferShapes(Inputs inputs, Outputs outputs);
-  void run(Inputs inputs, Outputs outputs);
+  /// Leaves work in the queue only if every tensor is on a GPU.
+  void enqueue(Inputs inputs, Outputs outputs);
   int64_t arenaBytes(Inputs inputs);
   void setArena(void* arena, size_t bytes);
-  void setLaunchHook(ingot_launch_hook hook, void* context) {
-    hook_ = hook;
-    hookContext_ = context;
-  }
 
  private:
   // session.cpp: the course of a call.
@@ -47,6 +48,9 @@ class Session {
   int64_t startInArena(const format::Placement& placement) const;
   int64_t measureArena();
   void layOutArena();
+  Address reserve(Block& block, const Memory& memory, int64_t bytes, format::Storage storage = {});
+
+  // outputs.cpp: where results go.
   void describe(const format::Port& port, ingot_tensor& output) const;
   void requireRoom(const format::Port& port, const ingot_tensor& output) const;
   void placeOutput(size_t position, Outputs outputs);
@@ -56,11 +60,14 @@ class Session {
   void bindShape(uint32_t position, const ingot_tensor& input);
   void bindSize(uint32_t position, uint32_t axis, int64_t size);
   void bindData(const format::Port& port, const ingot_tensor& input);
-  bool overlapsAnInput(const void* data, int64_t bytes) const;
+  bool isOnGpu(const ingot_tensor& tensor) const { return tensor.location == INGOT_DEVICE && !device_.isHost(); }
+  Address addressOf(const ingot_tensor& tensor) const;
+  bool kernelsReach(const ingot_tensor& tensor) const;
+  void requireUsable(const char* role, const format::Port& port, const ingot_tensor& tensor, int64_t bytes) const;
+  bool overlapsAnInput(Address address, int64_t bytes) const;
 
   // replay.cpp: the steps.
   void replay(format::List<format::Step> steps);
-  void perform(const format::Launch& launch);
   void perform(const format::Copy& copy);
   void perform(const format::Check& check) const;
   void perform(const format::Read& read);
@@ -69,28 +76,30 @@ class Session {
   void perform(const format::If& branch);
   void perform(const format::While& loop);
 
-  Team team_;
   std::shared_ptr<const Model> model_;
+  const Device& device_;
   const ScheduleFile& schedule_;
   const format::Root& root_;
   Sizes sizes_;
+  int32_t threads_;
+  std::unique_ptr<Queue> queue_;
 
   /// By buffer: where it is in this call, where in the arena it ends, and its own memory if it needs any.
-  std::vector<void*> addresses_;
+  std::vector<Address> addresses_;
   std::vector<int64_t> arenaEnds_;
   std::vector<Block> blocks_;
   /// By output: the memory that it uses while its last value is being read as an input.
   std::vector<Block> spares_;
+  /// By output: where the host gets it from a GPU, unless the caller gives a buffer.
+  std::vector<Block> hostCopies_;
   Block ownArena_;
   /// The application's arena, if it gives one.
-  std::byte* givenArena_ = nullptr;
+  void* givenArena_ = nullptr;
   size_t givenArenaBytes_ = 0;
   bool arenaIsLaidOut_ = false;
 
-  std::vector<void*> bufferOperands_;
-  std::vector<int64_t> scalarOperands_;
-  ingot_launch_hook hook_ = nullptr;
-  void* hookContext_ = nullptr;
+  /// What a step is about to give to symbols.
+  std::vector<int64_t> values_;
 };
 
 }  // namespace ingot::runtime_v1

@@ -22,11 +22,12 @@ int32_t Team::run(const Job& job) {
   if (job.scratchBytes > scratchStride_) {
     const int64_t stride = alignUp(std::min(job.scratchBytes, kMaxBytes + 1), kSharingDistance);
     scratchStride_ = 0;  // In case there is no room.
-    scratch_.reserve(stride * size());
+    if (!scratch_.holds(stride * size())) scratch_.grow(hostMemory(), stride * size());
     scratchStride_ = stride;
   }
   const int64_t grain = std::clamp<int64_t>(job.grain, 1, kTasksPerRound);
-  if (size() == 1 || job.tasks < 2 * grain) return job.kernel(job.buffers, job.scalars, 0, job.tasks, scratch_.data());
+  if (size() == 1 || job.tasks < 2 * grain)
+    return job.kernel(job.buffers, job.scalars, 0, job.tasks, scratch_.address().handle());
 
   job_ = job;
   job_.grain = grain;
@@ -55,7 +56,7 @@ void Team::runTogether(uint32_t tasks) {
 }
 
 void Team::work(uint32_t member) {
-  std::byte* scratch = scratch_.data() + (member * scratchStride_);
+  void* const scratch = (scratch_.address() + (member * scratchStride_)).handle();
   for (uint32_t distance = 0; distance < busyMembers_; ++distance) {
     Member& owner = members_[(member + distance) % busyMembers_];
     for (Range chunk = take(owner, distance == 0); chunk.first < chunk.last; chunk = take(owner, distance == 0)) {

@@ -45,7 +45,7 @@ def test_compile_flags_change_the_signature(make_model):
 )
 def test_a_named_processor_gets_its_widest_vectors(cpu, level):
     manifest = report("inspect", DIGITS, "--triple", "x86_64-linux-gnu", "--cpu", cpu)
-    assert manifest["code"]["cpu"] == f"x86-64-v{level}"
+    assert manifest["code"]["modules"][0]["name"] == f"x86-64-v{level}"
 
 
 def test_inspect_traces_every_launch_to_the_models_nodes(digits_package):

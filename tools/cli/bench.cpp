@@ -45,10 +45,9 @@ Json timesJson(const Samples& samples) {
 
 Json toJson(const PackageSession& session, const Json& sizes, const Measurements& measured) {
   const std::vector<Manifest::Kernel>& kernels = session.manifest().kernels;
-  Json json = {{"threads", session.threads()},
-               {"sizes", sizes},
-               {"launches", kernels.size()},
-               {"ingot", timesJson(measured.ours)}};
+  Json json = {{"threads", session.threads()},      {"device", session.device().name},
+               {"module", session.device().module}, {"sizes", sizes},
+               {"launches", kernels.size()},        {"ingot", timesJson(measured.ours)}};
   if (measured.peer) {
     json[measured.peer->key] = timesJson(measured.theirs);
     json[measured.peer->key]["version"] = measured.peer->version;
@@ -88,8 +87,9 @@ void print(const PackageSession& session, const Json& sizes, const Measurements&
   const std::vector<Manifest::Kernel>& kernels = session.manifest().kernels;
   if (!measured.launches.empty()) printLaunches(kernels, measured.launches);
   std::cout << session.manifest().name << ": " << formatSizes(sizes) << "; "
-            << counted(session.threads(), "thread", "threads") << "; " << counted(kernels.size(), "launch", "launches")
-            << '\n';
+            << (session.device().target == INGOT_CPU ? counted(session.threads(), "thread", "threads")
+                                                     : session.device().name)
+            << "; " << counted(kernels.size(), "launch", "launches") << '\n';
   std::vector<Row> rows = {{"", "median", "fastest", "99th percentile", "calls"}, timesRow("Ingot", measured.ours)};
   if (measured.peer) rows.push_back(timesRow(measured.peer->title, measured.theirs));
   printTable(rows, "lrrrr");
@@ -103,7 +103,7 @@ void print(const PackageSession& session, const Json& sizes, const Measurements&
 ExitStatus bench(const BenchArguments& arguments) {
   checkPeerFlags(arguments);
   const ImportOptions options = importOptionsOf(arguments.model);
-  PackageSession session = openSession(arguments.model, options, arguments.inputs.threads);
+  PackageSession session = openSession(arguments.model, options, arguments.inputs.session);
   const std::vector<Tensor> inputs = gatherInputs(session, arguments.inputs);
   const std::vector<Tensor> outputs = session.run(inputs);
 

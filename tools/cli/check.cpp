@@ -22,10 +22,11 @@ Row agreementRow(const Agreement& output) {
 
 ExitStatus check(const CheckArguments& arguments) {
   const ImportOptions options = importOptionsOf(arguments.model);
-  PackageSession session(compileModel(arguments.model, options), arguments.inputs.threads);
+  PackageSession session(compileModel(arguments.model, options), arguments.inputs.session);
   const std::vector<Tensor> inputs = gatherInputs(session, arguments.inputs);
   const Reference reference(arguments.model.path, options, arguments.onnxRuntimeLibrary, session, inputs);
-  const std::vector<Agreement> outputs = reference.compare(session.run(inputs), arguments.maxError);
+  const std::vector<Agreement> outputs = reference.compare(
+      session.run(inputs), arguments.maxError ? arguments.maxError : allowedError(session.manifest()));
   const bool passed = std::ranges::all_of(outputs, &Agreement::holds);
 
   const Json sizes = sizesJson(session.manifest(), inputs);

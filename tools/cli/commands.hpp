@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "tools/driver/pipeline.hpp"
+#include "tools/host/package_session.hpp"
 
 namespace ingot::cli {
 
@@ -22,12 +23,12 @@ class UsageError : public std::runtime_error {
 /// Which model to compile, and how. Some commands take a package in its place.
 struct ModelArguments {
   std::filesystem::path path;
-  std::string target = "cpu";
   std::optional<std::string> name;
-  /// The values of --dim, --shape and --const, as written.
+  /// The values of --dim, --shape, --const and --option, as written.
   std::vector<std::string> dimensions;
   std::vector<std::string> shapes;
   std::vector<std::string> constants;
+  std::vector<std::string> kernelOptions;
   CompileOptions options;
   /// Those of the compile flags that the command line has.
   std::vector<std::string> givenFlags;
@@ -40,7 +41,7 @@ struct InputArguments {
   /// Each NAME=N.
   std::vector<std::string> sizes;
   uint64_t seed = 0;
-  int threads = 0;
+  SessionOptions session;
 };
 
 struct CompileArguments {
@@ -87,7 +88,7 @@ struct TestArguments {
   std::optional<std::filesystem::path> expectedFailures;
   std::optional<double> relativeTolerance;
   std::optional<double> absoluteTolerance;
-  int threads = 0;
+  SessionOptions session;
   int jobs = 1;
   unsigned timeoutSeconds = 300;
   bool json = false;

@@ -12,8 +12,8 @@ ExitStatus compile(const CompileArguments& arguments) {
   const auto start = std::chrono::steady_clock::now();
   const ImportOptions options = importOptionsOf(arguments.model);
   checkPackageDestination(arguments.output);
-  const Manifest manifest =
-      writePackage(compileModel(arguments.model, options), arguments.output, {.embed = arguments.embed});
+  const Manifest manifest = writePackage(compileModel(arguments.model, options), arguments.output,
+                                         {arguments.embed, arguments.model.options.triple});
   const double seconds = Seconds(std::chrono::steady_clock::now() - start).count();
 
   if (arguments.json) {
@@ -23,7 +23,7 @@ ExitStatus compile(const CompileArguments& arguments) {
                {"weight_bytes", manifest.weightBytes},
                {"seconds", seconds}});
   } else {
-    std::cout << "wrote " << arguments.output.string() << " for " << manifest.code.cpu << " in "
+    std::cout << "wrote " << arguments.output.string() << " for " << describeProcessors(manifest.code) << " in "
               << formatDuration(seconds) << ": " << counted(manifest.kernels.size(), "launch", "launches") << ", "
               << formatBytes(manifest.weightBytes) << " of weights, CMake target ingot::" << manifest.name << '\n';
   }

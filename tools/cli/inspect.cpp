@@ -32,8 +32,8 @@ std::vector<Row> generatorRows(const Manifest& manifest) {
 }
 
 void print(const Manifest& manifest, bool listKernels) {
-  std::cout << manifest.name << ": " << manifest.compiler << ", for " << manifest.code.cpu << " ("
-            << manifest.code.triple << ")\n";
+  std::cout << manifest.name << ": " << manifest.compiler << ", for " << describeProcessors(manifest.code) << " on "
+            << manifest.code.triple << '\n';
   printSection("inputs", mapped(manifest.inputs, portRow), "lll");
   printSection("outputs", mapped(manifest.outputs, portRow), "lll");
   printSection("free dimensions", mapped(manifest.dimensions, dimensionRow), "ll");

@@ -18,12 +18,28 @@ void addRepeatable(CLI::App& command, const char* flag, std::vector<std::string>
   command.add_option(flag, values, help)->type_name(form)->allow_extra_args(false);
 }
 
+template <typename Choice>
+void addChoice(CLI::App& command, const char* flag, Choice& choice, const std::map<std::string, Choice>& names,
+               const char* help) {
+  command
+      .add_option_function<std::string>(
+          flag, [&choice, names](const std::string& name) { choice = names.at(name); }, help)
+      ->check(CLI::IsMember(names));
+}
+
 void addCompileFlags(CLI::App& command, ModelArguments& model) {
   CLI::App& group = *command.add_option_group("Compiling");
   CompileOptions& options = model.options;
-  group.add_option("--target", model.target, "Where the kernels run")->check(CLI::IsMember({"cpu"}));
+  addChoice(group, "--target", options.target,
+            {{"cpu", Target::Cpu}, {"opencl", Target::OpenCl}, {"cuda", Target::Cuda}},
+            "Where the kernels run; default: cpu");
   group.add_option("--cpu", options.cpu, "The processor, as LLVM names it; default: this one")->type_name("NAME");
   group.add_option("--triple", options.triple, "The target triple; default: this machine's")->type_name("TRIPLE");
+  group.add_option("--gpu", options.gpu, "The newest NVIDIA architecture to serve; default: sm_90")->type_name("sm_NN");
+  group.add_flag("--opencl-images", options.openClImages, "Keep weights and activations in images, for mobile GPUs");
+  addChoice(group, "--compute", options.precision,
+            {{"f32", Precision::Full}, {"tf32", Precision::Tf32}, {"f16", Precision::F16}, {"bf16", Precision::Bf16}},
+            "What to round the factors of float32 products to");
   group.add_option("--name", model.name, "The prefix of symbols and files; default: the file's name")
       ->type_name("NAME");
   addRepeatable(group, "--dim", model.dimensions, "NAME=N|NAME=LO:HI", "Pin or bound a named dimension");
@@ -31,6 +47,8 @@ void addCompileFlags(CLI::App& command, ModelArguments& model) {
   addRepeatable(group, "--const", model.constants, "INPUT=FILE", "Make an input a constant");
   group.add_option("--dump", options.dumpFolder, "Write the IR after each pass")->type_name("DIR");
   group.add_flag("--verify", options.verify, "Check the IR after each pass, and a package's weights");
+  addRepeatable(group, "--option", model.kernelOptions, "NAME=N",
+                "Set a kernel generator's option wherever it is legal");
   group.add_option("--random-options", options.randomOptionsSeed, "Draw the kernels' options at random, to test them")
       ->type_name("SEED");
   group.callback([&group, &model] {
@@ -43,8 +61,10 @@ void addModel(CLI::App& command, ModelArguments& model, const char* name, const 
   addCompileFlags(command, model);
 }
 
-void addThreads(CLI::App& command, int& threads) {
-  command.add_option("--threads", threads, "Threads that work on a call; default: one for each processor")
+void addSessionFlags(CLI::App& command, SessionOptions& session) {
+  command.add_option("--device", session.device, "A GPU's number, or a part of its name; default: the first GPU")
+      ->type_name("DEVICE");
+  command.add_option("--threads", session.threads, "Threads that work on a call; default: one for each processor")
       ->check(CLI::Range(1, INGOT_MAX_THREADS));
 }
 
@@ -53,7 +73,7 @@ void addInputs(CLI::App& command, InputArguments& inputs) {
       ->type_name("[NAME=]FILE");
   addRepeatable(command, "--size", inputs.sizes, "NAME=N", "The size of a free dimension in seeded inputs");
   command.add_option("--seed", inputs.seed, "The seed of the inputs that no file gives");
-  addThreads(command, inputs.threads);
+  addSessionFlags(command, inputs.session);
 }
 
 void addOnnxRuntime(CLI::App& command, std::optional<std::string>& library) {
@@ -99,7 +119,7 @@ void declare(CLI::App& command, BenchArguments& arguments) {
 void declare(CLI::App& command, TestArguments& arguments) {
   command.add_option("cases", arguments.folders, "Folders in the ONNX test layout, or folders of those")->required();
   addCompileFlags(command, arguments.model);
-  addThreads(command, arguments.threads);
+  addSessionFlags(command, arguments.session);
   command.add_option("--expected-failures", arguments.expectedFailures, "Cases that must be refused, one a line")
       ->type_name("FILE");
   command.add_option("--rtol", arguments.relativeTolerance, "Relative tolerance")->check(CLI::NonNegativeNumber);

@@ -40,9 +40,18 @@ ImportOptions importOptionsOf(const ModelArguments& model) {
   return options;
 }
 
+CompileOptions compileOptionsOf(const ModelArguments& model) {
+  CompileOptions options = model.options;
+  options.name = nameOf(model);
+  for (const std::string& argument : model.kernelOptions) {
+    const Assignment option("--option", argument);
+    addOnce(options.forcedOptions, "--option", option.name(), option.size());
+  }
+  return options;
+}
+
 CompiledModel compileModel(const ModelArguments& model, const ImportOptions& options) {
-  CompileOptions compileOptions = model.options;
-  compileOptions.name = nameOf(model);
+  const CompileOptions compileOptions = compileOptionsOf(model);
   return compileGraph(importModel(model.path, options), compileOptions);
 }
 
@@ -54,9 +63,9 @@ bool namesPackage(const ModelArguments& model) {
   return true;
 }
 
-PackageSession openSession(const ModelArguments& model, const ImportOptions& options, int threads) {
-  if (namesPackage(model)) return {model.path, threads};
-  return {compileModel(model, options), threads};
+PackageSession openSession(const ModelArguments& model, const ImportOptions& options, const SessionOptions& session) {
+  if (namesPackage(model)) return {model.path, session};
+  return {compileModel(model, options), session};
 }
 
 }  // namespace ingot::cli

@@ -8,11 +8,12 @@
 namespace ingot::cli {
 
 ImportOptions importOptionsOf(const ModelArguments& model);
+CompileOptions compileOptionsOf(const ModelArguments& model);
 CompiledModel compileModel(const ModelArguments& model, const ImportOptions& options);
 
 /// Whether the path is a package's. Refuses flags that would change one.
 bool namesPackage(const ModelArguments& model);
 /// Loads a package, or compiles a model.
-PackageSession openSession(const ModelArguments& model, const ImportOptions& options, int threads);
+PackageSession openSession(const ModelArguments& model, const ImportOptions& options, const SessionOptions& session);
 
 }  // namespace ingot::cli

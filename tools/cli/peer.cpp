@@ -22,21 +22,23 @@ double requireAgreement(const std::vector<Agreement>& outputs, std::string_view 
   return largest;
 }
 
-Peer openOnnxRuntime(const Reference& reference, const std::vector<Tensor>& outputs) {
-  const double error = requireAgreement(reference.compare(outputs, std::nullopt), "ONNX Runtime");
+Peer openOnnxRuntime(const Reference& reference, const std::vector<Tensor>& outputs, std::optional<double> maxError) {
+  const double error = requireAgreement(reference.compare(outputs, maxError), "ONNX Runtime");
   const std::shared_ptr<OnnxRuntimeSession> session = reference.openForTiming();
   return {kOnnxRuntime, "ONNX Runtime " + session->version(), session->version(), error,
           [session] { session->repeat(); }};
 }
 
-Peer openPackage(const std::string& folder, int threads, const std::vector<Tensor>& inputs,
-                 const std::vector<Tensor>& outputs) {
-  const auto session = std::make_shared<PackageSession>(folder, threads);
+Peer openPackage(const std::string& folder, SessionOptions options, const std::vector<Tensor>& inputs,
+                 const std::vector<Tensor>& outputs, std::optional<double> maxError) {
+  if (!readManifest(folder).code.isForGpu()) options.device.reset();
+  const auto session = std::make_shared<PackageSession>(folder, options);
+  maxError = std::max(maxError, allowedError(session->manifest()));
   const std::vector<Tensor> expected = session->run(inputs);
   if (expected.size() != outputs.size())
     throw UserError(text(folder, " has ", expected.size(), " outputs, not ", outputs.size()));
   const auto compare = [&](size_t k) {
-    return Agreement::between(session->manifest().outputs[k].name, outputs[k], expected[k]);
+    return Agreement::between(session->manifest().outputs[k].name, outputs[k], expected[k], maxError);
   };
   const double error = requireAgreement(mapped(counting(outputs.size()), compare), folder);
   return {"package", folder, session->manifest().compiler, error, [session] { session->repeat(); }};
@@ -57,9 +59,11 @@ void checkPeerFlags(const BenchArguments& arguments) {
 
 Peer openPeer(const BenchArguments& arguments, const ImportOptions& options, const PackageSession& ours,
               const std::vector<Tensor>& inputs, const std::vector<Tensor>& outputs) {
-  if (arguments.peer != kOnnxRuntime) return openPackage(*arguments.peer, ours.threads(), inputs, outputs);
+  const std::optional<double> maxError = allowedError(ours.manifest());
+  if (arguments.peer != kOnnxRuntime)
+    return openPackage(*arguments.peer, arguments.inputs.session, inputs, outputs, maxError);
   const std::filesystem::path model = arguments.peerModel.value_or(arguments.model.path);
-  return openOnnxRuntime(Reference(model, options, arguments.onnxRuntimeLibrary, ours, inputs), outputs);
+  return openOnnxRuntime(Reference(model, options, arguments.onnxRuntimeLibrary, ours, inputs), outputs, maxError);
 }
 
 }  // namespace ingot::cli

@@ -22,6 +22,10 @@ std::string Agreement::describe() const {
   return text(type, ", relative error ", std::setprecision(2), error, holds() ? "" : text(", above ", limit));
 }
 
+std::optional<double> allowedError(const Manifest& manifest) {
+  return manifest.compute == "f32" ? std::nullopt : std::optional(roundingError(DType::F16));
+}
+
 Reference::Reference(std::filesystem::path model, const ImportOptions& importOptions,
                      const std::optional<std::string>& library, const PackageSession& session,
                      const std::vector<Tensor>& inputs)

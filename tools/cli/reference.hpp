@@ -23,6 +23,9 @@ struct Agreement {
   std::string describe() const;
 };
 
+/// The limit for a package that was asked to compute in a narrower type than its outputs have.
+std::optional<double> allowedError(const Manifest& manifest);
+
 class Reference {
  public:
   Reference(std::filesystem::path model, const ImportOptions& importOptions, const std::optional<std::string>& library,

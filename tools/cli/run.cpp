@@ -9,7 +9,7 @@
 namespace ingot::cli {
 
 ExitStatus run(const RunArguments& arguments) {
-  PackageSession session(arguments.package, arguments.inputs.threads);
+  PackageSession session(arguments.package, arguments.inputs.session);
   const std::vector<Tensor> outputs = session.run(gatherInputs(session, arguments.inputs));
   const std::vector<Manifest::Port>& ports = session.manifest().outputs;
 

@@ -36,7 +36,9 @@ std::set<std::string> readNames(const fs::path& file) {
 }  // namespace
 
 ExitStatus test(const TestArguments& arguments) {
-  importOptionsOf(arguments.model);  // A mistake in a flag is the caller's, not each case's.
+  // A mistake in a flag is the caller's, not each case's.
+  importOptionsOf(arguments.model);
+  compileOptionsOf(arguments.model);
   const auto listed = arguments.expectedFailures ? readNames(*arguments.expectedFailures) : std::set<std::string>();
   std::vector<fs::path> cases;
   for (const fs::path& folder : arguments.folders) cases = concatenated(std::move(cases), findCases(folder));

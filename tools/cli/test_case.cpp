@@ -76,7 +76,8 @@ class CaseRun {
     ImportOptions options = importOptionsOf(model_);
     for (const std::string& name : constants_) options.constants[name] = readInputs(dataSets[0]).at(name);
     writePackage(compileModel(model_, options), package_);
-    PackageSession session(package_, arguments_.threads);
+    // A cache of programs that run once would only fill the disk.
+    PackageSession session(package_, {arguments_.session.threads, arguments_.session.device, ""});
     for (const fs::path& dataSet : dataSets) {
       if (const auto fault = findFault(session, dataSet)) return {Verdict::Wrong, *fault};
     }
@@ -126,6 +127,8 @@ Outcome runCase(const fs::path& folder, const fs::path& package, const TestArgum
     const std::vector<fs::path> dataSets = entriesOf(folder, isDataSet);
     if (dataSets.empty()) throw UserError("it has no test_data_set_N folder");
     return CaseRun(model, package, arguments).run(dataSets);
+  } catch (const DeviceError& error) {
+    return {Verdict::Crashed, error.what()};
   } catch (const UserError& error) {
     const std::string_view cause = error.what();
     const std::string place = model.path.string() + ": ";

@@ -12,7 +12,7 @@ enum class Verdict : uint8_t {
   /// The model or an input was turned down with a cause.
   Refused,
   Wrong,
-  /// A crash, a hang or a broken invariant.
+  /// A crash, a hang, a broken invariant or a kernel that a driver rejects.
   Crashed,
 };
 

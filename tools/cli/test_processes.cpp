@@ -6,6 +6,7 @@
 
 #include <csignal>
 #include <cstring>
+#include <deque>
 #include <fstream>
 #include <iostream>
 #include <map>
@@ -17,30 +18,54 @@ namespace ingot::cli {
 namespace fs = std::filesystem;
 namespace {
 
-/// A child leaves its verdict, as one byte, and then the detail in this file of its folder.
-constexpr const char* kOutcomeFile = "outcome";
+/// Starting a GPU's driver takes longer than most cases do, so a process runs several.
+constexpr size_t kCasesForEachDriver = 48;
 
-pid_t start(const fs::path& testCase, const fs::path& scratch, const TestArguments& arguments) {
-  fs::create_directory(scratch);
+/// Cases [first, last), which one process runs in order.
+struct Batch {
+  size_t first;
+  size_t last;
+};
+
+/// A child leaves each case's verdict, as one byte, and then the detail in a file.
+fs::path outcomeFile(const fs::path& scratch, size_t number) { return scratch / text(number, ".outcome"); }
+
+pid_t start(const std::vector<fs::path>& cases, Batch batch, const fs::path& scratch, const TestArguments& arguments) {
   std::cout.flush();
   const pid_t child = fork();
   if (child < 0) throw UserError(text("cannot start a process: ", std::strerror(errno)), "pass a smaller --jobs");
   if (child > 0) return child;
   // Only the parent hears interrupts.
   prctl(PR_SET_PDEATHSIG, SIGKILL);
-  alarm(arguments.timeoutSeconds);
-  const Outcome outcome = runCase(testCase, scratch / "package", arguments);
-  std::ofstream(scratch / kOutcomeFile) << static_cast<char>(outcome.verdict) << outcome.detail;
+  for (size_t k = batch.first; k < batch.last; ++k) {
+    alarm(arguments.timeoutSeconds);
+    const Outcome outcome = runCase(cases[k], scratch / text(k), arguments);
+    std::ofstream(outcomeFile(scratch, k)) << static_cast<char>(outcome.verdict) << outcome.detail;
+    // A kernel that goes wrong may leave the driver unusable.
+    if (outcome.verdict > Verdict::Refused) break;
+    std::error_code ignored;
+    fs::remove_all(scratch / text(k), ignored);
+  }
   std::_Exit(0);
 }
 
-Outcome collect(int status, const fs::path& scratch) {
-  if (WIFSIGNALED(status)) {
-    return {Verdict::Crashed, WTERMSIG(status) == SIGALRM ? "it ran out of time" : strsignal(WTERMSIG(status))};
-  }
-  const std::string record = fs::exists(scratch / kOutcomeFile) ? readFile(scratch / kOutcomeFile) : "";
-  if (record.empty()) return {Verdict::Crashed, text("it exited with status ", WEXITSTATUS(status))};
-  return {static_cast<Verdict>(record.front()), record.substr(1)};
+std::optional<Outcome> readOutcome(const fs::path& file) {
+  const std::string record = fs::exists(file) ? readFile(file) : "";
+  if (record.empty()) return std::nullopt;
+  return Outcome{static_cast<Verdict>(record.front()), record.substr(1)};
+}
+
+Outcome crashWith(int status) {
+  if (!WIFSIGNALED(status)) return {Verdict::Crashed, text("it exited with status ", WEXITSTATUS(status))};
+  return {Verdict::Crashed, WTERMSIG(status) == SIGALRM ? "it ran out of time" : strsignal(WTERMSIG(status))};
+}
+
+std::deque<Batch> divide(size_t count, const TestArguments& arguments) {
+  const bool opensDriver = arguments.model.options.target != Target::Cpu;
+  const size_t size = opensDriver ? std::clamp<size_t>(count / arguments.jobs, 1, kCasesForEachDriver) : 1;
+  std::deque<Batch> batches;
+  for (size_t first = 0; first < count; first += size) batches.push_back({first, std::min(first + size, count)});
+  return batches;
 }
 
 }  // namespace
@@ -48,18 +73,22 @@ Outcome collect(int status, const fs::path& scratch) {
 void runInProcesses(const std::vector<fs::path>& cases, const TestArguments& arguments,
                     const std::function<void(size_t, const Outcome&)>& report) {
   const TemporaryFolder scratch;
-  const auto folderOf = [&](size_t k) { return scratch.path() / text(k); };
-  std::map<pid_t, size_t> running;
+  std::deque<Batch> waiting = divide(cases.size(), arguments);
+  std::map<pid_t, Batch> running;
   std::vector<std::optional<Outcome>> outcomes(cases.size());
-  for (size_t started = 0, reported = 0; reported < cases.size();) {
-    for (; started < cases.size() && std::ssize(running) < arguments.jobs; ++started) {
-      running[start(cases[started], folderOf(started), arguments)] = started;
+  for (size_t reported = 0; reported < cases.size();) {
+    for (; !waiting.empty() && std::ssize(running) < arguments.jobs; waiting.pop_front()) {
+      running[start(cases, waiting.front(), scratch.path(), arguments)] = waiting.front();
     }
     int status = 0;
     const auto ended = running.extract(wait(&status));
     invariant(!ended.empty(), "only the cases' processes are children");
-    outcomes[ended.mapped()] = collect(status, folderOf(ended.mapped()));
-    fs::remove_all(folderOf(ended.mapped()));
+    Batch rest = ended.mapped();
+    for (bool wentOn = true; wentOn && rest.first < rest.last; ++rest.first) {
+      outcomes[rest.first] = readOutcome(outcomeFile(scratch.path(), rest.first)).value_or(crashWith(status));
+      wentOn = outcomes[rest.first]->verdict <= Verdict::Refused;
+    }
+    if (rest.first < rest.last) waiting.push_front(rest);
     for (; reported < cases.size() && outcomes[reported]; ++reported) report(reported, *outcomes[reported]);
   }
 }

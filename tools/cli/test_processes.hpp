@@ -6,7 +6,7 @@
 
 namespace ingot::cli {
 
-/// Runs each case in a process of its own, several at once, so that a crash or a hang costs only that case.
+/// Runs the cases in other processes, several at once, so that a crash or a hang costs only that case.
 /// `report` gets the outcomes in the cases' order.
 void runInProcesses(const std::vector<std::filesystem::path>& cases, const TestArguments& arguments,
                     const std::function<void(size_t, const Outcome&)>& report);

@@ -100,7 +100,7 @@ LoweredModel lowerGraph(const Graph& imported, const CompileOptions& options) {
 
 CompiledModel compileGraph(const Graph& imported, const CompileOptions& options) {
   LoweredModel model = lowerGraph(imported, options);
-  return {options.name, std::move(model.schedule), backendFor(options).compile(model.kernels)};
+  return {options.name, std::move(model.schedule), backendFor(options).compile(model.kernels), options.precision};
 }
 
 }  // namespace ingot

@@ -9,6 +9,7 @@ namespace ingot {
 namespace {
 
 void require(ingot_status status) {
+  if (status == INGOT_DEVICE_FAILURE) throw DeviceError(ingot_last_error());
   if (status != INGOT_OK) throw UserError(ingot_last_error());
 }
 
@@ -16,42 +17,57 @@ ingot_tensor describe(DType type, const std::vector<int64_t>& shape, const void*
   ingot_tensor tensor{.struct_size = sizeof tensor,
                       .type = static_cast<int32_t>(type),
                       .rank = static_cast<int32_t>(shape.size()),
-                      .data = const_cast<void*>(data)};
+                      .data = const_cast<void*>(data),
+                      .location = INGOT_DEVICE};
   // The runtime refuses a higher rank before it reads any size.
   std::copy_n(shape.begin(), std::min(shape.size(), std::size(tensor.shape)), tensor.shape);
   return tensor;
 }
 
-Tensor copyOf(const ingot_tensor& output) {
-  Tensor tensor(static_cast<DType>(output.type), {output.shape, output.shape + output.rank});
-  std::memcpy(tensor.data(), output.data, tensor.bytes());
-  return tensor;
-}
+const char* textOrNull(const std::optional<std::string>& text) { return text ? text->c_str() : nullptr; }
 
 }  // namespace
 
-PackageSession::PackageSession(const std::filesystem::path& folder, int threads) : manifest_(readManifest(folder)) {
-  open(folder, threads);
+PackageSession::PackageSession(const std::filesystem::path& folder, const SessionOptions& options)
+    : manifest_(readManifest(folder)) {
+  open(folder, options);
 }
 
-PackageSession::PackageSession(const CompiledModel& model, int threads) {
+PackageSession::PackageSession(const CompiledModel& model, const SessionOptions& options) {
   // The runtime maps every file as it loads, so the folder need not outlive this.
   const TemporaryFolder scratch;
   manifest_ = writePackage(model, scratch.path() / model.name);
-  open(scratch.path() / model.name, threads);
+  open(scratch.path() / model.name, options);
 }
 
-void PackageSession::open(const std::filesystem::path& folder, int threads) {
-  const ingot_model_options modelOptions{.struct_size = sizeof modelOptions, .folder = folder.c_str()};
-  ingot_model* loaded = nullptr;
-  require(ingot_model_load(&modelOptions, &loaded));
-  const std::unique_ptr<ingot_model, void (*)(ingot_model*)> model(loaded, ingot_model_release);
+void PackageSession::open(const std::filesystem::path& folder, const SessionOptions& options) {
+  const ingot_model_options modelOptions{.struct_size = sizeof modelOptions,
+                                         .folder = folder.c_str(),
+                                         .device = textOrNull(options.device),
+                                         .cache_folder = textOrNull(options.cacheFolder)};
+  ingot_model* model = nullptr;
+  require(ingot_model_load(&modelOptions, &model));
+  model_.reset(model, ingot_model_release);
 
-  const ingot_session_options sessionOptions{.struct_size = sizeof sessionOptions, .threads = threads};
+  const ingot_session_options sessionOptions{.struct_size = sizeof sessionOptions, .threads = options.threads};
   ingot_session* session = nullptr;
-  require(ingot_session_create(model.get(), &sessionOptions, &session));
+  require(ingot_session_create(model, &sessionOptions, &session));
   session_.reset(session);
-  outputs_.assign(manifest_.outputs.size(), {.struct_size = sizeof(ingot_tensor)});
+  outputs_.assign(manifest_.outputs.size(), {.struct_size = sizeof(ingot_tensor), .location = INGOT_DEVICE});
+}
+
+PackageSession::DeviceBuffer PackageSession::upload(const Tensor& tensor) {
+  void* memory = nullptr;
+  require(ingot_model_allocate(model_.get(), tensor.bytes(), &memory));
+  DeviceBuffer buffer(memory, [model = model_](void* owned) { ingot_model_free(model.get(), owned); });
+  require(ingot_session_write(session_.get(), tensor.data(), memory, tensor.bytes()));
+  return buffer;
+}
+
+Tensor PackageSession::download(const ingot_tensor& output) {
+  Tensor tensor(static_cast<DType>(output.type), {output.shape, output.shape + output.rank});
+  require(ingot_session_read(session_.get(), output.data, tensor.data(), tensor.bytes()));
+  return tensor;
 }
 
 bool PackageSession::acceptsShapes(const std::vector<std::vector<int64_t>>& shapes) {
@@ -64,12 +80,16 @@ bool PackageSession::acceptsShapes(const std::vector<std::vector<int64_t>>& shap
 std::vector<Tensor> PackageSession::run(const std::vector<Tensor>& inputs) {
   bind(inputs);
   repeat();
-  return mapped(outputs_, copyOf);
+  return mapped(outputs_, [&](const ingot_tensor& output) { return download(output); });
 }
 
 void PackageSession::bind(const std::vector<Tensor>& inputs) {
   bound_ = inputs;
-  inputs_ = mapped(bound_, [](const Tensor& input) { return describe(input.type(), input.shape(), input.data()); });
+  uploads_.clear();
+  inputs_ = mapped(bound_, [&](const Tensor& input) {
+    const void* const data = device().target == INGOT_CPU ? input.data() : uploads_.emplace_back(upload(input)).get();
+    return describe(input.type(), input.shape(), data);
+  });
 }
 
 void PackageSession::repeat() {

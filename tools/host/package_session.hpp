@@ -10,27 +10,44 @@
 
 #include "backends/package/manifest.hpp"
 #include "compiler/graph/tensor.hpp"
+#include "compiler/support/error.hpp"
 
 namespace ingot {
+
+/// Where a package runs.
+struct SessionOptions {
+  /// 0 means one for each processor.
+  int threads = 0;
+  /// As ingot_model_options has them.
+  std::optional<std::string> device;
+  std::optional<std::string> cacheFolder;
+};
+
+/// A GPU's driver could not build or run a package's kernels.
+class DeviceError : public UserError {
+ public:
+  using UserError::UserError;
+};
 
 /// A loaded package with one session. A failure of the runtime is a UserError with its message.
 class PackageSession {
  public:
   using LaunchObserver = std::function<void(const ingot_launch_event&)>;
 
-  /// With 0 threads it uses every processor.
-  PackageSession(const std::filesystem::path& folder, int threads);
+  PackageSession(const std::filesystem::path& folder, const SessionOptions& options);
   /// Through a temporary package.
-  PackageSession(const CompiledModel& model, int threads);
+  PackageSession(const CompiledModel& model, const SessionOptions& options);
 
   const Manifest& manifest() const { return manifest_; }
   int threads() const { return ingot_session_threads(session_.get()); }
+  const ingot_device& device() const { return *ingot_model_device(model_.get()); }
 
   /// Whether inputs of these shapes pass the checks that come before any launch.
   bool acceptsShapes(const std::vector<std::vector<int64_t>>& shapes);
   std::vector<Tensor> run(const std::vector<Tensor>& inputs);
 
-  /// The two halves of `run` that timing needs apart. `repeat` leaves the outputs in the session.
+  /// The two halves of `run` that timing needs apart. `bind` puts the inputs on the device, and `repeat` leaves the
+  /// outputs there.
   void bind(const std::vector<Tensor>& inputs);
   void repeat();
 
@@ -38,9 +55,15 @@ class PackageSession {
   void observeLaunches(LaunchObserver observer);
 
  private:
-  void open(const std::filesystem::path& folder, int threads);
+  using DeviceBuffer = std::shared_ptr<void>;
+
+  void open(const std::filesystem::path& folder, const SessionOptions& options);
+  DeviceBuffer upload(const Tensor& tensor);
+  Tensor download(const ingot_tensor& output);
 
   Manifest manifest_;
+  std::shared_ptr<ingot_model> model_;
+  std::vector<DeviceBuffer> uploads_;
   std::unique_ptr<ingot_session, void (*)(ingot_session*)> session_{nullptr, ingot_session_release};
   std::unique_ptr<LaunchObserver> observer_;
   std::vector<Tensor> bound_;

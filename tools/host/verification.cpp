@@ -37,7 +37,8 @@ void verifyPackage(const std::filesystem::path& folder, const Manifest& manifest
     const format::Root& root = schedule.root();
     verifyWeights(folder, root.weightsTrailer);
     verifyCode(folder / manifest.code.object, root.code.objectChecksum);
-    verifyCode(folder / manifest.code.sharedObject, root.code.sharedObjectChecksum);
+    for (const format::Module& module : schedule[root.code.modules])
+      verifyCode(folder / schedule[module.file], module.checksum);
   } catch (const runtime_v1::Failure&) {
     throw UserError(runtime_v1::failureMessage());
   }

@@ -28,6 +28,14 @@
 #define ingot_session_arena_bytes ingot_v1_session_arena_bytes
 #define ingot_session_set_arena ingot_v1_session_set_arena
 #define ingot_session_set_launch_hook ingot_v1_session_set_launch_hook
+#define ingot_model_device ingot_v1_model_device
+#define ingot_model_allocate ingot_v1_model_allocate
+#define ingot_model_free ingot_v1_model_free
+#define ingot_session_enqueue ingot_v1_session_enqueue
+#define ingot_session_wait ingot_v1_session_wait
+#define ingot_session_set_queue ingot_v1_session_set_queue
+#define ingot_session_write ingot_v1_session_write
+#define ingot_session_read ingot_v1_session_read
 
 #ifdef __cplusplus
 extern "C" {
@@ -40,14 +48,16 @@ enum {
   INGOT_INVALID_ARGUMENT = 1,
   /* A file of the package is missing, damaged, from another compile, or of a newer format. */
   INGOT_BAD_PACKAGE = 2,
-  /* The kernels need instructions that this machine lacks. */
+  /* The kernels need instructions, a driver or a device that this machine lacks. */
   INGOT_UNSUPPORTED_MACHINE = 3,
   /* An input has a type, a shape or a value that the model does not accept. */
   INGOT_BAD_INPUT = 4,
   /* An output or the arena does not fit in the buffer that was given for it. */
   INGOT_BUFFER_TOO_SMALL = 5,
-  /* The system has no more memory or threads to give. */
-  INGOT_OUT_OF_RESOURCES = 6
+  /* The system or the device has no more memory or threads to give. */
+  INGOT_OUT_OF_RESOURCES = 6,
+  /* A GPU's driver could not build the kernels, or reported another failure. */
+  INGOT_DEVICE_FAILURE = 7
 };
 
 /* The cause of this thread's latest failure, in one line. The next failure overwrites it. */
@@ -88,11 +98,14 @@ enum {
 /* In a shape: a size that is not known yet. */
 #define INGOT_UNKNOWN_SIZE (-1)
 
+/* Where a tensor's data is. On the device it is a CUDA pointer or a cl_mem. For the CPU the two places are the same. */
+enum { INGOT_HOST = 0, INGOT_DEVICE = 1 };
+
 /* A dense row-major array, aligned to its elements.
  *
  * For an input, set type, rank, shape and data. The runtime never writes to an input.
  * For an output, either set data and capacity to have it written to your buffer, or leave capacity 0 to have it
- * written to the session's memory. The runtime sets the rest. */
+ * written to the session's memory. The runtime sets the rest, apart from the location. */
 typedef struct ingot_tensor {
   size_t struct_size;
   int32_t type;
@@ -101,19 +114,20 @@ typedef struct ingot_tensor {
   void* data;
   /* In bytes. */
   size_t capacity;
+  int64_t location;
 } ingot_tensor;
 
 /* ---- Models ---- */
 
 typedef struct ingot_model ingot_model;
-/* A package's machine code. Its object file defines one, under the name that manifest.json gives as code.symbol. */
+/* A package's kernels. Its object file defines one, under the name that manifest.json gives as code.symbol. */
 typedef struct ingot_kernel_table ingot_kernel_table;
 
 typedef struct ingot_model_options {
   size_t struct_size;
   /* The package's folder. May be NULL if the fields below give all three of its parts. */
   const char* folder;
-  /* The kernels, if they are linked into this program; NULL opens the package's shared object. */
+  /* The kernels, if they are linked into this program; NULL opens their file in the package. */
   const ingot_kernel_table* kernels;
   /* The contents of schedule.bin and weights.bin; NULL maps the file. They are not copied, so they must outlive the
    * model, and start at a multiple of INGOT_ALIGNMENT. */
@@ -121,6 +135,13 @@ typedef struct ingot_model_options {
   size_t schedule_bytes;
   const void* weights;
   size_t weights_bytes;
+  /* Which device runs a package for a GPU: its number, or a part of its name. NULL takes the first, and GPUs come
+   * first. */
+  const char* device;
+  /* For OpenCL: the application's cl_context, among whose devices to choose. NULL uses the runtime's. */
+  void* context;
+  /* For OpenCL: where to keep built programs. NULL means ingot/opencl in the user's cache folder; "" keeps none. */
+  const char* cache_folder;
 } ingot_model_options;
 
 ingot_status ingot_model_load(const ingot_model_options* options, ingot_model** model);
@@ -144,6 +165,27 @@ size_t ingot_model_output_count(const ingot_model* model);
 /* NULL past the last one. */
 const ingot_port* ingot_model_input(const ingot_model* model, size_t position);
 const ingot_port* ingot_model_output(const ingot_model* model, size_t position);
+
+enum { INGOT_CPU = 0, INGOT_OPENCL = 1, INGOT_CUDA = 2 };
+
+/* What a model runs on. Valid for as long as the model. */
+typedef struct ingot_device {
+  size_t struct_size;
+  int32_t target;
+  /* For CUDA, its ordinal. The runtime uses its primary context. */
+  int32_t number;
+  const char* name;
+  /* Which of the package's sets of kernels it runs, as "sm_90a". */
+  const char* module;
+  /* The CUcontext or the cl_context. */
+  void* context;
+} ingot_device;
+
+const ingot_device* ingot_model_device(const ingot_model* model);
+
+/* Memory on the model's device, for applications that do not call its driver. Free it before releasing the model. */
+ingot_status ingot_model_allocate(const ingot_model* model, size_t bytes, void** buffer);
+void ingot_model_free(const ingot_model* model, void* buffer);
 
 /* ---- Sessions ---- */
 
@@ -178,6 +220,22 @@ int32_t ingot_session_threads(const ingot_session* session);
 ingot_status ingot_session_run(ingot_session* session, const ingot_tensor* inputs, size_t input_count,
                                ingot_tensor* outputs, size_t output_count);
 
+/* As ingot_session_run, but if every tensor is on a GPU it returns once the work is in the session's queue, and the
+ * outputs' shapes are set. It still waits where the model reads sizes or conditions from data, and before it replaces
+ * memory. The next function that waits reports what a kernel finds wrong with the inputs' values. */
+ingot_status ingot_session_enqueue(ingot_session* session, const ingot_tensor* inputs, size_t input_count,
+                                   ingot_tensor* outputs, size_t output_count);
+ingot_status ingot_session_wait(ingot_session* session);
+
+/* Has later calls use the application's CUstream, or its in-order cl_command_queue, which must last while the session
+ * uses it. NULL goes back to the session's own; CU_STREAM_LEGACY is CUDA's default stream. A change waits for the
+ * session's earlier work. */
+ingot_status ingot_session_set_queue(ingot_session* session, void* queue);
+
+/* Copy from the host to a buffer on the device, and back, after the work in the session's queue. Both wait. */
+ingot_status ingot_session_write(ingot_session* session, const void* from, void* to, size_t bytes);
+ingot_status ingot_session_read(ingot_session* session, const void* from, void* to, size_t bytes);
+
 /* Checks the inputs' types and shapes, and sets the outputs', without running or touching any data. Every size of an
  * output whose shape depends on the inputs' values is INGOT_UNKNOWN_SIZE. */
 ingot_status ingot_session_infer_shapes(ingot_session* session, const ingot_tensor* inputs, size_t input_count,
@@ -188,7 +246,8 @@ ingot_status ingot_session_arena_bytes(ingot_session* session, const ingot_tenso
                                        size_t* bytes);
 
 /* Has later calls use `arena`, which starts at a multiple of INGOT_ALIGNMENT, and fail if they need more. Nothing in it
- * outlives a call, so sessions that take turns may share one. NULL goes back to the session's own. */
+ * outlives a call, so sessions that take turns may share one. It is in the device's memory. NULL goes back to the
+ * session's own. */
 ingot_status ingot_session_set_arena(ingot_session* session, void* arena, size_t bytes);
 
 typedef struct ingot_launch_event {
@@ -202,7 +261,8 @@ typedef struct ingot_launch_event {
 
 typedef void (*ingot_launch_hook)(void* context, const ingot_launch_event* event);
 
-/* Has `hook` called after each launch, on the thread that called ingot_session_run. NULL turns it off. */
+/* Has `hook` called after each launch, on the thread that called ingot_session_run. NULL turns it off.
+ * On a GPU the device's own clock gives the duration, and launches do not overlap. */
 ingot_status ingot_session_set_launch_hook(ingot_session* session, ingot_launch_hook hook, void* context);
 
 #ifdef __cplusplus

@@ -36,6 +36,8 @@ template <typename Element, std::size_t Rank>
 struct In {
   const Element* data = nullptr;
   Sizes<Rank> shape{};
+  /// With INGOT_DEVICE, `data` is a CUDA pointer or a cl_mem.
+  int location = INGOT_HOST;
 };
 
 /// A dense row-major array that a call writes.
@@ -47,19 +49,27 @@ struct Out {
   /// In elements.
   std::size_t capacity = 0;
   Sizes<Rank> shape{};
+  int location = INGOT_HOST;
 
   std::size_t size() const {
     std::size_t count = 1;
     for (const std::int64_t extent : shape) count *= static_cast<std::size_t>(extent);
     return count;
   }
-  operator In<Element, Rank>() const { return {data, shape}; }
+  operator In<Element, Rank>() const { return {data, shape, location}; }
 };
 
 /// The contents of a package's file, which start at a multiple of INGOT_ALIGNMENT.
 struct Bytes {
   const void* data = nullptr;
   std::size_t size = 0;
+};
+
+/// For a package that runs on a GPU. See ingot_model_options.
+struct DeviceOptions {
+  const char* device = nullptr;
+  void* context = nullptr;
+  const char* cacheFolder = nullptr;
 };
 
 namespace detail {
@@ -71,6 +81,7 @@ ingot_tensor toTensor(std::int32_t type, const In<Element, Rank>& input) {
   tensor.type = type;
   for (const std::int64_t extent : input.shape) tensor.shape[tensor.rank++] = extent;
   tensor.data = const_cast<Element*>(input.data);
+  tensor.location = input.location;
   return tensor;
 }
 
@@ -95,7 +106,8 @@ class ModelBase {
   const ingot_model* handle() const { return model_.get(); }
 
  protected:
-  ModelBase(const ingot_kernel_table* kernels, const char* folder, Bytes schedule = {}, Bytes weights = {}) {
+  ModelBase(const ingot_kernel_table* kernels, const char* folder, Bytes schedule, Bytes weights,
+            const DeviceOptions& where) {
     ingot_model_options options{};
     options.struct_size = sizeof options;
     options.folder = folder;
@@ -104,6 +116,9 @@ class ModelBase {
     options.schedule_bytes = schedule.size;
     options.weights = weights.data;
     options.weights_bytes = weights.size;
+    options.device = where.device;
+    options.context = where.context;
+    options.cache_folder = where.cacheFolder;
     ingot_model* model = nullptr;
     status_ = Status(ingot_model_load(&options, &model));
     model_.reset(model);
@@ -123,6 +138,10 @@ class SessionBase {
   Status setArena(void* arena, std::size_t bytes) {
     return status_.ok() ? Status(ingot_session_set_arena(handle(), arena, bytes)) : status_;
   }
+  /// Has later calls use your CUstream or cl_command_queue. See ingot_session_set_queue.
+  Status setQueue(void* queue) { return status_.ok() ? Status(ingot_session_set_queue(handle(), queue)) : status_; }
+  /// Until the calls that were enqueued have finished.
+  Status wait() { return status_.ok() ? Status(ingot_session_wait(handle())) : status_; }
 
  protected:
   SessionBase(const ModelBase& model, int threads, ingot_parallel_for parallelFor, void* context)
@@ -139,9 +158,10 @@ class SessionBase {
   }
 
   template <std::size_t InputCount, std::size_t OutputCount>
-  Status call(const std::array<ingot_tensor, InputCount>& inputs, std::array<ingot_tensor, OutputCount>& outputs) {
+  Status call(decltype(&ingot_session_run) function, const std::array<ingot_tensor, InputCount>& inputs,
+              std::array<ingot_tensor, OutputCount>& outputs) {
     if (!status_.ok()) return status_;
-    return Status(ingot_session_run(handle(), inputs.data(), InputCount, outputs.data(), OutputCount));
+    return Status(function(handle(), inputs.data(), InputCount, outputs.data(), OutputCount));
   }
 
   template <std::size_t InputCount>

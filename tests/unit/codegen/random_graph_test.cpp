@@ -22,7 +22,7 @@ void compareWithEvaluator(uint64_t firstSeed, uint64_t count, bool randomOptions
     if (seed % 3 != 0) options.cpu = seed % 3 == 1 ? "x86-64-v3" : "x86-64-v2";
 #endif
     if (randomOptions) options.randomOptionsSeed = seed;
-    PackageSession session(compileGraph(graph, options), 1 + static_cast<int>(seed % 2));
+    PackageSession session(compileGraph(graph, options), {.threads = 1 + static_cast<int>(seed % 2)});
     std::mt19937_64 random(seed);
     for (int call = 0; call < 3; ++call) {
       const std::vector<Tensor> inputs = randomInputs(graph, random);

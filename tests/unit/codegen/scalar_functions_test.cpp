@@ -44,7 +44,7 @@ void compare(Builder& builder, const Values& outputs, const std::vector<std::str
              const std::vector<Tensor>& inputs) {
   const Graph graph = builder.finish(names, outputs);
   const std::vector<Tensor> expected = evaluate(graph, inputs);
-  const std::vector<Tensor> actual = PackageSession(compileGraph(graph, {.verify = true}), 1).run(inputs);
+  const std::vector<Tensor> actual = PackageSession(compileGraph(graph, {.verify = true}), {.threads = 1}).run(inputs);
   for (size_t k = 0; k < outputs.size(); ++k) {
     const auto* map = outputs[k].as<op::Map>();
     Tolerance tolerance;
@@ -98,7 +98,7 @@ TEST_CASE("Erf and tanh reach exactly 1, so that GELU of a large negative value 
   for (const ScalarOp function : {ScalarOp::Erf, ScalarOp::Tanh}) {
     Builder builder;
     const Graph graph = builder.finish({"y"}, {builder.map(function, {inputFor(builder, large)})});
-    const Tensor result = PackageSession(compileGraph(graph, {}), 1).run({large})[0];
+    const Tensor result = PackageSession(compileGraph(graph, {}), {.threads = 1}).run({large})[0];
     for (int64_t k = 0; k < large.count(); ++k) CHECK(result.get(k).real() == std::copysign(1, large.get(k).real()));
   }
 }

@@ -5,7 +5,9 @@
 """
 
 from ._compiler import compile
+from ._device_array import DeviceArray
 from ._errors import CompileError, Error, InputError
-from ._session import Port, Session
+from ._ports import Port
+from ._session import Call, Session
 
-__all__ = ["CompileError", "Error", "InputError", "Port", "Session", "compile"]
+__all__ = ["Call", "CompileError", "DeviceArray", "Error", "InputError", "Port", "Session", "compile"]

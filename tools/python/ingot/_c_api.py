@@ -1,37 +1,39 @@
 """The runtime's C API, as ingot.h declares it. ctypes releases the GIL during each call."""
 
 import ctypes
-from collections.abc import Sequence
 from ctypes import POINTER, c_char_p, c_int32, c_int64, c_size_t, c_void_p
 from pathlib import Path
-from typing import Any, ClassVar
+from typing import Any
 
 from ._errors import Error, InputError
 
 MAX_RANK = 16
 UNKNOWN_SIZE = -1
+HOST, DEVICE = range(2)
+CPU, OPENCL, CUDA = range(3)
 _BAD_INPUT = 4
 
 
 class _Sized(ctypes.Structure):
-    _fields_: ClassVar[Sequence[Any]] = (("struct_size", c_size_t),)
-
     def __init__(self, **fields: Any) -> None:
         super().__init__(struct_size=ctypes.sizeof(self), **fields)
 
 
 class Tensor(_Sized):
     _fields_ = (
+        ("struct_size", c_size_t),
         ("type", c_int32),
         ("rank", c_int32),
         ("shape", c_int64 * MAX_RANK),
         ("data", c_void_p),
         ("capacity", c_size_t),
+        ("location", c_int64),
     )
 
 
 class Port(_Sized):
     _fields_ = (
+        ("struct_size", c_size_t),
         ("name", c_char_p),
         ("type", c_int32),
         ("rank", c_int32),
@@ -42,17 +44,37 @@ class Port(_Sized):
 
 class ModelOptions(_Sized):
     _fields_ = (
+        ("struct_size", c_size_t),
         ("folder", c_char_p),
         ("kernels", c_void_p),
         ("schedule", c_void_p),
         ("schedule_bytes", c_size_t),
         ("weights", c_void_p),
         ("weights_bytes", c_size_t),
+        ("device", c_char_p),
+        ("context", c_void_p),
+        ("cache_folder", c_char_p),
+    )
+
+
+class Device(_Sized):
+    _fields_ = (
+        ("struct_size", c_size_t),
+        ("target", c_int32),
+        ("number", c_int32),
+        ("name", c_char_p),
+        ("module", c_char_p),
+        ("context", c_void_p),
     )
 
 
 class SessionOptions(_Sized):
-    _fields_ = (("threads", c_int32), ("parallel_for", c_void_p), ("parallel_for_context", c_void_p))
+    _fields_ = (
+        ("struct_size", c_size_t),
+        ("threads", c_int32),
+        ("parallel_for", c_void_p),
+        ("parallel_for_context", c_void_p),
+    )
 
 
 _library = ctypes.CDLL(str(Path(__file__).with_name("libingot_runtime.so")))
@@ -80,7 +102,15 @@ model_load = _fallible("model_load", POINTER(ModelOptions), POINTER(c_void_p))
 model_release = _function("model_release", None, c_void_p)
 model_input = _function("model_input", POINTER(Port), c_void_p, c_size_t)
 model_output = _function("model_output", POINTER(Port), c_void_p, c_size_t)
+model_device = _function("model_device", POINTER(Device), c_void_p)
+model_allocate = _fallible("model_allocate", c_void_p, c_size_t, POINTER(c_void_p))
+model_free = _function("model_free", None, c_void_p, c_void_p)
 session_create = _fallible("session_create", c_void_p, POINTER(SessionOptions), POINTER(c_void_p))
 session_release = _function("session_release", None, c_void_p)
 session_infer_shapes = _fallible("session_infer_shapes", *_CALL)
 session_run = _fallible("session_run", *_CALL)
+session_enqueue = _fallible("session_enqueue", *_CALL)
+session_wait = _fallible("session_wait", c_void_p)
+session_set_queue = _fallible("session_set_queue", c_void_p, c_void_p)
+session_write = _fallible("session_write", c_void_p, c_void_p, c_void_p, c_size_t)
+session_read = _fallible("session_read", c_void_p, c_void_p, c_void_p, c_size_t)

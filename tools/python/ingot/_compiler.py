@@ -19,6 +19,8 @@ def compile(
     *,
     target: str | None = None,
     cpu: str | None = None,
+    gpu: str | None = None,
+    compute: str | None = None,
     name: str | None = None,
     dims: Mapping[str, int | tuple[int, int]] | None = None,
     shapes: Mapping[str, Sequence[int | str]] | None = None,
@@ -31,7 +33,7 @@ def compile(
     `model` is an ONNX file or the contents of one. `dims` pins named dimensions, or bounds them with a pair;
     `shapes` replaces inputs' shapes; `constants` fixes inputs' values. `flags` are any others of the command.
     """
-    valued = {"target": target, "cpu": cpu, "name": name}
+    valued = {"target": target, "cpu": cpu, "gpu": gpu, "compute": compute, "name": name}
     arguments = [f"--{flag}={value}" for flag, value in valued.items() if value is not None]
     for dimension, size in (dims or {}).items():
         arguments.append(f"--dim={dimension}={':'.join(map(str, np.atleast_1d(size)))}")

@@ -1,50 +1,108 @@
 import ctypes
-import itertools
 import os
-import threading
-import weakref
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
 from . import _c_api as c
-from ._element_types import dtype_of, onnx_name_of
+from ._arguments import is_on_device, set_input, set_output
+from ._device_array import DeviceArray
 from ._errors import Error, InputError
+from ._ports import Port, Side, quoted
+from ._runtime import Runtime
 
 
-@dataclass(frozen=True)
-class Port:
-    """An input or an output. `name`, `type` and `shape` read as they do in ONNX Runtime."""
+class Call:
+    """A call whose arrays are settled, so that repeating it costs little. `Session.bind` makes one."""
 
-    name: str
-    #: As "tensor(float)".
-    type: str
-    #: For each axis a size, a dimension's name, or None.
-    shape: list[int | str | None]
-    dtype: np.dtype[Any]
+    def __init__(
+        self, runtime: Runtime, inputs: Side, outputs: Side, feed: Mapping[str, Any], stream: int | None
+    ) -> None:
+        for name in feed:
+            inputs.position_of(name)
+        if missing := [port.name for port in inputs.ports if port.name not in feed]:
+            raise InputError(f"the call lacks {'inputs' if missing[1:] else 'input'} {quoted(missing)}")
+        self._runtime = runtime
+        self._stream = runtime.stream_for(stream)
+        self._ports = outputs.ports
+        sources, self._results = inputs.new_tensors(), outputs.new_tensors()
+        self._tensors = (sources, len(sources), self._results, len(self._results))
+        self._owners = [
+            set_input(sources[k], feed[port.name], port, runtime, self._stream)
+            for k, port in enumerate(inputs.ports)
+        ]
+        #: In the model's order. Each call overwrites them.
+        self.outputs: list[Any] = []
+
+    def __call__(self) -> None:
+        """Does not wait for a GPU, if every array is on it."""
+        runtime = self._runtime
+        with runtime.lock:
+            runtime.move_to(self._stream)
+            c.session_enqueue(runtime.session, *self._tensors)
+
+    def wait(self) -> None:
+        """Until the session's calls have finished. Raises what their kernels found wrong with the inputs."""
+        self._runtime.wait()
+
+    def _place_outputs(self, given: Mapping[str, Any], on_device: bool) -> None:
+        """Leaves None for an output whose shape is not known before the call."""
+        runtime = self._runtime
+        with runtime.lock:
+            c.session_infer_shapes(runtime.session, *self._tensors)
+        for k, port in enumerate(self._ports):
+            shape = self._shape_of(k)
+            array = None
+            if c.UNKNOWN_SIZE not in shape:
+                array = given[port.name] if port.name in given else self._new_array(k, on_device)
+                self._owners.append(set_output(self._results[k], array, port, runtime, self._stream))
+            self.outputs.append(array)
+
+    def _run(self, on_device: bool) -> None:
+        runtime = self._runtime
+        with runtime.lock:
+            runtime.move_to(self._stream)
+            c.session_run(runtime.session, *self._tensors)
+            late = {k: self._new_array(k, False) for k, array in enumerate(self.outputs) if array is None}
+            for k, array in late.items():
+                ctypes.memmove(array.ctypes.data, self._results[k].data, array.nbytes)
+        for k, array in late.items():
+            self.outputs[k] = _upload(runtime, array) if on_device else array
+
+    def _shape_of(self, position: int) -> tuple[int, ...]:
+        tensor = self._results[position]
+        return tuple(tensor.shape[: tensor.rank])
+
+    def _new_array(self, position: int, on_device: bool) -> Any:
+        shape, dtype = self._shape_of(position), self._ports[position].dtype
+        return DeviceArray(self._runtime, shape, dtype) if on_device else np.empty(shape, dtype)
 
 
 class Session:
     """A loaded package, with the calls of onnxruntime.InferenceSession.
 
-    Threads may share a session, and take turns. For calls at the same time, give each thread its own: the
-    weights are mapped, so sessions share them.
+    Threads may share a session, and take turns. For calls at the same time, give each thread its own: on the
+    CPU the weights are mapped, so sessions share them.
     """
 
-    def __init__(self, package: str | os.PathLike[str], threads: int = 0) -> None:
-        """`threads` is how many work on a call; 0 means one for each processor."""
+    def __init__(
+        self, package: str | os.PathLike[str], threads: int = 0, *, device: int | str | None = None
+    ) -> None:
+        """`threads` is how many work on a call; 0 means one for each processor.
+
+        `device` is a GPU's number or a part of its name; without it, a package for a GPU takes the first.
+        """
         if os.path.isfile(package):
             raise Error(f"{os.fspath(package)} is a file, not a package; make one with ingot.compile")
-        self._model = _Handle(c.model_load, c.model_release, c.ModelOptions(folder=os.fsencode(package)))
-        self._options = c.SessionOptions(threads=threads)
-        self._inputs = _Side(self._model, c.model_input)
-        self._outputs = _Side(self._model, c.model_output)
-        self._call = (*self._inputs.array, *self._outputs.array)
-        self._lock = threading.Lock()
-        self.reset()
+        self._runtime = Runtime(package, threads, device)
+        self._inputs = Side("input", self._runtime.model, c.model_input)
+        self._outputs = Side("output", self._runtime.model, c.model_output)
+
+    @property
+    def device(self) -> str:
+        return self._runtime.device_name
 
     def get_inputs(self) -> list[Port]:
         return list(self._inputs.ports)
@@ -53,117 +111,55 @@ class Session:
         return list(self._outputs.ports)
 
     def run(
-        self, output_names: Sequence[str] | None, input_feed: Mapping[str, ArrayLike]
-    ) -> list[NDArray[Any]]:
-        """Gives the named outputs, or else all of them, as arrays that the caller owns."""
-        wanted = [self._outputs.position_of(name, "output") for name in output_names or ()]
-        arrays = self._arrange(input_feed)
-        with self._lock:
-            for tensor, array in zip(self._inputs.tensors, arrays, strict=True):
-                tensor.rank = array.ndim
-                tensor.shape[: array.ndim] = array.shape
-                tensor.data = array.ctypes.data
-            c.session_infer_shapes(self._session, *self._call)
-            sides = list(zip(self._outputs.tensors, self._outputs.ports, strict=True))
-            placed = [_place(tensor, port) for tensor, port in sides]
-            c.session_run(self._session, *self._call)
-            results = [_copy(*sides[k]) if array is None else array for k, array in enumerate(placed)]
-        return [results[k] for k in wanted] if wanted else results
+        self, output_names: Sequence[str] | None, input_feed: Mapping[str, Any], *, stream: int | None = None
+    ) -> list[Any]:
+        """Gives the named outputs, or else all of them, as arrays that the caller owns.
+
+        They are NumPy's, unless an input is on the GPU: then each is a DeviceArray.
+        """
+        wanted = [self._outputs.position_of(name) for name in output_names or ()]
+        call = Call(self._runtime, self._inputs, self._outputs, input_feed, stream)
+        on_device = self._runtime.is_gpu and any(map(is_on_device, input_feed.values()))
+        call._place_outputs({}, on_device)
+        call._run(on_device)
+        return [call.outputs[k] for k in wanted] if wanted else call.outputs
+
+    def bind(
+        self,
+        input_feed: Mapping[str, Any],
+        outputs: Mapping[str, Any] | None = None,
+        *,
+        stream: int | None = None,
+    ) -> Call:
+        """A call that reads these arrays each time that it is made.
+
+        `outputs` gives arrays for some outputs; the rest get new ones on the session's device. `stream` is the
+        handle of a CUDA stream or an OpenCL queue.
+        """
+        for name in outputs or ():
+            self._outputs.position_of(name)
+        call = Call(self._runtime, self._inputs, self._outputs, input_feed, stream)
+        call._place_outputs(outputs or {}, self._runtime.is_gpu)
+        if late := [
+            port.name for port, array in zip(self._outputs.ports, call.outputs, strict=True) if array is None
+        ]:
+            raise Error(f"the inputs' values decide the shape of {quoted(late)}, so use run and not bind")
+        return call
+
+    def to_device(self, array: ArrayLike) -> DeviceArray:
+        """A copy in the memory of the session's device."""
+        return _upload(self._runtime, array)
 
     def reset(self) -> None:
         """Forgets whatever earlier calls left in the session."""
-        with self._lock:
-            self._session = _Handle(c.session_create, c.session_release, self._model, self._options)
-
-    def _arrange(self, feed: Mapping[str, ArrayLike]) -> list[NDArray[Any]]:
-        for name in feed:
-            self._inputs.position_of(name, "input")
-        if missing := [port.name for port in self._inputs.ports if port.name not in feed]:
-            raise InputError(f"the call lacks {'inputs' if missing[1:] else 'input'} {_quoted(missing)}")
-        return [_dense(feed[port.name], port) for port in self._inputs.ports]
+        self._runtime.restart()
 
 
-class _Handle:
-    """Owns an object of the runtime."""
-
-    def __init__(self, create: Callable[..., None], release: Callable[..., None], *arguments: Any) -> None:
-        self._as_parameter_ = ctypes.c_void_p()
-        create(*arguments, self._as_parameter_)
-        # At exit, a daemon thread may still be inside a call.
-        weakref.finalize(self, release, self._as_parameter_).atexit = False  # type: ignore[misc]
-
-
-class _Side:
-    """The inputs or the outputs, with the C array that stands for them in a call."""
-
-    def __init__(self, model: _Handle, port_at: Callable[[_Handle, int], Any]) -> None:
-        pointers = itertools.takewhile(bool, (port_at(model, k) for k in itertools.count()))
-        declared = [pointer.contents for pointer in pointers]
-        self.ports = [_describe(port) for port in declared]
-        array = (c.Tensor * len(declared))(*(c.Tensor(type=port.type) for port in declared))
-        self.array = (array, len(array))
-        self.tensors: list[c.Tensor] = list(array)
-        self._positions = {port.name: k for k, port in enumerate(self.ports)}
-
-    def position_of(self, name: str, role: str) -> int:
-        if name not in self._positions:
-            known = _quoted(list(self._positions)) or "none"
-            raise InputError(f'the model has no {role} "{name}"; it has {known}')
-        return self._positions[name]
-
-
-def _quoted(names: list[str]) -> str:
-    return ", ".join(f'"{name}"' for name in names)
-
-
-def _describe(port: c.Port) -> Port:
-    def size_of(axis: int) -> int | str | None:
-        size: int = port.shape[axis]
-        name: bytes | None = port.dimension_names[axis]
-        if size != c.UNKNOWN_SIZE:
-            return size
-        return name.decode(errors="replace") if name else None
-
-    shape = [size_of(axis) for axis in range(port.rank)]
-    name = port.name.decode(errors="replace")
-    return Port(name, f"tensor({onnx_name_of(port.type)})", shape, dtype_of(port.type))
-
-
-def _dense(value: ArrayLike, port: Port) -> NDArray[Any]:
-    """Only Python's own numbers and lists change type: they have none to begin with."""
-    try:
-        array = np.asarray(value)
-    except ValueError as error:
-        raise InputError(f'input "{port.name}": {error}') from None
-    if array.dtype != port.dtype and array.dtype.newbyteorder() != port.dtype:
-        is_untyped = type(value) in (list, tuple, bool, int, float)
-        if not is_untyped or not _holds(port.dtype, array):
-            raise InputError(f'input "{port.name}" has type {array.dtype}, but the model takes {port.dtype}')
-    if array.ndim > c.MAX_RANK:
-        raise InputError(f'input "{port.name}" has rank {array.ndim}, but the model takes {len(port.shape)}')
-    array = array.astype(port.dtype, order="C", copy=False)
-    return array if array.flags.aligned else array.copy()
-
-
-def _holds(dtype: np.dtype[Any], array: NDArray[Any]) -> bool:
-    if array.dtype.kind not in "biuf":
-        return False
-    return dtype.kind not in "biu" or np.array_equal(array.astype(dtype), array)
-
-
-def _place(tensor: c.Tensor, port: Port) -> NDArray[Any] | None:
-    """Has the call write straight to a new array, if the output's shape is known beforehand."""
-    shape = tensor.shape[: tensor.rank]
-    if c.UNKNOWN_SIZE in shape:
-        tensor.capacity = 0
-        return None
-    array = np.empty(shape, port.dtype)
-    tensor.data = array.ctypes.data
-    tensor.capacity = array.nbytes
-    return array
-
-
-def _copy(tensor: c.Tensor, port: Port) -> NDArray[Any]:
-    array = np.empty(tensor.shape[: tensor.rank], port.dtype)
-    ctypes.memmove(array.ctypes.data, tensor.data, array.nbytes)
-    return array
+def _upload(runtime: Runtime, value: ArrayLike) -> DeviceArray:
+    array = np.asarray(value)
+    if array.dtype.hasobject:
+        raise InputError("only an array of numbers can go to a device")
+    array = array.astype(array.dtype.newbyteorder("="), copy=False)
+    copy = DeviceArray(runtime, array.shape, array.dtype)
+    copy.assign(array)
+    return copy

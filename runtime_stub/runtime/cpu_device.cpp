@@ -1,0 +1,78 @@
+#include <dlfcn.h>
+
+#include <cstring>
+
+#include "cpu_queue.hpp"
+#include "failure.hpp"
+#include "machine.hpp"
+
+namespace ingot::runtime_v1 {
+namespace {
+
+/// The first that this processor can run.
+uint32_t chooseModule(const ScheduleFile& schedule, const char* package) {
+  const format::Code& code = schedule.root().code;
+  if (std::strcmp(schedule[code.architecture], machineArchitecture()) != 0) {
+    fail(INGOT_UNSUPPORTED_MACHINE, "%s was compiled for %s, and this machine is %s", package,
+         schedule[code.architecture], machineArchitecture());
+  }
+  std::string missing;
+  for (uint32_t k = 0; k < code.modules.count; ++k) {
+    missing.clear();
+    for (const format::Text feature : schedule[schedule[code.modules][k].features]) {
+      if (!machineHas(schedule[feature])) missing.append(missing.empty() ? "" : ", ").append(schedule[feature]);
+    }
+    if (missing.empty()) return k;
+  }
+  fail(INGOT_UNSUPPORTED_MACHINE,
+       "%s needs instructions that this processor lacks (%s); compile the model here, or with an older --cpu", package,
+       missing.c_str());
+}
+
+class CpuDevice : public Device {
+ public:
+  CpuDevice(const ScheduleFile& schedule, const ingot_model_options& options) : Device(schedule) {
+    if (options.device != nullptr && std::strcmp(options.device, "cpu") != 0) {
+      fail(
+          INGOT_UNSUPPORTED_MACHINE,
+          "the package is for the CPU, and cannot run on device \"%s\"; compile the model with --target cuda or opencl",
+          options.device);
+    }
+    describe(chooseModule(schedule, options.folder != nullptr ? options.folder : "the package"), "cpu");
+    const bool isLinked = options.kernels != nullptr;
+    const ingot_kernel_table* table = isLinked ? options.kernels : openSharedObject(options.folder);
+    requireOwnKernels(*table, isLinked);
+    kernels_ = reinterpret_cast<const KernelFunction*>(table + 1);
+  }
+
+  Address allocate(int64_t bytes, format::Storage storage, const void* contents) const override {
+    return hostMemory().allocate(bytes, storage, contents);
+  }
+  void release(Address address) const noexcept override { hostMemory().release(address); }
+  bool holds(const void* /*handle*/, int64_t /*bytes*/) const override { return true; }
+  std::unique_ptr<Queue> openQueue(const ingot_session_options& options) const override {
+    return std::make_unique<CpuQueue>(*this, kernels_, options);
+  }
+
+ private:
+  const ingot_kernel_table* openSharedObject(const char* folder) {
+    // The loader would crash on a file that is cut off.
+    const PackageFile file(folder, schedule()[module().file]);
+    file.requireChecksum(module().checksum);
+    library_.reset(dlopen(file.path(), RTLD_NOW | RTLD_LOCAL));
+    const void* table = library_ ? dlsym(library_.get(), schedule()[schedule().root().code.tableSymbol]) : nullptr;
+    if (table == nullptr) fail(INGOT_BAD_PACKAGE, "%s", dlerror());
+    return static_cast<const ingot_kernel_table*>(table);
+  }
+
+  std::unique_ptr<void, int (*)(void*)> library_{nullptr, dlclose};
+  const KernelFunction* kernels_ = nullptr;
+};
+
+}  // namespace
+
+Device* ingot_runtime_v1_cpu(const ScheduleFile& schedule, const ingot_model_options& options) {
+  return new CpuDevice(schedule, options);
+}
+
+}  // namespace ingot::runtime_v1

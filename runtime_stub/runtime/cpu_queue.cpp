@@ -1,0 +1,54 @@
+#include "cpu_queue.hpp"
+
+#include <cstring>
+
+#include "failure.hpp"
+
+namespace ingot::runtime_v1 {
+namespace {
+
+/// A copy this long takes some microseconds.
+constexpr int64_t kCopyGrain = 64 << 10;
+
+/// A kernel whose tasks are bytes.
+int32_t copyBytes(void* const* buffers, const int64_t* /*scalars*/, int64_t first, int64_t last, void* /*scratch*/) {
+  std::memcpy(static_cast<char*>(buffers[1]) + first, static_cast<char*>(buffers[0]) + first, last - first);
+  return 0;
+}
+
+}  // namespace
+
+CpuQueue::CpuQueue(const Device& device, const KernelFunction* kernels, const ingot_session_options& options)
+    : team_(options),
+      device_(device),
+      kernels_(kernels),
+      buffers_(device.schedule().root().mostOperands),
+      scalars_(buffers_.size()) {}
+
+void CpuQueue::launch(const format::Launch& launch, const Address* addresses, const Sizes& sizes) {
+  void** buffer = buffers_.data();
+  for (const format::BufferId id : device_.schedule()[launch.buffers]) *buffer++ = addresses[id].handle();
+  int64_t* scalar = scalars_.data();
+  for (const format::Slot slot : device_.schedule()[launch.scalars]) *scalar++ = sizes[slot];
+
+  const int64_t start = isTimed() ? nanosecondsNow() : 0;
+  const uint32_t fault = team_.run({kernels_[launch.kernel], buffers_.data(), scalars_.data(), sizes[launch.tasks],
+                                    sizes[launch.grain], sizes[launch.scratchBytes]});
+  if (isTimed()) reportTime(launch.number, start, nanosecondsNow() - start);
+  if (fault != 0) device_.requireNoFault(uint64_t{launch.number} << 32 | fault);
+}
+
+void CpuQueue::copy(Address from, Address to, int64_t bytes) {
+  void* const ends[] = {from.handle(), to.handle()};
+  team_.run({copyBytes, ends, nullptr, bytes, kCopyGrain, 0});
+}
+
+void CpuQueue::write(const void* from, Address to, int64_t bytes) { std::memmove(to.handle(), from, bytes); }
+
+void CpuQueue::read(Address from, void* to, int64_t bytes) { std::memmove(to, from.handle(), bytes); }
+
+void CpuQueue::moveTo(void* queue) {
+  if (queue != nullptr) fail(INGOT_INVALID_ARGUMENT, "a package for the CPU takes no stream or queue");
+}
+
+}  // namespace ingot::runtime_v1

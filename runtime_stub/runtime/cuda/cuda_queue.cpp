@@ -1,0 +1,177 @@
+#include "cuda_queue.hpp"
+
+#include <algorithm>
+#include <utility>
+
+namespace ingot::runtime_v1::cuda {
+namespace {
+
+/// The block starts with zeros, at which the map of an empty tensor points.
+constexpr size_t kZeroWords = 2;
+
+}  // namespace
+
+CudaQueue::CudaQueue(const CudaDevice& device)
+    : device_(device),
+      schedule_(device.schedule()),
+      ownStream_(make(device.context(), driver().streamDestroy, driver().streamCreate, kStreamNonBlocking)),
+      stream_(ownStream_.get()) {
+  layOutArguments();
+  for (const format::Launch& launch : device.launches()) {
+    calls_.push_back({device.functionOf(launch), 0, launch.threads,
+                      static_cast<uint32_t>(device.scratchBytesOf(launch)),
+                      block_.address().offset + (firstWords_[launch.number] * sizeof(uint64_t)),
+                      std::vector<TensorMap>(launch.tensorMaps.count)});
+    mapSources_.emplace_back(launch.tensorMaps.count);
+  }
+}
+
+void CudaQueue::layOutArguments() {
+  Pointer status = 0;
+  words_.resize(kZeroWords);
+  for (const format::Launch& launch : device_.launches()) {
+    firstWords_.push_back(words_.size());
+    words_.resize(words_.size() + launch.buffers.count + launch.scalars.count);
+    if (launch.faults.count == 0) continue;
+    if (!status_) {
+      status_ =
+          make(device_.context(), driver().memFreeHost, driver().memHostAlloc, sizeof(uint64_t), kHostAllocDeviceMap);
+      *static_cast<uint64_t*>(status_.get()) = 0;
+      driver().memHostGetDevicePointer(&status, status_.get(), 0);
+    }
+    words_.insert(words_.end(), {status, launch.number});
+  }
+  words_.resize(alignUp(words_.size(), format::kAlignment / sizeof(uint64_t)));
+  block_ = Block(device_, words_.size() * sizeof(uint64_t), {}, words_.data());
+}
+
+void CudaQueue::setWord(size_t position, uint64_t value) {
+  if (std::exchange(words_[position], value) == value) return;
+  firstChanged_ = std::min(firstChanged_, position);
+  lastChanged_ = std::max(lastChanged_, position);
+}
+
+/// Says whether it changed.
+bool CudaQueue::updateMap(const format::TensorMap& map, const Address* addresses, const Sizes& sizes, MapSource& source,
+                          TensorMap& encoded) const {
+  MapSource wanted{};
+  uint64_t* const extents = &wanted[1];
+  uint64_t* const strides = extents + format::kMostMapAxes;
+  const uint32_t rank = map.sizes.count;
+  const Span<format::Slot> shape = schedule_[map.sizes];
+  // The driver refuses a size of 0. One element that is zero reads the same.
+  const bool isEmpty = std::any_of(shape.begin(), shape.end(), [&](format::Slot size) { return sizes[size] <= 0; });
+  wanted[0] = (isEmpty ? block_.address() : addresses[map.buffer]).offset;
+  for (uint32_t axis = 0; axis < rank; ++axis) extents[axis] = isEmpty ? 1 : sizes[shape[axis]];
+  for (uint32_t axis = 0; axis + 1 < rank; ++axis) {
+    strides[axis] = isEmpty ? kZeroWords * sizeof(uint64_t) : sizes[schedule_[map.strides][axis]];
+  }
+  if (wanted == source) return false;
+
+  constexpr uint32_t kEveryElement[format::kMostMapAxes] = {1, 1, 1, 1, 1};
+  const uint32_t bytes = map.elementBytes;
+  const TensorMapType type = bytes == 1 ? kUint8 : bytes == 2 ? kUint16 : bytes == 4 ? kUint32 : kUint64;
+  const Current current(device_.context());
+  source = {};  // In case the driver refuses.
+  driver().tensorMapEncodeTiled(&encoded, type, rank, Address{nullptr, static_cast<int64_t>(wanted[0])}.handle(),
+                                extents, strides, schedule_[map.box].begin(), kEveryElement, kInterleaveNone,
+                                kSwizzle128, kPromoteL2By128, kFillWithZeros);
+  source = wanted;
+  return true;
+}
+
+void CudaQueue::launch(const format::Launch& launch, const Address* addresses, const Sizes& sizes) {
+  KernelCall& call = calls_[launch.number];
+  call.grid = GpuDevice::gridOf(launch, sizes);
+  pending_.push_back(&call);
+  if (call.grid == 0) return;
+  size_t word = firstWords_[launch.number];
+  for (const format::BufferId id : schedule_[launch.buffers]) setWord(word++, addresses[id].offset);
+  for (const format::Slot slot : schedule_[launch.scalars]) setWord(word++, sizes[slot]);
+  for (size_t k = 0; k < call.maps.size(); ++k) {
+    if (updateMap(schedule_[launch.tensorMaps][k], addresses, sizes, mapSources_[launch.number][k], call.maps[k]))
+      ++call.mapsRevision;
+  }
+}
+
+void CudaQueue::submit() {
+  const size_t empty =
+      std::count_if(pending_.begin(), pending_.end(), [](const KernelCall* call) { return call->grid == 0; });
+  if (empty == pending_.size()) {
+    pending_.clear();
+    return;
+  }
+  const Current current(device_.context());
+  isBusy_ = true;
+  if (firstChanged_ <= lastChanged_) {
+    // The driver has read pageable memory by the time that it returns, so the words may change again at once.
+    driver().memcpyHtoDAsync(block_.address().offset + (firstChanged_ * sizeof(uint64_t)), &words_[firstChanged_],
+                             (lastChanged_ + 1 - firstChanged_) * sizeof(uint64_t), stream_);
+    firstChanged_ = SIZE_MAX;
+    lastChanged_ = 0;
+  }
+  using Order = Graph::Order;
+  const Order order = isTimed()                                  ? Order::Timed
+                      : device_.overlapsLaunches() && empty == 0 ? Order::Overlapped
+                                                                 : Order::Serial;
+  Graph& graph =
+      graphs_[static_cast<size_t>(order)].try_emplace(pending_, device_.context(), pending_, order).first->second;
+  int64_t start = isTimed() ? nanosecondsNow() : 0;
+  graph.launch(stream_);
+  if (isTimed()) {
+    driver().streamSynchronize(stream_);
+    for (size_t k = 0; k < pending_.size(); ++k) {
+      const int64_t duration = graph.nanosecondsOf(k);
+      reportTime(static_cast<uint32_t>(pending_[k] - calls_.data()), start, duration);
+      start += duration;
+    }
+  }
+  pending_.clear();
+}
+
+template <typename Action>
+void CudaQueue::afterLaunches(Action action) {
+  submit();
+  const Current current(device_.context());
+  isBusy_ = true;
+  action();
+}
+
+void CudaQueue::copy(Address from, Address to, int64_t bytes) {
+  afterLaunches([&] { driver().memcpyDtoDAsync(to.offset, from.offset, bytes, stream_); });
+}
+
+void CudaQueue::write(const void* from, Address to, int64_t bytes) {
+  afterLaunches([&] { driver().memcpyHtoDAsync(to.offset, from, bytes, stream_); });
+}
+
+void CudaQueue::read(Address from, void* to, int64_t bytes) {
+  afterLaunches([&] { driver().memcpyDtoHAsync(to, from.offset, bytes, stream_); });
+}
+
+uint64_t CudaQueue::takeStatus() { return status_ ? std::exchange(*static_cast<uint64_t*>(status_.get()), 0) : 0; }
+
+void CudaQueue::finish() {
+  submit();
+  if (!isBusy_) return;
+  const Current current(device_.context());
+  driver().streamSynchronize(stream_);
+  isBusy_ = false;
+  device_.requireNoFault(takeStatus());
+}
+
+void CudaQueue::abandon() noexcept {
+  pending_.clear();
+  const Current current(device_.context());
+  if (std::exchange(isBusy_, false)) driver().streamSynchronize.attempt(stream_);
+  takeStatus();
+}
+
+void CudaQueue::moveTo(void* queue) {
+  const Stream stream = queue != nullptr ? static_cast<Stream>(queue) : ownStream_.get();
+  if (stream == stream_) return;
+  finish();
+  stream_ = stream;
+}
+
+}  // namespace ingot::runtime_v1::cuda

@@ -1,0 +1,64 @@
+#pragma once
+
+#include <array>
+#include <map>
+#include <vector>
+
+#include "cuda_device.hpp"
+#include "graph.hpp"
+
+namespace ingot::runtime_v1::cuda {
+
+/// Collects launches, and submits each run of them as a graph that it keeps.
+///
+/// The arguments of all launches are words of one block on the device. The host has a copy, and uploads what changed.
+class CudaQueue : public Queue {
+ public:
+  /// The device's context must be current.
+  explicit CudaQueue(const CudaDevice& device);
+
+  void launch(const format::Launch& launch, const Address* addresses, const Sizes& sizes) override;
+  void copy(Address from, Address to, int64_t bytes) override;
+  void write(const void* from, Address to, int64_t bytes) override;
+  void read(Address from, void* to, int64_t bytes) override;
+  void submit() override;
+  void finish() override;
+  void abandon() noexcept override;
+  void moveTo(void* queue) override;
+
+ private:
+  /// The address, the sizes and the strides that a tensor map was encoded from.
+  using MapSource = std::array<uint64_t, 2 * format::kMostMapAxes>;
+
+  void layOutArguments();
+  void setWord(size_t position, uint64_t value);
+  bool updateMap(const format::TensorMap& map, const Address* addresses, const Sizes& sizes, MapSource& source,
+                 TensorMap& encoded) const;
+  template <typename Action>
+  void afterLaunches(Action action);
+  uint64_t takeStatus();
+
+  const CudaDevice& device_;
+  const ScheduleFile& schedule_;
+  Owned<Stream> ownStream_;
+  Stream stream_;
+  bool isBusy_ = false;
+  /// In pinned memory that kernels write to directly.
+  Owned<void*> status_;
+
+  Block block_;
+  std::vector<uint64_t> words_;
+  size_t firstChanged_ = SIZE_MAX;
+  size_t lastChanged_ = 0;
+
+  /// By launch.
+  std::vector<KernelCall> calls_;
+  std::vector<size_t> firstWords_;
+  std::vector<std::vector<MapSource>> mapSources_;
+
+  std::vector<const KernelCall*> pending_;
+  /// For each order.
+  std::array<std::map<std::vector<const KernelCall*>, Graph>, 3> graphs_;
+};
+
+}  // namespace ingot::runtime_v1::cuda

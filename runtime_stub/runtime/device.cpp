@@ -1,0 +1,53 @@
+#include "device.hpp"
+
+#include <chrono>
+
+#include "failure.hpp"
+#include "kernel.hpp"
+
+namespace ingot::runtime_v1 {
+
+int64_t Queue::nanosecondsNow() {
+  return std::chrono::nanoseconds(std::chrono::steady_clock::now().time_since_epoch()).count();
+}
+
+std::unique_ptr<Device> Device::open(const ScheduleFile& schedule, const ingot_model_options& options) {
+  const int32_t target = schedule.root().code.target;
+  const bool isCuda = target == INGOT_CUDA;
+  auto* const opener = target == INGOT_CPU ? ingot_runtime_v1_cpu
+                       : isCuda            ? ingot_runtime_v1_cuda
+                                           : ingot_runtime_v1_opencl;
+  if (opener == nullptr) {
+    fail(INGOT_UNSUPPORTED_MACHINE, "%s is for a GPU, and this program does not link ingot_runtime_v1_%s",
+         schedule.path(), isCuda ? "cuda" : "opencl");
+  }
+  if (options.context != nullptr && target != INGOT_OPENCL) {
+    fail(INGOT_INVALID_ARGUMENT, "only a package for OpenCL takes a context");
+  }
+  return std::unique_ptr<Device>(opener(schedule, options));
+}
+
+void Device::describe(uint32_t module, std::string name, int32_t number, void* context) {
+  moduleNumber_ = module;
+  name_ = std::move(name);
+  description_ = {sizeof description_, schedule_.root().code.target,   number,
+                  name_.c_str(),       schedule_[this->module().name], context};
+}
+
+void Device::requireOwnKernels(const ingot_kernel_table& table, bool isLinked) const {
+  if (table.fingerprint == schedule_.root().code.fingerprint) return;
+  fail(INGOT_BAD_PACKAGE, "%s and the kernels %s come from different compiles", schedule_.path(),
+       isLinked ? "linked into this program" : "beside it");
+}
+
+void Device::requireNoFault(uint64_t status) const {
+  if (status == 0) return;
+  const auto launch = static_cast<uint32_t>(status >> 32);
+  const auto fault = static_cast<uint32_t>(status);
+  if (launch >= launches().count || fault - 1 >= launches()[launch].faults.count) {
+    fail(INGOT_BAD_PACKAGE, "launch %u gave the unknown status %u", launch, fault);
+  }
+  fail(INGOT_BAD_INPUT, "%s", schedule_[schedule_[launches()[launch].faults][fault - 1]]);
+}
+
+}  // namespace ingot::runtime_v1

@@ -1,0 +1,93 @@
+// What a session needs of the processor that runs its kernels. Each target implements both classes.
+#pragma once
+
+#include <ingot/ingot.h>
+
+#include <memory>
+#include <string>
+
+#include "memory.hpp"
+#include "schedule_file.hpp"
+#include "sizes.hpp"
+
+namespace ingot::runtime_v1 {
+
+/// One session's work, done in order. Each request may be put off until `submit`, and be unfinished until `finish`.
+class Queue {
+ public:
+  virtual ~Queue() = default;
+
+  /// `addresses` is indexed by buffer. No launch comes twice between submissions.
+  virtual void launch(const format::Launch& launch, const Address* addresses, const Sizes& sizes) = 0;
+  /// Within the device's memory, into it and out of it. `bytes` is positive.
+  virtual void copy(Address from, Address to, int64_t bytes) = 0;
+  virtual void write(const void* from, Address to, int64_t bytes) = 0;
+  virtual void read(Address from, void* to, int64_t bytes) = 0;
+
+  virtual void submit() = 0;
+  /// Waits, and fails if a kernel faulted.
+  virtual void finish() = 0;
+  /// After a failure: drops what was put off, waits for the rest and forgets its faults.
+  virtual void abandon() noexcept = 0;
+  /// Moves to the application's stream or queue, or with null to its own.
+  virtual void moveTo(void* queue) = 0;
+
+  void setHook(ingot_launch_hook hook, void* context) {
+    hook_ = hook;
+    hookContext_ = context;
+  }
+
+ protected:
+  static int64_t nanosecondsNow();
+  bool isTimed() const { return hook_ != nullptr; }
+  void reportTime(uint32_t launch, int64_t start, int64_t duration) const {
+    const ingot_launch_event event{sizeof event, launch, start, duration};
+    hook_(hookContext_, &event);
+  }
+
+ private:
+  ingot_launch_hook hook_ = nullptr;
+  void* hookContext_ = nullptr;
+};
+
+/// A processor and its memory, with one of a package's modules loaded. Any number of threads may share it.
+class Device : public Memory {
+ public:
+  /// Of the package's target.
+  static std::unique_ptr<Device> open(const ScheduleFile& schedule, const ingot_model_options& options);
+
+  const ScheduleFile& schedule() const { return schedule_; }
+  const ingot_device& description() const { return description_; }
+  bool isHost() const { return description_.target == INGOT_CPU; }
+  uint32_t moduleNumber() const { return moduleNumber_; }
+  const format::Module& module() const { return schedule_[schedule_.root().code.modules][moduleNumber_]; }
+  Span<format::Launch> launches() const { return schedule_[module().launches]; }
+  /// Fails with the message of a kernel's fault, unless the status, `launch << 32 | fault`, is 0.
+  void requireNoFault(uint64_t status) const;
+
+  virtual std::unique_ptr<Queue> openQueue(const ingot_session_options& options) const = 0;
+  virtual int64_t largestAllocation() const { return kMaxBytes; }
+  virtual Address addressOf(const void* handle) const { return Address::of(handle); }
+  /// Whether an application's buffer is in this device's memory and has room, as far as the driver can tell.
+  virtual bool holds(const void* handle, int64_t bytes) const = 0;
+
+ protected:
+  explicit Device(const ScheduleFile& schedule) : schedule_(schedule) {}
+  void describe(uint32_t module, std::string name, int32_t number = 0, void* context = nullptr);
+  void requireOwnKernels(const ingot_kernel_table& table, bool isLinked) const;
+
+ private:
+  const ScheduleFile& schedule_;
+  uint32_t moduleNumber_ = 0;
+  std::string name_;
+  ingot_device description_{};
+};
+
+/// Each gives a new Device. A program has those for GPUs only if it links their libraries.
+extern "C" {
+Device* ingot_runtime_v1_cpu(const ScheduleFile& schedule, const ingot_model_options& options);
+[[gnu::weak]] Device* ingot_runtime_v1_opencl(const ScheduleFile& schedule, const ingot_model_options& options);
+[[gnu::weak]] Device* ingot_runtime_v1_cuda(const ScheduleFile& schedule, const ingot_model_options& options);
+}
+
+}  // namespace ingot::runtime_v1

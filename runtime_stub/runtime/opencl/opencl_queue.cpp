@@ -1,0 +1,145 @@
+#include "opencl_queue.hpp"
+
+#include <utility>
+
+#include "../failure.hpp"
+
+namespace ingot::runtime_v1::opencl {
+namespace {
+
+constexpr uint32_t kBlocking = 1;
+constexpr uint32_t kNotBlocking = 0;
+
+Buffer bufferAt(Address address) { return static_cast<Buffer>(address.object); }
+
+}  // namespace
+
+OpenClQueue::OpenClQueue(const OpenClDevice& device)
+    : device_(device),
+      ownQueue_(driver().createCommandQueue(device.context(), device.id(), 0)),
+      queue_(ownQueue_.get()) {
+  uint64_t noFault = 0;
+  status_.reset(driver().createBuffer(device.context(), kMemReadWrite | kMemCopyHostPtr, sizeof noFault, &noFault));
+  for (const format::Launch& launch : device.launches()) {
+    KernelCall& call = calls_.emplace_back();
+    call.kernel.reset(driver().createKernel(device.program(), GpuDevice::nameOf(launch).c_str()));
+    const uint32_t operands = (2 * launch.buffers.count) + launch.scalars.count;
+    call.arguments.resize(operands + 2);
+    if (launch.faults.count == 0) continue;
+    call.set(operands, status_.get());
+    call.set(operands + 1, int64_t{launch.number});
+  }
+}
+
+void OpenClQueue::KernelCall::set(uint32_t position, int64_t number) {
+  if (arguments[position].bits == number) return;
+  driver().setKernelArg(kernel.get(), position, sizeof number, &number);
+  arguments[position].bits = number;
+}
+
+void OpenClQueue::KernelCall::set(uint32_t position, Buffer buffer) {
+  const auto bits = reinterpret_cast<intptr_t>(buffer);
+  if (arguments[position].bits == bits) return;
+  driver().setKernelArg(kernel.get(), position, sizeof bits, &bits);
+  if (buffer != nullptr) driver().retainMemObject(buffer);
+  arguments[position] = {bits, Owned<Buffer>(buffer)};
+}
+
+CommandQueue OpenClQueue::busyQueue() {
+  isBusy_ = true;
+  return queue_;
+}
+
+void OpenClQueue::launch(const format::Launch& launch, const Address* addresses, const Sizes& sizes) {
+  const size_t threads = launch.threads;
+  const size_t allThreads = threads * GpuDevice::gridOf(launch, sizes);
+  if (allThreads == 0) return;
+  KernelCall& call = calls_[launch.number];
+  uint32_t position = 0;
+  for (const format::BufferId id : device_.schedule()[launch.buffers]) {
+    call.set(position++, bufferAt(addresses[id]));
+    call.set(position++, addresses[id].offset);
+  }
+  for (const format::Slot slot : device_.schedule()[launch.scalars]) call.set(position++, sizes[slot]);
+  mayHaveFaulted_ |= launch.faults.count > 0;
+  if (isTimed()) {
+    runTimed(launch, call.kernel.get(), allThreads, threads);
+    return;
+  }
+  const Result result = driver().enqueueKernel.attempt(busyQueue(), call.kernel.get(), 1, nullptr, &allThreads,
+                                                       &threads, 0, nullptr, nullptr);
+  if (result != kSuccess) {
+    failWith(result, ("launch " + std::to_string(launch.number) + ", with " + std::to_string(threads) +
+                      " threads in a work-group")
+                         .c_str());
+  }
+}
+
+/// In a queue of its own, since one that keeps times may be slower.
+void OpenClQueue::runTimed(const format::Launch& launch, Kernel kernel, size_t allThreads, size_t threads) {
+  if (!timedQueue_)
+    timedQueue_.reset(driver().createCommandQueue(device_.context(), device_.id(), kQueueProfilingEnable));
+  driver().finish(busyQueue());
+  const int64_t start = nanosecondsNow();
+  Event event = nullptr;
+  driver().enqueueKernel(timedQueue_.get(), kernel, 1, nullptr, &allThreads, &threads, 0, nullptr, &event);
+  const Owned<Event> owned(event);
+  driver().finish(timedQueue_.get());
+  const auto& clock = driver().eventProfilingInfo;
+  reportTime(launch.number, start,
+             clock.value<int64_t>(event, kProfilingCommandEnd) - clock.value<int64_t>(event, kProfilingCommandStart));
+}
+
+void OpenClQueue::copy(Address from, Address to, int64_t bytes) {
+  driver().enqueueCopyBuffer(busyQueue(), bufferAt(from), bufferAt(to), from.offset, to.offset, bytes, 0, nullptr,
+                             nullptr);
+}
+
+void OpenClQueue::write(const void* from, Address to, int64_t bytes) {
+  driver().enqueueWriteBuffer(busyQueue(), bufferAt(to), kNotBlocking, to.offset, bytes, from, 0, nullptr, nullptr);
+}
+
+void OpenClQueue::read(Address from, void* to, int64_t bytes) {
+  driver().enqueueReadBuffer(busyQueue(), bufferAt(from), kNotBlocking, from.offset, bytes, to, 0, nullptr, nullptr);
+}
+
+void OpenClQueue::submit() {
+  if (isBusy_) driver().flush(queue_);
+}
+
+/// A fault stays in the status word until `abandon`, which follows every failure.
+void OpenClQueue::finish() {
+  uint64_t status = 0;
+  if (mayHaveFaulted_)
+    driver().enqueueReadBuffer(queue_, status_.get(), kBlocking, 0, sizeof status, &status, 0, nullptr, nullptr);
+  if (isBusy_) driver().finish(queue_);
+  device_.requireNoFault(status);
+  isBusy_ = mayHaveFaulted_ = false;
+}
+
+void OpenClQueue::abandon() noexcept {
+  static constexpr uint64_t kNoFault = 0;
+  if (std::exchange(mayHaveFaulted_, false)) {
+    driver().enqueueWriteBuffer.attempt(busyQueue(), status_.get(), kNotBlocking, 0, sizeof kNoFault, &kNoFault, 0,
+                                        nullptr, nullptr);
+  }
+  if (std::exchange(isBusy_, false)) driver().finish.attempt(queue_);
+}
+
+void OpenClQueue::moveTo(void* queue) {
+  CommandQueue wanted = queue != nullptr ? static_cast<CommandQueue>(queue) : ownQueue_.get();
+  if (wanted == queue_) return;
+  const auto& info = driver().commandQueueInfo;
+  if (info.value<Context>(wanted, kQueueContext) != device_.context() ||
+      info.value<DeviceId>(wanted, kQueueDevice) != device_.id()) {
+    fail(INGOT_INVALID_ARGUMENT,
+         "the queue is of another context or device than the model; load the model with that context");
+  }
+  if ((info.value<uint64_t>(wanted, kQueueProperties) & kQueueOutOfOrderExecModeEnable) != 0) {
+    fail(INGOT_INVALID_ARGUMENT, "the queue must run its commands in order");
+  }
+  finish();
+  queue_ = wanted;
+}
+
+}  // namespace ingot::runtime_v1::opencl

@@ -1,0 +1,52 @@
+#pragma once
+
+#include <optional>
+#include <vector>
+
+#include "opencl_device.hpp"
+
+namespace ingot::runtime_v1::opencl {
+
+/// Each launch has a kernel object of its own, which keeps its arguments from call to call.
+class OpenClQueue : public Queue {
+ public:
+  explicit OpenClQueue(const OpenClDevice& device);
+
+  void launch(const format::Launch& launch, const Address* addresses, const Sizes& sizes) override;
+  void copy(Address from, Address to, int64_t bytes) override;
+  void write(const void* from, Address to, int64_t bytes) override;
+  void read(Address from, void* to, int64_t bytes) override;
+  void submit() override;
+  void finish() override;
+  void abandon() noexcept override;
+  void moveTo(void* queue) override;
+
+ private:
+  struct Argument {
+    std::optional<int64_t> bits;
+    /// Held so that no new object can come to have the same handle, and pass for this one.
+    Owned<Buffer> buffer;
+  };
+  struct KernelCall {
+    Owned<Kernel> kernel;
+    std::vector<Argument> arguments;
+
+    void set(uint32_t position, int64_t number);
+    void set(uint32_t position, Buffer buffer);
+  };
+
+  CommandQueue busyQueue();
+  void runTimed(const format::Launch& launch, Kernel kernel, size_t allThreads, size_t threads);
+
+  const OpenClDevice& device_;
+  Owned<CommandQueue> ownQueue_;
+  Owned<CommandQueue> timedQueue_;
+  CommandQueue queue_;
+  bool isBusy_ = false;
+  bool mayHaveFaulted_ = false;
+  Owned<Buffer> status_;
+  /// By launch.
+  std::vector<KernelCall> calls_;
+};
+
+}  // namespace ingot::runtime_v1::opencl
