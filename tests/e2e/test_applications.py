@@ -14,12 +14,13 @@ from tests.support.command import DIGITS, SYSTEM_FIRST, cli, execute, refusal
 
 SAMPLES = DIGITS.with_name("samples.txt")
 TOOLCHAINS = {"gcc": ("gcc", "g++"), "clang": ("clang", "clang++")}
+SEARCH_PATHS = {name: os.environ.get(name, "") for name in ("CMAKE_INCLUDE_PATH", "CMAKE_LIBRARY_PATH")}
 
 
 def system(program, *arguments, **options):
     if not shutil.which(program, path=SYSTEM_FIRST):
         pytest.skip(f"{program} is not installed")
-    return execute(program, *arguments, env={"PATH": SYSTEM_FIRST}, **options)
+    return execute(program, *arguments, env={"PATH": SYSTEM_FIRST, **SEARCH_PATHS}, **options)
 
 
 @pytest.fixture(scope="module")
@@ -27,6 +28,7 @@ def packages(tmp_path_factory):
     written = tmp_path_factory.mktemp("written")
     ingot.compile(DIGITS, written / "digits")
     ingot.compile(DIGITS, written / "embedded", name="embedded", embed=True)
+    ingot.compile(DIGITS, written / "on_opencl", name="on_opencl", target="opencl", embed=True)
     return written.rename(written.with_name("moved to a new place"))
 
 
@@ -57,6 +59,20 @@ def test_the_example_reads_its_samples(programs, packages):
 @pytest.mark.parametrize("name", ["c_api", "embedding", "repeated_calls", "shared_model"])
 def test_a_programs_own_checks_hold(programs, packages, name):
     assert execute(programs / name, packages / "digits").stderr == ""
+
+
+@pytest.mark.skipif("OCL_ICD_VENDORS" not in os.environ, reason="./dev test offers PoCL")
+def test_packages_for_two_targets_share_a_program_with_its_own_queue(programs, packages):
+    system("cmake", "--build", programs, "--target", "own_queue", "--parallel", os.cpu_count())
+    assert execute(programs / "own_queue", packages / "digits").stderr == ""
+
+
+@pytest.mark.parametrize("programs", ["gcc"], indirect=True)
+def test_a_program_without_a_gpus_library_says_so(programs, packages):
+    assert (
+        "does not link ingot_runtime_v1_opencl"
+        in execute(programs / "read_digits", packages / "on_opencl", SAMPLES, status=1).stderr
+    )
 
 
 def test_a_program_refuses_the_files_of_another_compile(programs, tmp_path):

@@ -13,10 +13,11 @@ BLOCK = re.compile(r"^```(\w+) ?(\S*)\n(.*?)^```", re.MULTILINE | re.DOTALL)
 INTERPRETERS = {"sh": ["bash", "-c"], "python": [sys.executable, "-c"]}
 
 
-@pytest.mark.parametrize("page", ["cli", "embedding", "python"])
+@pytest.mark.parametrize("page", ["cli", "embedding", "gpu", "python"])
 def test_examples(page, tmp_path):
     shutil.copy(DIGITS, tmp_path)
     environment = {"PATH": f"{INGOT.parent}{os.pathsep}{SYSTEM_FIRST}", "PYTHONPATH": ROOT / "build/python"}
+    environment |= {name: os.environ.get(name, "") for name in ("LD_LIBRARY_PATH", "OCL_ICD_VENDORS")}
     blocks = BLOCK.findall((ROOT / f"docs/{page}.md").read_text())
     assert any(language in INTERPRETERS for language, _, _ in blocks)
     for language, file, code in blocks:

@@ -66,7 +66,7 @@ def tensor_in(capsule: object) -> Tensor:
 def lend(
     owner: object, data: int, shape: tuple[int, ...], dtype: np.dtype[Any], device: tuple[int, int]
 ) -> object:
-    """A capsule that keeps `owner` alive. NumPy makes it, because its deleter must not be written in Python."""
+    """A capsule that keeps `owner` alive. NumPy makes it, since its deleter must not be written in Python."""
     if (code := _code_of(dtype)) is None:
         raise BufferError(f"DLPack has no form of {dtype} with a byte for each element")
     interface = {"version": 3, "data": (data, False), "shape": shape, "typestr": f"<u{dtype.itemsize}"}

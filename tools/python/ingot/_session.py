@@ -133,8 +133,8 @@ class Session:
     ) -> Call:
         """A call that reads these arrays each time that it is made.
 
-        `outputs` gives arrays for some outputs; the rest get new ones on the session's device. `stream` is the
-        handle of a CUDA stream or an OpenCL queue.
+        `outputs` gives arrays for some outputs; the rest get new ones on the session's device. `stream` is
+        the handle of a CUDA stream or an OpenCL queue.
         """
         for name in outputs or ():
             self._outputs.position_of(name)
