@@ -286,7 +286,7 @@ void define(llvm::Module& module, const kernel::Kernel& kernel, const std::strin
   function->setCallingConv(llvm::CallingConv::PTX_Kernel);
   function->setConvergent();
   function->addFnAttr("nvvm.maxntid", text(kernel.workGroup.threads));
-  if (kernel.workGroup.residents > 1) function->addFnAttr("nvvm.minctasm", text(kernel.workGroup.residents));
+  function->addFnAttr("nvvm.minctasm", text(kernel.workGroup.residents));
   for (unsigned k = 1; k < parameters.size(); ++k) {
     llvm::AttrBuilder map(context);
     map.addByValAttr(llvm::ArrayType::get(llvm::Type::getInt8Ty(context), kTensorMapBytes));

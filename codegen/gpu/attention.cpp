@@ -84,22 +84,16 @@ class Attention {
     const double rowsEach =
         typicalCount(concatenated(batch_, {queries_})) / static_cast<double>(context_.gpu().multiprocessors);
     const std::vector<int64_t> heights = tensorCores ? std::vector<int64_t>{16, 32, 64} : std::vector<int64_t>{16, 32};
-    plan.rows = context_.choose("rows",
-                                std::min<int64_t>(rowsEach < 32    ? 16
-                                                  : rowsEach < 128 ? 32
-                                                                   : 64,
-                                                  heights.back()),
-                                heights);
+    const int64_t tallest = rowsEach < 128 ? 32 : heights.back();
+    plan.rows = context_.choose("rows", rowsEach < 8 || typicalValue(queries_) <= 16 ? 16 : tallest, heights);
     plan.down = tensorCores ? plan.rows / 16 : 16;
     plan.across = kThreads / plan.engineThreads() / plan.down;
     const auto blockFor = [&](Expr size) { return halves && typicalValue(size) > 64 ? 128 : 64; };
     scoring_ = weighing_ = plan;
     scoring_.depth = blockFor(depth_);
     weighing_.columns = blockFor(width_);
-    scoring_.columns = weighing_.depth = halves
-                                             ? context_.choose("keys", plan.rows < 64 ? blockFor(keys_) : 64, {64, 128})
-                                         : tensorCores ? 64
-                                                       : 32;
+    const int64_t fixedKeys = tensorCores ? 64 : 32;
+    scoring_.columns = weighing_.depth = halves ? context_.choose("keys", blockFor(keys_), {64, 128}) : fixedKeys;
     team_ = {kThreads / plan.rows, 1};
     indexer_.useLanes(plan.lanes());
   }

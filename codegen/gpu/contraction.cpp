@@ -83,8 +83,8 @@ class Contraction {
   }
 
   Feeder::Method bestMethod() {
-    if (plan_.engine == kThread) return Feeder::kThroughRegisters;
-    if (plan_.engine == kWarpEngine) return Feeder::kAsync;
+    if (!writer_.has(Architecture::Sm80)) return Feeder::kThroughRegisters;
+    if (plan_.engine != kWarpgroup) return Feeder::kAsync;
     return context_.choose("copy engine", 1, {0, 1}) != 0 ? Feeder::kCopyEngine : Feeder::kAsync;
   }
 

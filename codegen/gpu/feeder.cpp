@@ -28,13 +28,13 @@ void Feeder::dealVectors() {
   lanesAlongDepth_ = method_ == kThroughRegisters ? deep || !wide : layout_.alongDepth;
   const int64_t positions = layout_.extent / (lanesAlongDepth_ ? 1 : lanes);
   const int64_t steps = layout_.depth / (lanesAlongDepth_ ? lanes : 1);
+  // The vectors of one line that neighbours take. More than four would meet in one bank if the tile is their transpose.
+  const int64_t together = !lanesAlongDepth_ || !deep ? 1 : layout_.alongDepth ? steps : std::min<int64_t>(steps, 4);
   for (int64_t first = 0; first < positions * steps; first += context_.threads()) {
     const Expr number = first + context_.thread();
-    const bool depthFastest = lanesAlongDepth_ && deep;
-    const Expr position = depthFastest ? floorDiv(number, steps) : mod(number, positions);
-    const Expr k = depthFastest ? mod(number, steps) : floorDiv(number, positions);
-    vectors_.push_back({position * (lanesAlongDepth_ ? 1 : lanes), k * (lanesAlongDepth_ ? lanes : 1),
-                        less(number, positions * steps)});
+    const Index at = unflatten(number, {steps / together, positions, together});
+    vectors_.push_back({at[1] * (lanesAlongDepth_ ? 1 : lanes),
+                        (at[0] * together + at[2]) * (lanesAlongDepth_ ? lanes : 1), less(number, positions * steps)});
   }
 }
 

@@ -100,9 +100,9 @@ class Loops {
     const auto legal =
         filtered(powersOfTwo(narrowest < 4 ? 8 : 4), [&](int64_t n) { return mod(inner.extent(), n) == 0; });
     const bool contiguous = std::ranges::any_of(addressing_, [&](Expr a) { return inner.strideIn(a) == Expr(1); });
-    // A few long threads take longer than many short ones.
-    const double spare = alongRows_ || reduced_.empty() ? 8 : std::max(results_ / busyThreads_, 2.0);
-    const int64_t preferred = contiguous ? powerOfTwoWithin(spare, legal.back()) : 1;
+    // Gains and weights are float32, and a window wants its registers for neighbours and for loads in flight.
+    const int64_t wanted = reduced_.empty() ? 8 : alongRows_ || results_ > 256 * busyThreads_ ? 4 : 2;
+    const int64_t preferred = contiguous ? std::min(wanted, legal.back()) : 1;
     indexer_.useLanes(static_cast<int>(context_.choose("lanes", preferred, legal)));
   }
 
@@ -112,7 +112,8 @@ class Loops {
     const auto overlap = [&](Expr a) {
       return tiled_.strideIn(a) != Expr(0) && tiled_.strideIn(a) == reduced_.back().strideIn(a);
     };
-    const double spare = results_ / context_.lanes() / busyThreads_;
+    // A few long threads take longer than many short ones.
+    const double spare = results_ / context_.lanes() / busyThreads_ * typicalCount({reduced_.back().extent()}) / 3;
     const auto most = std::ranges::any_of(addressing_, overlap) ? static_cast<int64_t>(std::clamp(spare, 1.0, 7.0)) : 1;
     const auto legal = filtered<int64_t>({1, 2, 3, 4, 7}, [&](int64_t n) { return n <= count.value(); });
     windows_ = context_.choose("windows", divideUp(count.value(), divideUp(count.value(), most)), legal);
@@ -124,7 +125,7 @@ class Loops {
     const double steps = typicalCount({sum_.extent()}) / (alongRows_ ? context_.lanes() : 1);
     // A row's team reads it in a few coalesced steps. A column's only makes up for a lack of columns.
     const double wanted = alongRows_
-                              ? std::max({steps / 4, std::min(steps, 4.0), std::min(steps * 1.5, busyThreads_ / items)})
+                              ? std::max({steps / 3, std::min(steps, 4.0), std::min(steps * 1.5, busyThreads_ / items)})
                               : std::min(steps / 6, busyThreads_ / items / 4);
     // Each reduction may take two rounds through scratch memory, with a vector of the widest type for each thread.
     const int64_t boardBytes =
@@ -138,7 +139,7 @@ class Loops {
     const Expr steps = ceilDiv(sum_.extent(), width);
     const bool window = !alongRows_ && team_.size == 1 && !reduced_.empty();
     const Expr taps = window ? reduced_.back().extent() : 0;
-    if (steps.isConstant() && steps.value() * windows_ * context_.lanes() <= (window ? 128 : 64)) {
+    if (steps.isConstant() && steps.value() * windows_ * context_.lanes() <= (window ? 700 : 64)) {
       unrolled_ = std::max<int64_t>(steps.value(), 1);
     } else {
       unrolled_ = taps.isConstant() && Interval{1, kWidestWindow}.contains(taps.value()) ? taps.value() : 4;
@@ -152,8 +153,10 @@ class Loops {
     const int64_t threads =
         std::max<int64_t>(team_.size, context_.choose("threads", wanted < 2 * busyThreads_ ? 64 : 128, {64, 128, 256}));
     const int64_t teams = threads / team_.size;
+    // A launch that cannot fill the GPU may spend many registers, to have all its loads in flight.
+    const int64_t residents = std::max<int64_t>(powerOfTwoWithin(256 * wanted / busyThreads_, 512) / threads, 1);
     const Expr count = product(counts);
-    const Expr first = context_.workGroups({ceilDiv(count, teams)}, threads)[0] * teams;
+    const Expr first = context_.workGroups({ceilDiv(count, teams)}, threads, residents)[0] * teams;
     const Expr thread = context_.thread();
     team_.stride = alongRows_ ? 1 : teams;
     member_ = mod(floorDiv(thread, team_.stride), team_.size);

@@ -9,7 +9,7 @@ namespace {
 
 using Plans = std::vector<TilePlan>;
 
-void addThreadPlans(Plans& plans, TilePlan plan) {
+void addThreadPlans(Plans& plans, TilePlan plan, const Gpu& gpu) {
   for (const auto& [rows, columns] : {std::pair{8, 8}, {8, 4}, {4, 4}, {1, 4}}) {
     if (plan.rows % rows != 0 || plan.columns % columns != 0) continue;
     plan.down = plan.rows / rows;
@@ -18,7 +18,9 @@ void addThreadPlans(Plans& plans, TilePlan plan) {
       plan.depth = depth;
       const int64_t loaded = (plan.rows + plan.columns) * depth / plan.threads();
       const bool fits = Interval{64, 256}.contains(plan.threads()) && Interval{4, 16}.contains(depth / plan.slices);
-      if (fits && plan.threads() % kWarp == 0 && loaded <= 32) plans.push_back(plan);
+      if (!fits || plan.threads() % kWarp != 0 || loaded > 32) continue;
+      for (plan.stages = 2; plan.stages <= (gpu.architecture >= Architecture::Sm80 ? 4 : 2); plan.stages += 2)
+        plans.push_back(plan);
     }
   }
 }
@@ -63,7 +65,7 @@ Plans allPlans(const Gpu& gpu, std::optional<DType> tensorCores, DType sumType) 
                             .slices = slices,
                             .factorType = tensorCores.value_or(sumType),
                             .sumType = sumType};
-        tensorCores ? addWarpPlans(plans, plan) : addThreadPlans(plans, plan);
+        tensorCores ? addWarpPlans(plans, plan) : addThreadPlans(plans, plan, gpu);
         if (gpu.architecture == Architecture::Sm90a && isStorageOnly(plan.factorType)) addWarpgroupPlans(plans, plan);
       }
     }
