@@ -1,0 +1,1 @@
+"""The GPU check and benchmark. See __main__.py."""
