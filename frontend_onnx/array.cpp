@@ -1,6 +1,7 @@
 #include "frontend_onnx/array.hpp"
 
 #include <cmath>
+#include <numbers>
 #include <utility>
 
 #include "compiler/graph/printer.hpp"
@@ -83,11 +84,18 @@ Array Array::reversed(size_t axis) const {
   return view(shape(), {.index = index, .inverse = index});
 }
 
-Array Array::repeated(size_t axis, int64_t times, Expr newSize) const {
+Array Array::repeated(size_t axis, Expr times, Expr newSize) const {
   const Shape result = placed(shape(), {axis}, {newSize});
   Index index = anyIndex(result);
   index[axis] = floorDiv(index[axis], times);
   return view(result, {.index = index});
+}
+
+Array Array::pad(const Exprs& before, const Exprs& after, const Array& fill) const {
+  if (fill.dtype() != dtype()) throw UserError(text("it cannot pad ", dtype(), " with ", fill.dtype()));
+  if (const auto known = splatOf(fill)) return pad(before, after, *known);
+  const Array inside = with(builder_->full(Scalar::ofInteger(DType::Bool, 1), shape()));
+  return where(inside.pad(before, after, Scalar{DType::Bool}), pad(before, after, Scalar{dtype()}), fill);
 }
 
 Array Array::take(size_t axis, const Array& indices) const {
@@ -137,6 +145,7 @@ Array Array::positions(size_t axis) const {
 Array Array::like(const Operand& number) const {
   if (const auto* real = std::get_if<double>(&number)) return with(builder_->scalar(dtype(), *real));
   if (const auto* size = std::get_if<Expr>(&number)) return with(builder_->iota({}, *size)).cast(dtype());
+  if (const auto* exact = std::get_if<Scalar>(&number)) return with(builder_->full(*exact, {}));
   return std::get<Array>(number);
 }
 
@@ -208,6 +217,22 @@ Array tanh(const Array& x) {
   if (x.dtype() != DType::F64) return apply(ScalarOp::Tanh, x);
   const Array grown = expm1(minimum(x, 20) * 2);
   return grown / (grown + 2);
+}
+
+Array erf(const Array& x) {
+  if (x.dtype() != DType::F64) return apply(ScalarOp::Erf, x);
+  // A series of positive terms: exp(-x^2) * 2x / sqrt(pi) * sum((2x^2)^n / (2n + 1)!!). Beyond 6, erf rounds to 1.
+  constexpr int kTerms = 110;
+  const Array bounded = clip(x, -6, 6);
+  const Array square = bounded * bounded;
+  Array series = x.like(1);
+  for (int n = kTerms; n > 0; --n) series = 1 + series * square * (2.0 / ((2 * n) + 1));
+  return clip(exp(-square) * series * bounded * (2 * std::numbers::inv_sqrtpi), -1, 1);
+}
+
+Array softmax(const Array& x, const Axes& axes) {
+  const Array powers = exp(x - x.reduce(ScalarOp::Max, axes));
+  return powers / powers.sum(axes);
 }
 
 Array expm1(const Array& x) {

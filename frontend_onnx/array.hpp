@@ -50,10 +50,12 @@ class Array : public Value {
   std::vector<Array> split(size_t axis, const Exprs& lengths) const;
   Array reversed(size_t axis) const;
   /// Each element `times` times in a row, up to a new size of the axis.
-  Array repeated(size_t axis, int64_t times, Expr newSize) const;
+  Array repeated(size_t axis, Expr times, Expr newSize) const;
   Array pad(const Exprs& before, const Exprs& after, Scalar fill) const {
     return with(builder_->pad(*this, before, after, fill));
   }
+  /// With a value that may be learned at run time.
+  Array pad(const Exprs& before, const Exprs& after, const Array& fill) const;
 
   /// As NumPy's take: the axes of `indices` replace `axis`.
   Array take(size_t axis, const Array& indices) const;
@@ -91,12 +93,13 @@ class Array : public Value {
 using Arrays = std::vector<Array>;
 
 /// An array, or a number or size that takes the type of the array that it meets.
-class Operand : public std::variant<Array, double, Expr> {
+class Operand : public std::variant<Array, double, Expr, Scalar> {
  public:
   // NOLINTBEGIN(google-explicit-constructor)
   Operand(const Array& array) : variant(array) {}
   Operand(double number) : variant(std::in_place_type<double>, number) {}
   Operand(Expr size) : variant(size) {}
+  Operand(Scalar exact) : variant(exact) {}
   // NOLINTEND(google-explicit-constructor)
 };
 
@@ -144,12 +147,13 @@ inline Array round(const Array& x) { return apply(ScalarOp::Round, x); }
 inline Array sqrt(const Array& x) { return apply(ScalarOp::Sqrt, x); }
 inline Array exp(const Array& x) { return apply(ScalarOp::Exp, x); }
 inline Array log(const Array& x) { return apply(ScalarOp::Log, x); }
-inline Array erf(const Array& x) { return apply(ScalarOp::Erf, x); }
+Array erf(const Array& x);
 inline Array sin(const Array& x) { return apply(ScalarOp::Sin, x); }
 inline Array cos(const Array& x) { return apply(ScalarOp::Cos, x); }
 inline Array atan(const Array& x) { return apply(ScalarOp::Atan, x); }
 Array tanh(const Array& x);
 inline Array sigmoid(const Array& x) { return 1 / (1 + exp(-x)); }
+Array softmax(const Array& x, const Axes& axes);
 /// log(1 + x) and exp(x) - 1, accurate for small x too.
 Array log1p(const Array& x);
 Array expm1(const Array& x);

@@ -63,6 +63,12 @@ const Attribute& Call::attribute(std::string_view name) const {
   return found->second;
 }
 
+int64_t Call::count(std::string_view name) const {
+  const int64_t number = integer(name);
+  if (number >= 1 && number <= kMaxDimension) return number;
+  throw UserError(text("its ", name, " must be from 1 to ", kMaxDimension, ", not ", number));
+}
+
 std::string_view Call::choice(std::string_view name, std::initializer_list<std::string_view> choices) const {
   if (!has(name)) return *choices.begin();
   const auto& chosen = get<std::string>(name);

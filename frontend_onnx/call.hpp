@@ -80,6 +80,8 @@ class Call {
   }
   int64_t integer(std::string_view name) const { return get<int64_t>(name); }
   int64_t integer(std::string_view name, int64_t fallback) const { return has(name) ? integer(name) : fallback; }
+  /// An integer from 1 to kMaxDimension.
+  int64_t count(std::string_view name) const;
   bool flag(std::string_view name, bool fallback = false) const { return integer(name, fallback) != 0; }
   double real(std::string_view name, float fallback) const { return has(name) ? get<float>(name) : fallback; }
   const Integers& integers(std::string_view name) const { return get<Integers>(name); }
@@ -98,7 +100,7 @@ class Call {
   // What later opsets moved from an attribute to input `k`.
 
   std::optional<Integers> constantList(std::string_view name, size_t k) const;
-  std::optional<Exprs> sizeList(std::string_view name, size_t k) const;
+  std::optional<Exprs> sizeList(std::string_view name, size_t k = SIZE_MAX) const;
 
  private:
   const Attribute& attribute(std::string_view name) const;

@@ -67,9 +67,7 @@ class NodeOrder {
       const size_t node = pending.back();
       pending.pop_back();
       if (!needed_.insert(node).second) continue;
-      Names names = graph_.nodes[node].inputs;
-      for (const GraphDef* nested : graph_.nodes[node].subgraphs()) names = concatenated(names, nested->captures);
-      operands_[node] = producersOf(names);
+      operands_[node] = producersOf(graph_.nodes[node].reads());
       pending.insert(pending.end(), operands_[node].begin(), operands_[node].end());
     }
   }
@@ -98,6 +96,12 @@ std::vector<const GraphDef*> NodeDef::subgraphs() const {
     }
   }
   return graphs;
+}
+
+Names NodeDef::reads() const {
+  Names names = inputs;
+  for (const GraphDef* nested : subgraphs()) names = concatenated(names, nested->captures);
+  return names;
 }
 
 const FunctionDef* Model::functionCalledBy(const NodeDef& node) const {

@@ -54,6 +54,8 @@ struct NodeDef {
 
   std::string qualifiedType() const { return domain.empty() ? type : domain + '.' + type; }
   std::vector<const GraphDef*> subgraphs() const;
+  /// Its inputs, and what its subgraphs capture.
+  Names reads() const;
 };
 
 /// A size, or a name. An empty name is a size that nothing else shares.

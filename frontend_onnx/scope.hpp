@@ -4,6 +4,7 @@
 #include <unordered_map>
 
 #include "frontend_onnx/call.hpp"
+#include "frontend_onnx/operators/quantized.hpp"
 
 namespace ingot::frontend {
 
@@ -28,6 +29,8 @@ struct Import {
   std::unordered_map<Value, std::string> inputNames;
   /// The turns of the loops around the node being lowered.
   Exprs turns;
+  /// What each result of DequantizeLinear was made from.
+  std::unordered_map<Value, Quantized> dequantized;
 
   /// Refuses a value that had to be known when compiling, and names the flags that would make it so.
   [[noreturn]] void refuseNotConstant(Value value, std::string_view role) const;

@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import get_args
 
-from . import cache
+from . import cache, published
 from .request import Exporter, RecipeError, Request
 
 
@@ -29,6 +29,9 @@ RECIPES = {
     "bert_base": Recipe("bert"),
     "driving": Recipe("driving"),
     "gpt2": Recipe("gpt2"),
+    "vit_base": Recipe("vit"),
+    "whisper_tiny_encoder": Recipe("whisper"),
+    **dict.fromkeys(published.SOURCES, Recipe("published", default_exporter=None)),
 }
 
 
@@ -39,7 +42,7 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument(
         "--exporter",
         choices=get_args(Exporter),
-        help="which of PyTorch's exporters to use (default: torchscript; for minilm, the published file)",
+        help="which of PyTorch's exporters to use (default: the published file, or else torchscript)",
     )
     parser.add_argument(
         "--cache",

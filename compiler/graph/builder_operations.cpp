@@ -171,7 +171,8 @@ Value Builder::scan(ScalarOp combine, Value input, size_t axis) {
 
 Value Builder::contract(Value lhs, const Axes& lhsAxes, Value rhs, const Axes& rhsAxes, const Shape& domain,
                         size_t resultRank) {
-  requireSameElements(lhs, rhs);
+  const std::optional<DType> type = sumTypeOf(lhs.dtype(), rhs.dtype());
+  if (!type) requireSameElements(lhs, rhs);
   requireOperand(ScalarOp::Mul, lhs.dtype());
   // An operand does not vary along an axis where its size is 1, and saying so lets tiles reuse it.
   const auto fit = [&](Value operand, const Axes& axes) {
@@ -183,7 +184,7 @@ Value Builder::contract(Value lhs, const Axes& lhsAxes, Value rhs, const Axes& r
   const auto [left, leftAxes] = fit(lhs, lhsAxes);
   const auto [right, rightAxes] = fit(rhs, rhsAxes);
   return add(op::Contract{leftAxes, rightAxes, picked(domain, counting(resultRank, domain.size()))}, {left, right},
-             {lhs.dtype(), picked(domain, counting(resultRank))});
+             {*type, picked(domain, counting(resultRank))});
 }
 
 }  // namespace ingot

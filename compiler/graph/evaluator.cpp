@@ -228,7 +228,7 @@ class Evaluator {
   Tensor run(const op::Contract& contract, const Node& node, const Tensors& inputs) {
     const Shape& shape = node.types[0].shape;
     const Index index = anyIndex(domainOf(node));
-    const DType wide = accumulatorFor(inputs[0].type());
+    const DType wide = accumulatorFor(node.types[0].dtype);
     const Tensor lhs = converted(inputs[0], wide);
     const Tensor rhs = converted(inputs[1], wide);
     Tensor result(wide, valuesOf(shape));
@@ -238,7 +238,7 @@ class Evaluator {
       const Scalar term = combine(ScalarOp::Mul, lhs.get(at[0]), rhs.get(at[1]));
       result.set(at[2], combine(ScalarOp::Add, result.get(at[2]), term));
     });
-    return converted(result, inputs[0].type());
+    return converted(result, node.types[0].dtype);
   }
 
   static Scalar applySteps(const op::Attention& attention, Scalar score, const Tensors& inputs, int64_t position) {

@@ -149,11 +149,22 @@ std::optional<Value> forwardedOperand(ScalarOp function, const Values& x, DType 
   }
 }
 
+/// Kernels do that as they read them, from a quarter of the bytes or less.
+bool widensQuantizedWeights(const Node& node) {
+  constexpr int64_t kMostWidenedElements = 4096;
+  const auto* map = node.as<op::Map>();
+  if (map == nullptr || hasAtMost(node.types[0].shape, kMostWidenedElements)) return false;
+  const DType from = node.inputs[0].dtype();
+  return isNarrow(from) || (map->function == ScalarOp::Cast && (from == DType::U8 || from == DType::I8));
+}
+
 }  // namespace
 
 std::optional<Tensor> constantOf(Value value) {
   if (const auto* constant = value.as<op::Constant>()) return constant->tensor;
-  if (!isConstant(value) || !hasAtMost(value.shape(), kMaxFoldedElements)) return std::nullopt;
+  if (!isConstant(value)) return std::nullopt;
+  const int64_t stored = viewedValue(value).as<op::Constant>()->tensor.count();
+  if (!hasAtMost(value.shape(), std::max(stored, kMaxFoldedElements))) return std::nullopt;
   return evaluateConstant(*value.node);
 }
 
@@ -169,6 +180,7 @@ std::optional<Tensor> foldConstant(const Node& node) {
     if (!std::ranges::all_of(iota->element.variables(), isIndex)) return std::nullopt;
     if (!hasAtMost(node.types[0].shape, kLongestFoldedIota)) return std::nullopt;
   }
+  if (widensQuantizedWeights(node)) return std::nullopt;
   const auto small = [](Value input) { return isConstant(input) && hasAtMost(input.shape(), kMaxFoldedElements); };
   if (!std::ranges::all_of(node.inputs, small)) return std::nullopt;
   return evaluateConstant(node);

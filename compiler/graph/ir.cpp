@@ -23,6 +23,12 @@ Shape domainOf(const Node& contraction) {
   return concatenated(contraction.types[0].shape, contraction.as<op::Contract>()->summed);
 }
 
+std::optional<DType> sumTypeOf(DType lhs, DType rhs) {
+  if (lhs == rhs) return lhs;
+  const bool bytes = std::min(lhs, rhs) == DType::U8 && std::max(lhs, rhs) == DType::I8;
+  return bytes ? std::optional(DType::I32) : std::nullopt;
+}
+
 Value viewedValue(Value value) {
   while (value.as<op::View>()) value = value.input(0);
   return value;

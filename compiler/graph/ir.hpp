@@ -127,6 +127,7 @@ struct Sort {
 
 /// A sum of products of two inputs: matmul, einsum and, over a sliding window, convolution.
 /// Its domain is the result's axes followed by the `summed` ones; each input names a domain axis for each of its own.
+/// Inputs have the result's type, or else one is uint8, the other int8 and the result int32.
 struct Contract {
   Axes lhsAxes;
   Axes rhsAxes;
@@ -226,6 +227,8 @@ struct Graph {
 
 /// The shape of a contraction's domain.
 Shape domainOf(const Node& contraction);
+/// The type in which a contraction of these sums.
+std::optional<DType> sumTypeOf(DType lhs, DType rhs);
 /// The value under any views.
 Value viewedValue(Value value);
 /// Whether it is a constant, or a view of one that no symbol affects.

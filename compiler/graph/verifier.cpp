@@ -172,9 +172,10 @@ class Verifier {
 
   void verifyRule(const op::Contract& contract, const Node& node) const {
     expectInputs(node, 2);
-    const DType dtype = node.types[0].dtype;
-    expect(node.inputs[0].type() == TensorType{dtype, picked(domainOf(node), contract.lhsAxes)} &&
-               node.inputs[1].type() == TensorType{dtype, picked(domainOf(node), contract.rhsAxes)},
+    expect(sumTypeOf(node.inputs[0].dtype(), node.inputs[1].dtype()) == node.types[0].dtype,
+           "the result has the wrong element type");
+    expect(node.inputs[0].shape() == picked(domainOf(node), contract.lhsAxes) &&
+               node.inputs[1].shape() == picked(domainOf(node), contract.rhsAxes),
            "an input does not fit the domain");
   }
 

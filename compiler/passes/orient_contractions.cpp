@@ -18,8 +18,9 @@ Value sumOfProducts(Builder& builder, const Node& node, const op::Contract& cont
 std::optional<Value> oriented(Rewriter& rewriter, const Node& node) {
   if (!node.as<op::Contract>()) return std::nullopt;
   op::Contract contract = *node.as<op::Contract>();
-  Value lhs = rewriter[node.inputs[0]];
-  Value rhs = rewriter[node.inputs[1]];
+  // The generators multiply in the type of the sum.
+  Value lhs = rewriter.builder().cast(rewriter[node.inputs[0]], node.types[0].dtype);
+  Value rhs = rewriter.builder().cast(rewriter[node.inputs[1]], node.types[0].dtype);
   const size_t rank = node.types[0].shape.size();
   const auto hasOwnAxis = [&](const Axes& axes, const Axes& others) {
     return std::ranges::any_of(axes, [&](size_t axis) { return axis < rank && !contains(others, axis); });

@@ -27,11 +27,22 @@ Data clipped(const Call& call) {
   return call.hasInput(2) ? minimum(x, call[2].scalar()) : x;
 }
 
-Data gelu(const Call& call) {
-  const Array x = call[0];
-  if (call.choice("approximate", {"none", "tanh"}) == "none") return x * (erf(x * (1 / std::numbers::sqrt2)) + 1) * 0.5;
+Array exactGelu(const Array& x) { return x * (erf(x * (1 / std::numbers::sqrt2)) + 1) * 0.5; }
+
+Array tanhGelu(const Array& x) {
   constexpr double kRootOfTwoOverPi = std::numbers::sqrt2 * std::numbers::inv_sqrtpi;
   return x * (tanh((x + x * x * x * 0.044715) * kRootOfTwoOverPi) + 1) * 0.5;
+}
+
+Data gelu(const Call& call) {
+  return call.choice("approximate", {"none", "tanh"}) == "none" ? exactGelu(call[0]) : tanhGelu(call[0]);
+}
+
+Array biased(const Call& call) { return call.hasInput(1) ? call[0] + call[1].broadcastTo(call[0].shape()) : call[0]; }
+
+Data continuousElu(const Call& call) {
+  const double alpha = call.real("alpha", 1);
+  return maximum(call[0], 0) + minimum(expm1(call[0] / alpha) * alpha, 0);
 }
 
 Data dropout(const Call& call) {
@@ -51,6 +62,7 @@ Data dropout(const Call& call) {
 
 void addActivations(OperatorTable& table) {
   table.addArithmetic({
+      {"Celu", continuousElu},
       {"Clip", clipped},
       {"Gelu", gelu},
       {"HardSigmoid",
@@ -63,6 +75,11 @@ void addActivations(OperatorTable& table) {
       {"Relu", [](const Call& call) -> Data { return maximum(call[0], 0); }},
       {"Sigmoid", [](const Call& call) -> Data { return sigmoid(call[0]); }},
       {"Softplus", [](const Call& call) -> Data { return softplus(call[0]); }},
+      {"com.microsoft.BiasGelu", [](const Call& call) -> Data { return exactGelu(biased(call)); }},
+      {"com.microsoft.FastGelu", [](const Call& call) -> Data { return tanhGelu(biased(call)); }},
+      {"com.microsoft.Gelu", gelu},
+      {"com.microsoft.QuickGelu",
+       [](const Call& call) -> Data { return call[0] * sigmoid(call[0] * call.real("alpha", 1.702F)); }},
   });
   table.add({{"Dropout", dropout}});
 }

@@ -1,4 +1,5 @@
 #include "frontend_onnx/operators/interpolation.hpp"
+#include "frontend_onnx/operators/quantized.hpp"
 #include "frontend_onnx/operators/table.hpp"
 #include "frontend_onnx/operators/window.hpp"
 
@@ -37,6 +38,11 @@ void checkOperands(const Call& call, const Array& x, const Array& weights) {
 
 Array withBias(const Call& call, size_t k, const Array& y) {
   return call.hasInput(k) ? y + call[k].requireShape({y.size(1)}, "its bias").alignedAt(1, y.rank()) : y;
+}
+
+Data convolution(const Call& call) {
+  const std::optional<Array> exact = convolveDequantized(call);
+  return withBias(call, 2, exact ? *exact : convolve(call, call[0], call[1]));
 }
 
 /// ConvTranspose's window, whose `padBefore` is what it crops from the start of the full result.
@@ -86,7 +92,7 @@ Data transposedConvolution(const Call& call) {
                      .padAfter = taps[k] - 1,
                      .outputSize = x.size(2 + k) + taps[k] - 1});
   }
-  Array y = contractWindows(slide(x, dense, {x.dtype()}), weights.view(shape, byPhase).mergeAxes(1, spatial + 2));
+  Array y = contractWindows(slide(x, dense, 0.0), weights.view(shape, byPhase).mergeAxes(1, spatial + 2));
 
   y = y.reshape(joined<Expr>({{y.size(0), weights.size(0)}, phases, {weights.size(2)}, y.sizesFrom(2)}));
   Exprs before(2);
@@ -154,16 +160,16 @@ Data columnsToImage(const Call& call) {
 
 }  // namespace
 
-Array convolve(const Call& call, const Array& x, const Array& weights) {
+Array convolve(const Call& call, const Array& x, const Array& weights, const Operand& padding) {
   checkOperands(call, x, weights);
   const Window window = readWindow(call, weights.sizesFrom(2), x.sizesFrom(2));
-  return contractWindows(slide(x, window, {x.dtype()}), weights.splitAxis(0, call.integer("group", 1)));
+  return contractWindows(slide(x, window, padding), weights.splitAxis(0, call.integer("group", 1)));
 }
 
 void addConvolutions(OperatorTable& table) {
   table.addArithmetic({
       {"Col2Im", columnsToImage},
-      {"Conv", [](const Call& call) -> Data { return withBias(call, 2, convolve(call, call[0], call[1])); }},
+      {"Conv", convolution},
       {"ConvTranspose", transposedConvolution},
       {"DeformConv", deformableConvolution},
   });

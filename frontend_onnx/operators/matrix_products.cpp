@@ -1,4 +1,5 @@
 #include "frontend_onnx/loops.hpp"
+#include "frontend_onnx/operators/quantized.hpp"
 #include "frontend_onnx/operators/table.hpp"
 
 namespace ingot::frontend {
@@ -9,9 +10,27 @@ Data gemm(const Call& call) {
     return call.flag(transposed) ? call.input(k, 2).transpose({1, 0}) : call.input(k, 2);
   };
   const Array a = matrix(0, "transA");
-  const Array y = matmul(a, matrix(1, "transB")) * call.real("alpha", 1);
+  const Array b = matrix(1, "transB");
+  const std::optional<Array> exact = multiplyDequantized(call, call.flag("transA"), call.flag("transB"));
+  const Array y = (exact ? *exact : matmul(a, b)) * call.real("alpha", 1);
   const double beta = call.real("beta", 1);
   return call.hasInput(2) && beta != 0 ? y + (call[2] * beta).broadcastTo(y.shape()) : y;
+}
+
+Data matrixProduct(const Call& call) {
+  const std::optional<Array> exact = multiplyDequantized(call);
+  return exact ? *exact : matmul(call[0], call[1]);
+}
+
+Data fusedProduct(const Call& call) {
+  const auto matrices = [&](size_t k, const char* rowsFirst, const char* transposed) {
+    Array x = call[k];
+    if (x.rank() < 2) return x;
+    if (call.flag(rowsFirst)) x = x.moveAxis(0, x.rank() - 2);
+    return call.flag(transposed) ? x.moveAxis(x.rank() - 1, x.rank() - 2) : x;
+  };
+  const Array a = matrices(0, "transBatchA", "transA");
+  return matmul(a, matrices(1, "transBatchB", "transB")) * call.real("alpha", 1);
 }
 
 /// Gaussian elimination with partial pivoting, a column each turn.
@@ -41,7 +60,8 @@ void addMatrixProducts(OperatorTable& table) {
   table.addArithmetic({
       {"Det", determinant},
       {"Gemm", gemm},
-      {"MatMul", [](const Call& call) -> Data { return matmul(call[0], call[1]); }},
+      {"MatMul", matrixProduct},
+      {"com.microsoft.FusedMatMul", fusedProduct},
   });
 }
 

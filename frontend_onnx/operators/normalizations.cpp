@@ -13,12 +13,6 @@ Axes softmaxAxes(const Call& call) {
   return call.opset() < 13 ? trailingAxes(call, 1) : Axes{call.axis(call[0].rank(), -1)};
 }
 
-Data softmax(const Call& call) {
-  const Axes axes = softmaxAxes(call);
-  const Array weights = exp(call[0] - call[0].reduce(ScalarOp::Max, axes));
-  return weights / weights.sum(axes);
-}
-
 Data logSoftmax(const Call& call) {
   const Axes axes = softmaxAxes(call);
   const Array shifted = call[0] - call[0].reduce(ScalarOp::Max, axes);
@@ -26,7 +20,7 @@ Data logSoftmax(const Call& call) {
 }
 
 Array inverseDeviation(const Call& call, const Array& variance) {
-  return 1 / sqrt(variance + call.real("epsilon", 1e-5F));
+  return 1 / sqrt(variance + call.real("epsilon", call.node().domain.empty() ? 1e-5F : 1e-12F));
 }
 
 struct Standardized {
@@ -49,20 +43,58 @@ Array perChannel(const Call& call, size_t k, const Array& x) {
   return call[k].requireShape({x.size(1)}, text("its input ", k)).cast(x.dtype()).alignedAt(1, x.rank());
 }
 
+/// Times input `k`, plus the next if there is one.
+Array scaledAndShifted(const Call& call, size_t k, const Array& x) {
+  const Array y = x * call[k].widened().broadcastTo(x.shape());
+  return call.hasInput(k + 1) ? y + call[k + 1].widened().broadcastTo(x.shape()) : y;
+}
+
 Data layerNormalization(const Call& call) {
   const Array x = call[0].widened();
   const Standardized standardized(call, x, trailingAxes(call, -1));
-  Array y = standardized.result * call[1].widened().broadcastTo(x.shape());
-  if (call.hasInput(2)) y = y + call[2].widened().broadcastTo(x.shape());
+  const Array y = scaledAndShifted(call, 1, standardized.result);
   const DType statistics = call.elementType("stash_type", DType::F32);
   return {y.cast(call[0].dtype()), standardized.mean.cast(statistics), standardized.scale.cast(statistics)};
 }
 
 Data rmsNormalization(const Call& call) {
   const Array x = call[0].widened();
-  const Array normalized = x * inverseDeviation(call, (x * x).mean(trailingAxes(call, -1)));
+  const Array inverse = inverseDeviation(call, (x * x).mean(trailingAxes(call, -1)));
   const Array scale = call[1].widened().broadcastTo(x.shape());
-  return (normalized.cast(scale.dtype()) * scale).cast(call[1].dtype());
+  return {((x * inverse).cast(scale.dtype()) * scale).cast(call[1].dtype()), inverse};
+}
+
+/// The first two inputs and input `bias`, added up.
+Array skipSum(const Call& call, size_t bias) {
+  const Array sum = call.inputOfRankAtLeast(0, 1) + call[1].broadcastTo(call[0].shape());
+  return call.hasInput(bias) ? sum + call[bias].broadcastTo(sum.shape()) : sum;
+}
+
+Data skipLayerNormalization(const Call& call) {
+  const Array sum = skipSum(call, 4);
+  const Standardized standardized(call, sum, {sum.rank() - 1});
+  return {scaledAndShifted(call, 2, standardized.result), standardized.mean, standardized.scale, sum};
+}
+
+Data skipRmsNormalization(const Call& call) {
+  const Array sum = skipSum(call, 3);
+  const Array inverse = inverseDeviation(call, (sum * sum).mean({sum.rank() - 1}));
+  return {sum * inverse * call[2].broadcastTo(sum.shape()), sum.like(0.0).broadcastTo(inverse.shape()), inverse, sum};
+}
+
+/// BERT's first layer: the normalized sum of the embeddings of words, positions and segments.
+Data embeddingNormalization(const Call& call) {
+  const Array words = call.input(0, 2);
+  const auto embedded = [&](size_t table, const Array& ids) {
+    return call.input(table, 2).take(0, ids.broadcastTo(words.shape())).widened();
+  };
+  Array sum = embedded(2, words);
+  sum = sum + embedded(3, call.hasInput(8) ? call[8] : words.positions(1));
+  if (call.hasInput(1)) sum = sum + embedded(4, call[1]);
+  const Array y = scaledAndShifted(call, 5, Standardized(call, sum, {2}).result);
+  const Array kept = call.hasInput(7) ? equals(call[7], 1) : words.like(0.0);
+  const Array lengths = kept.broadcastTo(words.shape()).cast(DType::I32).sum({1}).without({1});
+  return {y.cast(call[2].dtype()), lengths, sum.cast(call[2].dtype())};
 }
 
 Data instanceNormalization(const Call& call) {
@@ -111,8 +143,7 @@ Data lpNormalization(const Call& call) {
 
 Data localResponseNormalization(const Call& call) {
   const Array x = call.inputOfRankAtLeast(0, 2);
-  const int64_t size = call.integer("size");
-  if (size < 1) throw UserError("its size must be positive");
+  const int64_t size = call.count("size");
   const Exprs none(x.rank());
   const Array squares = (x * x).pad(placed(none, {1}, {(size - 1) / 2}), placed(none, {1}, {size / 2}), {x.dtype()});
   const Shape windows = concatenated(x.shape(), {size});
@@ -131,6 +162,8 @@ void addNormalizations(OperatorTable& table) {
       {"BatchNormalization", batchNormalization},
       {"LayerNormalization", layerNormalization},
       {"RMSNormalization", rmsNormalization},
+      {"SimplifiedLayerNormalization", rmsNormalization},
+      {"com.microsoft.EmbedLayerNormalization", embeddingNormalization},
   });
   table.addArithmetic({
       {"GroupNormalization", groupNormalization},
@@ -138,7 +171,9 @@ void addNormalizations(OperatorTable& table) {
       {"LRN", localResponseNormalization},
       {"LogSoftmax", logSoftmax},
       {"LpNormalization", lpNormalization},
-      {"Softmax", softmax},
+      {"Softmax", [](const Call& call) -> Data { return softmax(call[0], softmaxAxes(call)); }},
+      {"com.microsoft.SkipLayerNormalization", skipLayerNormalization},
+      {"com.microsoft.SkipSimplifiedLayerNormalization", skipRmsNormalization},
   });
 }
 

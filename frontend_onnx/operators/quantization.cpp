@@ -1,58 +1,14 @@
-// Linear quantization, and the products and convolutions of quantized tensors.
+// Linear quantization, and the operators on quantized tensors.
 #include "frontend_onnx/narrow_types.hpp"
+#include "frontend_onnx/operators/quantized.hpp"
 #include "frontend_onnx/operators/table.hpp"
-#include "frontend_onnx/operators/window.hpp"
+#include "frontend_onnx/scope.hpp"
 
 namespace ingot::frontend {
 namespace {
 
-/// A scale or a zero point for the whole of `x`, or for each position of an axis.
-Array perAxis(const Array& parameter, const Array& x, int64_t axis) {
-  if (parameter.count() == 1) return parameter.scalar();
-  const size_t along = axisOf(axis, x.rank());
-  return parameter.flattened()
-      .alignedAt(along, x.rank())
-      .broadcastTo(placed(Shape(x.rank(), 1), {along}, {x.size(along)}));
-}
-
-/// Input `k` of QuantizeLinear or DequantizeLinear, ready to broadcast against the data.
-Array parameter(const Call& call, size_t k, DType type) {
-  const Array x = call[0];
-  const int64_t block = call.integer("block_size", 0);
-  if (block <= 0 || call[k].count() == 1) return perAxis(call[k].cast(type), x, call.integer("axis", 1));
-  const size_t axis = call.axis(x.rank(), 1);
-  const Shape blocks = placed(x.shape(), {axis}, {ceilDiv(x.size(axis), block)});
-  return call[k].requireShape(blocks, "its scales and zero points").cast(type).repeated(axis, block, x.size(axis));
-}
-
-/// Rounds a quotient, adds the zero point and saturates.
-Array quantized(const Array& quotient, const Array& zero, DType type) {
-  const Interval range = rangeOf(type);
-  return clip(round(quotient) + zero.cast(quotient.dtype()), Expr(range.lo), Expr(range.hi)).cast(type);
-}
-
-Data quantize(const Call& call) {
-  const DType type = call.elementType("output_dtype", call.hasInput(2) ? call[2].dtype() : DType::U8);
-  const DType precision = call.elementType("precision", call[1].dtype());
-  Array quotient = call[0].cast(DType::F32) / parameter(call, 1, DType::F32);
-  if (isFloat(precision) && !isNarrow(precision)) quotient = quotient.cast(precision).cast(DType::F32);
-  const Array zero = call.hasInput(2) ? parameter(call, 2, DType::F32) : quotient.like(0.0);
-  if (!isFloat(type)) return quantized(quotient, zero, type);
-  return narrowed(call.hasInput(2) ? quotient + zero : quotient, type, {.saturates = call.flag("saturate", true)});
-}
-
-Data dequantize(const Call& call) {
-  const DType exact = isFloat(call[0].dtype()) ? DType::F32 : DType::I32;
-  Array x = call[0].cast(exact);
-  if (call.hasInput(2)) x = x - parameter(call, 2, exact);
-  return (x.cast(DType::F32) * parameter(call, 1, DType::F32)).cast(call.elementType("output_dtype", call[1].dtype()));
-}
-
-/// Input `k` less its zero point, in a type that holds their sums of products.
-Array centered(const Call& call, size_t k, size_t zero, const std::function<Array(const Array&)>& aligned) {
-  const Array x = call[k].cast(isFloat(call[k].dtype()) ? DType::F32 : DType::I32);
-  return call.hasInput(zero) ? x - aligned(call[zero].cast(x.dtype())).broadcastTo(x.shape()) : x;
-}
+/// Makes a scale or a zero point ready to broadcast against its tensor.
+using Alignment = std::function<Array(const Array&)>;
 
 Array whole(const Array& parameter) { return parameter.scalar(); }
 Array perColumn(const Array& parameter) { return parameter.count() == 1 ? parameter.scalar() : parameter; }
@@ -60,44 +16,162 @@ Array perRow(const Array& parameter) {
   return parameter.rank() == 1 && parameter.count() != 1 ? stack({parameter}, 1) : perColumn(parameter);
 }
 
-Array integerProduct(const Call& call, size_t a, size_t aZero, size_t b, size_t bZero) {
-  return matmul(centered(call, a, aZero, perRow), centered(call, b, bZero, perColumn));
+/// For the whole of `x`, or for each position of an axis.
+Alignment perAxis(const Array& x, int64_t axis) {
+  return [=](const Array& parameter) {
+    if (parameter.count() == 1) return parameter.scalar();
+    const size_t along = axisOf(axis, x.rank());
+    const Shape line = placed(Shape(x.rank(), 1), {along}, {x.size(along)});
+    return parameter.flattened().alignedAt(along, x.rank()).broadcastTo(line);
+  };
 }
 
-Array integerConvolution(const Call& call, size_t x, size_t xZero, size_t weights, size_t weightsZero) {
-  const auto perOutput = [&](const Array& zero) { return perAxis(zero, call[weights], 0); };
-  return convolve(call, centered(call, x, xZero, whole), centered(call, weights, weightsZero, perOutput));
+/// As the attributes of QuantizeLinear and DequantizeLinear say.
+Alignment perAxisOrBlock(const Call& call) {
+  return [&call](const Array& parameter) {
+    const Array x = call[0];
+    const int64_t block = call.integer("block_size", 0);
+    if (block <= 0 || parameter.count() == 1) return perAxis(x, call.integer("axis", 1))(parameter);
+    const size_t axis = call.axis(x.rank(), 1);
+    const Shape blocks = placed(x.shape(), {axis}, {ceilDiv(x.size(axis), block)});
+    return parameter.requireShape(blocks, "its scales and zero points").repeated(axis, block, x.size(axis));
+  };
 }
 
-/// Quantizes sums by inputs 6 and 7, the result's scale and zero point.
-Array requantized(const Call& call, const Array& sums, const Array& scale) {
-  const Array quotient = sums.cast(DType::F32) * (scale / perRow(call[6]).cast(DType::F32));
-  const Array zero = perRow(call[7]);
-  if (isFloat(zero.dtype())) return narrowed(quotient + zero.cast(DType::F32), zero.dtype(), {});
-  return quantized(quotient, zero, zero.dtype());
+Array zeroPoint(const Call& call, size_t k, DType type, const Alignment& aligned) {
+  return call.hasInput(k) ? aligned(call[k]) : call.wrap(call.builder().full({type}, {}));
+}
+
+Codes codesOf(const Call& call, size_t values, size_t zero, const Alignment& aligned) {
+  return {call[values], zeroPoint(call, zero, call[values].dtype(), aligned)};
+}
+
+/// Inputs `first` and the next two: codes, their scale and their zero point.
+Quantized quantizedInput(const Call& call, size_t first, const Alignment& aligned) {
+  return {codesOf(call, first, first + 2, aligned), aligned(call[first + 1].cast(DType::F32))};
+}
+
+Data quantizeLinear(const Call& call) {
+  const Alignment aligned = perAxisOrBlock(call);
+  const DType type = call.elementType("output_dtype", call.hasInput(2) ? call[2].dtype() : DType::U8);
+  const DType precision = call.elementType("precision", call[1].dtype());
+  Array quotient = call[0].cast(DType::F32) / aligned(call[1].cast(DType::F32));
+  if (isFloat(precision) && !isNarrow(precision)) quotient = quotient.cast(precision).cast(DType::F32);
+  const Array zero = zeroPoint(call, 2, type, aligned);
+  if (!isFloat(type)) return quantize(quotient, zero.cast(type));
+  if (call.hasInput(2)) quotient = quotient + zero.cast(DType::F32);
+  return narrowed(quotient, type, {.saturates = call.flag("saturate", true)});
+}
+
+Data dequantizeLinear(const Call& call) {
+  const Quantized x = quantizedInput(call, 0, perAxisOrBlock(call));
+  const Array y = x.real().cast(call.elementType("output_dtype", call[1].dtype()));
+  if (y.dtype() == DType::F32) call.scope().import().dequantized.emplace(y, x);
+  return y;
+}
+
+Quantized quantizedToFit(const Array& x) {
+  constexpr double kSteps = 255;
+  const Array least = minimum(x.reduce(ScalarOp::Min, counting(x.rank())).scalar(), 0);
+  const Array range = maximum(x.reduce(ScalarOp::Max, counting(x.rank())).scalar(), 0) - least;
+  // The standard would divide by 0 for a tensor of zeros.
+  const Array scale = where(range > 0, range / kSteps, 1);
+  const Array zero = round(clip(-least / scale, 0, kSteps)).cast(DType::U8);
+  return {{quantize(x / scale, zero), zero}, scale};
+}
+
+Data quantizeDynamically(const Call& call) {
+  const auto [codes, scale] = quantizedToFit(call[0].cast(DType::F32));
+  return {codes.values, scale, codes.zero};
+}
+
+/// Quantizes `x * scale` by input `k` and the next: the result's scale and zero point.
+Array requantized(const Call& call, size_t k, const Array& x, const Array& scale) {
+  const Array quotient = x.cast(DType::F32) * (scale / perRow(call[k].cast(DType::F32)));
+  const Array zero = zeroPoint(call, k + 1, call[0].dtype(), perRow);
+  return isFloat(zero.dtype()) ? narrowed(quotient + zero.cast(DType::F32), zero.dtype(), {})
+                               : quantize(quotient, zero);
+}
+
+Data integerProduct(const Call& call) {
+  return multiplyCodes(codesOf(call, 0, 2, perRow), codesOf(call, 1, 3, perColumn));
+}
+
+Data integerConvolution(const Call& call) {
+  return convolveCodes(call, codesOf(call, 0, 2, whole), codesOf(call, 1, 3, perAxis(call[1], 0)));
 }
 
 Data quantizedProduct(const Call& call) {
-  const Array scale = perRow(call[1]).cast(DType::F32) * perColumn(call[4]).cast(DType::F32);
-  return requantized(call, integerProduct(call, 0, 2, 3, 5), scale);
+  const Quantized a = quantizedInput(call, 0, perRow);
+  const Quantized b = quantizedInput(call, 3, perColumn);
+  return requantized(call, 6, multiplyCodes(a.codes, b.codes), a.scale * b.scale);
 }
 
 Data quantizedConvolution(const Call& call) {
-  Array sums = integerConvolution(call, 0, 2, 3, 5);
-  if (call.hasInput(8)) sums = sums + perAxis(call[8], sums, 1);
-  return requantized(call, sums, whole(call[1]) * perAxis(call[4], sums, 1));
+  Array sums = convolveCodes(call, codesOf(call, 0, 2, whole), codesOf(call, 3, 5, perAxis(call[3], 0)));
+  const Alignment perOutput = perAxis(sums, 1);
+  if (call.hasInput(8)) sums = sums + perOutput(call[8]);
+  return requantized(call, 6, sums, whole(call[1]) * perOutput(call[4]));
+}
+
+Data quantizedGemm(const Call& call) {
+  Quantized a = quantizedInput(call, 0, whole);
+  Quantized b = quantizedInput(call, 3, perColumn);
+  if (call.flag("transA")) a.codes.values = call.input(0, 2).transpose({1, 0});
+  if (call.flag("transB")) b.codes.values = call.input(3, 2).transpose({1, 0});
+  Array sums = multiplyCodes(a.codes, b.codes);
+  if (call.hasInput(6)) sums = sums + call[6].broadcastTo(sums.shape());
+  const Array scale = a.scale * b.scale * call.real("alpha", 1);
+  return call.hasInput(7) ? requantized(call, 7, sums, scale) : sums.cast(DType::F32) * scale;
+}
+
+template <ScalarOp function>
+Data quantizedBinary(const Call& call) {
+  const Array y = apply(function, quantizedInput(call, 0, whole).real(), quantizedInput(call, 3, whole).real());
+  return requantized(call, 6, y, y.like(1));
+}
+
+Data quantizedGlobalAverage(const Call& call) {
+  const size_t rank = call.inputOfRankAtLeast(0, 3).rank();
+  const Array y = quantizedInput(call, 0, whole).real();
+  return requantized(call, 3, y.mean(call.flag("channels_last") ? counting(1, rank - 1) : counting(2, rank)),
+                     y.like(1));
+}
+
+Array floatProduct(const Call& call, const Quantized& a, const Quantized& b, size_t bias) {
+  const Array y = multiplyCodes(a.codes, b.codes).cast(DType::F32) * (a.scale * b.scale);
+  return call.hasInput(bias) ? y + call[bias].cast(DType::F32).broadcastTo(y.shape()) : y;
+}
+
+Data dynamicProduct(const Call& call) {
+  return floatProduct(call, quantizedToFit(call[0].cast(DType::F32)), quantizedInput(call, 1, perColumn), 4);
+}
+
+Data integerProductToFloat(const Call& call) {
+  const Quantized a{codesOf(call, 0, 4, whole), perColumn(call[2].cast(DType::F32))};
+  const Quantized b{codesOf(call, 1, 5, perColumn), perColumn(call[3].cast(DType::F32))};
+  return floatProduct(call, a, b, 6).cast(call[2].dtype());
 }
 
 }  // namespace
 
 void addQuantization(OperatorTable& table) {
   table.add({
-      {"ConvInteger", [](const Call& call) -> Data { return integerConvolution(call, 0, 2, 1, 3); }},
-      {"DequantizeLinear", dequantize},
-      {"MatMulInteger", [](const Call& call) -> Data { return integerProduct(call, 0, 2, 1, 3); }},
+      {"ConvInteger", integerConvolution},
+      {"DequantizeLinear", dequantizeLinear},
+      {"DynamicQuantizeLinear", quantizeDynamically},
+      {"MatMulInteger", integerProduct},
       {"QLinearConv", quantizedConvolution},
       {"QLinearMatMul", quantizedProduct},
-      {"QuantizeLinear", quantize},
+      {"QuantizeLinear", quantizeLinear},
+      {"com.microsoft.DequantizeLinear", dequantizeLinear},
+      {"com.microsoft.DynamicQuantizeMatMul", dynamicProduct},
+      {"com.microsoft.MatMulIntegerToFloat", integerProductToFloat},
+      {"com.microsoft.QGemm", quantizedGemm},
+      {"com.microsoft.QLinearAdd", quantizedBinary<ScalarOp::Add>},
+      {"com.microsoft.QLinearGlobalAveragePool", quantizedGlobalAverage},
+      {"com.microsoft.QLinearMul", quantizedBinary<ScalarOp::Mul>},
+      {"com.microsoft.QuantizeLinear", quantizeLinear},
   });
 }
 

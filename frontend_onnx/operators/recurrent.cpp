@@ -122,6 +122,10 @@ Arrays runDirection(const Cell& cell, Step step, const Array& inputs, const Arra
     for (size_t k = 0; k < states.size(); ++k) next.carried[k] = where(active, next.carried[k], states[k]);
     return next;
   });
+  // As in ONNX Runtime, an item of no steps ends with zeros, whatever it started with.
+  for (Array& state : std::span(results).first(call.hasInput(4) ? initial.size() : 0)) {
+    state = where(stack({call[4] > 0}, 1).broadcastTo(state.shape()), state, 0);
+  }
   if (backward) results.back() = results.back().reversed(0);
   std::ranges::rotate(results, results.end() - 1);
   return results;

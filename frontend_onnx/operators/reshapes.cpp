@@ -96,11 +96,6 @@ Data tile(const Call& call) {
   return x.view(shape, {.index = mapped(axes, [&](size_t axis) { return mod(index[axis], x.size(axis)); })});
 }
 
-Expr blockSize(const Call& call) {
-  if (call.integer("blocksize") < 1) throw UserError("its block size must be positive");
-  return call.integer("blocksize");
-}
-
 Expr dividedIntoBlocks(const Call& call, Expr size, Expr block) {
   call.builder().require(equal(mod(size, block), 0), text("the size ", size, " must be a multiple of ", block));
   return floorDiv(size, block);
@@ -108,7 +103,7 @@ Expr dividedIntoBlocks(const Call& call, Expr size, Expr block) {
 
 Data depthToSpace(const Call& call) {
   const Array x = call.input(0, 4);
-  const Expr block = blockSize(call);
+  const Expr block = call.count("blocksize");
   const auto [n, c, h, w] =
       std::tuple(x.size(0), dividedIntoBlocks(call, x.size(1), block * block), x.size(2), x.size(3));
   const Array blocks = call.choice("mode", {"DCR", "CRD"}) == "DCR"
@@ -119,7 +114,7 @@ Data depthToSpace(const Call& call) {
 
 Data spaceToDepth(const Call& call) {
   const Array x = call.input(0, 4);
-  const Expr block = blockSize(call);
+  const Expr block = call.count("blocksize");
   const Expr h = dividedIntoBlocks(call, x.size(2), block);
   const Expr w = dividedIntoBlocks(call, x.size(3), block);
   return x.reshape({x.size(0), x.size(1), h, block, w, block})

@@ -91,13 +91,6 @@ Expr paddedSource(std::string_view mode, Expr position, Expr size) {
   return min(phase, last * 2 - phase);
 }
 
-Array padWithValue(const Array& x, const Exprs& before, const Exprs& after, const Array& value) {
-  if (value.dtype() != x.dtype()) throw UserError(text("it cannot pad ", x.dtype(), " with ", value.dtype()));
-  if (const auto fill = splatOf(value)) return x.pad(before, after, *fill);
-  const Array inside = x.with(x.builder().full(Scalar::ofInteger(DType::Bool, 1), x.shape()));
-  return where(inside.pad(before, after, {DType::Bool}), x.pad(before, after, {x.dtype()}), value);
-}
-
 Array padFromItself(Array x, const Exprs& before, const Exprs& after, std::string_view mode) {
   // Negative amounts crop first, and the rest is padded from what they leave.
   const auto cropped = [](const Exprs& amounts) { return mapped(amounts, [](Expr a) { return min(a, 0); }); };
@@ -125,7 +118,7 @@ Data pad(const Call& call) {
   const std::string_view mode = call.choice("mode", {"constant", "reflect", "edge", "wrap"});
   if (mode != "constant") return padFromItself(x, amounts(0), amounts(axes.size()), mode);
   const bool hasValue = call.hasInput(2) && call[2].count() != 0;
-  return padWithValue(x, amounts(0), amounts(axes.size()), hasValue ? call[2].scalar() : x.like(call.real("value", 0)));
+  return x.pad(amounts(0), amounts(axes.size()), hasValue ? call[2].scalar() : x.like(call.real("value", 0)));
 }
 
 Data concatenate(const Call& call) {

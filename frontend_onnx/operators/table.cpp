@@ -30,10 +30,11 @@ const Operator* findOperator(const std::string& name) {
   static const OperatorTable table = [] {
     OperatorTable all;
     for (const auto addFamily :
-         {addActivations, addControlFlow,    addConvolutions,   addEinsum,      addElementwise,  addGenerators,
-          addIndexing,    addMatrixProducts, addNormalizations, addPooling,     addQuantization, addRandom,
-          addRecurrent,   addReductions,     addReshapes,       addResize,      addSampling,     addSelection,
-          addSequences,   addSignal,         addSlicing,        addTrigonometry}) {
+         {addActivations,    addAttention,     addContribAttention, addControlFlow,  addConvolutions,
+          addEinsum,         addElementwise,   addGenerators,       addIndexing,     addMatrixProducts,
+          addNormalizations, addPackedWeights, addPooling,          addQuantization, addRandom,
+          addRecurrent,      addReductions,    addReshapes,         addResize,       addSampling,
+          addSelection,      addSequences,     addSignal,           addSlicing,      addTrigonometry}) {
       addFamily(all);
     }
     return all;

@@ -42,6 +42,8 @@ const Operator* findOperator(const std::string& name);
 
 // One for each file in this folder.
 void addActivations(OperatorTable& table);
+void addAttention(OperatorTable& table);
+void addContribAttention(OperatorTable& table);
 void addControlFlow(OperatorTable& table);
 void addConvolutions(OperatorTable& table);
 void addEinsum(OperatorTable& table);
@@ -50,6 +52,7 @@ void addGenerators(OperatorTable& table);
 void addIndexing(OperatorTable& table);
 void addMatrixProducts(OperatorTable& table);
 void addNormalizations(OperatorTable& table);
+void addPackedWeights(OperatorTable& table);
 void addPooling(OperatorTable& table);
 void addQuantization(OperatorTable& table);
 void addRandom(OperatorTable& table);

@@ -54,7 +54,7 @@ Window readWindow(const Call& call, const Shape& taps, const Shape& inputSizes) 
   return window;
 }
 
-Array slide(const Array& x, const Window& window, Scalar fill) {
+Array slide(const Array& x, const Window& window, const Operand& fill) {
   Exprs before(2);
   Exprs after(2);
   Shape shape = x.sizes(0, 2);
@@ -64,7 +64,7 @@ Array slide(const Array& x, const Window& window, Scalar fill) {
     shape.push_back(axis.outputSize);
   }
   for (const WindowAxis& axis : window) shape.push_back(axis.taps);
-  const Array padded = x.pad(before, after, fill);
+  const Array padded = x.pad(before, after, x.like(fill));
 
   const Index at = anyIndex(shape);
   Index index = {at[0], at[1]};

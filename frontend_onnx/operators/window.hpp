@@ -28,9 +28,9 @@ Window readWindow(const Call& call, const Shape& taps, const Shape& inputSizes);
 std::string_view autoPadOf(const Call& call);
 
 /// A view of every window: [batch, channels, output positions..., taps...].
-Array slide(const Array& x, const Window& window, Scalar fill);
+Array slide(const Array& x, const Window& window, const Operand& fill);
 
 /// The convolution of the call's attributes, without a bias.
-Array convolve(const Call& call, const Array& x, const Array& weights);
+Array convolve(const Call& call, const Array& x, const Array& weights, const Operand& padding = 0.0);
 
 }  // namespace ingot::frontend

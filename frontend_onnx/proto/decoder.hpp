@@ -41,6 +41,9 @@ class Decoder : public std::enable_shared_from_this<Decoder> {
   std::map<std::filesystem::path, MappedFile> files_;
 };
 
+/// A tensor's raw data.
+std::string storedBytes(const Tensor& tensor);
+
 /// Maps a file that should hold one message, which is `what` in errors.
 MappedFile mapMessage(const std::filesystem::path& file, std::string_view what);
 void parseMessage(std::string_view bytes, google::protobuf::MessageLite& message, std::string_view what);

@@ -45,6 +45,8 @@ Tensor unpacked(DType type, const Integers& shape, const std::byte* stored) {
   return tensor;
 }
 
+}  // namespace
+
 std::string storedBytes(const Tensor& tensor) {
   const size_t width = bitWidth(tensor.type());
   if (width >= 8) return {reinterpret_cast<const char*>(tensor.data()), tensor.bytes()};
@@ -54,8 +56,6 @@ std::string storedBytes(const Tensor& tensor) {
   }
   return stored;
 }
-
-}  // namespace
 
 DType elementTypeOf(int64_t number) {
   if (const auto type = dtypeFromNumber(number)) return *type;

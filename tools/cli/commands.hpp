@@ -66,6 +66,7 @@ struct CheckArguments {
   InputArguments inputs;
   std::optional<std::string> onnxRuntimeLibrary;
   std::optional<double> maxError;
+  std::optional<std::filesystem::path> caseFolder;
   bool json = false;
 };
 ExitStatus check(const CheckArguments& arguments);

@@ -100,6 +100,8 @@ void declare(CLI::App& command, CheckArguments& arguments) {
   command
       .add_option("--max-error", arguments.maxError, "The relative norm of error to allow; default: 1e-4 in float32")
       ->check(CLI::NonNegativeNumber);
+  command.add_option("--save-case", arguments.caseFolder, "Write the first node that differs as a test case")
+      ->type_name("DIR");
 }
 
 void declare(CLI::App& command, BenchArguments& arguments) {

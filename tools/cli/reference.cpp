@@ -41,8 +41,13 @@ Reference::Reference(std::filesystem::path model, const ImportOptions& importOpt
   for (size_t k = 0; k < inputs.size(); ++k) inputs_[session.manifest().inputs[k].name] = inputs[k];
 }
 
+std::vector<Tensor> Reference::run(const std::filesystem::path& model,
+                                   const std::vector<std::string>& outputNames) const {
+  return OnnxRuntimeSession(model, options_).run(inputs_, outputNames);
+}
+
 std::vector<Agreement> Reference::compare(const std::vector<Tensor>& outputs, std::optional<double> maxError) const {
-  const std::vector<Tensor> expected = OnnxRuntimeSession(model_, options_).run(inputs_, outputNames_);
+  const std::vector<Tensor> expected = run(model_, outputNames_);
   return mapped(counting(outputs.size()),
                 [&](size_t k) { return Agreement::between(outputNames_[k], outputs[k], expected[k], maxError); });
 }

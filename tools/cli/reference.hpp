@@ -31,7 +31,11 @@ class Reference {
   Reference(std::filesystem::path model, const ImportOptions& importOptions, const std::optional<std::string>& library,
             const PackageSession& session, const std::vector<Tensor>& inputs);
 
-  /// Against a run with its optimisations off.
+  /// With the constants that flags gave.
+  const NamedTensors& inputs() const { return inputs_; }
+  /// Runs a model that takes those inputs, with its optimisations off.
+  std::vector<Tensor> run(const std::filesystem::path& model, const std::vector<std::string>& outputNames) const;
+  /// Against such a run of the package's own model.
   std::vector<Agreement> compare(const std::vector<Tensor>& outputs, std::optional<double> maxError) const;
   /// With all its optimisations and as many threads as the package has, ready to repeat the call.
   std::unique_ptr<OnnxRuntimeSession> openForTiming() const;

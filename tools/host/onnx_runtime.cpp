@@ -84,7 +84,8 @@ Tensor copyOf(const Api& api, OrtValue* value) {
   ONNXTensorElementDataType number{};
   api.check(api->GetTensorElementType(info.get(), &number));
   const std::optional<DType> type = dtypeFromNumber(number);
-  if (!type) throw UserError(text("ONNX Runtime gave a tensor of the unsupported type ", number));
+  if (!type || bitWidth(*type) < 8)
+    throw UserError(text("ONNX Runtime gave a tensor of the unsupported type ", number));
   size_t rank = 0;
   api.check(api->GetDimensionsCount(info.get(), &rank));
   std::vector<int64_t> shape(rank);

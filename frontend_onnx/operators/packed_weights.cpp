@@ -1,0 +1,63 @@
+// MatMulNBits: weights of a few bits, packed into bytes, with a scale and a zero point for each block of a row.
+// They come out as a blocked DequantizeLinear's do, so kernels see one form of narrow weights.
+#include "compiler/graph/folding.hpp"
+#include "frontend_onnx/operators/quantized.hpp"
+#include "frontend_onnx/operators/table.hpp"
+
+namespace ingot::frontend {
+namespace {
+
+/// The first `columns` fields of each row, as `type`. The first field of a byte is in its lowest bits.
+Array unpacked(const Array& bytes, DType type, int64_t rows, int64_t columns) {
+  const auto bits = static_cast<int64_t>(bitWidth(type));
+  const int64_t perByte = 8 / bits;
+  const int64_t rowBytes = divideUp(columns, perByte);
+  if (bytes.dtype() != DType::U8) throw UserError(text("packed values must be uint8, not ", bytes.dtype()));
+  const Array listed = bytes.flattened().requireShape({rows * rowBytes}, "a packed input");
+  if (bits == 8) return listed.reshape({rows, columns});
+  const auto known = constantOf(bytes);
+  if (!known) {
+    const Array spread = listed.reshape({rows, rowBytes}).repeated(1, perByte, columns);
+    const Array shifts = ((spread.positions(1) % Expr(perByte)) * Expr(bits)).cast(DType::U8);
+    return apply(ScalarOp::ShiftRight, spread, shifts).cast(type);
+  }
+  Tensor fields(type, {rows, columns});
+  const auto mask = static_cast<std::byte>((1 << bits) - 1);
+  std::byte* next = fields.data();
+  for (int64_t row = 0; row < rows; ++row) {
+    const std::byte* source = known->data() + (row * rowBytes);
+    for (int64_t bit = 0; bit < columns * bits; bit += bits) *next++ = (source[bit / 8] >> (bit % 8)) & mask;
+  }
+  return bytes.with(bytes.builder().constant(fields));
+}
+
+Data packedProduct(const Call& call) {
+  const int64_t bits = call.integer("bits", 4);
+  if (bits != 2 && bits != 4 && bits != 8) throw UserError(text("its bits must be 2, 4 or 8, not ", bits));
+  const DType type = bits == 8 ? DType::U8 : bits == 4 ? DType::U4 : DType::U2;
+  const int64_t depth = call.count("K");
+  const int64_t columns = call.count("N");
+  const int64_t block = call.count("block_size");
+  const int64_t blocks = divideUp(depth, block);
+  const auto perWeight = [&](const Array& parameter) {
+    const Array table =
+        parameter.flattened().requireShape({columns * blocks}, "its scales and zero points").reshape({columns, blocks});
+    if (!call.hasInput(4)) return table.repeated(1, block, depth);
+    return table.take(1, call.input(4, 1).pad({0}, {depth - call[4].size(0)}, {call[4].dtype()}));
+  };
+  const Array codes = unpacked(call[1], type, columns, blocks * block).slice(1, 0, depth);
+  const auto weights = [&] {
+    const Array scale = perWeight(call[2]);
+    if (!call.hasInput(3)) return Quantized{{codes, codes.like(1 << (bits - 1))}, scale}.real();
+    if (isFloat(call[3].dtype())) return (codes.cast(DType::F32) - perWeight(call[3])) * scale;
+    return Quantized{{codes, perWeight(unpacked(call[3], type, columns, blocks))}, scale}.real();
+  };
+  const Array y = matmul(call[0], weights().transpose({1, 0}));
+  return call.hasInput(5) ? y + call[5].broadcastTo(y.shape()) : y;
+}
+
+}  // namespace
+
+void addPackedWeights(OperatorTable& table) { table.addArithmetic({{"com.microsoft.MatMulNBits", packedProduct}}); }
+
+}  // namespace ingot::frontend

@@ -1,0 +1,163 @@
+#include "frontend_onnx/excerpts.hpp"
+
+#include <fstream>
+#include <set>
+
+#include "compiler/support/error.hpp"
+#include "compiler/support/sequences.hpp"
+#include "frontend_onnx/proto/decoder.hpp"
+#include "frontend_onnx/proto/skimming.hpp"
+
+namespace ingot {
+namespace fs = std::filesystem;
+namespace {
+
+using TensorVisitor = std::function<void(onnx::TensorProto&)>;
+
+template <typename Body>
+void forEachTensor(Body& body, const TensorVisitor& visit) {
+  if constexpr (std::is_same_v<Body, onnx::GraphProto>) std::ranges::for_each(*body.mutable_initializer(), visit);
+  for (onnx::NodeProto& node : *body.mutable_node()) {
+    for (onnx::AttributeProto& attribute : *node.mutable_attribute()) {
+      if (attribute.has_t()) visit(*attribute.mutable_t());
+      if (attribute.has_g()) forEachTensor(*attribute.mutable_g(), visit);
+    }
+  }
+}
+
+void addField(onnx::TensorProto& tensor, const std::string& key, const std::string& value) {
+  onnx::StringStringEntryProto& entry = *tensor.add_external_data();
+  entry.set_key(key);
+  entry.set_value(value);
+}
+
+}  // namespace
+
+struct ModelExcerpts::Source {
+  explicit Source(const fs::path& file)
+      : contents(frontend::mapMessage(file, "an ONNX model")), folder(file.parent_path()) {
+    frontend::parseMessage(frontend::skimModel(contents.text()), *proto, "an ONNX model");
+    graph = std::make_shared<frontend::Decoder>(proto, folder, contents)->graph(proto->graph());
+    for (const onnx::NodeProto& node : proto->graph().node()) {
+      for (const std::string& name : node.output()) producers[name] = &node;
+    }
+  }
+
+  bool isConstant(const std::string& name) const {
+    const auto producer = producers.find(name);
+    return producer != producers.end() ? producer->second->op_type() == "Constant" : graph.initializers.contains(name);
+  }
+
+  /// A model of these steps and the constants that they read, still without inputs.
+  onnx::ModelProto excerpt(std::span<const Step> steps, const Names& outputs) const {
+    onnx::ModelProto model = *proto;
+    onnx::GraphProto& body = *model.mutable_graph();
+    body.Clear();
+    body.set_name("excerpt");
+    // Before version 4, an initializer had to be an input too.
+    model.set_ir_version(std::max<int64_t>(model.ir_version(), 4));
+    std::set<std::string> constants;
+    for (const Step& step : steps) {
+      for (const std::string& name : constantsRead.at(step.writes[0])) {
+        if (constants.insert(name).second && producers.contains(name)) *body.add_node() = *producers.at(name);
+      }
+      *body.add_node() = *producers.at(step.writes[0]);
+    }
+    for (const onnx::TensorProto& tensor : proto->graph().initializer()) {
+      if (constants.contains(tensor.name())) *body.add_initializer() = tensor;
+    }
+    for (const onnx::SparseTensorProto& tensor : proto->graph().sparse_initializer()) {
+      if (constants.contains(tensor.values().name())) *body.add_sparse_initializer() = tensor;
+    }
+    for (const std::string& name : outputs) body.add_output()->set_name(name);
+    return model;
+  }
+
+  /// Its tensors still point into the source's files.
+  void write(onnx::ModelProto model, const fs::path& file) const {
+    constexpr size_t kMostInlineBytes = size_t{1} << 16;
+    const std::string location = file.filename().string() + ".data";
+    frontend::Decoder decoder(proto, folder, contents);
+    std::ofstream weights;
+    const TensorVisitor store = [&](onnx::TensorProto& tensor) {
+      if (tensor.data_location() != onnx::TensorProto::EXTERNAL && !frontend::spanInFile(tensor)) return;
+      const std::string bytes = frontend::storedBytes(decoder.tensor(tensor));
+      tensor.mutable_unknown_fields()->Clear();
+      tensor.clear_external_data();
+      tensor.clear_data_location();
+      if (bytes.size() <= kMostInlineBytes) return tensor.set_raw_data(bytes);
+      if (!weights.is_open()) weights.open(file.parent_path() / location, std::ios::binary);
+      tensor.set_data_location(onnx::TensorProto::EXTERNAL);
+      addField(tensor, "location", location);
+      addField(tensor, "offset", text(weights.tellp()));
+      addField(tensor, "length", text(bytes.size()));
+      weights << bytes;
+    };
+    forEachTensor(*model.mutable_graph(), store);
+    for (onnx::FunctionProto& function : *model.mutable_functions()) forEachTensor(function, store);
+    std::ofstream out(file, std::ios::binary);
+    if (!model.SerializeToOstream(&out) || !out.flush() || !weights.flush()) {
+      throw UserError("cannot write " + file.string());
+    }
+  }
+
+  frontend::MappedFile contents;
+  fs::path folder;
+  std::shared_ptr<onnx::ModelProto> proto = std::make_shared<onnx::ModelProto>();
+  frontend::GraphDef graph;
+  std::map<std::string, const onnx::NodeProto*> producers;
+  /// For each step, by its first result.
+  std::map<std::string, Names> constantsRead;
+};
+
+ModelExcerpts::ModelExcerpts(const fs::path& file) : source_(std::make_unique<Source>(file)) {
+  for (const frontend::NodeDef& node : source_->graph.nodes) {
+    Step step{node.name, node.qualifiedType(), {}, filtered(node.outputs, std::not_fn(&std::string::empty))};
+    if (source_->isConstant(step.writes[0])) continue;
+    Names& constants = source_->constantsRead[step.writes[0]];
+    for (const std::string& name : node.reads()) {
+      if (!name.empty()) addUnique(source_->isConstant(name) ? constants : step.reads, name);
+    }
+    steps_.push_back(std::move(step));
+  }
+}
+
+ModelExcerpts::~ModelExcerpts() = default;
+
+ModelExcerpts::Names ModelExcerpts::handedOn(size_t count) const {
+  std::set<std::string> wanted;
+  for (const frontend::ValueDef& output : source_->graph.outputs) wanted.insert(output.name);
+  for (const Step& step : std::span(steps_).subspan(count)) wanted.insert(step.reads.begin(), step.reads.end());
+  Names names;
+  for (const Step& step : std::span(steps_).first(count)) {
+    std::ranges::copy_if(step.writes, std::back_inserter(names),
+                         [&](const auto& name) { return wanted.contains(name); });
+  }
+  return names;
+}
+
+void ModelExcerpts::writePrefix(size_t count, const Names& outputs, const fs::path& file) const {
+  onnx::ModelProto model = source_->excerpt(std::span(steps_).first(count), outputs);
+  for (const onnx::ValueInfoProto& input : source_->proto->graph().input()) {
+    if (!source_->isConstant(input.name())) *model.mutable_graph()->add_input() = input;
+  }
+  source_->write(std::move(model), file);
+}
+
+void ModelExcerpts::writeStep(size_t step, const std::map<std::string, Tensor>& values, const fs::path& file) const {
+  onnx::ModelProto model = source_->excerpt({&steps_[step], 1}, steps_[step].writes);
+  onnx::GraphProto& graph = *model.mutable_graph();
+  const auto declare = [&](onnx::ValueInfoProto& port) {
+    const Tensor& value = values.at(port.name());
+    onnx::TypeProto::Tensor& type = *port.mutable_type()->mutable_tensor_type();
+    type.set_elem_type(static_cast<int>(value.type()));
+    onnx::TensorShapeProto& shape = *type.mutable_shape();
+    for (const int64_t size : value.shape()) shape.add_dim()->set_dim_value(size);
+  };
+  for (const std::string& name : steps_[step].reads) graph.add_input()->set_name(name);
+  std::ranges::for_each(*graph.mutable_input(), declare);
+  std::ranges::for_each(*graph.mutable_output(), declare);
+  source_->write(std::move(model), file);
+}
+
+}  // namespace ingot

@@ -1,0 +1,59 @@
+"""`ingot check` names the node at which results start to differ."""
+
+import numpy as np
+import onnx
+import pytest
+
+from tests.support.command import cli, contents_of, refusal, report
+from tests.support.models import normal
+
+# With no error allowed, only the Tanh differs. A cut at the sequence cannot be compiled.
+GRAPH = """(float[n, 300] x, int64[1] axes) => (float[] y, float[] z) {
+    two = Constant<value = float {2}>()
+    a = Mul(x, two)  z = Neg(a)  b = Max(a, w)
+    items = SequenceConstruct(b, b)  c = ConcatFromSequence<axis = 0>(items)
+    d = Tanh(c)
+    e = Abs(d)  f = Unsqueeze(e, axes)  y = Transpose(f)
+}"""
+
+
+@pytest.fixture
+def flags(make_model, tmp_path):
+    np.save(tmp_path / "axes.npy", np.array([0]))
+    model = make_model(GRAPH, w=normal(64, 300))
+    return [model, "--const", f"axes={tmp_path}/axes.npy", "--size", "n=64", "--max-error", 0]
+
+
+def test_the_first_node_that_differs_is_named(flags):
+    assert 'first at node "d" (Tanh)' in cli("check", *flags, status=1).stdout
+    culprit = report("check", *flags, status=1)["culprit"]
+    assert (culprit["node"], culprit["operator"], culprit["value"]["name"]) == ("d", "Tanh", "d")
+
+
+def test_the_saved_case_shows_the_same_difference(flags, tmp_path):
+    case = tmp_path / "cases/tanh"
+    cli("check", *flags, "--save-case", case, status=1)
+    onnx.checker.check_model(case / "model.onnx", full_check=True)
+    assert [node.op_type for node in onnx.load(case / "model.onnx").graph.node] == ["Tanh"]
+    assert report("test", case)["passed"] == 1
+    assert report("test", case, "--rtol", 0, "--atol", 0, status=1)["cases"][0]["result"] == "wrong"
+
+    before = contents_of(case)
+    assert "is not empty" in refusal("check", *flags, "--save-case", case)
+    assert contents_of(case) == before
+
+
+def test_a_saved_case_carries_the_weights_of_its_node(make_model, tmp_path):
+    graph = "(float[3, 500] x) => (float[] y) { a = Add(x, shift)  b = MatMul(a, w)  y = Neg(b) }"
+    weights = normal(500, 100)
+    model = make_model(graph, shift=normal(500), w=weights)
+    onnx.save(onnx.load(model), model, save_as_external_data=True, size_threshold=0)
+    cli("check", model, "--max-error", 0, "--save-case", tmp_path / "case", status=1)
+    [saved] = onnx.load(tmp_path / "case/model.onnx").graph.initializer
+    assert np.array_equal(onnx.numpy_helper.to_array(saved), weights)
+    assert report("test", tmp_path / "case", "--atol", 1e-3)["passed"] == 1
+
+
+def test_nothing_is_saved_when_the_results_agree(flags, tmp_path):
+    assert "culprit" not in report("check", *flags[:-2], "--save-case", tmp_path / "case")
+    assert not (tmp_path / "case").exists()

@@ -1,0 +1,73 @@
+#include "tools/cli/culprit.hpp"
+
+#include "compiler/support/sequences.hpp"
+#include "frontend_onnx/tensor_file.hpp"
+#include "tools/cli/model.hpp"
+
+namespace ingot::cli {
+namespace fs = std::filesystem;
+
+std::vector<Agreement> CulpritSearch::compareAfter(size_t steps) const {
+  const std::vector<std::string> names = excerpts_.handedOn(steps);
+  ModelArguments prefix = arguments_.model;
+  prefix.path = scratch_.path() / "prefix.onnx";
+  prefix.options.dumpFolder.reset();
+  excerpts_.writePrefix(steps, names, prefix.path);
+  PackageSession session(compileModel(prefix, importOptionsOf(prefix)), arguments_.inputs.session);
+  const auto inputOf = [&](const Manifest::Port& port) { return reference_.inputs().at(port.name); };
+  const std::vector<Tensor> actual = session.run(mapped(session.manifest().inputs, inputOf));
+  const std::vector<Tensor> expected = reference_.run(prefix.path, names);
+  return mapped(counting(names.size()),
+                [&](size_t k) { return Agreement::between(names[k], actual[k], expected[k], maxError_); });
+}
+
+std::optional<Culprit> CulpritSearch::find(const std::vector<Agreement>& outputs) const {
+  const std::vector<ModelExcerpts::Step>& steps = excerpts_.steps();
+  std::vector<Agreement> differing = outputs;
+  for (std::vector<size_t> cuts = counting(1, steps.size()); !cuts.empty();) {
+    const auto middle = cuts.begin() + (std::ssize(cuts) / 2);
+    try {
+      const std::vector<Agreement> values = compareAfter(*middle);
+      if (std::ranges::all_of(values, &Agreement::holds)) {
+        cuts.erase(cuts.begin(), middle + 1);
+      } else {
+        cuts.erase(middle, cuts.end());
+        differing = values;
+      }
+    } catch (const UserError&) {
+      // A model cannot end everywhere: not on a sequence, for one.
+      cuts.erase(middle);
+    }
+  }
+  for (size_t position = 0; position < steps.size(); ++position) {
+    for (const Agreement& value : differing) {
+      if (!value.holds() && contains(steps[position].writes, value.name))
+        return Culprit{steps[position], position, value};
+    }
+  }
+  return std::nullopt;
+}
+
+void CulpritSearch::saveCase(const Culprit& culprit, const fs::path& folder) const {
+  const auto& [name, type, reads, writes] = culprit.node;
+  NamedTensors values = reference_.inputs();
+  const auto computed = filtered(concatenated(reads, writes), [&](const auto& each) { return !values.contains(each); });
+  const fs::path prefix = scratch_.path() / "prefix.onnx";
+  excerpts_.writePrefix(culprit.position + 1, computed, prefix);
+  const std::vector<Tensor> results = reference_.run(prefix, computed);
+  for (size_t k = 0; k < computed.size(); ++k) values[computed[k]] = results[k];
+
+  const fs::path destination = (fs::absolute(folder) / "").lexically_normal().parent_path();
+  fs::create_directories(destination.parent_path());
+  const TemporaryFolder staging(destination.parent_path());
+  const fs::path staged = staging.path() / "case";
+  for (const auto& [role, names] : {std::pair("input_", reads), std::pair("output_", writes)}) {
+    for (size_t k = 0; k < names.size(); ++k) {
+      writeFile(staged / "test_data_set_0" / text(role, k, ".pb"), encodeTensorProto(values.at(names[k]), names[k]));
+    }
+  }
+  excerpts_.writeStep(culprit.position, values, staged / "model.onnx");
+  fs::rename(staged, destination);
+}
+
+}  // namespace ingot::cli
