@@ -25,7 +25,7 @@ class Classifier:
 
 CLASSIFIERS = {
     "resnet50": Classifier("resnet50", "a1_in1k", size=("height", "width"), branch_ends=(".bn3",)),
-    "mobilenetv2": Classifier("mobilenetv2_100", "ra_in1k"),
+    "mobilenetv2": Classifier("mobilenetv2_100", "ra_in1k", branch_ends=(".1.bn3", ".2.bn3", ".3.bn3")),
     "convnext_tiny": Classifier("convnext_tiny", "in12k_ft_in1k"),
 }
 

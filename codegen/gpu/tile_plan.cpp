@@ -91,8 +91,7 @@ double stepCycles(const TilePlan& plan) {
       static_cast<double>(((plan.rows * plan.across) + (plan.columns * plan.down)) * plan.depth) * size;
   if (plan.engine == kThread) {
     // Loads take their turns among the multiply-adds, and threads of a warp share much of what they read.
-    return std::max(
-        {(products + (reread / 8) + fetched) / 110, reread / 2 / kScratchBytesPerCycle, fetched / kCacheBytesPerCycle});
+    return (products / 128) + (reread / 4 / kScratchBytesPerCycle) + (fetched / 40);
   }
   const double productsPerCycle = (plan.engine == kWarpgroup ? 7600 : 4400) / size;
   return std::max(
