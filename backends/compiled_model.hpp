@@ -11,12 +11,19 @@ namespace ingot {
 
 /// Machine code for a schedule's kernels. It has no undefined symbols and exports one, the table
 ///
-///     struct { uint64_t fingerprint; uint64_t count; KernelFunction kernels[count]; }
+///     struct { uint64_t fingerprint; uint64_t count; KernelFunction kernels[variants][count]; }
 ///
 /// where a KernelFunction runs tasks [first, last) and returns 0 or a fault:
 ///
 ///     int32_t (*)(void* const* buffers, const int64_t* scalars, int64_t first, int64_t last, void* scratch)
 struct CpuCode {
+  struct Variant {
+    std::string cpu;
+    /// The instruction sets that it needs, by LLVM's names: of sse4.2, avx, avx2, fma, f16c, bmi, bmi2, lzcnt, movbe,
+    /// avx512f, avx512bw, avx512cd, avx512dq and avx512vl.
+    std::vector<std::string> features;
+  };
+
   /// The contents of an object file, and of a shared object linked from it.
   std::string object;
   std::string sharedObject;
@@ -24,10 +31,8 @@ struct CpuCode {
   /// A hash of the kernels, which ties a schedule to its code.
   uint64_t fingerprint = 0;
   std::string triple;
-  std::string cpu;
-  /// The instruction sets that it needs, by LLVM's names: of sse4.2, avx, avx2, fma, f16c, bmi, bmi2, lzcnt, movbe,
-  /// avx512f, avx512bw, avx512cd, avx512dq and avx512vl.
-  std::vector<std::string> features;
+  /// A processor runs the first that it can.
+  std::vector<Variant> variants;
 };
 
 /// Kernels as text, which the device's driver compiles. See `printOpenCl` and `compileToPtx` for how they are called.

@@ -11,6 +11,11 @@ install(RUNTIME_DEPENDENCY_SET libraries DESTINATION ${private}
 
 install(TARGETS ingot_python_runtime LIBRARY DESTINATION ${module})
 install(DIRECTORY tools/python/ingot/ DESTINATION ${module} PATTERN __pycache__ EXCLUDE)
+install(DIRECTORY runtime_stub/include runtime_stub/runtime DESTINATION share/ingot)
+include(CMakePackageConfigHelpers)
+write_basic_package_version_file(lib/cmake/Ingot/IngotConfigVersion.cmake COMPATIBILITY SameMinorVersion ARCH_INDEPENDENT)
+configure_file(cmake/IngotConfig.cmake lib/cmake/Ingot/IngotConfig.cmake COPYONLY)
+install(DIRECTORY ${PROJECT_BINARY_DIR}/lib/cmake DESTINATION lib)
 install(FILES README.md DESTINATION share/doc/ingot)
 install(DIRECTORY docs DESTINATION share/doc/ingot)
 
@@ -26,6 +31,14 @@ string(CONFIGURE [[
   endif()
 ]] finish @ONLY)
 install(CODE "${finish}")
+
+# With these, find_package takes the build folder for an installation.
+file(MAKE_DIRECTORY ${PROJECT_BINARY_DIR}/share)
+file(CREATE_LINK ${PROJECT_SOURCE_DIR}/runtime_stub ${PROJECT_BINARY_DIR}/share/ingot SYMBOLIC)
+
+foreach(file METADATA WHEEL entry_points.txt)
+  configure_file(tools/python/wheel/${file} wheel/ingot-${PROJECT_VERSION}.dist-info/${file} @ONLY)
+endforeach()
 
 set(CPACK_GENERATOR TGZ)
 set(CPACK_PACKAGE_FILE_NAME ingot-${PROJECT_VERSION}-linux-${CMAKE_SYSTEM_PROCESSOR})

@@ -76,24 +76,29 @@ llvm::Function* define(llvm::Module& module, const kernel::Kernel& kernel, const
 
 }  // namespace
 
-CpuCode compileForCpu(const std::vector<kernel::Kernel>& kernels, const CpuTarget& target, const std::string& name) {
-  CpuCode code{.tableSymbol = name + "_ingot_kernels",
-               .triple = target.triple,
-               .cpu = target.level,
-               .features = target.features};
-  const LlvmMachine machine(target.triple, target.level);
+CpuCode compileForCpu(const std::vector<kernel::Kernels>& kernels, const std::vector<CpuTarget>& targets,
+                      const std::string& name) {
+  CpuCode code{.tableSymbol = name + "_ingot_kernels", .triple = targets.back().triple};
+  const LlvmMachine machine(code.triple, targets.back().level);
   llvm::LLVMContext context;
   context.setDiscardValueNames(true);
   llvm::Module module(name, context);
   machine.prepare(llvm::wrap(&module));
 
-  std::vector<llvm::Constant*> table(2);
-  for (size_t k = 0; k < kernels.size(); ++k) {
-    table.push_back(define(module, kernels[k], text(name, "_kernel_", k), target));
-    code.fingerprint = llvm::xxh3_64bits(text(code.fingerprint, kernels[k]));
+  const size_t count = std::ranges::max(kernels, {}, &kernel::Kernels::size).size();
+  std::vector<llvm::Constant*> table(2 + (targets.size() * count),
+                                     llvm::Constant::getNullValue(llvm::PointerType::get(context, 0)));
+  for (size_t variant = 0; variant < targets.size(); ++variant) {
+    const CpuTarget& target = targets[variant];
+    code.variants.push_back({target.level, target.features});
+    for (size_t k = 0; k < kernels[variant].size(); ++k) {
+      const size_t number = (variant * count) + k;
+      table[2 + number] = define(module, kernels[variant][k], text(name, "_kernel_", number), target);
+      code.fingerprint = llvm::xxh3_64bits(text(code.fingerprint, target.level, kernels[variant][k]));
+    }
   }
   table[0] = llvm::ConstantInt::get(llvm::Type::getInt64Ty(context), code.fingerprint);
-  table[1] = llvm::ConstantInt::get(llvm::Type::getInt64Ty(context), kernels.size());
+  table[1] = llvm::ConstantInt::get(llvm::Type::getInt64Ty(context), count);
   llvm::Constant* const contents = llvm::ConstantStruct::getAnon(context, table);
   llvm::GlobalVariable* const symbol = module.getOrInsertGlobal(code.tableSymbol, contents->getType());
   symbol->setInitializer(contents);

@@ -5,7 +5,9 @@
 
 namespace ingot {
 
-/// `name` is a C identifier, and the prefix of the table's symbol.
-CpuCode compileForCpu(const std::vector<kernel::Kernel>& kernels, const CpuTarget& target, const std::string& name);
+/// There are kernels for each target, and the last target asks least of a processor. `name` is a C identifier, and the
+/// prefix of the table's symbol.
+CpuCode compileForCpu(const std::vector<kernel::Kernels>& kernels, const std::vector<CpuTarget>& targets,
+                      const std::string& name);
 
 }  // namespace ingot

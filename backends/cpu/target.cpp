@@ -6,6 +6,8 @@
 #include <llvm/TargetParser/Triple.h>
 #include <llvm/TargetParser/X86TargetParser.h>
 
+#include <ranges>
+
 #include "compiler/support/error.hpp"
 #include "compiler/support/sequences.hpp"
 
@@ -84,6 +86,18 @@ CpuTarget CpuTarget::named(const std::string& triple, const std::string& cpu) {
     throw UserError(text("unknown AArch64 processor ", quote(cpu)), "leave out --cpu, or pass one such as cortex-a76");
   }
   return {wanted.str(), "generic", cpu.empty() ? "generic" : cpu, {}, {.vectorBytes = 16, .vectorRegisters = 32}};
+}
+
+std::vector<CpuTarget> CpuTarget::listed(const std::string& triple, const std::string& cpus) {
+  if (cpus.empty()) return {named(triple, cpus)};
+  std::vector<CpuTarget> targets;
+  for (const auto part : std::views::split(cpus, ',')) {
+    if (part.empty()) throw UserError(text("--cpu ", quote(cpus), " has an empty name"));
+    const CpuTarget target = named(triple, {part.begin(), part.end()});
+    if (std::ranges::count(targets, target.level, &CpuTarget::level) == 0) targets.push_back(target);
+  }
+  std::ranges::sort(targets, std::greater(), [](const CpuTarget& target) { return target.features.size(); });
+  return targets;
 }
 
 }  // namespace ingot

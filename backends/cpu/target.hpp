@@ -16,6 +16,8 @@ struct CpuTarget {
 
   /// Empty names mean this machine.
   static CpuTarget named(const std::string& triple, const std::string& cpu);
+  /// One for each level among names with commas between, the highest first.
+  static std::vector<CpuTarget> listed(const std::string& triple, const std::string& cpus);
 };
 
 }  // namespace ingot

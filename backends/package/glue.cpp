@@ -157,6 +157,11 @@ std::string describeDimensions(const Manifest& manifest) {
   for (const Manifest::Dimension& dimension : manifest.dimensions) {
     lines += text("//     ", printable(dimension.name), ": ", describeBounds(dimension), '\n');
   }
+  if (!manifest.states.empty())
+    lines += "//\n// Each session keeps these between calls; see its reset, rewind and length:\n";
+  for (const Manifest::State& state : manifest.states) {
+    lines += text("//     \"", printable(state.input.name), "\": ", printable(describeType(state.input)), '\n');
+  }
   return lines;
 }
 

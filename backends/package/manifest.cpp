@@ -24,6 +24,16 @@ Manifest::Port describePort(const Port& port) {
   return described;
 }
 
+Manifest::State describeState(const State& state, const Schedule& schedule) {
+  const auto firstSize = [&](Expr size) {
+    const bool isFed =
+        std::ranges::any_of(schedule.inputs, [&](const Port& input) { return contains(input.shape, size); });
+    return sizeOf(isFed ? size : size.bounds().lo);
+  };
+  return {describePort(state.input), state.output.name, mapped(state.input.shape, firstSize),
+          state.input.buffer == state.output.buffer};
+}
+
 std::vector<Manifest::Dimension> describeDimensions(const Schedule& schedule) {
   std::vector<Manifest::Dimension> dimensions;
   Exprs seen;
@@ -57,9 +67,12 @@ int64_t exampleArenaBytes(const Schedule& schedule, const std::vector<Manifest::
 Manifest::Code describeCode(const CpuCode& code, const std::string& name, const PackageOptions& /*options*/) {
   // The dynamic loader knows a library by its path, so a process that loads a recompiled package needs a new one.
   const std::string fingerprint = text(std::hex, std::setfill('0'), std::setw(16), code.fingerprint);
+  const auto describeVariant = [&](const CpuCode::Variant& variant) {
+    return Manifest::Module{variant.cpu, variant.features, text("kernels/", name, '-', fingerprint, ".so")};
+  };
   return {.triple = code.triple,
           .fingerprint = code.fingerprint,
-          .modules = {{code.cpu, code.features, text("kernels/", name, '-', fingerprint, ".so")}},
+          .modules = mapped(code.variants, describeVariant),
           .symbol = code.tableSymbol,
           .object = text("kernels/", name, ".o")};
 }
@@ -94,6 +107,7 @@ Manifest describePackage(const CompiledModel& model, const PackageOptions& optio
       .dimensions = describeDimensions(schedule),
       .inputs = mapped(schedule.inputs, describePort),
       .outputs = mapped(schedule.outputs, describePort)};
+  for (const State& state : schedule.states) manifest.states.push_back(describeState(state, schedule));
   if (options.embed) {
     manifest.embedding = {.object = text("kernels/", model.name, "-data.o"),
                           .scheduleSymbol = text("ingot_", model.name, "_schedule"),

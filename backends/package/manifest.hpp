@@ -35,6 +35,14 @@ struct Manifest {
     std::optional<Size> indexLimit;
   };
 
+  struct State {
+    Port input;
+    std::string output;
+    /// What the first call finds, as zeros.
+    std::vector<Size> firstShape;
+    bool inPlace = false;
+  };
+
   /// One launch.
   struct Kernel {
     std::string id;
@@ -84,6 +92,7 @@ struct Manifest {
   std::vector<Dimension> dimensions;
   std::vector<Port> inputs;
   std::vector<Port> outputs;
+  std::vector<State> states;
   std::vector<Kernel> kernels;
   int64_t weightBytes = 0;
   /// With every dimension at its example size.

@@ -50,6 +50,17 @@ Manifest::Port readPort(const Json& json) {
   return port;
 }
 
+Json writeState(const Manifest::State& state) {
+  Json json = writePort(state.input);
+  json.update(
+      {{"output", state.output}, {"first_shape", mapped(state.firstShape, writeSize)}, {"in_place", state.inPlace}});
+  return json;
+}
+
+Manifest::State readState(const Json& json) {
+  return {readPort(json), json.at("output"), mapped(json.at("first_shape"), readSize), json.at("in_place")};
+}
+
 Json writeKernel(const Manifest::Kernel& kernel) {
   Json options = Json::object();
   for (const auto& [name, value] : kernel.options) options[name] = value;
@@ -109,6 +120,7 @@ Manifest fromJson(const Json& json) {
           .dimensions = mapped(json.at("dimensions"), readDimension),
           .inputs = mapped(json.at("inputs"), readPort),
           .outputs = mapped(json.at("outputs"), readPort),
+          .states = mapped(json.at("states"), readState),
           .kernels = mapped(json.at("kernels"), readKernel),
           .weightBytes = json.at("memory").at("weight_bytes"),
           .arenaBytes = json.at("memory").at("arena_bytes")};
@@ -127,6 +139,7 @@ std::string toJson(const Manifest& manifest) {
                      {"dimensions", mapped(manifest.dimensions, writeDimension)},
                      {"inputs", mapped(manifest.inputs, writePort)},
                      {"outputs", mapped(manifest.outputs, writePort)},
+                     {"states", mapped(manifest.states, writeState)},
                      {"memory", {{"weight_bytes", manifest.weightBytes}, {"arena_bytes", manifest.arenaBytes}}},
                      {"kernels", mapped(manifest.kernels, writeKernel)}};
   return json.dump(2, ' ', false, Json::error_handler_t::replace) + '\n';

@@ -59,9 +59,11 @@ class Encoder {
   std::string finish(const Manifest::Code& code, const std::filesystem::path& folder, const WeightsLayout& weights) {
     format::Root root{};
     root.weightsTrailer = weights.trailer;
-    root.symbols = storeSymbols();
-    root.inputs = storePorts(schedule_.inputs, Region::Input);
-    root.outputs = storePorts(schedule_.outputs, Region::Output);
+    const auto inputs = concatenated(schedule_.inputs, mapped(schedule_.states, std::mem_fn(&State::input)));
+    root.symbols = storeSymbols(inputs);
+    root.inputs = storePorts(inputs);
+    root.outputs = storePorts(concatenated(schedule_.outputs, mapped(schedule_.states, std::mem_fn(&State::output))));
+    root.states = storeStates();
     root.arena = storeArena();
     const Steps& steps = schedule_.steps;
     const auto afterChecks =
@@ -125,7 +127,7 @@ class Encoder {
   }
 
   /// Comes before any other use of the program, so that the symbols get the first slots.
-  format::List<format::Symbol> storeSymbols() {
+  format::List<format::Symbol> storeSymbols(const std::vector<Port>& inputs) {
     std::vector<format::Symbol> records;
     const auto declare = [&](Expr symbol, uint32_t input, uint32_t axis) {
       invariant(symbol.atom() != nullptr && symbol.atom()->kind == AtomKind::Symbol, "only symbols can be bound");
@@ -133,11 +135,14 @@ class Encoder {
       program_.slotOf(symbol);
       records.push_back({store(text(symbol)), input, axis, symbol.bounds().lo, symbol.bounds().hi});
     };
-    for (size_t input = 0; input < schedule_.inputs.size(); ++input) {
-      const Shape& shape = schedule_.inputs[input].shape;
+    for (size_t input = 0; input < inputs.size(); ++input) {
+      const Shape& shape = inputs[input].shape;
       for (size_t axis = 0; axis < shape.size(); ++axis) {
         if (!shape[axis].isConstant()) declare(shape[axis], narrow(input), narrow(axis));
       }
+    }
+    for (const State& state : schedule_.states) {
+      if (state.capacity && !state.capacity->isConstant()) declare(*state.capacity, format::kNone, format::kNone);
     }
     forEachStep(schedule_.steps, [&](const Step& step) {
       Exprs bound;
@@ -155,11 +160,18 @@ class Encoder {
     }));
   }
 
-  format::List<format::Port> storePorts(const std::vector<Port>& ports, Region region) {
-    return storeList(mapped(counting(ports.size()), [&](size_t position) {
-      const Port& port = ports[position];
-      const Buffer& buffer = schedule_.buffers.at(port.buffer);
-      invariant(buffer.region == region && buffer.position == position, "a port needs a buffer of its own");
+  format::List<format::State> storeStates() {
+    return storeList(mapped(schedule_.states, [&](const State& state) {
+      invariant(
+          !state.capacity || (state.axis && state.input.buffer == state.output.buffer && !state.output.sizedDuringCall),
+          "a state with a capacity has one buffer, and a length that the inputs' shapes decide");
+      return format::State{state.axis ? narrow(*state.axis) : format::kNone,
+                           state.capacity ? slotOf(*state.capacity) : format::kNone, state.survivesRewind};
+    }));
+  }
+
+  format::List<format::Port> storePorts(const std::vector<Port>& ports) {
+    return storeList(mapped(ports, [&](const Port& port) {
       invariant(port.shape.size() <= INGOT_MAX_RANK, "a port has too many axes for the C API");
       const size_t elementBytes = byteSize(port.dtype);
       return format::Port{.name = store(port.name),

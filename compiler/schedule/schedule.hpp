@@ -155,9 +155,25 @@ struct Port {
   std::optional<Expr> indexLimit;
 };
 
+/// A tensor that stays in the session: each call's output is the next one's input. It starts as zeros.
+///
+/// If the two ports have one buffer, kernels update it in place. Otherwise the runtime has two blocks change places.
+struct State {
+  Port input;
+  Port output;
+  /// The axis to which a call appends.
+  std::optional<size_t> axis;
+  /// For appending in place: the size that the buffer's layout has along that axis. It is a constant, or a symbol of
+  /// its own that the runtime binds. Entries past the length are zeros, or what was there before a rewind.
+  std::optional<Expr> capacity;
+  /// Whether shortening the axis, or leaving it alone if it has none, gives its value at an earlier length.
+  bool survivesRewind = false;
+};
+
 struct Schedule {
   std::vector<Port> inputs;
   std::vector<Port> outputs;
+  std::vector<State> states;
   std::vector<Buffer> buffers;
   /// The arena's buffers, each after those that it lies above.
   std::vector<BufferId> arenaOrder;

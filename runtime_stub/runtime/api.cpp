@@ -106,10 +106,6 @@ ingot_status transfer(ingot_session* session, const void* from, void* to, size_t
   });
 }
 
-const ingot_port* portAt(const std::vector<ingot_port>& ports, size_t position) {
-  return position < ports.size() ? &ports[position] : nullptr;
-}
-
 }  // namespace
 
 const char* ingot_last_error() { return failureMessage(); }
@@ -125,20 +121,16 @@ ingot_status ingot_model_load(const ingot_model_options* options, ingot_model** 
 
 void ingot_model_release(ingot_model* model) { delete model; }
 
-size_t ingot_model_input_count(const ingot_model* model) {
-  return model != nullptr ? model->model->inputs().size() : 0;
-}
+size_t ingot_model_input_count(const ingot_model* model) { return model != nullptr ? model->model->inputCount() : 0; }
 
-size_t ingot_model_output_count(const ingot_model* model) {
-  return model != nullptr ? model->model->outputs().size() : 0;
-}
+size_t ingot_model_output_count(const ingot_model* model) { return model != nullptr ? model->model->outputCount() : 0; }
 
 const ingot_port* ingot_model_input(const ingot_model* model, size_t position) {
-  return model != nullptr ? portAt(model->model->inputs(), position) : nullptr;
+  return position < ingot_model_input_count(model) ? &model->model->inputs()[position] : nullptr;
 }
 
 const ingot_port* ingot_model_output(const ingot_model* model, size_t position) {
-  return model != nullptr ? portAt(model->model->outputs(), position) : nullptr;
+  return position < ingot_model_output_count(model) ? &model->model->outputs()[position] : nullptr;
 }
 
 const ingot_device* ingot_model_device(const ingot_model* model) {
@@ -184,16 +176,23 @@ int32_t ingot_session_threads(const ingot_session* session) {
 ingot_status ingot_session_run(ingot_session* session, const ingot_tensor* inputs, size_t input_count,
                                ingot_tensor* outputs, size_t output_count) {
   return withQueue(session, [&](Session& held) {
-    held.enqueue(tensorsOf(inputs, input_count, "inputs"), tensorsOf(outputs, output_count, "outputs"));
-    held.queue().finish();
+    held.run(tensorsOf(inputs, input_count, "inputs"), tensorsOf(outputs, output_count, "outputs"), true);
   });
 }
 
 ingot_status ingot_session_enqueue(ingot_session* session, const ingot_tensor* inputs, size_t input_count,
                                    ingot_tensor* outputs, size_t output_count) {
   return withQueue(session, [&](Session& held) {
-    held.enqueue(tensorsOf(inputs, input_count, "inputs"), tensorsOf(outputs, output_count, "outputs"));
+    held.run(tensorsOf(inputs, input_count, "inputs"), tensorsOf(outputs, output_count, "outputs"), false);
   });
+}
+
+int64_t ingot_session_length(const ingot_session* session) {
+  return session != nullptr ? session->session.length() : 0;
+}
+
+ingot_status ingot_session_rewind(ingot_session* session, int64_t length) {
+  return withQueue(session, [&](Session& held) { held.rewind(length); });
 }
 
 ingot_status ingot_session_wait(ingot_session* session) {

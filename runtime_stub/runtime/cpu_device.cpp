@@ -42,7 +42,7 @@ class CpuDevice : public Device {
     const bool isLinked = options.kernels != nullptr;
     const ingot_kernel_table* table = isLinked ? options.kernels : openSharedObject(options.folder);
     requireOwnKernels(*table, isLinked);
-    kernels_ = reinterpret_cast<const KernelFunction*>(table + 1);
+    kernels_ = reinterpret_cast<const KernelFunction*>(table + 1) + (moduleNumber() * table->count);
   }
 
   Address allocate(int64_t bytes, format::Storage storage, const void* contents) const override {

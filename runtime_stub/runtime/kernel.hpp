@@ -11,7 +11,8 @@ using KernelFunction = int32_t (*)(void* const* buffers, const int64_t* scalars,
 
 }  // namespace ingot::runtime_v1
 
-/// `count` KernelFunctions follow it. For a GPU, `count` modules do, each as text that a zero byte ends.
+/// `count` KernelFunctions follow it for each module. For a GPU, `count` modules do, each as text that a zero byte
+/// ends.
 struct ingot_kernel_table {
   uint64_t fingerprint;
   uint64_t count;

@@ -19,6 +19,9 @@ class Model {
   const Device& device() const { return *device_; }
   /// By buffer. Only those of weights are set.
   const std::vector<Address>& addresses() const { return addresses_; }
+  /// How many the caller sees. Those of states follow.
+  uint32_t inputCount() const { return schedule_.root().inputs.count - schedule_.root().states.count; }
+  uint32_t outputCount() const { return schedule_.root().outputs.count - schedule_.root().states.count; }
   const std::vector<ingot_port>& inputs() const { return inputs_; }
   const std::vector<ingot_port>& outputs() const { return outputs_; }
 

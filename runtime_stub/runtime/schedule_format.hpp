@@ -81,6 +81,15 @@ struct Port {
   uint32_t sizedDuringCall;
 };
 
+/// A tensor that stays in the session. Its ports have one buffer if kernels update it in place.
+struct State {
+  /// To which a call appends, or kNone.
+  uint32_t axis;
+  /// The size of that axis in the buffer's layout, or kNone if the buffer is dense. The runtime binds a symbol.
+  Slot capacity;
+  uint32_t survivesRewind;
+};
+
 /// An image has four channels, and its texels hold the elements in order, row after row.
 enum class Storage : uint32_t { Buffer, FloatImage, HalfImage };
 
@@ -214,8 +223,10 @@ struct Root {
   WeightsTrailer weightsTrailer;
   List<Symbol> symbols;
   List<Instruction> program;
+  /// Each ends with one port for each state.
   List<Port> inputs;
   List<Port> outputs;
+  List<State> states;
   List<Weight> weights;
   List<Placement> arena;
   /// The checks that need only the inputs' shapes. They run before any memory is laid out.

@@ -28,11 +28,12 @@ Session::Session(std::shared_ptr<const Model> model, const ingot_session_options
       blocks_(root_.bufferCount),
       spares_(root_.outputs.count),
       hostCopies_(root_.outputs.count),
+      kept_(root_.states.count),
       values_(root_.mostOperands) {}
 
 void Session::inferShapes(Inputs inputs, Outputs outputs) {
   bindShapes(inputs);
-  requireCount("outputs", outputs.count, root_.outputs.count);
+  requireCount("outputs", outputs.count, model_->outputCount());
   for (size_t k = 0; k < outputs.count; ++k) {
     const format::Port& port = schedule_[root_.outputs][k];
     if (port.sizedDuringCall == 0) {
@@ -45,19 +46,22 @@ void Session::inferShapes(Inputs inputs, Outputs outputs) {
   }
 }
 
-void Session::enqueue(Inputs inputs, Outputs outputs) {
+void Session::run(Inputs inputs, Outputs outputs, bool mustWait) {
   bindShapes(inputs);
-  requireCount("outputs", outputs.count, root_.outputs.count);
+  requireCount("outputs", outputs.count, model_->outputCount());
   for (size_t k = 0; k < inputs.count; ++k) bindData(schedule_[root_.inputs][k], inputs[k]);
+  placeStates();
   for (size_t k = 0; k < outputs.count; ++k) placeOutput(k, outputs);
   if (!arenaIsLaidOut_) layOutArena();
   replay(root_.steps);
+  checkNewStates();
   deliverOutputs(outputs);
 
   bool involvesHost = device_.isHost();
   for (size_t k = 0; k < inputs.count; ++k) involvesHost |= !isOnGpu(inputs[k]);
   for (size_t k = 0; k < outputs.count; ++k) involvesHost |= !isOnGpu(outputs[k]);
-  involvesHost ? queue_->finish() : queue_->submit();
+  mustWait || involvesHost ? queue_->finish() : queue_->submit();
+  keepNewStates();
 }
 
 int64_t Session::arenaBytes(Inputs inputs) {
@@ -80,10 +84,12 @@ void Session::setArena(void* arena, size_t bytes) {
 }
 
 void Session::bindShapes(Inputs inputs) {
-  requireCount("inputs", inputs.count, root_.inputs.count);
+  requireCount("inputs", inputs.count, model_->inputCount());
   for (uint32_t k = 0; k < inputs.count; ++k) bindShape(k, inputs[k]);
+  bindStateShapes();
   sizes_.update();
   replay(root_.shapeChecks);
+  bindCapacities();
 }
 
 int64_t Session::startInArena(const format::Placement& placement) const {

@@ -37,12 +37,33 @@ class Session {
   const Device& device() const { return device_; }
   Queue& queue() { return *queue_; }
   void inferShapes(Inputs inputs, Outputs outputs);
-  /// Leaves work in the queue only if every tensor is on a GPU.
-  void enqueue(Inputs inputs, Outputs outputs);
+  /// Leaves work in the queue only if it need not wait and every tensor is on a GPU.
+  void run(Inputs inputs, Outputs outputs, bool mustWait);
+  int64_t length() const;
+  void rewind(int64_t length);
   int64_t arenaBytes(Inputs inputs);
   void setArena(void* arena, size_t bytes);
 
  private:
+  /// What the session knows of a state.
+  struct Kept {
+    int64_t shape[INGOT_MAX_RANK];
+    int64_t capacity;
+  };
+  struct StateView {
+    const format::State& layout;
+    const format::Port& input;
+    const format::Port& output;
+    /// Among the inputs.
+    uint32_t position;
+    Kept& kept;
+  };
+  /// A state as rows, each a run of entries along its axis.
+  struct Rows {
+    int64_t count;
+    int64_t entryBytes;
+  };
+
   // session.cpp: the course of a call.
   void bindShapes(Inputs inputs);
   int64_t startInArena(const format::Placement& placement) const;
@@ -65,6 +86,18 @@ class Session {
   bool kernelsReach(const ingot_tensor& tensor) const;
   void requireUsable(const char* role, const format::Port& port, const ingot_tensor& tensor, int64_t bytes) const;
   bool overlapsAnInput(Address address, int64_t bytes) const;
+
+  // state.cpp: what stays between calls.
+  StateView stateAt(uint32_t number);
+  static Rows rowsOf(const StateView& state);
+  void bindStateShapes();
+  void bindCapacities();
+  void requireKeepable(const StateView& state) const;
+  void fillWithZeros(Address address, int64_t bytes);
+  void repackState(const StateView& state, int64_t length, int64_t capacity);
+  void placeStates();
+  void checkNewStates();
+  void keepNewStates();
 
   // replay.cpp: the steps.
   void replay(format::List<format::Step> steps);
@@ -97,6 +130,10 @@ class Session {
   void* givenArena_ = nullptr;
   size_t givenArenaBytes_ = 0;
   bool arenaIsLaidOut_ = false;
+
+  std::vector<Kept> kept_;
+  bool hasState_ = false;
+  Block zeros_;
 
   /// What a step is about to give to symbols.
   std::vector<int64_t> values_;

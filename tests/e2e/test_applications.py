@@ -1,5 +1,6 @@
 """A package, moved elsewhere, builds into programs with only CMake and the system's compiler."""
 
+import json
 import os
 import platform
 import re
@@ -10,7 +11,7 @@ import onnx
 import pytest
 
 import ingot
-from tests.support.command import DIGITS, SYSTEM_FIRST, cli, execute, refusal
+from tests.support.command import DIGITS, INGOT, SYSTEM_FIRST, cli, execute, refusal, report
 
 SAMPLES = DIGITS.with_name("samples.txt")
 TOOLCHAINS = {"gcc": ("gcc", "g++"), "clang": ("clang", "clang++")}
@@ -92,9 +93,23 @@ def test_a_program_needs_only_the_c_and_cpp_libraries(programs):
     assert set(needed) <= {"libc", "libm", "libdl", "libpthread", "libgcc_s", "libstdc++", "ld"}
 
 
-def test_a_stripped_program_with_the_whole_runtime_is_small(programs, tmp_path):
+def test_the_runtime_adds_under_64_kilobytes_to_a_program(programs, tmp_path):
+    system("c++", "-xc++", "-", "-s", "-o", tmp_path / "empty", input="int main() {}")
     system("strip", programs / "c_api", "-o", tmp_path / "stripped")
-    assert (tmp_path / "stripped").stat().st_size < 100_000
+    assert (tmp_path / "stripped").stat().st_size - (tmp_path / "empty").stat().st_size < 64_000
+
+
+def test_the_generated_header_is_the_golden_one(tmp_path):
+    package = ingot.compile(
+        DIGITS,
+        tmp_path / "package",
+        cpu="x86-64-v3",
+        dims={"batch": (1, 64)},
+        flags=["--triple=x86_64-linux-gnu"],
+    )
+    assert (package / "include/digits.hpp").read_text() == Path(__file__).with_name(
+        "digits.hpp.golden"
+    ).read_text()
 
 
 def test_any_tensor_name_gives_a_harmless_field(tmp_path):
@@ -127,3 +142,14 @@ def test_a_package_for_missing_instructions_says_so(programs, tmp_path):
         "valgrind", "--tool=none", "--quiet", programs / "read_digits", package, SAMPLES, status=1
     )
     assert "needs instructions that this processor lacks (avx512f" in result.stderr
+
+
+@pytest.mark.skipif(platform.machine() != "x86_64", reason="the levels are those of x86-64")
+def test_a_package_for_several_processors_runs_the_best_that_a_machine_allows(tmp_path):
+    package = ingot.compile(DIGITS, tmp_path / "package", cpu="x86-64-v3,x86-64-v4,x86-64-v2")
+    command = [INGOT, "bench", package, "--size=batch=3", "--seconds=0.001", "--threads=1", "--json"]
+    native = json.loads(execute(*command, "--vs=onnxruntime", "--vs-model", DIGITS).stdout)
+    assert native["module"] == report("inspect", DIGITS)["code"]["modules"][0]["name"]
+    lowest = ingot.compile(DIGITS, tmp_path / "lowest", cpu="x86-64-v2")
+    simulated = json.loads(system("valgrind", "--tool=none", "--quiet", *command, "--vs", lowest).stdout)
+    assert simulated["module"] == "x86-64-v3"

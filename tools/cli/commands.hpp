@@ -24,10 +24,11 @@ class UsageError : public std::runtime_error {
 struct ModelArguments {
   std::filesystem::path path;
   std::optional<std::string> name;
-  /// The values of --dim, --shape, --const and --option, as written.
+  /// The values of --dim, --shape, --const, --state and --option, as written.
   std::vector<std::string> dimensions;
   std::vector<std::string> shapes;
   std::vector<std::string> constants;
+  std::vector<std::string> states;
   std::vector<std::string> kernelOptions;
   CompileOptions options;
   /// Those of the compile flags that the command line has.

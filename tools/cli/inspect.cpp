@@ -19,6 +19,11 @@ Row portRow(const Manifest::Port& port) {
   return {quote(port.name), describeType(port), port.sizedDuringCall ? "sized by the inputs' values" : ""};
 }
 
+Row stateRow(const Manifest::State& state) {
+  return {quote(state.input.name), describeType(state.input), "from " + quote(state.output),
+          state.inPlace ? "in place" : "copied"};
+}
+
 Row dimensionRow(const Manifest::Dimension& dimension) { return {quote(dimension.name), describeBounds(dimension)}; }
 
 Row kernelRow(const Manifest::Kernel& kernel) {
@@ -36,6 +41,7 @@ void print(const Manifest& manifest, bool listKernels) {
             << manifest.code.triple << '\n';
   printSection("inputs", mapped(manifest.inputs, portRow), "lll");
   printSection("outputs", mapped(manifest.outputs, portRow), "lll");
+  printSection("state", mapped(manifest.states, stateRow), "llll");
   printSection("free dimensions", mapped(manifest.dimensions, dimensionRow), "ll");
   const std::string launches = counted(manifest.kernels.size(), "launch", "launches");
   if (listKernels) {

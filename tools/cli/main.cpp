@@ -33,7 +33,8 @@ void addCompileFlags(CLI::App& command, ModelArguments& model) {
   addChoice(group, "--target", options.target,
             {{"cpu", Target::Cpu}, {"opencl", Target::OpenCl}, {"cuda", Target::Cuda}},
             "Where the kernels run; default: cpu");
-  group.add_option("--cpu", options.cpu, "The processor, as LLVM names it; default: this one")->type_name("NAME");
+  group.add_option("--cpu", options.cpu, "Processors, as LLVM names them; default: this one")
+      ->type_name("NAME[,NAME...]");
   group.add_option("--triple", options.triple, "The target triple; default: this machine's")->type_name("TRIPLE");
   group.add_option("--gpu", options.gpu, "The newest NVIDIA architecture to serve; default: sm_90")->type_name("sm_NN");
   group.add_flag("--opencl-images", options.openClImages, "Keep weights and activations in images, for mobile GPUs");
@@ -45,6 +46,8 @@ void addCompileFlags(CLI::App& command, ModelArguments& model) {
   addRepeatable(group, "--dim", model.dimensions, "NAME=N|NAME=LO:HI", "Pin or bound a named dimension");
   addRepeatable(group, "--shape", model.shapes, "INPUT=1,3,h,w", "Set or rename an input's dimensions");
   addRepeatable(group, "--const", model.constants, "INPUT=FILE", "Make an input a constant");
+  addRepeatable(group, "--state", model.states, "IN=OUT", "Keep an output in the session, as the next call's input");
+  group.add_flag("--kv-cache", options.kvCache, "Do that for a decoder's caches, found by their names");
   group.add_option("--dump", options.dumpFolder, "Write the IR after each pass")->type_name("DIR");
   group.add_flag("--verify", options.verify, "Check the IR after each pass, and a package's weights");
   addRepeatable(group, "--option", model.kernelOptions, "NAME=N",

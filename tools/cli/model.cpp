@@ -43,6 +43,10 @@ ImportOptions importOptionsOf(const ModelArguments& model) {
 CompileOptions compileOptionsOf(const ModelArguments& model) {
   CompileOptions options = model.options;
   options.name = nameOf(model);
+  for (const std::string& argument : model.states) {
+    const Assignment state("--state", argument, Assignment::SplitAt::First);
+    options.states.emplace_back(state.name(), state.value());
+  }
   for (const std::string& argument : model.kernelOptions) {
     const Assignment option("--option", argument);
     addOnce(options.forcedOptions, "--option", option.name(), option.size());

@@ -4,6 +4,7 @@
 
 #include "compiler/support/sequences.hpp"
 #include "compiler/support/text.hpp"
+#include "tools/cli/report.hpp"
 #include "tools/host/comparison.hpp"
 
 namespace ingot::cli {
@@ -39,6 +40,14 @@ Reference::Reference(std::filesystem::path model, const ImportOptions& importOpt
     if (bounds.lo == bounds.hi) options_.pinnedDimensions[name] = bounds.lo;
   }
   for (size_t k = 0; k < inputs.size(); ++k) inputs_[session.manifest().inputs[k].name] = inputs[k];
+  const Json sizes = sizesJson(session.manifest(), inputs);
+  const auto valueOf = [&](const Manifest::Size& size) {
+    return std::holds_alternative<int64_t>(size) ? std::get<int64_t>(size)
+                                                 : sizes.at(std::get<std::string>(size)).get<int64_t>();
+  };
+  for (const Manifest::State& state : session.manifest().states) {
+    inputs_[state.input.name] = Tensor(state.input.dtype, mapped(state.firstShape, valueOf));
+  }
 }
 
 std::vector<Tensor> Reference::run(const std::filesystem::path& model,

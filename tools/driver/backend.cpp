@@ -21,18 +21,20 @@ Backend::Generate generatorFor(const Gpu& gpu) {
   };
 }
 
-Backend cpuBackend(const CompileOptions& options) {
-  const CpuTarget target = CpuTarget::named(options.triple, options.cpu);
-  const auto generate = [target](const Group& group, const FusedGraph& fused, const kernel::Chooser& chooser) {
+Backend::Generate generatorFor(const CpuTarget& target) {
+  return [target](const Group& group, const FusedGraph& fused, const kernel::Chooser& chooser) {
     return kernel::cpu::generate(group, fused, target.processor, chooser);
   };
-  return {OperandAccess::InPlace, {generate}, [target, name = options.name](const auto& kernels) {
-            return compileForCpu(kernels[0], target, name);
-          }};
+}
+
+Backend cpuBackend(const CompileOptions& options) {
+  const std::vector<CpuTarget> targets = CpuTarget::listed(options.triple, options.cpu);
+  return {OperandAccess::InPlace, mapped(targets, [](const CpuTarget& target) { return generatorFor(target); }),
+          [targets, name = options.name](const auto& kernels) { return compileForCpu(kernels, targets, name); }};
 }
 
 Backend openClBackend() {
-  return {OperandAccess::ByTiles, {generatorFor({Architecture::OpenCl})}, [](const auto& kernels) {
+  return {OperandAccess::ByTiles, {generatorFor(Gpu{Architecture::OpenCl})}, [](const auto& kernels) {
             return GpuCode{GpuCode::Api::OpenCl, {{"opencl", printOpenCl(kernels[0])}}};
           }};
 }

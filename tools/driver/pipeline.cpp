@@ -13,6 +13,7 @@
 #include "compiler/support/sequences.hpp"
 #include "compiler/support/text.hpp"
 #include "tools/driver/backend.hpp"
+#include "tools/driver/cache_names.hpp"
 
 namespace ingot {
 namespace {
@@ -64,6 +65,7 @@ kernel::Chooser chooserFor(const CompileOptions& options) {
 
 LoweredModel lowerGraph(const Graph& imported, const CompileOptions& options) {
   const Backend backend = backendFor(options);
+  const auto states = options.kvCache ? concatenated(findCaches(imported), options.states) : options.states;
   Observer observer(options);
   Graph graph = observer.after("import", imported);
   // Attention is matched while its matmuls are still as the model wrote them.
@@ -87,6 +89,7 @@ LoweredModel lowerGraph(const Graph& imported, const CompileOptions& options) {
       return planned;
     });
   });
+  separateStates(model.schedule, states);
   if (options.openClImages) placeInImages(model.schedule, model.kernels.front());
   for (size_t processor = 0; processor < model.kernels.size(); ++processor) {
     shareEqualKernels(model.schedule, processor, model.kernels[processor]);

@@ -8,6 +8,7 @@
 #include "backends/compiled_model.hpp"
 #include "codegen/ir/kernel.hpp"
 #include "compiler/passes/precision.hpp"
+#include "compiler/schedule/state.hpp"
 
 namespace ingot {
 
@@ -24,6 +25,9 @@ struct CompileOptions {
   std::string gpu;
   bool openClImages = false;
   Precision precision = Precision::Full;
+  std::vector<StateNames> states;
+  /// Whether to add the states that have the usual names of a decoder's caches.
+  bool kvCache = false;
   /// Where to write the IR after each pass.
   std::optional<std::filesystem::path> dumpFolder;
   /// Whether to check the IR after each pass.

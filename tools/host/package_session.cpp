@@ -93,6 +93,7 @@ void PackageSession::bind(const std::vector<Tensor>& inputs) {
 }
 
 void PackageSession::repeat() {
+  if (!manifest_.states.empty()) require(ingot_session_rewind(session_.get(), 0));
   require(ingot_session_run(session_.get(), inputs_.data(), inputs_.size(), outputs_.data(), outputs_.size()));
 }
 

@@ -29,7 +29,8 @@ class DeviceError : public UserError {
   using UserError::UserError;
 };
 
-/// A loaded package with one session. A failure of the runtime is a UserError with its message.
+/// A loaded package with one session, which each call finds without state. A failure of the runtime is a UserError with
+/// its message.
 class PackageSession {
  public:
   using LaunchObserver = std::function<void(const ingot_launch_event&)>;

@@ -36,6 +36,8 @@
 #define ingot_session_set_queue ingot_v1_session_set_queue
 #define ingot_session_write ingot_v1_session_write
 #define ingot_session_read ingot_v1_session_read
+#define ingot_session_length ingot_v1_session_length
+#define ingot_session_rewind ingot_v1_session_rewind
 
 #ifdef __cplusplus
 extern "C" {
@@ -235,6 +237,12 @@ ingot_status ingot_session_set_queue(ingot_session* session, void* queue);
 /* Copy from the host to a buffer on the device, and back, after the work in the session's queue. Both wait. */
 ingot_status ingot_session_write(ingot_session* session, const void* from, void* to, size_t bytes);
 ingot_status ingot_session_read(ingot_session* session, const void* from, void* to, size_t bytes);
+
+/* State is the tensors that --state and --kv-cache keep in the session. They are neither inputs nor outputs, and a call
+ * that fails leaves them as they were. Their length is the size of the axis that calls append to, or 0. */
+int64_t ingot_session_length(const ingot_session* session);
+/* Goes back to the state at an earlier length. Length 0 resets all state, also any that does not grow. */
+ingot_status ingot_session_rewind(ingot_session* session, int64_t length);
 
 /* Checks the inputs' types and shapes, and sets the outputs', without running or touching any data. Every size of an
  * output whose shape depends on the inputs' values is INGOT_UNKNOWN_SIZE. */

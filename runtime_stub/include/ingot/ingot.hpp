@@ -138,6 +138,11 @@ class SessionBase {
   Status setArena(void* arena, std::size_t bytes) {
     return status_.ok() ? Status(ingot_session_set_arena(handle(), arena, bytes)) : status_;
   }
+  /// For a model with state. See ingot_session_length.
+  std::int64_t length() const { return ingot_session_length(handle()); }
+  Status rewind(std::int64_t length) { return status_.ok() ? Status(ingot_session_rewind(handle(), length)) : status_; }
+  Status reset() { return rewind(0); }
+
   /// Has later calls use your CUstream or cl_command_queue. See ingot_session_set_queue.
   Status setQueue(void* queue) { return status_.ok() ? Status(ingot_session_set_queue(handle(), queue)) : status_; }
   /// Until the calls that were enqueued have finished.

@@ -25,13 +25,16 @@ def compile(
     dims: Mapping[str, int | tuple[int, int]] | None = None,
     shapes: Mapping[str, Sequence[int | str]] | None = None,
     constants: Mapping[str, ArrayLike] | None = None,
+    states: Mapping[str, str] | None = None,
+    kv_cache: bool = False,
     embed: bool = False,
     flags: Sequence[str] = (),
 ) -> Path:
     """Writes a package, as `ingot compile` does, and gives its path.
 
     `model` is an ONNX file or the contents of one. `dims` pins named dimensions, or bounds them with a pair;
-    `shapes` replaces inputs' shapes; `constants` fixes inputs' values. `flags` are any others of the command.
+    `shapes` replaces inputs' shapes; `constants` fixes inputs' values; `states` maps inputs to the
+    outputs that become them. `flags` are any others of the command.
     """
     valued = {"target": target, "cpu": cpu, "gpu": gpu, "compute": compute, "name": name}
     arguments = [f"--{flag}={value}" for flag, value in valued.items() if value is not None]
@@ -39,6 +42,9 @@ def compile(
         arguments.append(f"--dim={dimension}={':'.join(map(str, np.atleast_1d(size)))}")
     for input_name, shape in (shapes or {}).items():
         arguments.append(f"--shape={input_name}={','.join(map(str, shape))}")
+    arguments += [f"--state={source}={result}" for source, result in (states or {}).items()]
+    if kv_cache:
+        arguments.append("--kv-cache")
     if embed:
         arguments.append("--embed")
 

@@ -44,13 +44,10 @@ class Runtime:
         self.is_gpu = device_type != dlpack.CPU
         self.is_cuda = device_type == dlpack.CUDA
         self.lock = threading.Lock()
-        self._options = c.SessionOptions(threads=threads)
-        self.restart()
-
-    def restart(self) -> None:
-        with self.lock:
-            self.session = Handle(c.session_create, c.session_release, self.model, self._options)
-            self.stream: int | None = None
+        self.session = Handle(
+            c.session_create, c.session_release, self.model, c.SessionOptions(threads=threads)
+        )
+        self.stream: int | None = None
 
     def stream_for(self, given: int | None) -> int | None:
         """None stands for the session's own."""

@@ -150,9 +150,20 @@ class Session:
         """A copy in the memory of the session's device."""
         return _upload(self._runtime, array)
 
+    @property
+    def length(self) -> int:
+        """How many entries calls have appended to the state: for a decoder, the tokens that it has seen."""
+        with self._runtime.lock:
+            return int(c.session_length(self._runtime.session))
+
+    def rewind(self, length: int) -> None:
+        """Goes back to the state at an earlier length."""
+        with self._runtime.lock:
+            c.session_rewind(self._runtime.session, length)
+
     def reset(self) -> None:
-        """Forgets whatever earlier calls left in the session."""
-        self._runtime.restart()
+        """Forgets the state that earlier calls left in the session."""
+        self.rewind(0)
 
 
 def _upload(runtime: Runtime, value: ArrayLike) -> DeviceArray:
