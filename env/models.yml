@@ -10,4 +10,6 @@ dependencies:
   - transformers
   - huggingface_hub
   - onnx
+  - onnxruntime=*=*cpu*
+  - pip
   - scikit-learn

@@ -17,6 +17,6 @@ def staged(path: Path) -> Iterator[Path]:
     path.parent.mkdir(parents=True, exist_ok=True)
     # Beside the target, because a rename is atomic only within one file system.
     with tempfile.TemporaryDirectory(dir=path.parent, prefix=".partial-") as directory:
-        scratch = Path(directory) / "model"
+        scratch = Path(directory) / "model.onnx"
         yield scratch
         scratch.replace(path)

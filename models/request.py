@@ -2,8 +2,11 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Literal
+
+from .cache import default_directory
 
 Exporter = Literal["torchscript", "dynamo"]
 
@@ -13,6 +16,7 @@ class Request:
     name: str
     seeded: bool
     exporter: Exporter | None  # None asks for the publisher's own ONNX file.
+    cache: Path = field(default_factory=default_directory)
 
 
 class RecipeError(Exception):

@@ -1,12 +1,10 @@
 """The core five against ONNX Runtime. One package of each serves every size."""
 
-import shutil
-
 import numpy as np
 import pytest
 
-from tests.support.command import ROOT, execute, report
-from tests.support.models import Pair, assert_close, normal
+from tests.support.command import report
+from tests.support.models import assert_close, normal
 
 RECIPE_FLAGS = {
     "published": [],
@@ -17,13 +15,8 @@ every_export = pytest.mark.parametrize("export", RECIPE_FLAGS)
 
 
 @pytest.fixture
-def load(export, tmp_path):
-    def pair_of(name):
-        model = execute(ROOT / "dev", "model", name, *RECIPE_FLAGS[export]).stdout.strip()
-        return Pair(model, tmp_path / "package")
-
-    yield pair_of
-    shutil.rmtree(tmp_path / "package", ignore_errors=True)
+def load(load, export):
+    return lambda name: load(name, *RECIPE_FLAGS[export])
 
 
 def tokens(batch, length):

@@ -1,18 +1,8 @@
 """Other people's exports against ONNX Runtime. One package of each serves every size."""
 
-import shutil
-
 import numpy as np
-import pytest
 
-from tests.support.command import ROOT, execute
-from tests.support.models import Pair, normal
-
-
-@pytest.fixture
-def load(tmp_path):
-    yield lambda name: Pair(execute(ROOT / "dev", "model", name).stdout.strip(), tmp_path / "package")
-    shutil.rmtree(tmp_path / "package", ignore_errors=True)
+from tests.support.models import normal
 
 
 def strokes(batch, height, width):

@@ -5,6 +5,7 @@ import onnx
 import onnxruntime
 
 import ingot
+from tests.support.command import ROOT, execute
 
 MAX_ERROR = 1e-4
 
@@ -20,6 +21,11 @@ def write_model(path, graph, **weights):
         model.graph.initializer.append(onnx.numpy_helper.from_array(np.asarray(value), name))
     onnx.save(model, path)
     return path
+
+
+def recipe(name, *flags):
+    """The path of a model of models/."""
+    return execute(ROOT / "dev", "model", name, *flags).stdout.strip()
 
 
 def reference_session(model):

@@ -78,6 +78,7 @@ struct BenchArguments {
   std::optional<std::string> peer;
   std::optional<std::filesystem::path> peerModel;
   std::optional<std::string> onnxRuntimeLibrary;
+  std::optional<double> maxError;
   double seconds = 2;
   bool kernels = false;
   bool json = false;

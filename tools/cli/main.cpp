@@ -83,6 +83,11 @@ void addOnnxRuntime(CLI::App& command, std::optional<std::string>& library) {
   command.add_option("--onnxruntime", library, "ONNX Runtime's shared library")->type_name("PATH");
 }
 
+void addMaxError(CLI::App& command, std::optional<double>& maxError) {
+  command.add_option("--max-error", maxError, "The relative norm of error to allow; default: 1e-4 in float32")
+      ->check(CLI::NonNegativeNumber);
+}
+
 void declare(CLI::App& command, CompileArguments& arguments) {
   addModel(command, arguments.model, "model", "An ONNX file");
   command.add_option("-o,--output", arguments.output, "The package's folder")->type_name("PKG")->required();
@@ -100,9 +105,7 @@ void declare(CLI::App& command, CheckArguments& arguments) {
   addModel(command, arguments.model, "model", "An ONNX file");
   addInputs(command, arguments.inputs);
   addOnnxRuntime(command, arguments.onnxRuntimeLibrary);
-  command
-      .add_option("--max-error", arguments.maxError, "The relative norm of error to allow; default: 1e-4 in float32")
-      ->check(CLI::NonNegativeNumber);
+  addMaxError(command, arguments.maxError);
   command.add_option("--save-case", arguments.caseFolder, "Write the first node that differs as a test case")
       ->type_name("DIR");
 }
@@ -116,6 +119,7 @@ void declare(CLI::App& command, BenchArguments& arguments) {
       ->type_name("MODEL")
       ->needs(peer);
   addOnnxRuntime(command, arguments.onnxRuntimeLibrary);
+  addMaxError(command, arguments.maxError);
   command.add_option("--seconds", arguments.seconds, "How long to time each engine; default: 2")
       ->check(CLI::PositiveNumber);
   command.add_flag("--kernels", arguments.kernels, "Time each launch too");

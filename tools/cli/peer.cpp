@@ -59,7 +59,7 @@ void checkPeerFlags(const BenchArguments& arguments) {
 
 Peer openPeer(const BenchArguments& arguments, const ImportOptions& options, const PackageSession& ours,
               const std::vector<Tensor>& inputs, const std::vector<Tensor>& outputs) {
-  const std::optional<double> maxError = allowedError(ours.manifest());
+  const std::optional<double> maxError = arguments.maxError ? arguments.maxError : allowedError(ours.manifest());
   if (arguments.peer != kOnnxRuntime)
     return openPackage(*arguments.peer, arguments.inputs.session, inputs, outputs, maxError);
   const std::filesystem::path model = arguments.peerModel.value_or(arguments.model.path);

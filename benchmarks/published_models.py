@@ -1,0 +1,65 @@
+"""Prints a table of the published and quantised models' speed beside ONNX Runtime's, with free shapes."""
+
+import argparse
+import json
+import tempfile
+from pathlib import Path
+
+import numpy as np
+from core_models import INGOT, ROOT, THREADS, race_cells, run
+from numpy.typing import ArrayLike
+
+RANDOM = np.random.default_rng(0)
+TOKENS = RANDOM.integers(1000, 30000, (1, 128))
+# Two engines round a quantised model's ties differently, and later layers spread the difference.
+MAX_QUANTIZED_ERROR = 0.2
+
+
+def noise(*shape: int) -> ArrayLike:
+    return RANDOM.standard_normal(shape, np.float32) * 0.3
+
+
+# Each model's inputs, in its own order.
+WORKLOADS: dict[str, list[ArrayLike]] = {
+    "silero_vad": [noise(1, 576), np.zeros((2, 1, 128), np.float32), 16000],
+    "ocr_detection": [noise(1, 3, 640, 640)],
+    "ocr_recognition": [noise(1, 3, 48, 320)],
+    "piper": [RANDOM.integers(14, 100, (1, 100)), [100], np.array([0, 1, 0], np.float32)],
+    "vit_base": [noise(1, 3, 224, 224)],
+    "whisper_tiny_encoder": [noise(1, 80, 3000)],
+    "resnet50_int8": [noise(1, 3, 224, 224)],
+    "minilm_int8": [TOKENS, np.ones_like(TOKENS), np.zeros_like(TOKENS)],
+}
+
+
+def measure(name: str, seconds: float, scratch: Path) -> list[str]:
+    model = run(ROOT / "dev", "model", name)[0].strip()
+    run(INGOT, "compile", model, "-o", scratch / "package")
+    files = [scratch / f"{k}.npy" for k in range(len(WORKLOADS[name]))]
+    for file, values in zip(files, WORKLOADS[name], strict=True):
+        np.save(file, values)
+    flags = ["--json", "--vs=onnxruntime", f"--vs-model={model}", f"--seconds={seconds}"]
+    flags += [f"--max-error={MAX_QUANTIZED_ERROR}"] * name.endswith("int8")
+    races = [
+        json.loads(run(INGOT, "bench", scratch / "package", *files, *flags, f"--threads={threads}")[0])
+        for threads in THREADS
+    ]
+    return [name, *(cell for race in races for cell in race_cells(race)), f"{races[0]['error']:.0e}"]
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--models", nargs="+", choices=WORKLOADS, default=WORKLOADS, help="default: all")
+    parser.add_argument("--seconds", type=float, default=2, help="for each engine in each race (default: 2)")
+    arguments = parser.parse_args()
+    print(
+        "| Model | 1 thread: ours / theirs, ms | Speedup | 2 threads: ours / theirs, ms | Speedup | Error |"
+    )
+    print("| --- |" + " --: |" * 5)
+    for name in arguments.models:
+        with tempfile.TemporaryDirectory(prefix="ingot-") as scratch:
+            print("|", " | ".join(measure(name, arguments.seconds, Path(scratch))), "|", flush=True)
+
+
+if __name__ == "__main__":
+    main()

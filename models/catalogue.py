@@ -1,0 +1,54 @@
+"""The recipes by name, and the files that they leave in the cache."""
+
+import importlib
+from dataclasses import dataclass
+from pathlib import Path
+
+from . import cache, published
+from .request import Exporter, Request
+
+
+@dataclass(frozen=True)
+class Recipe:
+    module: str  # Has write(request, path). Imported late, so a cache hit does not load PyTorch.
+    default_exporter: Exporter | None = "torchscript"
+
+
+RECIPES = {
+    "resnet50": Recipe("vision"),
+    "mobilenetv2": Recipe("vision"),
+    "convnext_tiny": Recipe("vision"),
+    "minilm": Recipe("bert", default_exporter=None),
+    "bert_base": Recipe("bert"),
+    "driving": Recipe("driving"),
+    "gpt2": Recipe("gpt2"),
+    "vit_base": Recipe("vit"),
+    "whisper_tiny_encoder": Recipe("whisper"),
+    "whisper_tiny_decoder": Recipe("whisper_decoder"),
+    "gpt2_optimized": Recipe("gpt2_optimized"),
+    "smollm2": Recipe("smollm2"),
+    "world_model": Recipe("world_model"),
+    "resnet50_int8": Recipe("quantized"),
+    "minilm_int8": Recipe("quantized", default_exporter=None),
+    "smollm2_int4": Recipe("quantized"),
+    **dict.fromkeys(published.SOURCES, Recipe("published", default_exporter=None)),
+}
+
+
+def default_exporter(name: str, seeded: bool) -> Exporter | None:
+    return "torchscript" if seeded else RECIPES[name].default_exporter
+
+
+def file_name(request: Request) -> str:
+    stem = f"{request.name}-seeded" if request.seeded else request.name
+    if request.exporter != default_exporter(request.name, request.seeded):
+        stem += f"-{request.exporter}"
+    return f"{stem}.onnx"
+
+
+def obtain(request: Request) -> Path:
+    path = request.cache / file_name(request)
+    if not path.is_file():
+        with cache.staged(path) as scratch:
+            importlib.import_module(f".{RECIPES[request.name].module}", __package__).write(request, scratch)
+    return path
