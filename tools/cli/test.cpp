@@ -12,6 +12,8 @@ namespace ingot::cli {
 namespace fs = std::filesystem;
 namespace {
 
+constexpr size_t kProgressStep = 200;
+
 const char* nameOf(Verdict verdict) {
   constexpr const char* kNames[] = {"passed", "passed with constants", "refused", "wrong", "crashed"};
   return kNames[static_cast<size_t>(verdict)];
@@ -59,9 +61,12 @@ ExitStatus test(const TestArguments& arguments) {
                                             : passedWithConstants);
     entries.push_back(
         {{"name", name}, {"result", nameOf(outcome.verdict)}, {"expected", expected}, {"detail", outcome.detail}});
+    if ((k + 1) % kProgressStep == 0)
+      std::cerr << k + 1 << " of " << cases.size() << " cases, " << surprises << " failed\n";
     if (arguments.json || expected) return;
     std::cout << name << ": " << nameOf(outcome.verdict) << ": "
-              << (passes ? "take it off the list of expected failures" : outcome.detail) << '\n';
+              << (passes ? "take it off the list of expected failures" : outcome.detail) << '\n'
+              << std::flush;
   });
 
   if (arguments.json) {

@@ -77,9 +77,13 @@ class CaseRun {
     for (const std::string& name : constants_) options.constants[name] = readInputs(dataSets[0]).at(name);
     writePackage(compileModel(model_, options), package_);
     // A cache of programs that run once would only fill the disk.
-    PackageSession session(package_, {arguments_.session.threads, arguments_.session.device, ""});
+    const auto session = std::make_shared<PackageSession>(
+        package_, SessionOptions{arguments_.session.threads, arguments_.session.device, ""});
+    // While one session lives, a driver keeps the pools that the next one's small buffers come from.
+    static std::shared_ptr<PackageSession> latest;
+    if (session->device().target != INGOT_CPU) latest = session;
     for (const fs::path& dataSet : dataSets) {
-      if (const auto fault = findFault(session, dataSet)) return {Verdict::Wrong, *fault};
+      if (const auto fault = findFault(*session, dataSet)) return {Verdict::Wrong, *fault};
     }
     return {};
   }

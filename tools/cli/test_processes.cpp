@@ -1,15 +1,16 @@
 #include "tools/cli/test_processes.hpp"
 
+#include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include <atomic>
 #include <csignal>
 #include <cstring>
-#include <deque>
 #include <fstream>
 #include <iostream>
-#include <map>
+#include <thread>
 
 #include "backends/package/files.hpp"
 #include "compiler/support/error.hpp"
@@ -18,40 +19,61 @@ namespace ingot::cli {
 namespace fs = std::filesystem;
 namespace {
 
-/// Starting a GPU's driver takes longer than most cases do, so a process runs several.
-constexpr size_t kCasesForEachDriver = 48;
+constexpr size_t kNoCase = SIZE_MAX;
 
-/// Cases [first, last), which one process runs in order.
-struct Batch {
-  size_t first;
-  size_t last;
+/// Memory that the parent and its children share.
+struct Board {
+  std::atomic<size_t> nextCase;
+  /// By job.
+  std::atomic<size_t> currentCase[INGOT_MAX_THREADS];
 };
 
-/// A child leaves each case's verdict, as one byte, and then the detail in a file.
+std::shared_ptr<Board> newBoard() {
+  void* const memory = mmap(nullptr, sizeof(Board), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+  if (memory == MAP_FAILED) throw std::bad_alloc();
+  return {new (memory) Board, [](Board* board) { munmap(board, sizeof *board); }};
+}
+
 fs::path outcomeFile(const fs::path& scratch, size_t number) { return scratch / text(number, ".outcome"); }
 
-pid_t start(const std::vector<fs::path>& cases, Batch batch, const fs::path& scratch, const TestArguments& arguments) {
+/// The verdict, as one byte, and then the detail. The file appears whole.
+void writeOutcome(const fs::path& file, const Outcome& outcome) {
+  const fs::path partial = file.string() + ".part";
+  std::ofstream(partial) << static_cast<char>(outcome.verdict) << outcome.detail;
+  fs::rename(partial, file);
+}
+
+/// Starting a GPU's driver takes longer than most cases do, so there a process goes on to the next case. It stops after
+/// a kernel that goes wrong, which may leave the driver unusable.
+void work(const std::vector<fs::path>& cases, Board& board, int job, const fs::path& scratch,
+          const TestArguments& arguments) noexcept {
+  const Target target = arguments.model.options.target;
+  // NVIDIA's driver would have the processes queue for its cache, to store programs that never run again.
+  setenv("CUDA_CACHE_DISABLE", "1", 0);
+  for (size_t k = 0; (k = board.currentCase[job] = board.nextCase++) < cases.size();) {
+    alarm(arguments.timeoutSeconds);
+    const Outcome outcome = runCase(cases[k], scratch / text(k), arguments);
+    fs::remove_all(scratch / text(k));
+    writeOutcome(outcomeFile(scratch, k), outcome);
+    if (outcome.verdict > Verdict::Refused || (target != Target::Cuda && target != Target::OpenCl)) return;
+  }
+}
+
+pid_t start(const std::function<void()>& action) {
   std::cout.flush();
   const pid_t child = fork();
   if (child < 0) throw UserError(text("cannot start a process: ", std::strerror(errno)), "pass a smaller --jobs");
   if (child > 0) return child;
   // Only the parent hears interrupts.
   prctl(PR_SET_PDEATHSIG, SIGKILL);
-  for (size_t k = batch.first; k < batch.last; ++k) {
-    alarm(arguments.timeoutSeconds);
-    const Outcome outcome = runCase(cases[k], scratch / text(k), arguments);
-    std::ofstream(outcomeFile(scratch, k)) << static_cast<char>(outcome.verdict) << outcome.detail;
-    // A kernel that goes wrong may leave the driver unusable.
-    if (outcome.verdict > Verdict::Refused) break;
-    std::error_code ignored;
-    fs::remove_all(scratch / text(k), ignored);
-  }
+  action();
   std::_Exit(0);
 }
 
 std::optional<Outcome> readOutcome(const fs::path& file) {
-  const std::string record = fs::exists(file) ? readFile(file) : "";
-  if (record.empty()) return std::nullopt;
+  if (!fs::exists(file)) return std::nullopt;
+  const std::string record = readFile(file);
+  if (record.empty()) throw UserError(text(file.string(), ": cannot write"));
   return Outcome{static_cast<Verdict>(record.front()), record.substr(1)};
 }
 
@@ -60,36 +82,29 @@ Outcome crashWith(int status) {
   return {Verdict::Crashed, WTERMSIG(status) == SIGALRM ? "it ran out of time" : strsignal(WTERMSIG(status))};
 }
 
-std::deque<Batch> divide(size_t count, const TestArguments& arguments) {
-  const bool opensDriver = arguments.model.options.target != Target::Cpu;
-  const size_t size = opensDriver ? std::clamp<size_t>(count / arguments.jobs, 1, kCasesForEachDriver) : 1;
-  std::deque<Batch> batches;
-  for (size_t first = 0; first < count; first += size) batches.push_back({first, std::min(first + size, count)});
-  return batches;
-}
-
 }  // namespace
 
 void runInProcesses(const std::vector<fs::path>& cases, const TestArguments& arguments,
                     const std::function<void(size_t, const Outcome&)>& report) {
   const TemporaryFolder scratch;
-  std::deque<Batch> waiting = divide(cases.size(), arguments);
-  std::map<pid_t, Batch> running;
-  std::vector<std::optional<Outcome>> outcomes(cases.size());
+  const std::shared_ptr<Board> board = newBoard();
+  std::vector<pid_t> children(arguments.jobs);
   for (size_t reported = 0; reported < cases.size();) {
-    for (; !waiting.empty() && std::ssize(running) < arguments.jobs; waiting.pop_front()) {
-      running[start(cases, waiting.front(), scratch.path(), arguments)] = waiting.front();
+    for (int job = 0; job < arguments.jobs; ++job) {
+      if (int status = 0; children[job] != 0 && waitpid(children[job], &status, WNOHANG) > 0) {
+        children[job] = 0;
+        const fs::path file = outcomeFile(scratch.path(), board->currentCase[job]);
+        if (board->currentCase[job] < cases.size() && !fs::exists(file)) writeOutcome(file, crashWith(status));
+      }
+      if (children[job] != 0 || board->nextCase >= cases.size()) continue;
+      board->currentCase[job] = kNoCase;
+      children[job] = start([&] { work(cases, *board, job, scratch.path(), arguments); });
     }
-    int status = 0;
-    const auto ended = running.extract(wait(&status));
-    invariant(!ended.empty(), "only the cases' processes are children");
-    Batch rest = ended.mapped();
-    for (bool wentOn = true; wentOn && rest.first < rest.last; ++rest.first) {
-      outcomes[rest.first] = readOutcome(outcomeFile(scratch.path(), rest.first)).value_or(crashWith(status));
-      wentOn = outcomes[rest.first]->verdict <= Verdict::Refused;
-    }
-    if (rest.first < rest.last) waiting.push_front(rest);
-    for (; reported < cases.size() && outcomes[reported]; ++reported) report(reported, *outcomes[reported]);
+    while (const auto outcome = readOutcome(outcomeFile(scratch.path(), reported))) report(reported++, *outcome);
+    std::this_thread::sleep_for(std::chrono::milliseconds(2));
+  }
+  for (const pid_t child : children) {
+    if (child != 0) waitpid(child, nullptr, 0);
   }
 }
 
