@@ -104,6 +104,18 @@ void Elements::storeAll(bool perRow) {
   });
 }
 
+std::optional<StoredElement> traceToMemory(const Context& context, Value value, Index index,
+                                                            Expr mask) {
+  for (; !context.fused().isLoaded(value, context.group()); value = value.input(0)) {
+    if (isWidening(value)) continue;
+    const auto* view = value.as<op::View>();
+    if (view == nullptr || (view->mask != 1 && view->fill.bits != 0)) return std::nullopt;
+    mask = both(mask, substituteIndices(view->mask, index));
+    index = substituteIndices(view->index, index);
+  }
+  return StoredElement{value, index, mask};
+}
+
 std::optional<Source> sourceOf(const Context& context, Value value, const Index& index) {
   if (value.as<op::Constant>()) return std::nullopt;
   if (context.fused().isLoaded(value, context.group())) return Source{context.offsetOf(value, index)};

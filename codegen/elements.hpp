@@ -54,6 +54,15 @@ class Elements {
   std::unordered_map<Value, Val> known_;
 };
 
+/// The element of a stored value or a constant that `value[index]` is, under views and widenings. It is 0 where the mask
+/// is false.
+struct StoredElement {
+  Value value;
+  Index index;
+  Expr mask;
+};
+std::optional<StoredElement> traceToMemory(const Context& context, Value value, Index index, Expr mask);
+
 /// The first load from a tensor that is not constant on the way to `value[index]`, as an offset and a mask.
 struct Source {
   Expr offset;

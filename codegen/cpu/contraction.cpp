@@ -2,20 +2,20 @@
 //
 // The left operand is read where it lies, one scalar at a time, so a convolution needs no unfolded copy. The panel is
 // packed: when compiling if it is constant, and otherwise by the task. A long sum is cut into slabs that stay in the
-// cache while every tile of the block passes over them, and meanwhile the next slab is fetched from memory.
-#include <ranges>
-
+// cache while every tile of the block passes over them, and meanwhile the next slab is fetched from memory. Narrow
+// weights are decoded in registers, or once for each slab if many tiles need them.
 #include "codegen/cpu/panel.hpp"
 #include "codegen/cpu/register_tile.hpp"
+#include "codegen/cpu/summation.hpp"
 #include "codegen/cpu/tiling.hpp"
-#include "codegen/matrix_product.hpp"
+#include "codegen/ir/math.hpp"
+#include "codegen/packed_weights.hpp"
 #include "compiler/support/sequences.hpp"
 
 namespace ingot::kernel::cpu {
 namespace {
 
 constexpr int64_t kCacheLine = 64;
-constexpr int64_t kLongestUnrolledSum = 8;
 
 class Contraction {
  public:
@@ -25,49 +25,62 @@ class Contraction {
         indexer_(context.indexer()),
         product_(context),
         type_(product_.node.types[0].dtype),
-        elementBytes_(static_cast<int64_t>(byteSize(type_))),
-        sum_(product_.sum()),
         rowCount_(product_.rows.extent()),
         columnCount_(product_.columns.extent()) {
-    const std::optional<Expr> rowStride = product_.rows.strideIn(product_.lhs.offset);
-    const bool oneAddress = rowStride && rowStride->isConstant() && product_.lhs.mask == 1;
-    tile_ = fastestTile(processor, context.lanes(), rowCount_, columnCount_, oneAddress ? 12 : 8);
-    tile_.rows = context.choose("rows", tile_.rows, {1, 2, 3, 4, 5, 6, 8});
-    tile_.vectors = context.choose("vectors", tile_.vectors, {1, 2, 3, 4});
-    width_ = tile_.vectors * context.lanes();
+    chooseTile();
+    if (PackedWeights::canHold(product_)) weights_.emplace(context, product_, formOfWeights());
+    const bool decodes = weights_ && weights_->needsDecoding();
+    decodesFirst_ = decodes && context.choose("decode first", typicalValue(rowCount_) > 2 * tile_.rows, {0, 1}) != 0;
+    const int64_t stepsPerTurn = weights_ ? weights_->stepsPerRow() : 1;
+    turnBytes_ = width_ * static_cast<int64_t>(byteSize(type_)) * (takesWords_ ? 1 : stepsPerTurn);
+    // Short steps leave the core no room to decode the loop's own instructions.
+    sum_.emplace(indexer_, product_, stepsPerTurn, processor.vectorRegisters < 32 && stepsPerTurn == 1 ? 4 : 1);
     slabDepth_ = chooseSlabDepth();
-    slabs_ = slabDepth_ == sum_.extent() ? 1 : floorDiv(sum_.extent(), slabDepth_);
+    slabs_ = slabDepth_ == sum_->turns() ? 1 : floorDiv(sum_->turns(), slabDepth_);
     tiling_ = Tiling::evenBlocks(rowCount_, tile_.rows, context.choose("block rows", preferredBlockRows(), {1, 7, 64}));
   }
 
   void write() {
-    const Expr cycles = floorDiv(min(rowCount_, tiling_.blockSize()) * tile_.vectors * sum_.extent(), 2);
+    const Expr vectors = sum_->turns() * (turnBytes_ / processor_.vectorBytes);
     const Index task = context_.tasks({product_.batch.extent(), tiling_.blocks(), ceilDiv(columnCount_, width_)},
-                                      max(cycles, sum_.extent() * tile_.vectors * 4));
-    origin_ = product_.batch.at(task[0]);
+                                      max(floorDiv(min(rowCount_, tiling_.blockSize()) * vectors, 2), vectors * 4));
+    batch_ = task[0];
     block_ = task[1];
-    firstColumn_ = task[2] * width_;
-    const Val panel = obtainPanel(task[0], task[2]);
+    panel_ = task[2];
+    origin_ = product_.batch.at(batch_);
+    if (!weights_) packRightOperand();
+    if (decodesFirst_) copy_ = context_.scratch(type_, slabDepth_ * weights_->stepsPerRow() * width_);
     if (slabs_ != 1) partialSums_ = context_.scratch(type_, tiling_.blockSize() * width_);
     indexer_.loop(slabs_, [&](Expr slab) {
-      const Val weights = indexer_.advance(panel, slab * slabDepth_ * width_);
-      forTiles(indexer_, tiling_, block_, [&](const Tile& rows) { multiply(rows, slab, weights); });
+      if (decodesFirst_) decode(slab);
+      forTiles(indexer_, tiling_, block_, [&](const Tile& rows) { multiply(rows, slab); });
     });
   }
 
  private:
-  /// A slab takes some inner dimensions whole, and an equal part of the next.
+  void chooseTile() {
+    const std::optional<Expr> rowStride = product_.rows.strideIn(product_.lhs.offset);
+    const bool oneAddress = rowStride && rowStride->isConstant() && product_.lhs.mask == 1;
+    tile_ = fastestTile(processor_, context_.lanes(), rowCount_, columnCount_, oneAddress ? 12 : 8);
+    tile_.rows = context_.choose("rows", tile_.rows, {1, 2, 3, 4, 5, 6, 8});
+    tile_.vectors = context_.choose("vectors", tile_.vectors, {1, 2, 3, 4});
+    width_ = tile_.vectors * context_.lanes();
+  }
+
+  PackedWeights::Form formOfWeights() {
+    const Value rhs = product_.node.inputs[1];
+    takesWords_ = processor_.multipliesBytes && type_ == DType::I32 && rhs.dtype() == DType::I8 && isConstant(rhs);
+    const int64_t bytes = (product_.sum().extent() * columnCount_).value() * static_cast<int64_t>(byteSize(rhs.dtype()));
+    weightsStayCached_ = bytes <= processor_.cacheBytes / 2;
+    PackedWeights::Form form{.panelWidth = width_, .inWords = takesWords_};
+    if (context_.choose("narrow", weightsStayCached_ ? 0 : 1, {0, 1}) != 0) form.narrowed = exactHalfType({rhs});
+    return form;
+  }
+
   Expr chooseSlabDepth() {
-    if (!sum_.extent().isConstant() || sum_.extent() == 0) return sum_.extent();
-    std::vector<int64_t> depths = {1};
-    for (const Dimension& dimension : product_.summed | std::views::reverse) {
-      const int64_t inner = depths.back();
-      const int64_t extent = dimension.extent().value();
-      for (int64_t parts = std::min<int64_t>(extent - 1, 1024); parts > 0; --parts) {
-        if (extent % parts == 0) depths.push_back(inner * (extent / parts));
-      }
-    }
-    const int64_t fitting = processor_.cacheBytes / 3 / (width_ * elementBytes_);
+    if (!sum_->turns().isConstant() || sum_->turns() == 0) return sum_->turns();
+    const std::vector<int64_t> depths = sum_->slabDepths();
+    const int64_t fitting = std::max(processor_.cacheBytes / 3 / turnBytes_, depths.front());
     const int64_t deepest = *std::prev(std::ranges::upper_bound(depths, fitting));
     const bool pays = deepest * 4 >= fitting && typicalValue(rowCount_) > tile_.rows;
     return context_.choose("slab depth", pays ? deepest : depths.back(), depths);
@@ -77,109 +90,102 @@ class Contraction {
     constexpr int64_t kLeastTaskCycles = 4000;
     constexpr int64_t kMostRows = 256;
     constexpr int64_t kFewestTasks = 8;
-    const int64_t depth = std::max<int64_t>(typicalValue(sum_.extent()), 1);
+    const int64_t panelBytes = std::max<int64_t>(typicalValue(sum_->turns()), 1) * turnBytes_;
     const int64_t panels = std::max<int64_t>(divideUp(typicalValue(columnCount_), width_), 1);
     // Weights that stay in the cache cost nothing to pass over again, so the rows stay in the first level instead.
-    if (isConstant(product_.node.inputs[1]) && panels * width_ * depth * elementBytes_ <= processor_.cacheBytes / 2) {
-      return roundUp(divideUp(2 * kLeastTaskCycles, depth * tile_.vectors), tile_.rows);
+    if (weightsStayCached_ && !decodesFirst_) {
+      return roundUp(divideUp(2 * kLeastTaskCycles, panelBytes / processor_.vectorBytes), tile_.rows);
     }
-    const int64_t cached = std::clamp(processor_.cacheBytes / (depth * elementBytes_), kMostRows / 2, kMostRows);
+    const int64_t cached = std::clamp(processor_.cacheBytes / (panelBytes / width_), kMostRows / 2, kMostRows);
     const int64_t blocks = divideUp(kFewestTasks, panels * std::max<int64_t>(typicalValue(product_.batch.extent()), 1));
     const int64_t shared = roundUp(divideUp(typicalValue(rowCount_), blocks), tile_.rows);
     return roundUp(rowCount_.isConstant() ? std::clamp<int64_t>(shared, 48, cached) : cached, tile_.rows);
   }
 
-  Val obtainPanel(Expr batch, Expr panel) {
-    const Value rhs = product_.node.inputs[1];
-    if (const auto packing = product_.packedRhs(sum_, product_.columns, width_)) {
-      fromMemory_ = true;
-      return indexer_.advance(context_.addressOf(*packing),
-                              (batch * ceilDiv(columnCount_, width_) + panel) * sum_.extent() * width_);
-    }
-    const Matrix matrix{rhs, sum_.extent(), columnCount_, [&](Expr row, Expr column) {
-                          return product_.rhsIndex(origin_ + sum_.at(row) + product_.columns.at(column));
+  Expr cellOf(Expr row, int64_t vector) const { return row * width_ + vector * context_.lanes() + indexer_.lane(); }
+  Val asSummand(Val factor) const { return takesWords_ ? factor : apply(ScalarOp::Cast, {factor}, type_); }
+
+  void packRightOperand() {
+    const Dimension sum = product_.sum();
+    const Matrix matrix{product_.node.inputs[1], sum.extent(), columnCount_, [&](Expr row, Expr column) {
+                          return product_.rhsIndex(origin_ + sum.at(row) + product_.columns.at(column));
                         }};
-    const Val scratch = context_.scratch(type_, panelSize(context_, matrix, tile_.vectors));
-    packPanel(context_, matrix, firstColumn_, tile_.vectors, scratch);
-    return scratch;
+    copy_ = context_.scratch(type_, panelSize(context_, matrix, tile_.vectors));
+    packPanel(context_, matrix, panel_ * width_, tile_.vectors, copy_);
   }
 
-  using Step = std::function<void(const Point& point, Expr depth)>;
+  Val weightAt(Expr slab, Expr turn, int64_t step, int64_t vector) const {
+    const Val weight = weights_->at({batch_, panel_, slab * slabDepth_ + turn, cellOf(0, vector)}, step);
+    return splat(asSummand(weight), context_.lanes());
+  }
 
-  /// Walks the part of the summed dimensions that a slab covers.
-  void forSlab(Expr slab, const Step& step) {
-    Point start{Index(product_.domain.size())};
-    if (slabs_ == 1) return forSum(product_.summed, start, 0, step);
-    std::span<const Dimension> inner = product_.summed;
-    // How many steps of the sum one position of the first inner dimension spans.
-    for (int64_t span = sum_.extent().value();; inner = inner.subspan(1)) {
-      const Dimension& outermost = inner.front();
-      const int64_t perPosition = span / outermost.extent().value();
-      const Expr first = floorDiv(mod(slab * slabDepth_, span), perPosition);
-      if (perPosition > slabDepth_.value()) {
-        start = start + outermost.at(first);
-        span = perPosition;
-        continue;
+  void decode(Expr slab) {
+    const int64_t steps = weights_->stepsPerRow();
+    indexer_.loop(slabDepth_, [&](Expr turn) {
+      for (int64_t step = 0; step < steps; ++step) {
+        for (int64_t vector = 0; vector < tile_.vectors; ++vector) {
+          store(indexer_, {copy_, cellOf(turn * steps + step, vector)}, weightAt(slab, turn, step, vector));
+        }
       }
-      const auto walk = [&](Expr k) {
-        forSum(inner.subspan(1), start + outermost.at(indexer_.alias(first + k, outermost.extent())), k, step);
-      };
-      return indexer_.loop(slabDepth_.value() / perPosition, walk, inner.size() == 1 ? unroll() : 1);
+    });
+  }
+
+  Val rightFactor(Expr slab, Expr turn, int64_t step, int64_t vector) const {
+    if (weights_ && !decodesFirst_) return weightAt(slab, turn, step, vector);
+    const Expr row = weights_ ? turn * weights_->stepsPerRow() + step : slab * slabDepth_ + turn;
+    return load(indexer_, {copy_, cellOf(row, vector), 1, true});
+  }
+
+  Val leftFactor(const Point& point) const { return Elements(context_, {}).at(product_.node.inputs[0], product_.lhsIndex(point)); }
+
+  /// A turn's bytes of the left operand, followed by zeros.
+  Val leftWord(const Point& row, const std::vector<Point>& steps) const {
+    constexpr int kBytes = PackedWeights::kBytesInDot;
+    const auto first = traceToMemory(context_, product_.node.inputs[0], product_.lhsIndex(row + steps[0]), 1);
+    if (steps.size() == kBytes && first && product_.summed.back().strideIn(product_.lhs.offset) == Expr(1) &&
+        product_.summed.back().strideIn(product_.lhs.mask) == Expr(0)) {
+      const Val bytes = loadRun(indexer_, context_.locate(first->value, first->index, first->mask), kBytes);
+      return context_.writer().pure(Op::Reinterpret, {DType::U32}, {bytes});
     }
+    Val word = convert(leftFactor(row + steps[0]), DType::U32);
+    for (int k = 1; k < std::ssize(steps); ++k) word = word | (convert(leftFactor(row + steps[k]), DType::U32) << (8 * k));
+    return word;
   }
-
-  void forSum(std::span<const Dimension> dimensions, const Point& start, Expr depth, const Step& step) {
-    if (dimensions.empty()) return step(start, depth);
-    const Expr extent = dimensions[0].extent();
-    const auto walk = [&](Expr k) {
-      forSum(dimensions.subspan(1), start + dimensions[0].at(k), depth * extent + k, step);
-    };
-    if (dimensions.size() > 1) return indexer_.loop(extent, walk);
-    if (!extent.isConstant() || extent.value() > kLongestUnrolledSum) return indexer_.loop(extent, walk, unroll());
-    for (int64_t k = 0; k < extent.value(); ++k) walk(k);
-  }
-
-  /// Short steps leave the core no room to decode the loop's own instructions.
-  int unroll() const { return processor_.vectorRegisters < 32 ? 4 : 1; }
 
   /// The whole tiles of a block each fetch their share of the next slab, which follows this one in memory. Tiles that
   /// have too little work to hide that fetch their own slab a little ahead instead.
-  void prefetch(const Tile& rows, Val weights, Expr depth) {
+  void prefetch(const Tile& rows, Expr slab, Expr turn) {
     constexpr int64_t kBytesAhead = 2048;
-    const int64_t line = kCacheLine / elementBytes_;
-    const auto fetch = [&](Val address) { context_.writer().effect(Op::Prefetch, {}, {address}, 2); };
+    const std::optional<Val> start = weights_ ? weights_->addressOf({batch_, panel_, slab * slabDepth_, 0}) : std::nullopt;
+    if (!start) return;
+    const auto elementBytes = static_cast<int64_t>(byteSize(start->type().element));
+    const int64_t line = kCacheLine / elementBytes;
+    const auto fetch = [&](Expr offset) { context_.writer().effect(Op::Prefetch, {}, {indexer_.advance(*start, offset)}, 2); };
     if (std::ssize(rows.positions) == tile_.rows && rowCount_.bounds().hi >= 2 * tile_.rows) {
       const Expr share =
           indexer_.bind(indexer_.integer(min(ceilDiv(width_, max(tiling_.wholeTilesIn(block_), 1)), line)), line + 1);
-      const Expr done = floorDiv(rows.start, tile_.rows) * slabDepth_ + depth;
-      return fetch(indexer_.advance(weights, slabDepth_ * width_ + done * share));
+      return fetch(slabDepth_ * width_ + (floorDiv(rows.start, tile_.rows) * slabDepth_ + turn) * share);
     }
-    if (rowCount_.bounds().lo >= 2 * tile_.rows) return;
-    for (int64_t column = 0; column < width_; column += line) {
-      fetch(indexer_.advance(weights, depth * width_ + column + kBytesAhead / elementBytes_));
-    }
+    if (rowCount_.bounds().lo >= 2 * tile_.rows || decodesFirst_) return;
+    for (int64_t column = 0; column < width_; column += line) fetch(turn * width_ + column + kBytesAhead / elementBytes);
   }
 
-  void multiply(const Tile& rows, Expr slab, Val weights) {
-    const int lanes = context_.lanes();
+  void multiply(const Tile& rows, Expr slab) {
     const TileShape shape{std::ssize(rows.positions), tile_.vectors};
     const auto starts = mapped(rows.positions, [&](Expr row) { return origin_ + product_.rows.at(row); });
-    const auto cellOf = [&](int64_t row, int64_t vector) { return row * width_ + vector * lanes + indexer_.lane(); };
     const auto saved = [&] { return indexer_.advance(partialSums_, rows.start * width_); };
     const RegisterTile sums(shape, [&](int64_t row, int64_t vector) {
-      if (slabs_ == 1) return splat(weights.like(0), lanes);
+      if (slabs_ == 1) return splat(context_.writer().constant({type_, 0}), context_.lanes());
       const Val earlier = addressOrZeros(indexer_.boolean(less(0, slab)), saved(), shape.rows * width_);
       return load(indexer_, {.address = earlier, .offset = cellOf(row, vector), .written = true});
     });
-    forSlab(slab, [&](const Point& step, Expr depth) {
-      if (fromMemory_) prefetch(rows, weights, depth);
-      sums.addProducts(
-          [&](int64_t row) {
-            return Elements(context_, {}).at(product_.node.inputs[0], product_.lhsIndex(starts[row] + step));
-          },
-          [&](int64_t vector) {
-            return load(indexer_, {weights, depth * width_ + cellOf(0, vector), 1, !fromMemory_});
-          });
+    sum_->forSlab(slab, slabDepth_, [&](const Summation::Turn& turn) {
+      prefetch(rows, slab, turn.number);
+      for (int64_t step = 0; step < (takesWords_ ? 1 : std::ssize(turn.steps)); ++step) {
+        sums.addProducts(
+            [&](int64_t row) { return takesWords_ ? leftWord(starts[row], turn.steps) : asSummand(leftFactor(starts[row] + turn.steps[step])); },
+            [&](int64_t vector) { return rightFactor(slab, turn.number, step, vector); });
+      }
     });
     const auto save = [&] {
       for (int64_t row = 0; row < shape.rows; ++row) {
@@ -192,7 +198,7 @@ class Contraction {
   }
 
   void finish(const std::vector<Point>& starts, const RegisterTile& sums) {
-    forPanelVectors(indexer_, firstColumn_, tile_.vectors, columnCount_, [&](const PanelVectors& vectors) {
+    forPanelVectors(indexer_, panel_ * width_, tile_.vectors, columnCount_, [&](const PanelVectors& vectors) {
       for (size_t row = 0; row < starts.size(); ++row) {
         for (const auto& [vector, lanes] : vectors) {
           Elements elements(context_, starts[row] + product_.columns.at(lanes.position, lanes.active));
@@ -208,20 +214,28 @@ class Contraction {
   Indexer& indexer_;
   MatrixProduct product_;
   DType type_;
-  int64_t elementBytes_;
-  Dimension sum_;
   Expr rowCount_;
   Expr columnCount_;
   TileShape tile_;
   int64_t width_ = 0;
+  std::optional<PackedWeights> weights_;
+  bool takesWords_ = false;
+  bool weightsStayCached_ = false;
+  bool decodesFirst_ = false;
+  std::optional<Summation> sum_;
+  /// What the tiles read of a panel in one turn.
+  int64_t turnBytes_ = 0;
+  /// In turns.
   Expr slabDepth_;
   Expr slabs_;
   Tiling tiling_;
 
-  Point origin_;
+  Expr batch_;
   Expr block_;
-  Expr firstColumn_;
-  bool fromMemory_ = false;
+  Expr panel_;
+  Point origin_;
+  /// In scratch memory: the panel of an operand that is not constant, or a decoded slab.
+  Val copy_;
   Val partialSums_;
 };
 

@@ -7,7 +7,7 @@ namespace ingot::kernel::cpu {
 Generated generate(const Group& group, const FusedGraph& fused, const Processor& processor, const Chooser& chooser) {
   // A vector holds 32-bit lanes, unless accumulators need wider ones.
   const bool wide = !group.anchors.empty() && byteSize(group.anchors[0].node->types[0].dtype) == 8;
-  Context context(group, fused, Architecture::Cpu, chooser);
+  Context context(group, fused, processor.convertsHalves ? Architecture::CpuWithHalves : Architecture::Cpu, chooser);
   context.indexer().useLanes(processor.vectorBytes / (wide ? 8 : 4));
   switch (group.kind) {
     case GroupKind::Pointwise:

@@ -9,6 +9,9 @@ namespace ingot::kernel::cpu {
 struct Processor {
   int vectorBytes = 16;
   int vectorRegisters = 16;
+  bool convertsHalves = false;
+  /// Whether it has instructions for Dot.
+  bool multipliesBytes = false;
   /// The share of a core's second-level cache that a kernel may count on.
   int64_t cacheBytes = int64_t{512} << 10;
 };

@@ -26,7 +26,8 @@ void packPanel(Context& context, const Matrix& matrix, Expr firstColumn, int64_t
   const int lanes = context.lanes();
   const bool ragged = mod(matrix.columns, vectors * lanes) != 0;
   const auto fetch = [&](Expr row, Expr column, Expr mask) {
-    return splat(Elements(context, {}).at(matrix.value, matrix.index(row, column), mask), lanes);
+    const Val element = Elements(context, {}).at(matrix.value, matrix.index(row, column), mask);
+    return splat(apply(ScalarOp::Cast, {element}, panel.type().element), lanes);
   };
   const auto put = [&](Expr row, Expr vector, Val value) {
     store(indexer, {panel, (row * vectors + vector) * lanes + indexer.lane()}, value);

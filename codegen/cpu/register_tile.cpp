@@ -19,6 +19,12 @@ double cyclesOf(TileShape tile, const Processor& processor) {
          (kLoadTax * loads);
 }
 
+/// Factors of another type than the sum's are words of bytes.
+Val plusProduct(Val sum, Val scalar, Val vector) {
+  if (vector.type().element == sum.type().element) return sum + (scalar * vector);
+  return sum.writer->pure(Op::Dot, sum.type(), {sum, splat(scalar, sum.type().lanes), vector});
+}
+
 }  // namespace
 
 TileShape fastestTile(const Processor& processor, int lanes, Expr rows, Expr columns, int64_t mostRows) {
@@ -58,7 +64,7 @@ void RegisterTile::addProducts(const Operand& left, const Operand& right) const 
     const Val scalar = left(row);
     for (int64_t vector = 0; vector < shape_.vectors; ++vector) {
       const Val before = at(row, vector);
-      before.writer->set(sums_[(row * shape_.vectors) + vector], before + (scalar * vectors[vector]));
+      before.writer->set(sums_[(row * shape_.vectors) + vector], plusProduct(before, scalar, vectors[vector]));
     }
   }
 }

@@ -9,19 +9,6 @@ namespace {
 
 constexpr int64_t kVectorBytes = 16;
 
-/// The stored value under views and widenings, the index into it, and the mask.
-std::optional<std::tuple<Value, Index, Expr>> traceToMemory(const Context& context, Value value, Index index,
-                                                            Expr mask) {
-  for (; !context.fused().isLoaded(value, context.group()); value = value.input(0)) {
-    if (isWidening(value)) continue;
-    const auto* view = value.as<op::View>();
-    if (view == nullptr || (view->mask != 1 && view->fill.bits != 0)) return std::nullopt;
-    mask = both(mask, substituteIndices(view->mask, index));
-    index = substituteIndices(view->index, index);
-  }
-  return std::tuple{value, index, mask};
-}
-
 }  // namespace
 
 Factor::Factor(GpuContext& context, Value value, Expr extent, Expr depth, Indexing index)
@@ -72,7 +59,7 @@ bool Factor::runs(bool alongDepth, int lanes) const {
   const Index index = index_(position, k);
   const auto found = traceToMemory(context_, value_, index, 1);
   const std::optional<Source> source = found
-                                           ? Source{context_.offsetOf(std::get<Value>(*found), std::get<Index>(*found))}
+                                           ? Source{context_.offsetOf(found->value, found->index)}
                                            : sourceOf(context_, value_, index);
   return source && strideOf(source->offset, lane) == Expr(1);
 }

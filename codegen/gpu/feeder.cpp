@@ -66,7 +66,8 @@ void Feeder::finish(const SharedTile& tile) {
     Access to = lanesAlongDepth_ ? tile.at(indexer_, position, k + lane) : tile.at(indexer_, position + lane, k);
     to.mask = active;
     Val value = loaded_[n];
-    if (value.type().element != layout_.type) value = narrow(apply(ScalarOp::Cast, {value}, DType::F32), layout_.type);
+    const DType wide = isStorageOnly(layout_.type) ? DType::F32 : layout_.type;
+    if (value.type().element != layout_.type) value = narrow(apply(ScalarOp::Cast, {value}, wide), layout_.type);
     store(indexer_, to, value);
   }
 }

@@ -11,7 +11,7 @@ Val floatOf(Val bits) { return reinterpret(bits, DType::F32); }
 Val masked(Val bits, uint32_t mask) { return bits & bits.like(mask); }
 
 bool hasInstructionsFor(DType half, const Writer& writer) {
-  return writer.has(half == DType::F16 ? Architecture::OpenCl : Architecture::Sm80);
+  return writer.has(half == DType::F16 ? Architecture::CpuWithHalves : Architecture::Sm80);
 }
 
 Val widenHalf(Val x) {

@@ -8,7 +8,7 @@ namespace {
 Value sumOfProducts(Builder& builder, const Node& node, const op::Contract& contract, Value lhs, Value rhs) {
   const Shape domain = domainOf(node);
   const auto spread = [&](Value operand, const Axes& axes) {
-    return builder.view(operand, domain, {.index = picked(anyIndex(domain), axes)});
+    return builder.cast(builder.view(operand, domain, {.index = picked(anyIndex(domain), axes)}), node.types[0].dtype);
   };
   const Value products = builder.map(ScalarOp::Mul, {spread(lhs, contract.lhsAxes), spread(rhs, contract.rhsAxes)});
   const Shape& shape = node.types[0].shape;
@@ -18,9 +18,8 @@ Value sumOfProducts(Builder& builder, const Node& node, const op::Contract& cont
 std::optional<Value> oriented(Rewriter& rewriter, const Node& node) {
   if (!node.as<op::Contract>()) return std::nullopt;
   op::Contract contract = *node.as<op::Contract>();
-  // The generators multiply in the type of the sum.
-  Value lhs = rewriter.builder().cast(rewriter[node.inputs[0]], node.types[0].dtype);
-  Value rhs = rewriter.builder().cast(rewriter[node.inputs[1]], node.types[0].dtype);
+  Value lhs = rewriter[node.inputs[0]];
+  Value rhs = rewriter[node.inputs[1]];
   const size_t rank = node.types[0].shape.size();
   const auto hasOwnAxis = [&](const Axes& axes, const Axes& others) {
     return std::ranges::any_of(axes, [&](size_t axis) { return axis < rank && !contains(others, axis); });

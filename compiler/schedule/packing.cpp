@@ -117,7 +117,7 @@ std::optional<Packing> Packing::panels(Value value, Index index, const Shape& ba
 
 std::string Packing::identity() const {
   return text(constant.node->id, '|', join(batch), '|', join(rows), '|', join(columns), '|', panelWidth, '|', offset,
-              '|', element);
+              '|', element, '|', inWords);
 }
 
 Weight Packing::weight() const {
@@ -126,7 +126,8 @@ Weight Packing::weight() const {
   const int64_t paddedColumns = roundUp(product(columns).value(), panelWidth);
   const bool unchanged =
       batch.empty() && rows.empty() && columns == Shape{source.count()} && offset == Expr::index(0, source.count());
-  const auto pack = [packing = *this, source, size, unchanged](std::span<std::byte> packed) {
+  const int64_t perByte = inWords ? 8 / static_cast<int64_t>(bitWidth(element)) : 1;
+  const auto pack = [packing = *this, source, size, unchanged, perByte](std::span<std::byte> packed) {
     if (packed.empty()) return;
     const Tensor tensor = converted(source, packing.element);
     if (unchanged) {
@@ -137,9 +138,13 @@ Weight Packing::weight() const {
                         : size == 2 ? packElements<2>
                         : size == 4 ? packElements<4>
                                     : packElements<8>;
-    packer(packing, tensor.data(), packed.data());
+    if (perByte == 1) return packer(packing, tensor.data(), packed.data());
+    std::vector<std::byte> spread(packed.size() * perByte);
+    packer(packing, tensor.data(), spread.data());
+    const size_t bits = 8 / perByte;
+    for (size_t k = 0; k < spread.size(); ++k) packed[k / perByte] |= (spread[k] & std::byte((1 << bits) - 1)) << (k % perByte * bits);
   };
-  return {product(batch).value() * product(rows).value() * paddedColumns * size, pack};
+  return {product(batch).value() * product(rows).value() * paddedColumns * size / perByte, pack};
 }
 
 }  // namespace ingot

@@ -21,6 +21,8 @@ struct Packing {
   Expr offset;
   /// The type that elements are converted to. A finite one stays finite.
   DType element = constant.dtype();
+  /// Whether kernels read 32-bit words, in which elements lie bit against bit, the first lowest.
+  bool inWords = false;
 
   /// The constant with its axes in the given order.
   static Packing transposed(Value constant, const Axes& order);
