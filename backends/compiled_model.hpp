@@ -20,7 +20,7 @@ struct CpuCode {
   struct Variant {
     std::string cpu;
     /// The instruction sets that it needs, by LLVM's names: of sse4.2, avx, avx2, fma, f16c, bmi, bmi2, lzcnt, movbe,
-    /// avx512f, avx512bw, avx512cd, avx512dq and avx512vl.
+    /// avx512f, avx512bw, avx512cd, avx512dq, avx512vl, avxvnni, avx512vnni, dotprod and i8mm.
     std::vector<std::string> features;
   };
 

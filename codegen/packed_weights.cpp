@@ -71,7 +71,8 @@ PackedWeights::Reader PackedWeights::constantReader(Value constant, const Index&
   };
   int64_t block = form_.inWords ? 1 : depth_.value();
   while (block > 1 && !isSharedBy(block)) block = static_cast<int64_t>(std::bit_floor<uint64_t>(block - 1));
-  if (form_.inWords || (block == 1 && stepsPerRow_ * static_cast<int64_t>(bitWidth(constant.dtype())) == kWordBits)) return wordReader(constant, index);
+  const bool fillsWords = stepsPerRow_ > 1 && stepsPerRow_ * static_cast<int64_t>(bitWidth(constant.dtype())) == kWordBits;
+  if (form_.inWords || (block == 1 && fillsWords)) return wordReader(constant, index);
 
   const Table table = pack(constant, index, {ceilDiv(depth_, block)}, 1, [&](const Index& row) { return row[0] * block; });
   if (block == 1 && stepsPerRow_ == 1) largest_ = table;

@@ -3,6 +3,7 @@
 #include <llvm/IR/Module.h>
 #include <llvm/Support/xxhash.h>
 
+#include "backends/cpu/byte_products.hpp"
 #include "backends/cpu/linker.hpp"
 #include "backends/llvm/emitter.hpp"
 #include "backends/llvm/machine.hpp"
@@ -16,7 +17,7 @@ using kernel::Op;
 /// Writes a KernelFunction: the kernel, inside a loop over tasks.
 class TaskLoop : LlvmEmitter {
  public:
-  TaskLoop(const kernel::Kernel& kernel, llvm::Function& function) : LlvmEmitter(kernel, function) {}
+  TaskLoop(const kernel::Kernel& kernel, llvm::Function& function, const CpuTarget& target) : LlvmEmitter(kernel, function), target_(target) {}
 
   void emitFunction() {
     status_ = stackSlot(builder_.getInt32Ty());
@@ -46,6 +47,7 @@ class TaskLoop : LlvmEmitter {
 
   llvm::Value* emitForTarget(const kernel::Instruction& instruction) override {
     switch (instruction.op) {
+      case Op::Dot: return emitDot(builder_, target_, operand(instruction, 0), operand(instruction, 1), operand(instruction, 2));
       case Op::Task: return task_;
       case Op::Scalar: return argument(kScalars, builder_.getInt64Ty(), instruction.immediate);
       case Op::Buffer: return argument(kBuffers, builder_.getPtrTy(), instruction.immediate);
@@ -55,9 +57,20 @@ class TaskLoop : LlvmEmitter {
     }
   }
 
+  const CpuTarget& target_;
   llvm::Value* task_ = nullptr;
   llvm::Value* status_ = nullptr;
 };
+
+bool needsDotFeature(const kernel::Kernel& kernel, const CpuTarget& target) {
+  return !target.dotFeature.empty() && std::ranges::count(kernel.instructions, Op::Dot, &kernel::Instruction::op) > 0;
+}
+
+std::vector<std::string> featuresFor(const kernel::Kernels& kernels, const CpuTarget& target) {
+  std::vector<std::string> features = target.features;
+  if (std::ranges::any_of(kernels, [&](const auto& kernel) { return needsDotFeature(kernel, target); })) features.push_back(target.dotFeature);
+  return features;
+}
 
 llvm::Function* define(llvm::Module& module, const kernel::Kernel& kernel, const std::string& name,
                        const CpuTarget& target) {
@@ -66,11 +79,12 @@ llvm::Function* define(llvm::Module& module, const kernel::Kernel& kernel, const
   function->setDoesNotThrow();
   function->addFnAttr("no-builtins");
   function->addFnAttr("target-cpu", target.level);
+  if (needsDotFeature(kernel, target)) function->addFnAttr("target-features", '+' + target.dotFeature);
   function->addFnAttr("tune-cpu", target.tuning);
   for (const char* attribute : {"prefer-vector-width", "min-legal-vector-width"}) {
     function->addFnAttr(attribute, text(8 * target.processor.vectorBytes));
   }
-  TaskLoop(kernel, *function).emitFunction();
+  TaskLoop(kernel, *function, target).emitFunction();
   return function;
 }
 
@@ -90,7 +104,7 @@ CpuCode compileForCpu(const std::vector<kernel::Kernels>& kernels, const std::ve
                                      llvm::Constant::getNullValue(llvm::PointerType::get(context, 0)));
   for (size_t variant = 0; variant < targets.size(); ++variant) {
     const CpuTarget& target = targets[variant];
-    code.variants.push_back({target.level, target.features});
+    code.variants.push_back({target.level, featuresFor(kernels[variant], target)});
     for (size_t k = 0; k < kernels[variant].size(); ++k) {
       const size_t number = (variant * count) + k;
       table[2 + number] = define(module, kernels[variant][k], text(name, "_kernel_", number), target);

@@ -19,16 +19,17 @@ struct Level {
   /// Beyond those of the level before.
   std::vector<std::string> features;
   kernel::cpu::Processor processor;
+  std::string dotFeature;
 };
 
 const std::vector<Level> kX86Levels = {
-    {"x86-64-v2", {"sse4.2"}, {.vectorBytes = 16, .vectorRegisters = 16}},
+    {"x86-64-v2", {"sse4.2"}, {.vectorBytes = 16, .vectorRegisters = 16, .multipliesBytes = true}},
     {"x86-64-v3",
      {"avx", "avx2", "fma", "f16c", "bmi", "bmi2", "lzcnt", "movbe"},
-     {.vectorBytes = 32, .vectorRegisters = 16}},
+     {.vectorBytes = 32, .vectorRegisters = 16, .convertsHalves = true, .multipliesBytes = true}, "avxvnni"},
     {"x86-64-v4",
      {"avx512f", "avx512bw", "avx512cd", "avx512dq", "avx512vl"},
-     {.vectorBytes = 64, .vectorRegisters = 32}},
+     {.vectorBytes = 64, .vectorRegisters = 32, .convertsHalves = true, .multipliesBytes = true}, "avx512vnni"},
 };
 
 std::vector<std::string> x86Features(const std::string& cpu) {
@@ -62,11 +63,26 @@ CpuTarget x86Target(const std::string& triple, const std::string& cpu) {
     target.level = level.name;
     target.features = concatenated(target.features, level.features);
     target.processor = level.processor;
+    target.dotFeature = contains(available, level.dotFeature) ? level.dotFeature : "";
   }
   if (target.level.empty()) {
     throw UserError(text("the processor ", quote(target.tuning), " lacks SSE4.2"),
                     "pass --cpu x86-64-v2 or a later one");
   }
+  return target;
+}
+
+CpuTarget armTarget(const std::string& triple, const std::string& cpu, bool isHost) {
+  const auto known = llvm::AArch64::parseCpu(cpu.empty() ? "generic" : cpu);
+  if (!known) {
+    throw UserError(text("unknown AArch64 processor ", quote(cpu)), "leave out --cpu, or pass one such as cortex-a76");
+  }
+  CpuTarget target{triple, "generic", known->Name.str(), {}, {.vectorBytes = 16, .vectorRegisters = 32, .convertsHalves = true}};
+  for (const auto& [extension, name] : {std::pair{llvm::AArch64::AEK_DOTPROD, "dotprod"}, {llvm::AArch64::AEK_I8MM, "i8mm"}}) {
+    const bool present = cpu.empty() && isHost ? llvm::sys::getHostCPUFeatures().lookup(name) : known->getImpliedExtensions().test(extension);
+    if (present) target.dotFeature = name;
+  }
+  target.processor.multipliesBytes = !target.dotFeature.empty();
   return target;
 }
 
@@ -82,10 +98,7 @@ CpuTarget CpuTarget::named(const std::string& triple, const std::string& cpu) {
   if (!wanted.isOSBinFormatELF() || wanted.getArch() != llvm::Triple::aarch64) {
     throw UserError(text("cannot compile for ", quote(triple)), "pass --triple x86_64-linux-gnu or aarch64-linux-gnu");
   }
-  if (!cpu.empty() && !llvm::AArch64::parseCpu(cpu)) {
-    throw UserError(text("unknown AArch64 processor ", quote(cpu)), "leave out --cpu, or pass one such as cortex-a76");
-  }
-  return {wanted.str(), "generic", cpu.empty() ? "generic" : cpu, {}, {.vectorBytes = 16, .vectorRegisters = 32}};
+  return armTarget(wanted.str(), cpu, host.getArch() == wanted.getArch());
 }
 
 std::vector<CpuTarget> CpuTarget::listed(const std::string& triple, const std::string& cpus) {

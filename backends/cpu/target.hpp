@@ -13,6 +13,8 @@ struct CpuTarget {
   std::string tuning;
   std::vector<std::string> features;
   kernel::cpu::Processor processor;
+  /// The extension that multiplies bytes, if it has one. Only a package that does so needs it.
+  std::string dotFeature;
 
   /// Empty names mean this machine.
   static CpuTarget named(const std::string& triple, const std::string& cpu);

@@ -4,6 +4,9 @@
 
 #ifdef __x86_64__
 #include <cpuid.h>
+#else
+#include <asm/hwcap.h>
+#include <sys/auxv.h>
 #endif
 
 namespace ingot::runtime_v1 {
@@ -24,6 +27,7 @@ struct Feature {
   Register word;
   uint8_t bit;
   uint8_t state;
+  uint8_t subleaf = 0;
 };
 
 constexpr Feature kFeatures[] = {
@@ -41,11 +45,13 @@ constexpr Feature kFeatures[] = {
     {"avx512cd", 7, Ebx, 28, kZmmState},
     {"avx512bw", 7, Ebx, 30, kZmmState},
     {"avx512vl", 7, Ebx, 31, kZmmState},
+    {"avx512vnni", 7, Ecx, 11, kZmmState},
+    {"avxvnni", 7, Eax, 4, kYmmState, 1},
 };
 
-bool cpuidBit(uint32_t leaf, Register word, unsigned bit) {
+bool cpuidBit(uint32_t leaf, Register word, unsigned bit, uint32_t subleaf = 0) {
   unsigned words[4] = {};
-  __get_cpuid_count(leaf, 0, &words[Eax], &words[Ebx], &words[Ecx], &words[Edx]);
+  __get_cpuid_count(leaf, subleaf, &words[Eax], &words[Ebx], &words[Ecx], &words[Edx]);
   return ((words[word] >> bit) & 1) != 0;
 }
 
@@ -66,7 +72,7 @@ bool machineHas(std::string_view feature) {
   static const uint32_t saved = savedRegisterState();
   for (const Feature& known : kFeatures) {
     if (feature == known.name) {
-      return (saved & known.state) == known.state && cpuidBit(known.leaf, known.word, known.bit);
+      return (saved & known.state) == known.state && cpuidBit(known.leaf, known.word, known.bit, known.subleaf);
     }
   }
   return false;
@@ -75,7 +81,11 @@ bool machineHas(std::string_view feature) {
 #elif defined(__aarch64__)
 
 const char* machineArchitecture() { return "aarch64"; }
-bool machineHas(std::string_view feature) { return feature == "neon"; }
+bool machineHas(std::string_view feature) {
+  if (feature == "dotprod") return (getauxval(AT_HWCAP) & HWCAP_ASIMDDP) != 0;
+  if (feature == "i8mm") return (getauxval(AT_HWCAP2) & HWCAP2_I8MM) != 0;
+  return feature == "neon";
+}
 
 #else
 #error "Ingot's runtime runs on x86-64 and AArch64"

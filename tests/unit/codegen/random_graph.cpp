@@ -26,7 +26,7 @@ class Generator {
         &Generator::reshape,   &Generator::slice,     &Generator::pad,       &Generator::concat,  &Generator::reduce,
         &Generator::normalise, &Generator::softmax,   &Generator::matmul,    &Generator::matmul,  &Generator::convolve,
         &Generator::pool,      &Generator::attend,    &Generator::gather,    &Generator::scatter, &Generator::scan,
-        &Generator::sort};
+        &Generator::sort, &Generator::quantisedProduct, &Generator::narrowWeights};
     for (const char* name : {"a", "b", "c"}) freeSizes_.push_back(Expr::symbol(name, {0, kLargestFreeSize}));
     input(freeSizes_);
     values_ = {input(randomShape(1 + below(4)))};
@@ -190,6 +190,37 @@ class Generator {
     return scaled(multiply(x, oneIn(5) ? swapLastAxes(x) : matricesLike(x, depth, randomSize())), {depth});
   }
 
+  Value randomCodes(DType type, const Shape& shape) {
+    Tensor codes(type, staticSizes(shape));
+    for (int64_t k = 0; k < codes.count(); ++k) codes.set(k, {type, below(size_t{1} << bitWidth(type))});
+    return builder_.constant(codes);
+  }
+
+  /// A matmul or a convolution of bytes. They come from an input, since rounding could change computed ones.
+  Value quantisedProduct(Value x) {
+    if (x.rank() < 2 || largestCount(x.shape()) > kMostElements / 8) return x;
+    const Value bytes = builder_.cast(map(Mul, {map(Abs, {input(x.shape())}), scalar(255)}), DType::U8);
+    const auto weights = [&](const Shape& shape) { return isStatic(shape) ? randomCodes(DType::I8, shape) : input(shape, DType::I8); };
+    const Value sums = x.rank() > 2 && oneIn(2) ? convolved(windows(bytes, {DType::U8, below(2) * 9}), x.rank(), weights)
+                                                : multiply(bytes, weights({x.shape().back(), anyOf(kSizes)}));
+    return map(Tanh, {map(Mul, {builder_.cast(sums, DType::F32), scalar(0x1p-16)})});
+  }
+
+  /// Codes with a scale for each block of the sum.
+  Value narrowWeights(Value x) {
+    if (x.rank() < 2 || largestCount(x.shape()) > kMostElements / 8) return x;
+    const Expr depth = anyOf(std::array{64, 72, 75});
+    const Shape shape = {depth, 70};
+    const Value codes = randomCodes(anyOf(std::array{DType::U2, DType::U4, DType::U8}), shape);
+    const Value bytes = builder_.add(op::Map{Reinterpret}, {codes}, {DType::U8, shape});
+    const int64_t block = anyOf(std::array{4, 32, 75});
+    const Index at = anyIndex(shape);
+    const Value scales = builder_.view(operand({ceilDiv(depth, block), 70}), shape, {.index = {floorDiv(at[0], block), at[1]}});
+    const Value weights = map(Mul, {builder_.cast(bytes, DType::F32), scales});
+    const Value wide = scaled(multiply(x, matricesLike(x, x.shape().back(), depth)), {x.shape().back()});
+    return scaled(multiply(wide, weights), {depth, 1 << (2 * bitWidth(codes.dtype()))});
+  }
+
   Value attend(Value x) {
     if (x.rank() < 2 || largestCount(x.shape()) > kMostElements / 8) return x;
     const Expr keys = randomSize();
@@ -230,16 +261,19 @@ class Generator {
 
   Value convolve(Value x) {
     if (x.rank() < 3 || largestCount(x.shape()) > kMostElements / 8) return x;
-    const size_t rank = x.rank();
-    const Value taps = windows(x, {});
+    const Value sum = convolved(windows(x, {}), x.rank(), [&](const Shape& shape) { return operand(shape); });
+    const auto* contract = sum.as<op::Contract>();
+    return contract == nullptr ? sum : scaled(sum, contract->summed);
+  }
+
+  Value convolved(Value taps, size_t rank, const std::function<Value(const Shape&)>& weights) {
     const bool depthwise = oneIn(3);
     // The domain is that of the windows with the output's channels in place of the input's, which are summed last.
     const Shape domain =
-        depthwise ? taps.shape() : concatenated(placed(taps.shape(), {1}, {anyOf(kSizes)}), {x.shape()[1]});
+        depthwise ? taps.shape() : concatenated(placed(taps.shape(), {1}, {anyOf(kSizes)}), {taps.shape()[1]});
     const Axes lhsAxes = placed(counting(taps.rank()), {1}, {depthwise ? 1 : taps.rank()});
     const Axes rhsAxes = concatenated({1}, counting(rank, domain.size()));
-    const Value sum = builder_.contract(taps, lhsAxes, operand(picked(domain, rhsAxes)), rhsAxes, domain, rank);
-    return scaled(sum, picked(domain, counting(rank, domain.size())));
+    return builder_.contract(taps, lhsAxes, weights(picked(domain, rhsAxes)), rhsAxes, domain, rank);
   }
 
   /// Positions along an axis, for a tensor of this shape.
