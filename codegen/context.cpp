@@ -57,7 +57,8 @@ Val Context::addressOf(const Argument& argument, const std::string& identity, Pa
 }
 
 Val Context::addressOf(const Packing& packing) {
-  return addressOf(packing, packing.identity(), {packing.inWords ? DType::U32 : packing.element, Parameter::Use::Constant});
+  return addressOf(packing, packing.identity(),
+                   {packing.inWords ? DType::U32 : packing.element, Parameter::Use::Constant});
 }
 
 Storage Context::storageOf(Value value) const {

@@ -104,8 +104,7 @@ void Elements::storeAll(bool perRow) {
   });
 }
 
-std::optional<StoredElement> traceToMemory(const Context& context, Value value, Index index,
-                                                            Expr mask) {
+std::optional<StoredElement> traceToMemory(const Context& context, Value value, Index index, Expr mask) {
   for (; !context.fused().isLoaded(value, context.group()); value = value.input(0)) {
     if (isWidening(value)) continue;
     const auto* view = value.as<op::View>();

@@ -54,8 +54,8 @@ class Elements {
   std::unordered_map<Value, Val> known_;
 };
 
-/// The element of a stored value or a constant that `value[index]` is, under views and widenings. It is 0 where the mask
-/// is false.
+/// The element of a stored value or a constant that `value[index]` is, under views and widenings. It is 0 where the
+/// mask is false.
 struct StoredElement {
   Value value;
   Index index;

@@ -25,7 +25,8 @@ bool followsFromConstants(Value value) {
 
 /// The bits of its narrowest large constant, if those are fewer than a byte's.
 int64_t fieldBitsOf(Value value) {
-  if (value.as<op::Constant>()) return splatOf(value) ? 8 : std::min<int64_t>(static_cast<int64_t>(bitWidth(value.dtype())), 8);
+  if (value.as<op::Constant>())
+    return splatOf(value) ? 8 : std::min<int64_t>(static_cast<int64_t>(bitWidth(value.dtype())), 8);
   return std::ranges::min(mapped(value.node->inputs, fieldBitsOf));
 }
 
@@ -33,7 +34,8 @@ int64_t fieldBitsOf(Value value) {
 
 bool PackedWeights::canHold(const MatrixProduct& product) {
   const Shape sizes = {product.batch.extent(), product.sum().extent(), product.columns.extent()};
-  return isStatic(sizes) && !contains(sizes, Expr(0)) && followsFromConstants(product.node.inputs[1]) && !splatOf(product.node.inputs[1]);
+  return isStatic(sizes) && !contains(sizes, Expr(0)) && followsFromConstants(product.node.inputs[1]) &&
+         !splatOf(product.node.inputs[1]);
 }
 
 PackedWeights::PackedWeights(Context& context, const MatrixProduct& product, const Form& form)
@@ -44,20 +46,25 @@ PackedWeights::PackedWeights(Context& context, const MatrixProduct& product, con
       columns_(product.columns.extent()),
       run_(product.summed.empty() ? 1 : product.summed.back().extent()) {
   const Value operand = product.node.inputs[1];
-  if (const int64_t bits = fieldBitsOf(operand); bits < 8 && mod(run_, kWordBits / bits) == 0) stepsPerRow_ = kWordBits / bits;
+  if (const int64_t bits = fieldBitsOf(operand); bits < 8 && mod(run_, kWordBits / bits) == 0)
+    stepsPerRow_ = kWordBits / bits;
   if (form.inWords) stepsPerRow_ = kBytesInDot;
   const Index at = anyIndex({batch_, depth_, columns_});
-  read_ = readerOf(operand, product.rhsIndex(product.batch.at(at[0]) + product.sum().at(at[1]) + product.columns.at(at[2])));
+  read_ = readerOf(operand,
+                   product.rhsIndex(product.batch.at(at[0]) + product.sum().at(at[1]) + product.columns.at(at[2])));
 }
 
 PackedWeights::Reader PackedWeights::readerOf(Value value, const Index& index) {
-  if (const auto same = splatOf(value)) return [constant = context_.writer().constant(*same)](const Place&, int64_t) { return constant; };
+  if (const auto same = splatOf(value))
+    return [constant = context_.writer().constant(*same)](const Place&, int64_t) { return constant; };
   if (const auto* view = value.as<op::View>()) return readerOf(value.input(0), substituteIndices(view->index, index));
   if (value.as<op::Constant>()) return constantReader(value, index);
   if (isWidening(value) && isConstant(value.input(0)) && !form_.narrowed) return constantReader(value, index);
   needsDecoding_ = true;
-  return [value, inputs = mapped(value.node->inputs, [&](Value input) { return readerOf(input, index); })](const Place& place, int64_t step) {
-    return apply(value.as<op::Map>()->function, mapped(inputs, [&](const Reader& input) { return input(place, step); }), value.dtype());
+  return [value, inputs = mapped(value.node->inputs, [&](Value input) { return readerOf(input, index); })](
+             const Place& place, int64_t step) {
+    return apply(value.as<op::Map>()->function, mapped(inputs, [&](const Reader& input) { return input(place, step); }),
+                 value.dtype());
   };
 }
 
@@ -71,10 +78,12 @@ PackedWeights::Reader PackedWeights::constantReader(Value constant, const Index&
   };
   int64_t block = form_.inWords ? 1 : depth_.value();
   while (block > 1 && !isSharedBy(block)) block = static_cast<int64_t>(std::bit_floor<uint64_t>(block - 1));
-  const bool fillsWords = stepsPerRow_ > 1 && stepsPerRow_ * static_cast<int64_t>(bitWidth(constant.dtype())) == kWordBits;
+  const bool fillsWords =
+      stepsPerRow_ > 1 && stepsPerRow_ * static_cast<int64_t>(bitWidth(constant.dtype())) == kWordBits;
   if (form_.inWords || (block == 1 && fillsWords)) return wordReader(constant, index);
 
-  const Table table = pack(constant, index, {ceilDiv(depth_, block)}, 1, [&](const Index& row) { return row[0] * block; });
+  const Table table =
+      pack(constant, index, {ceilDiv(depth_, block)}, 1, [&](const Index& row) { return row[0] * block; });
   if (block == 1 && stepsPerRow_ == 1) largest_ = table;
   needsDecoding_ |= table.address.type().element != constant.dtype();
   return [this, table, block, type = constant.dtype()](Place place, int64_t step) {
@@ -102,7 +111,8 @@ PackedWeights::Table PackedWeights::pack(Value constant, const Index& index, con
   const Index at = anyIndex(joined<Expr>({{batch_}, rows, {columns_, fields}}));
   const size_t column = rows.size() + 1;
   const Index position = {at[0], stepAt(picked(at, concatenated(counting(1, column), {column + 1}))), at[column]};
-  Packing packing = *Packing::panels(constant, substituteIndices(index, position), {batch_}, rows, {columns_, fields}, form_.panelWidth * fields);
+  Packing packing = *Packing::panels(constant, substituteIndices(index, position), {batch_}, rows, {columns_, fields},
+                                     form_.panelWidth * fields);
   if (packing.element == DType::F32) packing.element = form_.narrowed.value_or(DType::F32);
   packing.inWords = fields > 1;
   return {context_.addressOf(packing), product(rows)};

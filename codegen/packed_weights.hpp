@@ -50,7 +50,8 @@ class PackedWeights {
   Reader readerOf(Value value, const Index& index);
   Reader constantReader(Value constant, const Index& index);
   Reader wordReader(Value constant, const Index& index);
-  Table pack(Value constant, const Index& index, const Shape& rows, int64_t fields, const std::function<Expr(const Index&)>& stepAt);
+  Table pack(Value constant, const Index& index, const Shape& rows, int64_t fields,
+             const std::function<Expr(const Index&)>& stepAt);
   Expr offsetIn(const Table& table, const Place& place) const;
 
   Context& context_;

@@ -16,7 +16,8 @@ llvm::Value* emitDot(llvm::IRBuilder<>& builder, const CpuTarget& target, llvm::
   };
   const auto call = [&](const std::string& intrinsic, const std::vector<Value*>& operands) -> Value* {
     auto* const type = llvm::FunctionType::get(sums->getType(), mapped(operands, std::mem_fn(&Value::getType)), false);
-    return builder.CreateCall(builder.GetInsertBlock()->getModule()->getOrInsertFunction("llvm." + intrinsic, type), operands);
+    return builder.CreateCall(builder.GetInsertBlock()->getModule()->getOrInsertFunction("llvm." + intrinsic, type),
+                              operands);
   };
   Value* const a = inLanesOf(8, unsignedWords);
   Value* const b = inLanesOf(8, signedWords);
@@ -30,11 +31,14 @@ llvm::Value* emitDot(llvm::IRBuilder<>& builder, const CpuTarget& target, llvm::
     return builder.CreateSub(call(dot, {sums, builder.CreateXor(a, offset), b}), excess);
   }
   // x86 can add two products of bytes only with saturation, so even and odd bytes are widened apart.
-  const std::string pairs = bits == 512 ? "x86.avx512.pmaddw.d.512" : bits == 256 ? "x86.avx2.pmadd.wd" : "x86.sse2.pmadd.wd";
+  const std::string pairs = bits == 512   ? "x86.avx512.pmaddw.d.512"
+                            : bits == 256 ? "x86.avx2.pmadd.wd"
+                                          : "x86.sse2.pmadd.wd";
   Value* const left = inLanesOf(16, a);
   Value* const right = inLanesOf(16, b);
   Value* const even = call(pairs, {builder.CreateAnd(left, 0xff), builder.CreateAShr(builder.CreateShl(right, 8), 8)});
-  return builder.CreateAdd(builder.CreateAdd(sums, even), call(pairs, {builder.CreateLShr(left, 8), builder.CreateAShr(right, 8)}));
+  return builder.CreateAdd(builder.CreateAdd(sums, even),
+                           call(pairs, {builder.CreateLShr(left, 8), builder.CreateAShr(right, 8)}));
 }
 
 }  // namespace ingot

@@ -17,7 +17,8 @@ using kernel::Op;
 /// Writes a KernelFunction: the kernel, inside a loop over tasks.
 class TaskLoop : LlvmEmitter {
  public:
-  TaskLoop(const kernel::Kernel& kernel, llvm::Function& function, const CpuTarget& target) : LlvmEmitter(kernel, function), target_(target) {}
+  TaskLoop(const kernel::Kernel& kernel, llvm::Function& function, const CpuTarget& target)
+      : LlvmEmitter(kernel, function), target_(target) {}
 
   void emitFunction() {
     status_ = stackSlot(builder_.getInt32Ty());
@@ -47,7 +48,8 @@ class TaskLoop : LlvmEmitter {
 
   llvm::Value* emitForTarget(const kernel::Instruction& instruction) override {
     switch (instruction.op) {
-      case Op::Dot: return emitDot(builder_, target_, operand(instruction, 0), operand(instruction, 1), operand(instruction, 2));
+      case Op::Dot:
+        return emitDot(builder_, target_, operand(instruction, 0), operand(instruction, 1), operand(instruction, 2));
       case Op::Task: return task_;
       case Op::Scalar: return argument(kScalars, builder_.getInt64Ty(), instruction.immediate);
       case Op::Buffer: return argument(kBuffers, builder_.getPtrTy(), instruction.immediate);
@@ -68,7 +70,8 @@ bool needsDotFeature(const kernel::Kernel& kernel, const CpuTarget& target) {
 
 std::vector<std::string> featuresFor(const kernel::Kernels& kernels, const CpuTarget& target) {
   std::vector<std::string> features = target.features;
-  if (std::ranges::any_of(kernels, [&](const auto& kernel) { return needsDotFeature(kernel, target); })) features.push_back(target.dotFeature);
+  if (std::ranges::any_of(kernels, [&](const auto& kernel) { return needsDotFeature(kernel, target); }))
+    features.push_back(target.dotFeature);
   return features;
 }
 

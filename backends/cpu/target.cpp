@@ -26,10 +26,12 @@ const std::vector<Level> kX86Levels = {
     {"x86-64-v2", {"sse4.2"}, {.vectorBytes = 16, .vectorRegisters = 16, .multipliesBytes = true}},
     {"x86-64-v3",
      {"avx", "avx2", "fma", "f16c", "bmi", "bmi2", "lzcnt", "movbe"},
-     {.vectorBytes = 32, .vectorRegisters = 16, .convertsHalves = true, .multipliesBytes = true}, "avxvnni"},
+     {.vectorBytes = 32, .vectorRegisters = 16, .convertsHalves = true, .multipliesBytes = true},
+     "avxvnni"},
     {"x86-64-v4",
      {"avx512f", "avx512bw", "avx512cd", "avx512dq", "avx512vl"},
-     {.vectorBytes = 64, .vectorRegisters = 32, .convertsHalves = true, .multipliesBytes = true}, "avx512vnni"},
+     {.vectorBytes = 64, .vectorRegisters = 32, .convertsHalves = true, .multipliesBytes = true},
+     "avx512vnni"},
 };
 
 std::vector<std::string> x86Features(const std::string& cpu) {
@@ -77,14 +79,20 @@ CpuTarget armTarget(const std::string& triple, const std::string& cpu, bool isHo
   if (!known) {
     throw UserError(text("unknown AArch64 processor ", quote(cpu)), "leave out --cpu, or pass one such as cortex-a76");
   }
-  CpuTarget target{triple, "generic", known->Name.str(), {}, {.vectorBytes = 16, .vectorRegisters = 32, .convertsHalves = true}};
-  for (const auto& [extension, name] : {std::pair{llvm::AArch64::AEK_DOTPROD, "dotprod"}, {llvm::AArch64::AEK_I8MM, "i8mm"}}) {
-    const bool present = cpu.empty() && isHost ? llvm::sys::getHostCPUFeatures().lookup(name) : known->getImpliedExtensions().test(extension);
+  CpuTarget target{
+      triple, "generic", known->Name.str(), {}, {.vectorBytes = 16, .vectorRegisters = 32, .convertsHalves = true}};
+  for (const auto& [extension, name] :
+       {std::pair{llvm::AArch64::AEK_DOTPROD, "dotprod"}, {llvm::AArch64::AEK_I8MM, "i8mm"}}) {
+    const bool present = cpu.empty() && isHost ? llvm::sys::getHostCPUFeatures().lookup(name)
+                                               : known->getImpliedExtensions().test(extension);
     if (present) target.dotFeature = name;
   }
   target.processor.multipliesBytes = !target.dotFeature.empty();
   return target;
 }
+
+/// Greater for a target that asks more of a processor.
+auto rankOf(const CpuTarget& target) { return std::pair(target.features.size(), target.dotFeature); }
 
 }  // namespace
 
@@ -107,9 +115,10 @@ std::vector<CpuTarget> CpuTarget::listed(const std::string& triple, const std::s
   for (const auto part : std::views::split(cpus, ',')) {
     if (part.empty()) throw UserError(text("--cpu ", quote(cpus), " has an empty name"));
     const CpuTarget target = named(triple, {part.begin(), part.end()});
-    if (std::ranges::count(targets, target.level, &CpuTarget::level) == 0) targets.push_back(target);
+    if (std::ranges::none_of(targets, [&](const CpuTarget& other) { return rankOf(other) == rankOf(target); }))
+      targets.push_back(target);
   }
-  std::ranges::sort(targets, std::greater(), [](const CpuTarget& target) { return target.features.size(); });
+  std::ranges::sort(targets, std::greater(), rankOf);
   return targets;
 }
 

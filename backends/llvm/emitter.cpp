@@ -164,6 +164,17 @@ Value* LlvmEmitter::emitCast(Value* value, DType from, kernel::Type to) {
   if (isStorageOnly(to.element))
     return builder_.CreateBitCast(builder_.CreateFPTrunc(value, halfType(to.element)), type);
   if (isFloat(from) && isFloat(to.element)) return builder_.CreateFPCast(value, type);
+  if (from == DType::F32 && byteSize(to.element) < 4) {
+    // LLVM would saturate one lane at a time.
+    const auto bound = [&](int64_t limit) {
+      return llvm::ConstantFP::get(value->getType(), static_cast<double>(limit));
+    };
+    const auto [lo, hi] = rangeOf(to.element);
+    if (lo < 0) value = builder_.CreateSelect(builder_.CreateFCmpORD(value, value), value, bound(0));
+    value = builder_.CreateSelect(builder_.CreateFCmpOGT(value, bound(lo)), value, bound(lo));
+    value = builder_.CreateSelect(builder_.CreateFCmpOLT(value, bound(hi)), value, bound(hi));
+    return builder_.CreateTrunc(builder_.CreateFPToSI(value, typeOf({DType::I32, to.lanes})), type);
+  }
   if (isFloat(from)) {
     return builder_.CreateIntrinsic(type, isSigned(to.element) ? intrinsic::fptosi_sat : intrinsic::fptoui_sat,
                                     {value});

@@ -70,10 +70,12 @@ class Contraction {
   PackedWeights::Form formOfWeights() {
     const Value rhs = product_.node.inputs[1];
     takesWords_ = processor_.multipliesBytes && type_ == DType::I32 && rhs.dtype() == DType::I8 && isConstant(rhs);
-    const int64_t bytes = (product_.sum().extent() * columnCount_).value() * static_cast<int64_t>(byteSize(rhs.dtype()));
+    const int64_t bytes =
+        (product_.sum().extent() * columnCount_).value() * static_cast<int64_t>(byteSize(rhs.dtype()));
     weightsStayCached_ = bytes <= processor_.cacheBytes / 2;
     PackedWeights::Form form{.panelWidth = width_, .inWords = takesWords_};
-    if (context_.choose("narrow", weightsStayCached_ ? 0 : 1, {0, 1}) != 0) form.narrowed = exactHalfType({rhs});
+    const std::optional<DType> half = exactHalfType({rhs});
+    if (half && context_.choose("narrow", weightsStayCached_ ? 0 : 1, {0, 1}) != 0) form.narrowed = half;
     return form;
   }
 
@@ -136,7 +138,9 @@ class Contraction {
     return load(indexer_, {copy_, cellOf(row, vector), 1, true});
   }
 
-  Val leftFactor(const Point& point) const { return Elements(context_, {}).at(product_.node.inputs[0], product_.lhsIndex(point)); }
+  Val leftFactor(const Point& point) const {
+    return Elements(context_, {}).at(product_.node.inputs[0], product_.lhsIndex(point));
+  }
 
   /// A turn's bytes of the left operand, followed by zeros.
   Val leftWord(const Point& row, const std::vector<Point>& steps) const {
@@ -148,7 +152,8 @@ class Contraction {
       return context_.writer().pure(Op::Reinterpret, {DType::U32}, {bytes});
     }
     Val word = convert(leftFactor(row + steps[0]), DType::U32);
-    for (int k = 1; k < std::ssize(steps); ++k) word = word | (convert(leftFactor(row + steps[k]), DType::U32) << (8 * k));
+    for (int k = 1; k < std::ssize(steps); ++k)
+      word = word | (convert(leftFactor(row + steps[k]), DType::U32) << (8 * k));
     return word;
   }
 
@@ -156,18 +161,22 @@ class Contraction {
   /// have too little work to hide that fetch their own slab a little ahead instead.
   void prefetch(const Tile& rows, Expr slab, Expr turn) {
     constexpr int64_t kBytesAhead = 2048;
-    const std::optional<Val> start = weights_ ? weights_->addressOf({batch_, panel_, slab * slabDepth_, 0}) : std::nullopt;
+    const std::optional<Val> start =
+        weights_ ? weights_->addressOf({batch_, panel_, slab * slabDepth_, 0}) : std::nullopt;
     if (!start) return;
     const auto elementBytes = static_cast<int64_t>(byteSize(start->type().element));
     const int64_t line = kCacheLine / elementBytes;
-    const auto fetch = [&](Expr offset) { context_.writer().effect(Op::Prefetch, {}, {indexer_.advance(*start, offset)}, 2); };
+    const auto fetch = [&](Expr offset) {
+      context_.writer().effect(Op::Prefetch, {}, {indexer_.advance(*start, offset)}, 2);
+    };
     if (std::ssize(rows.positions) == tile_.rows && rowCount_.bounds().hi >= 2 * tile_.rows) {
       const Expr share =
           indexer_.bind(indexer_.integer(min(ceilDiv(width_, max(tiling_.wholeTilesIn(block_), 1)), line)), line + 1);
       return fetch(slabDepth_ * width_ + (floorDiv(rows.start, tile_.rows) * slabDepth_ + turn) * share);
     }
     if (rowCount_.bounds().lo >= 2 * tile_.rows || decodesFirst_) return;
-    for (int64_t column = 0; column < width_; column += line) fetch(turn * width_ + column + kBytesAhead / elementBytes);
+    for (int64_t column = 0; column < width_; column += line)
+      fetch(turn * width_ + column + kBytesAhead / elementBytes);
   }
 
   void multiply(const Tile& rows, Expr slab) {
@@ -183,7 +192,10 @@ class Contraction {
       prefetch(rows, slab, turn.number);
       for (int64_t step = 0; step < (takesWords_ ? 1 : std::ssize(turn.steps)); ++step) {
         sums.addProducts(
-            [&](int64_t row) { return takesWords_ ? leftWord(starts[row], turn.steps) : asSummand(leftFactor(starts[row] + turn.steps[step])); },
+            [&](int64_t row) {
+              return takesWords_ ? leftWord(starts[row], turn.steps)
+                                 : asSummand(leftFactor(starts[row] + turn.steps[step]));
+            },
             [&](int64_t vector) { return rightFactor(slab, turn.number, step, vector); });
       }
     });

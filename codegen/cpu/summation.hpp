@@ -4,8 +4,8 @@
 
 namespace ingot::kernel::cpu {
 
-/// The loops over a contraction's summed dimensions. A *turn* takes a few steps of the innermost, and a *slab* takes some
-/// inner dimensions whole and an equal part of the next.
+/// The loops over a contraction's summed dimensions. A *turn* takes a few steps of the innermost, and a *slab* takes
+/// some inner dimensions whole and an equal part of the next.
 class Summation {
  public:
   struct Turn {

@@ -58,9 +58,8 @@ bool Factor::runs(bool alongDepth, int lanes) const {
   const auto [position, k] = anyVector(alongDepth, lanes, lane);
   const Index index = index_(position, k);
   const auto found = traceToMemory(context_, value_, index, 1);
-  const std::optional<Source> source = found
-                                           ? Source{context_.offsetOf(found->value, found->index)}
-                                           : sourceOf(context_, value_, index);
+  const std::optional<Source> source =
+      found ? Source{context_.offsetOf(found->value, found->index)} : sourceOf(context_, value_, index);
   return source && strideOf(source->offset, lane) == Expr(1);
 }
 

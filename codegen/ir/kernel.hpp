@@ -41,7 +41,8 @@ enum class Op : uint8_t {
   /// `function` of the operands, as the hardware has it: integer divisors are neither 0 nor -1, shifts are less than
   /// the width, Min and Max are on integers or, in CUDA, float32, and there are no transcendentals or 16-bit floats. A
   /// product and the sum that it feeds may round once; a difference never does, so that x - max(x) is exactly 0.
-  /// math.hpp builds the graph's functions from these. From CpuWithHalves on it casts float16 to and from float32, and CUDA bfloat16.
+  /// math.hpp builds the graph's functions from these. From CpuWithHalves on it casts float16 to and from float32, and
+  /// CUDA bfloat16.
   Arithmetic,
   Dot,  // (int32 sums, words, words): adds the products of four unsigned bytes and four signed ones to each sum
   Reinterpret,

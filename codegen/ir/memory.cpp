@@ -74,7 +74,8 @@ Val addressOrZeros(Val condition, Val address, int64_t count) {
   return writer.pure(Op::Either, type, {condition, address, zeros});
 }
 
-Val loadRun(Indexer& indexer, const Access& access, int count) {
+Val loadRun(Indexer& indexer, const Access& given, int count) {
+  const Access access = simplified(indexer, given);
   const int64_t flags = alignmentFlag(indexer, access, count);
   if (access.mask == 1) return read(access, Op::Load, count, {firstLaneAddress(indexer, access)}, flags);
   const Val condition = any(indexer.boolean(access.mask));

@@ -21,7 +21,7 @@ Val load(Indexer& indexer, const Access& given);
 void store(Indexer& indexer, const Access& given, Val value);
 
 // These take `count` neighbours, whatever the kernel's vectors are, at an offset that does not depend on the lane.
-Val loadRun(Indexer& indexer, const Access& access, int count);
+Val loadRun(Indexer& indexer, const Access& given, int count);
 void storeRun(Indexer& indexer, const Access& access, Val value);
 
 /// The address if the condition holds, and otherwise that of `count` zeros.

@@ -43,7 +43,8 @@ class Verifier {
         if (instruction.function == ScalarOp::Select) return operand(1) == type && operand(2) == type;
         return operand(0) == operand(instruction.operands.size() - 1) &&
                (isComparison(instruction.function) ? type == Type{DType::Bool, operand(0).lanes} : type == operand(0));
-      case Op::Reinterpret: return byteSize(operand(0).element) * operand(0).lanes == byteSize(type.element) * type.lanes;
+      case Op::Reinterpret:
+        return byteSize(operand(0).element) * operand(0).lanes == byteSize(type.element) * type.lanes;
       case Op::Load: return operand(0).element == type.element && maskFits(1);
       case Op::Store: return operand(0).element == type.element && operand(1) == type && maskFits(2);
       case Op::Gather: return operand(0).element == type.element && operand(1).lanes == type.lanes && maskFits(2);

@@ -52,6 +52,19 @@ bool isWidening(Value value) {
          isStorageOnly(value.input(0).dtype());
 }
 
+bool isDecoding(Value value) {
+  constexpr int kMostSteps = 4;
+  if (isWidening(value)) return true;
+  for (int steps = 0; steps < kMostSteps && value.as<op::Map>(); ++steps, value = value.input(0)) {
+    const ScalarOp function = value.as<op::Map>()->function;
+    const DType from = value.input(0).dtype();
+    if (function == ScalarOp::Cast && (from == DType::U8 || from == DType::I8)) return byteSize(value.dtype()) > 1;
+    const bool isAffine = (function == ScalarOp::Sub || function == ScalarOp::Mul) && isConstant(value.input(1));
+    if (!isAffine && !(function == ScalarOp::Cast && value.dtype() == DType::F32)) return false;
+  }
+  return false;
+}
+
 std::optional<DType> exactHalfType(const Values& values) {
   for (const DType half : {DType::BF16, DType::F16}) {
     if (std::ranges::all_of(values, [&](Value value) { return holdsExactly(half, value); })) return half;

@@ -12,6 +12,8 @@ std::optional<DType> halfTypeOf(Precision precision);
 double largestFinite(DType half);
 /// Whether it is a 16-bit float cast to float32. Every reader does that for itself, so that memory holds the former.
 bool isWidening(Value value);
+/// Whether it is a widening, or bytes that are widened, shifted and scaled by constants. Readers do that too.
+bool isDecoding(Value value);
 /// A 16-bit float that holds every element of these float32 values exactly: each was widened from it, or is a constant.
 std::optional<DType> exactHalfType(const Values& values);
 

@@ -8,7 +8,7 @@ namespace {
 
 using Usages = std::unordered_map<Value, Usage>;
 
-bool isFreeToRead(Value value) { return value.as<op::View>() || isWidening(value); }
+bool isFreeToRead(Value value) { return value.as<op::View>() || isDecoding(value); }
 
 void noteRead(Usages& usages, const Node& reader, Value value, bool reread) {
   for (; isFreeToRead(value); value = value.input(0)) {
@@ -44,7 +44,7 @@ void noteCopiedOperand(Usages& usages, const Node& contraction) {
   Value value = contraction.inputs[0];
   const double count = typicalCount(value.shape());
   const bool copiedOften = typicalCount(domainOf(contraction)) >= kManyColumns * count;
-  for (; isFreeToRead(value); value = value.input(0)) {
+  for (; value.as<op::View>() || isWidening(value); value = value.input(0)) {
     const auto* view = value.as<op::View>();
     const bool padsLines = view != nullptr && value.rank() > 0 && view->mask.mentions(anyIndex(value.shape()).back());
     if (copiedOften && padsLines && typicalCount(value.shape()) == count) break;

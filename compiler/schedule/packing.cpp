@@ -142,7 +142,8 @@ Weight Packing::weight() const {
     std::vector<std::byte> spread(packed.size() * perByte);
     packer(packing, tensor.data(), spread.data());
     const size_t bits = 8 / perByte;
-    for (size_t k = 0; k < spread.size(); ++k) packed[k / perByte] |= (spread[k] & std::byte((1 << bits) - 1)) << (k % perByte * bits);
+    for (size_t k = 0; k < spread.size(); ++k)
+      packed[k / perByte] |= (spread[k] & std::byte((1 << bits) - 1)) << (k % perByte * bits);
   };
   return {product(batch).value() * product(rows).value() * paddedColumns * size / perByte, pack};
 }

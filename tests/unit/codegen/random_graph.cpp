@@ -22,11 +22,12 @@ class Generator {
 
   Graph run() {
     constexpr std::array kSteps = {
-        &Generator::unaryMap,  &Generator::binaryMap, &Generator::binaryMap, &Generator::mask,    &Generator::transpose,
-        &Generator::reshape,   &Generator::slice,     &Generator::pad,       &Generator::concat,  &Generator::reduce,
-        &Generator::normalise, &Generator::softmax,   &Generator::matmul,    &Generator::matmul,  &Generator::convolve,
-        &Generator::pool,      &Generator::attend,    &Generator::gather,    &Generator::scatter, &Generator::scan,
-        &Generator::sort, &Generator::quantisedProduct, &Generator::narrowWeights};
+        &Generator::unaryMap,  &Generator::binaryMap,        &Generator::binaryMap,    &Generator::mask,
+        &Generator::transpose, &Generator::reshape,          &Generator::slice,        &Generator::pad,
+        &Generator::concat,    &Generator::reduce,           &Generator::normalise,    &Generator::softmax,
+        &Generator::matmul,    &Generator::matmul,           &Generator::convolve,     &Generator::pool,
+        &Generator::attend,    &Generator::gather,           &Generator::scatter,      &Generator::scan,
+        &Generator::sort,      &Generator::quantisedProduct, &Generator::narrowWeights};
     for (const char* name : {"a", "b", "c"}) freeSizes_.push_back(Expr::symbol(name, {0, kLargestFreeSize}));
     input(freeSizes_);
     values_ = {input(randomShape(1 + below(4)))};
@@ -200,9 +201,12 @@ class Generator {
   Value quantisedProduct(Value x) {
     if (x.rank() < 2 || largestCount(x.shape()) > kMostElements / 8) return x;
     const Value bytes = builder_.cast(map(Mul, {map(Abs, {input(x.shape())}), scalar(255)}), DType::U8);
-    const auto weights = [&](const Shape& shape) { return isStatic(shape) ? randomCodes(DType::I8, shape) : input(shape, DType::I8); };
-    const Value sums = x.rank() > 2 && oneIn(2) ? convolved(windows(bytes, {DType::U8, below(2) * 9}), x.rank(), weights)
-                                                : multiply(bytes, weights({x.shape().back(), anyOf(kSizes)}));
+    const auto weights = [&](const Shape& shape) {
+      return isStatic(shape) ? randomCodes(DType::I8, shape) : input(shape, DType::I8);
+    };
+    const Value sums = x.rank() > 2 && oneIn(2)
+                           ? convolved(windows(bytes, {DType::U8, below(2) * 9}), x.rank(), weights)
+                           : multiply(bytes, weights({x.shape().back(), anyOf(kSizes)}));
     return map(Tanh, {map(Mul, {builder_.cast(sums, DType::F32), scalar(0x1p-16)})});
   }
 
@@ -215,7 +219,8 @@ class Generator {
     const Value bytes = builder_.add(op::Map{Reinterpret}, {codes}, {DType::U8, shape});
     const int64_t block = anyOf(std::array{4, 32, 75});
     const Index at = anyIndex(shape);
-    const Value scales = builder_.view(operand({ceilDiv(depth, block), 70}), shape, {.index = {floorDiv(at[0], block), at[1]}});
+    const Value scales =
+        builder_.view(operand({ceilDiv(depth, block), 70}), shape, {.index = {floorDiv(at[0], block), at[1]}});
     const Value weights = map(Mul, {builder_.cast(bytes, DType::F32), scales});
     const Value wide = scaled(multiply(x, matricesLike(x, x.shape().back(), depth)), {x.shape().back()});
     return scaled(multiply(wide, weights), {depth, 1 << (2 * bitWidth(codes.dtype()))});
@@ -285,14 +290,14 @@ class Generator {
 
   Value gather(Value x) {
     const size_t axis = below(x.rank());
-    if (x.shape()[axis].bounds().lo == 0) return x;
+    if (x.shape()[axis].bounds().lo <= 0) return x;
     const Shape shape = placed(x.shape(), {axis}, {randomSize()});
     return builder_.gather(x, {coordinates(shape, x.shape()[axis])}, {anyIndex(shape), {axis}}, shape);
   }
 
   Value scatter(Value x) {
     const size_t axis = below(x.rank());
-    if (x.shape()[axis].bounds().lo == 0) return x;
+    if (x.shape()[axis].bounds().lo <= 0) return x;
     const Shape shape = placed(x.shape(), {axis}, {number(1, 3)});
     const Value places = coordinates(shape, x.shape()[axis]);
     const Value updates = operand(shape);
