@@ -61,7 +61,11 @@ def cases(onnx_cases: Path) -> bool:
         ROOT / "tests/cases",
         *suites,
     ]
-    return run_all({" ".join(flags): [*test, *flags] for flags in (CUDA, OPENCL, IMAGES)})
+    statuses = []
+    for flags in (CUDA, OPENCL, IMAGES):
+        print("Cases with", *flags, flush=True)
+        statuses.append(subprocess.run([*test, *flags]).returncode)
+    return not any(statuses)
 
 
 def check_commands(scratch: Path, variants: Sequence[Sequence[str]]) -> dict[str, Command]:
