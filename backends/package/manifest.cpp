@@ -24,6 +24,11 @@ Manifest::Port describePort(const Port& port) {
   return described;
 }
 
+Manifest::Kernel describeKernel(const step::Launch& launch) {
+  return {launch.id,      launch.generator, launch.options,
+          launch.origins, launch.kernel,    mapped(launch.fallbacks, describeKernel)};
+}
+
 Manifest::State describeState(const State& state, const Schedule& schedule) {
   const auto firstSize = [&](Expr size) {
     const bool isFed =
@@ -115,7 +120,7 @@ Manifest describePackage(const CompiledModel& model, const PackageOptions& optio
   }
   forEachStep(schedule.steps, [&](const Step& step) {
     if (const auto* launch = std::get_if<step::Launch>(&step.action)) {
-      manifest.kernels.push_back({launch->id, launch->generator, launch->options, launch->origins, launch->kernel});
+      manifest.kernels.push_back(describeKernel(*launch));
     }
   });
   for (const Weight& weight : schedule.weights) manifest.weightBytes += roundUp(weight.bytes, kBufferAlignment);

@@ -51,6 +51,8 @@ struct Manifest {
     std::vector<std::string> origins;
     /// A position in the table of compiled functions, which identical kernels share.
     size_t function = 0;
+    /// What each module after the first has in its place. They have no id or origins of their own.
+    std::vector<Kernel> fallbacks;
   };
 
   /// The kernels for one kind of processor. Files are paths from the package's folder.

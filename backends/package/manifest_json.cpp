@@ -64,16 +64,19 @@ Manifest::State readState(const Json& json) {
 Json writeKernel(const Manifest::Kernel& kernel) {
   Json options = Json::object();
   for (const auto& [name, value] : kernel.options) options[name] = value;
-  return {{"id", kernel.id},
-          {"generator", kernel.generator},
-          {"options", options},
-          {"origins", kernel.origins},
-          {"function", kernel.function}};
+  Json json = {{"id", kernel.id},
+               {"generator", kernel.generator},
+               {"options", options},
+               {"origins", kernel.origins},
+               {"function", kernel.function}};
+  if (!kernel.fallbacks.empty()) json["fallbacks"] = mapped(kernel.fallbacks, writeKernel);
+  return json;
 }
 
 Manifest::Kernel readKernel(const Json& json) {
   Manifest::Kernel kernel{json.at("id"), json.at("generator"), {}, json.at("origins"), json.at("function")};
   for (const auto& option : json.at("options").items()) kernel.options.emplace_back(option.key(), option.value());
+  if (json.contains("fallbacks")) kernel.fallbacks = mapped(json.at("fallbacks"), readKernel);
   return kernel;
 }
 

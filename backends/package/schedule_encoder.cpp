@@ -225,7 +225,8 @@ class Encoder {
     }));
   }
 
-  format::Launch storeLaunch(const step::Launch& launch, size_t module) {
+  format::Launch storeLaunch(const step::Launch& preferred, size_t module) {
+    const step::Launch& launch = module == 0 ? preferred : preferred.fallbacks.at(module - 1);
     mostOperands_ = std::max({mostOperands_, launch.buffers.size(), launch.scalars.size()});
     for (const BufferId id : launch.buffers) users_[id] |= uint64_t{1} << module;
     const auto storeMap = [&](const TensorMap& map) {
@@ -243,12 +244,14 @@ class Encoder {
             slotOf(launch.scratchBytes),
             narrow(launch.threads),
             store(launch.faults),
-            storeList(mapped(launch.tensorMaps, storeMap))};
+            storeList(mapped(launch.tensorMaps, storeMap)),
+            slotOf(preferred.flops),
+            slotOf(preferred.bytes)};
   }
 
   format::Step storeAction(const step::Launch& launch) {
     for (size_t module = 0; module < launches_.size(); ++module) {
-      launches_[module].push_back(storeLaunch(module == 0 ? launch : launch.fallbacks.at(module - 1), module));
+      launches_[module].push_back(storeLaunch(launch, module));
     }
     return {format::StepKind::Launch, launches_.front().back().number};
   }

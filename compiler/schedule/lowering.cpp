@@ -3,6 +3,7 @@
 #include <map>
 #include <utility>
 
+#include "compiler/passes/work.hpp"
 #include "compiler/support/sequences.hpp"
 #include "compiler/support/text.hpp"
 
@@ -164,6 +165,9 @@ class Lowering {
     });
     step::Launch launch = variants.front();
     launch.fallbacks = {variants.begin() + 1, variants.end()};
+    const Work work = workOf(group, fused_);
+    launch.flops = work.flops;
+    launch.bytes = work.bytes;
     launch.origins = readsOf(group, fused_).origins;
     launch.id = launch.origins.empty() ? launch.generator : launch.origins.front();
     if (const size_t earlier = launchNames_[launch.id]++; earlier > 0) launch.id += text('#', earlier + 1);

@@ -84,6 +84,9 @@ struct Launch {
   /// The same work for each of the package's other processors, in their order.
   std::vector<Launch> fallbacks;
 
+  /// For profiles: see `Work`.
+  Expr flops;
+  Expr bytes;
   /// For the manifest: a name that is the same in every compile of the model, and what the kernel is.
   std::string id;
   std::string generator;

@@ -1,6 +1,7 @@
 #include "cpu_queue.hpp"
 
 #include <cstring>
+#include <optional>
 
 #include "failure.hpp"
 
@@ -31,10 +32,14 @@ void CpuQueue::launch(const format::Launch& launch, const Address* addresses, co
   int64_t* scalar = scalars_.data();
   for (const format::Slot slot : device_.schedule()[launch.scalars]) *scalar++ = sizes[slot];
 
-  const int64_t start = isTimed() ? nanosecondsNow() : 0;
+  std::optional<ingot_launch_event> event;
+  if (isTimed()) event = eventFor(launch, sizes);
   const uint32_t fault = team_.run({kernels_[launch.kernel], buffers_.data(), scalars_.data(), sizes[launch.tasks],
                                     sizes[launch.grain], sizes[launch.scratchBytes]});
-  if (isTimed()) reportTime(launch.number, start, nanosecondsNow() - start);
+  if (event) {
+    event->duration_ns = nanosecondsNow() - event->start_ns;
+    report(*event);
+  }
   if (fault != 0) device_.requireNoFault(uint64_t{launch.number} << 32 | fault);
 }
 

@@ -11,6 +11,19 @@ int64_t Queue::nanosecondsNow() {
   return std::chrono::nanoseconds(std::chrono::steady_clock::now().time_since_epoch()).count();
 }
 
+ingot_launch_event Queue::eventFor(const format::Launch& launch, const Sizes& sizes) {
+  return {sizeof(ingot_launch_event),
+          launch.number,
+          nanosecondsNow(),
+          0,
+          sizes[launch.flops],
+          sizes[launch.bytes],
+          sizes[launch.tasks],
+          sizes[launch.scratchBytes],
+          static_cast<int32_t>(launch.threads),
+          0};
+}
+
 std::unique_ptr<Device> Device::open(const ScheduleFile& schedule, const ingot_model_options& options) {
   const int32_t target = schedule.root().code.target;
   const bool isCuda = target == INGOT_CUDA;

@@ -40,9 +40,10 @@ class Queue {
  protected:
   static int64_t nanosecondsNow();
   bool isTimed() const { return hook_ != nullptr; }
-  void reportTime(uint32_t launch, int64_t start, int64_t duration) const {
-    const ingot_launch_event event{sizeof event, launch, start, duration};
-    hook_(hookContext_, &event);
+  /// As starting now.
+  static ingot_launch_event eventFor(const format::Launch& launch, const Sizes& sizes);
+  void report(const ingot_launch_event& event) const {
+    if (event.tasks > 0) hook_(hookContext_, &event);
   }
 
  private:

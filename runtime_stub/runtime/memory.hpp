@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <cstddef>
 #include <cstdint>
 #include <utility>
@@ -12,6 +13,11 @@ namespace ingot::runtime_v1 {
 inline constexpr int64_t kMaxBytes = int64_t{1} << 48;
 
 constexpr int64_t alignUp(int64_t bytes, int64_t alignment) { return (bytes + alignment - 1) / alignment * alignment; }
+
+/// A buffer of a branch that is not taken may have a negative size. A block refuses one past the limit.
+constexpr int64_t bytesInArena(int64_t bytes) {
+  return alignUp(std::clamp<int64_t>(bytes, 0, kMaxBytes + 1), format::kAlignment);
+}
 
 /// A place in the memory of the host or of a device. Only OpenCL has objects; elsewhere the offset is the address.
 struct Address {

@@ -141,6 +141,9 @@ struct Launch {
   /// The message for status k is number k - 1.
   List<Text> faults;
   List<TensorMap> tensorMaps;
+  /// For profiles.
+  Slot flops;
+  Slot bytes;
 };
 
 struct Copy {

@@ -101,8 +101,7 @@ int64_t Session::startInArena(const format::Placement& placement) const {
 int64_t Session::measureArena() {
   int64_t bytes = 0;
   for (const format::Placement& placement : schedule_[root_.arena]) {
-    // A buffer of a branch that is not taken may have a negative size. A block refuses one past the limit.
-    const int64_t size = alignUp(std::clamp<int64_t>(sizes_[placement.bytes], 0, kMaxBytes + 1), format::kAlignment);
+    const int64_t size = bytesInArena(sizes_[placement.bytes]);
     arenaEnds_[placement.buffer] = std::min(startInArena(placement) + size, kMaxBytes + 1);
     bytes = std::max(bytes, arenaEnds_[placement.buffer]);
   }

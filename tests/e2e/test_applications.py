@@ -11,7 +11,7 @@ import onnx
 import pytest
 
 import ingot
-from tests.support.command import DIGITS, INGOT, SYSTEM_FIRST, cli, execute, refusal, report
+from tests.support.command import DIGITS, INGOT, ROOT, SYSTEM_FIRST, cli, execute, refusal, report
 
 SAMPLES = DIGITS.with_name("samples.txt")
 TOOLCHAINS = {"gcc": ("gcc", "g++"), "clang": ("clang", "clang++")}
@@ -153,3 +153,10 @@ def test_a_package_for_several_processors_runs_the_best_that_a_machine_allows(tm
     lowest = ingot.compile(DIGITS, tmp_path / "lowest", cpu="x86-64-v2")
     simulated = json.loads(system("valgrind", "--tool=none", "--quiet", *command, "--vs", lowest).stdout)
     assert simulated["module"] == "x86-64-v3"
+
+
+@pytest.mark.skipif(platform.machine() != "x86_64", reason="the package holds x86-64 code")
+def test_a_program_and_a_package_of_version_1_still_work(programs):
+    package = ROOT / "tests/compatibility/v1"
+    assert execute(programs / "v1_program", package).stderr == ""
+    assert cli("inspect", package, "--verify").stdout.endswith("every checksum is right\n")

@@ -187,6 +187,10 @@ CUresult cuModuleGetFunction(CUfunction* hfunc, CUmodule hmod, const char* name)
   });
 }
 
+CUresult cuFuncGetAttribute(int* pi, CUfunction_attribute attrib, CUfunction /*hfunc*/) {
+  return logged("cuFuncGetAttribute", attrib == CU_FUNC_ATTRIBUTE_NUM_REGS, [&] { *pi = 40; });
+}
+
 CUresult cuFuncSetAttribute(CUfunction hfunc, CUfunction_attribute attrib, int value) {
   const bool isValid = attrib == CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES && value <= settings["shared"];
   return logged("cuFuncSetAttribute", isValid, [&] { hfunc->mostSharedBytes = value; });

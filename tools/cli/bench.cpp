@@ -7,7 +7,7 @@
 #include "tools/cli/model.hpp"
 #include "tools/cli/peer.hpp"
 #include "tools/cli/report.hpp"
-#include "tools/host/timing.hpp"
+#include "tools/profile/launch_times.hpp"
 
 namespace ingot::cli {
 namespace {
@@ -22,20 +22,6 @@ struct Measurements {
   double speedup() const { return theirs.median() / ours.median(); }
 };
 
-/// In a run of its own, since reading the clock slows a call a little.
-std::vector<Samples> timeLaunches(PackageSession& session, Seconds budget) {
-  std::vector<Samples> launches(session.manifest().kernels.size());
-  std::vector<int64_t> nanoseconds(launches.size());
-  session.observeLaunches([&](const ingot_launch_event& event) { nanoseconds[event.launch] += event.duration_ns; });
-  const auto call = [&] {
-    session.repeat();
-    for (size_t k = 0; k < launches.size(); ++k) launches[k].add(std::exchange(nanoseconds[k], 0) * 1e-9);
-  };
-  timeInterleaved({call}, budget);
-  session.observeLaunches({});
-  return launches;
-}
-
 Json timesJson(const Samples& samples) {
   return {{"median_ms", samples.median() * 1e3},
           {"min_ms", samples.quantile(0) * 1e3},
@@ -44,7 +30,7 @@ Json timesJson(const Samples& samples) {
 }
 
 Json toJson(const PackageSession& session, const Json& sizes, const Measurements& measured) {
-  const std::vector<Manifest::Kernel>& kernels = session.manifest().kernels;
+  const std::vector<Manifest::Kernel> kernels = session.kernels();
   Json json = {{"threads", session.threads()},      {"device", session.device().name},
                {"module", session.device().module}, {"sizes", sizes},
                {"launches", kernels.size()},        {"ingot", timesJson(measured.ours)}};
@@ -55,11 +41,9 @@ Json toJson(const PackageSession& session, const Json& sizes, const Measurements
     json["error"] = measured.peer->largestError;
   }
   for (size_t k = 0; k < measured.launches.size(); ++k) {
-    Json options = Json::object();
-    for (const auto& [name, value] : kernels[k].options) options[name] = value;
     json["kernels"].push_back({{"id", kernels[k].id},
                                {"generator", kernels[k].generator},
-                               {"options", options},
+                               {"options", optionsJson(kernels[k])},
                                {"median_ms", measured.launches[k].median() * 1e3}});
   }
   return json;
@@ -84,12 +68,10 @@ Row timesRow(const std::string& engine, const Samples& samples) {
 }
 
 void print(const PackageSession& session, const Json& sizes, const Measurements& measured) {
-  const std::vector<Manifest::Kernel>& kernels = session.manifest().kernels;
+  const std::vector<Manifest::Kernel> kernels = session.kernels();
   if (!measured.launches.empty()) printLaunches(kernels, measured.launches);
-  std::cout << session.manifest().name << ": " << formatSizes(sizes) << "; "
-            << (session.device().target == INGOT_CPU ? counted(session.threads(), "thread", "threads")
-                                                     : session.device().name)
-            << "; " << counted(kernels.size(), "launch", "launches") << '\n';
+  std::cout << session.manifest().name << ": " << formatSizes(sizes) << "; " << describeDevice(session) << "; "
+            << counted(kernels.size(), "launch", "launches") << '\n';
   std::vector<Row> rows = {{"", "median", "fastest", "99th percentile", "calls"}, timesRow("Ingot", measured.ours)};
   if (measured.peer) rows.push_back(timesRow(measured.peer->title, measured.theirs));
   printTable(rows, "lrrrr");
@@ -117,7 +99,8 @@ ExitStatus bench(const BenchArguments& arguments) {
   const std::vector<Samples> samples = timeInterleaved(calls, budget);
   measured.ours = samples.front();
   measured.theirs = samples.back();
-  if (arguments.kernels) measured.launches = timeLaunches(session, budget);
+  if (arguments.kernels)
+    measured.launches = mapped(timeLaunches(session, budget).launches, std::mem_fn(&LaunchTimes::seconds));
 
   const Json sizes = sizesJson(session.manifest(), inputs);
   if (arguments.json) {

@@ -85,6 +85,17 @@ struct BenchArguments {
 };
 ExitStatus bench(const BenchArguments& arguments);
 
+struct ProfileArguments {
+  ModelArguments model;
+  InputArguments inputs;
+  double seconds = 2;
+  size_t depth = SIZE_MAX;
+  std::optional<std::filesystem::path> trace;
+  std::optional<std::filesystem::path> html;
+  bool json = false;
+};
+ExitStatus profile(const ProfileArguments& arguments);
+
 struct TestArguments {
   std::vector<std::filesystem::path> folders;
   ModelArguments model;

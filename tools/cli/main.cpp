@@ -125,6 +125,18 @@ void declare(CLI::App& command, BenchArguments& arguments) {
   command.add_flag("--kernels", arguments.kernels, "Time each launch too");
 }
 
+void declare(CLI::App& command, ProfileArguments& arguments) {
+  addModel(command, arguments.model, "model", "An ONNX file or a package");
+  addInputs(command, arguments.inputs);
+  command.add_option("--seconds", arguments.seconds, "How long to time the model; default: 2")
+      ->check(CLI::PositiveNumber);
+  command.add_option("--depth", arguments.depth, "Levels of the tree to print; default: all")
+      ->check(CLI::NonNegativeNumber);
+  command.add_option("--trace", arguments.trace, "Write one call as a trace for Perfetto")->type_name("FILE");
+  command.add_option("--html", arguments.html, "Write a page with the tree, plots and each kernel's source")
+      ->type_name("FILE");
+}
+
 void declare(CLI::App& command, TestArguments& arguments) {
   command.add_option("cases", arguments.folders, "Folders in the ONNX test layout, or folders of those")->required();
   addCompileFlags(command, arguments.model);
@@ -161,6 +173,7 @@ ExitStatus parseAndPerform(int argc, char** argv) {
   addCommand(app, "run", run, status, "Run a package on files");
   addCommand(app, "check", check, status, "Compile, run and compare with ONNX Runtime");
   addCommand(app, "bench", bench, status, "Time a model or a package");
+  addCommand(app, "profile", profile, status, "Show where the time goes");
   addCommand(app, "test", test, status, "Run folders in the ONNX test layout");
   addCommand(app, "inspect", inspect, status, "Show the signature, unsupported operators, kernels and memory");
   try {

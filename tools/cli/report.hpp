@@ -4,7 +4,7 @@
 #include <nlohmann/json.hpp>
 
 #include "backends/package/manifest.hpp"
-#include "compiler/graph/tensor.hpp"
+#include "tools/host/package_session.hpp"
 
 namespace ingot::cli {
 
@@ -21,6 +21,9 @@ std::string formatBytes(int64_t bytes);
 std::string formatDuration(double seconds);
 /// As `rows=6 columns=64`.
 std::string formatOptions(const Manifest::Kernel& kernel);
+Json optionsJson(const Manifest::Kernel& kernel);
+/// A GPU's name, or as `2 threads`.
+std::string describeDevice(const PackageSession& session);
 /// As `1 launch` or `2 launches`.
 std::string counted(size_t count, std::string_view one, std::string_view many);
 

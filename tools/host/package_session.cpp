@@ -70,6 +70,22 @@ Tensor PackageSession::download(const ingot_tensor& output) {
   return tensor;
 }
 
+size_t PackageSession::module() const {
+  const auto& modules = manifest_.code.modules;
+  const auto found = std::ranges::find(modules, device().module, &Manifest::Module::name);
+  if (found == modules.end()) throw UserError("the package's manifest and its schedule come from different compiles");
+  return found - modules.begin();
+}
+
+std::vector<Manifest::Kernel> PackageSession::kernels() const {
+  return mapped(manifest_.kernels, [number = module()](const Manifest::Kernel& first) {
+    Manifest::Kernel kernel = number == 0 ? first : first.fallbacks.at(number - 1);
+    kernel.id = first.id;
+    kernel.origins = first.origins;
+    return kernel;
+  });
+}
+
 bool PackageSession::acceptsShapes(const std::vector<std::vector<int64_t>>& shapes) {
   const auto inputs = mapped(counting(shapes.size()),
                              [&](size_t k) { return describe(manifest_.inputs.at(k).dtype, shapes[k], nullptr); });

@@ -42,6 +42,9 @@ class PackageSession {
   const Manifest& manifest() const { return manifest_; }
   int threads() const { return ingot_session_threads(session_.get()); }
   const ingot_device& device() const { return *ingot_model_device(model_.get()); }
+  /// Which of the manifest's modules the device runs, and that one's launches.
+  size_t module() const;
+  std::vector<Manifest::Kernel> kernels() const;
 
   /// Whether inputs of these shapes pass the checks that come before any launch.
   bool acceptsShapes(const std::vector<std::vector<int64_t>>& shapes);

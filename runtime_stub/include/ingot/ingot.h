@@ -265,11 +265,19 @@ typedef struct ingot_launch_event {
   /* On the monotonic clock. */
   int64_t start_ns;
   int64_t duration_ns;
+  /* The least arithmetic and memory traffic that its work takes. A multiply-add counts as two. */
+  int64_t flops;
+  int64_t bytes;
+  /* On a GPU a task is a work-group of `threads` threads. Each of those has `registers`, or 0 if that is not known. */
+  int64_t tasks;
+  int64_t scratch_bytes;
+  int32_t threads;
+  int32_t registers;
 } ingot_launch_event;
 
 typedef void (*ingot_launch_hook)(void* context, const ingot_launch_event* event);
 
-/* Has `hook` called after each launch, on the thread that called ingot_session_run. NULL turns it off.
+/* Has `hook` called after each launch that has work, on the thread that called ingot_session_run. NULL turns it off.
  * On a GPU the device's own clock gives the duration, and launches do not overlap. */
 ingot_status ingot_session_set_launch_hook(ingot_session* session, ingot_launch_hook hook, void* context);
 

@@ -83,6 +83,10 @@ bool CudaQueue::updateMap(const format::TensorMap& map, const Address* addresses
 void CudaQueue::launch(const format::Launch& launch, const Address* addresses, const Sizes& sizes) {
   KernelCall& call = calls_[launch.number];
   call.grid = GpuDevice::gridOf(launch, sizes);
+  if (isTimed()) {
+    events_.resize(pending_.size());
+    events_.push_back(eventFor(launch, sizes));
+  }
   pending_.push_back(&call);
   if (call.grid == 0) return;
   size_t word = firstWords_[launch.number];
@@ -116,17 +120,22 @@ void CudaQueue::submit() {
                                                                  : Order::Serial;
   Graph& graph =
       graphs_[static_cast<size_t>(order)].try_emplace(pending_, device_.context(), pending_, order).first->second;
-  int64_t start = isTimed() ? nanosecondsNow() : 0;
+  const int64_t start = isTimed() ? nanosecondsNow() : 0;
   graph.launch(stream_);
-  if (isTimed()) {
-    driver().streamSynchronize(stream_);
-    for (size_t k = 0; k < pending_.size(); ++k) {
-      const int64_t duration = graph.nanosecondsOf(k);
-      reportTime(static_cast<uint32_t>(pending_[k] - calls_.data()), start, duration);
-      start += duration;
-    }
-  }
+  if (isTimed()) reportTimes(graph, start);
   pending_.clear();
+}
+
+void CudaQueue::reportTimes(const Graph& graph, int64_t start) {
+  driver().streamSynchronize(stream_);
+  for (size_t k = 0; k < pending_.size(); ++k) {
+    ingot_launch_event& event = events_[k];
+    event.start_ns = start;
+    event.duration_ns = graph.nanosecondsOf(k);
+    driver().funcGetAttribute(&event.registers, kRegisterCount, pending_[k]->function);
+    report(event);
+    start += event.duration_ns;
+  }
 }
 
 template <typename Action>

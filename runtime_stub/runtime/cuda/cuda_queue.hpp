@@ -36,6 +36,7 @@ class CudaQueue : public Queue {
                  TensorMap& encoded) const;
   template <typename Action>
   void afterLaunches(Action action);
+  void reportTimes(const Graph& graph, int64_t start);
   uint64_t takeStatus();
 
   const CudaDevice& device_;
@@ -57,6 +58,8 @@ class CudaQueue : public Queue {
   std::vector<std::vector<MapSource>> mapSources_;
 
   std::vector<const KernelCall*> pending_;
+  /// One for each of those, while launches are timed.
+  std::vector<ingot_launch_event> events_;
   /// For each order.
   std::array<std::map<std::vector<const KernelCall*>, Graph>, 3> graphs_;
 };

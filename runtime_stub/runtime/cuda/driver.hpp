@@ -28,7 +28,7 @@ enum DeviceAttribute : int {
   kCapabilityMinor = 76,
   kMaxSharedMemoryPerBlockOptIn = 97
 };
-enum FunctionAttribute : int { kMaxDynamicSharedBytes = 8 };
+enum FunctionAttribute : int { kRegisterCount = 4, kMaxDynamicSharedBytes = 8 };
 enum PointerAttribute : int { kDeviceOrdinal = 9 };
 enum JitOption : int { kErrorLog = 5, kErrorLogBytes = 6 };
 enum : unsigned { kStreamNonBlocking = 1, kHostAllocDeviceMap = 2 };
@@ -94,6 +94,7 @@ struct Driver {
   Entry<Module*, const void*, unsigned, JitOption*, void**> moduleLoadDataEx{library, "cuModuleLoadDataEx"};
   Entry<Module> moduleUnload{library, "cuModuleUnload"};
   Entry<Function*, Module, const char*> moduleGetFunction{library, "cuModuleGetFunction"};
+  Entry<int*, FunctionAttribute, Function> funcGetAttribute{library, "cuFuncGetAttribute"};
   Entry<Function, FunctionAttribute, int> funcSetAttribute{library, "cuFuncSetAttribute"};
 
   Entry<Pointer*, size_t> memAlloc{library, "cuMemAlloc_v2"};

@@ -63,7 +63,7 @@ void OpenClQueue::launch(const format::Launch& launch, const Address* addresses,
   for (const format::Slot slot : device_.schedule()[launch.scalars]) call.set(position++, sizes[slot]);
   mayHaveFaulted_ |= launch.faults.count > 0;
   if (isTimed()) {
-    runTimed(launch, call.kernel.get(), allThreads, threads);
+    runTimed(eventFor(launch, sizes), call.kernel.get(), allThreads, threads);
     return;
   }
   const Result result = driver().enqueueKernel.attempt(busyQueue(), call.kernel.get(), 1, nullptr, &allThreads,
@@ -76,18 +76,19 @@ void OpenClQueue::launch(const format::Launch& launch, const Address* addresses,
 }
 
 /// In a queue of its own, since one that keeps times may be slower.
-void OpenClQueue::runTimed(const format::Launch& launch, Kernel kernel, size_t allThreads, size_t threads) {
+void OpenClQueue::runTimed(ingot_launch_event described, Kernel kernel, size_t allThreads, size_t threads) {
   if (!timedQueue_)
     timedQueue_.reset(driver().createCommandQueue(device_.context(), device_.id(), kQueueProfilingEnable));
   driver().finish(busyQueue());
-  const int64_t start = nanosecondsNow();
+  described.start_ns = nanosecondsNow();
   Event event = nullptr;
   driver().enqueueKernel(timedQueue_.get(), kernel, 1, nullptr, &allThreads, &threads, 0, nullptr, &event);
   const Owned<Event> owned(event);
   driver().finish(timedQueue_.get());
   const auto& clock = driver().eventProfilingInfo;
-  reportTime(launch.number, start,
-             clock.value<int64_t>(event, kProfilingCommandEnd) - clock.value<int64_t>(event, kProfilingCommandStart));
+  described.duration_ns =
+      clock.value<int64_t>(event, kProfilingCommandEnd) - clock.value<int64_t>(event, kProfilingCommandStart);
+  report(described);
 }
 
 void OpenClQueue::copy(Address from, Address to, int64_t bytes) {

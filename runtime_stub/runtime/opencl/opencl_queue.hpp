@@ -36,7 +36,7 @@ class OpenClQueue : public Queue {
   };
 
   CommandQueue busyQueue();
-  void runTimed(const format::Launch& launch, Kernel kernel, size_t allThreads, size_t threads);
+  void runTimed(ingot_launch_event described, Kernel kernel, size_t allThreads, size_t threads);
 
   const OpenClDevice& device_;
   Owned<CommandQueue> ownQueue_;

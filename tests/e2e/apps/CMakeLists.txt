@@ -14,6 +14,7 @@ foreach(source c_api.c embedding.cpp repeated_calls.cpp shared_model.cpp)
 endforeach()
 add_executable(read_digits ../../../examples/digits/main.cpp)
 add_executable(run_piped ../../arm/run_piped.cpp)
+add_executable(v1_program ../../compatibility/v1_program.c)
 
 find_package(OpenCL)
 if(OpenCL_FOUND)
