@@ -11,8 +11,6 @@ from numpy.typing import ArrayLike
 
 RANDOM = np.random.default_rng(0)
 TOKENS = RANDOM.integers(1000, 30000, (1, 128))
-# Two engines round a quantised model's ties differently, and later layers spread the difference.
-MAX_QUANTIZED_ERROR = 0.2
 
 
 def noise(*shape: int) -> ArrayLike:
@@ -39,7 +37,6 @@ def measure(name: str, seconds: float, scratch: Path) -> list[str]:
     for file, values in zip(files, WORKLOADS[name], strict=True):
         np.save(file, values)
     flags = ["--json", "--vs=onnxruntime", f"--vs-model={model}", f"--seconds={seconds}"]
-    flags += [f"--max-error={MAX_QUANTIZED_ERROR}"] * name.endswith("int8")
     races = [
         json.loads(run(INGOT, "bench", scratch / "package", *files, *flags, f"--threads={threads}")[0])
         for threads in THREADS

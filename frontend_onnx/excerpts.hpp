@@ -1,4 +1,4 @@
-// Smaller ONNX models cut out of a model, for finding where two engines part ways.
+// Altered copies of a model, for finding where two engines part ways.
 #pragma once
 
 #include <filesystem>
@@ -32,12 +32,15 @@ class ModelExcerpts {
   /// What the first `count` steps hand to the later ones and to the caller, oldest first.
   Names handedOn(size_t count) const;
 
-  // Both put large weights in a file beside the model.
+  // These put large weights in a file beside the model.
 
   /// The first `count` steps, with the model's inputs.
   void writePrefix(size_t count, const Names& outputs, const std::filesystem::path& file) const;
   /// One step, whose inputs get the types and shapes of these values.
   void writeStep(size_t step, const std::map<std::string, Tensor>& values, const std::filesystem::path& file) const;
+  /// The whole model, with each element that is about to be quantized first multiplied by a random number within
+  /// `spread` of 1. Writes nothing, and returns false, if the model quantizes nothing as it runs.
+  bool writeJittered(float spread, const std::filesystem::path& file) const;
 
  private:
   struct Source;

@@ -28,6 +28,7 @@ Graph buildGraph(const Model& model, const ImportOptions& options, const Assumpt
     for (size_t k = 0; k < parameters.size(); ++k) {
       given[signature.inputs[k].name] = Array(builder, parameters[k]);
       import.inputNames[parameters[k]] = signature.inputs[k].name;
+      if (options.isState(signature.inputs[k].name)) import.states.insert(parameters[k]);
     }
     Data arguments;
     for (const ValueDef& input : model.graph.inputs) arguments.push_back(given[input.name]);

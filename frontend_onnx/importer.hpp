@@ -1,6 +1,7 @@
 #pragma once
 
 #include <filesystem>
+#include <functional>
 #include <map>
 #include <string>
 #include <variant>
@@ -18,6 +19,8 @@ struct ImportOptions {
   std::map<std::string, std::vector<std::variant<int64_t, std::string>>> shapes;
   /// Inputs that become constants.
   std::map<std::string, Tensor> constants;
+  /// Whether an input will be fed from an output of the call before.
+  std::function<bool(const std::string& input)> isState = [](const std::string&) { return false; };
 };
 
 /// A refusal that would go away if these inputs were constants.

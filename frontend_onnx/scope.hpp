@@ -27,6 +27,7 @@ struct Import {
   Builder& builder;
   const Assumptions& assumptions;
   std::unordered_map<Value, std::string> inputNames;
+  std::unordered_set<Value> states;
   /// The turns of the loops around the node being lowered.
   Exprs turns;
   /// What each result of DequantizeLinear was made from.

@@ -2,6 +2,5 @@
 add_subdirectory(runtime)
 foreach(library ingot_runtime_v1 ingot_runtime_v1_gpu ingot_runtime_v1_opencl ingot_runtime_v1_cuda)
   target_link_libraries(${library} PRIVATE ingot_settings)
-  target_compile_options(${library} PRIVATE -O2)
   set_target_properties(${library} PROPERTIES CXX_STANDARD 17)
 endforeach()

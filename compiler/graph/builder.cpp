@@ -216,7 +216,13 @@ Exprs Builder::readSizes(Value tensor, Interval bounds) {
   if (const auto elements = foldSizes(*integers.node)) {
     return mapped(*elements, [&](Expr a) { return a.isConstant() ? std::clamp(a.value(), bounds.lo, bounds.hi) : a; });
   }
+  for (const Scope& scope : scopes_) {
+    const auto found = scope.read.find(integers);
+    const auto hasBounds = [&](Expr symbol) { return symbol.bounds() == bounds; };
+    if (found != scope.read.end() && std::ranges::all_of(found->second, hasBounds)) return found->second;
+  }
   const Exprs symbols = mapped(counting(count.value()), [&](size_t) { return newSymbol("size", bounds); });
+  scopes_.back().read[integers] = symbols;
   addWithEffects(op::BindSize{symbols}, {integers}, {});
   return symbols;
 }

@@ -70,7 +70,7 @@ class Builder {
 
   /// Broadcasts its operands as NumPy does.
   Value map(ScalarOp function, Values operands);
-  Value cast(Value input, DType type) { return add(op::Map{ScalarOp::Cast}, {input}, {type, input.shape()}); }
+  Value cast(Value input, DType type);
   Value concat(Values parts, size_t axis);
   /// `coordinates` broadcast to `shape`.
   Value gather(Value data, const Values& coordinates, op::Addressing addressing, const Shape& shape);
@@ -88,6 +88,8 @@ class Builder {
     std::unordered_set<Expr> required;
     /// Expressions that have been required to be at least 0.
     Exprs nonNegative;
+    /// The symbols that have been read from each tensor.
+    std::unordered_map<Value, Exprs> read;
   };
 
   const Node* create(Node node);

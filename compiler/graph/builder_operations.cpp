@@ -119,6 +119,12 @@ Value Builder::map(ScalarOp function, Values operands) {
   return add(op::Map{function}, std::move(operands), {isComparison(function) ? DType::Bool : last.dtype(), shape});
 }
 
+Value Builder::cast(Value input, DType type) {
+  if (input.dtype() == type) return input;
+  for (const DType each : {input.dtype(), type}) requireOperand(ScalarOp::Cast, each);
+  return add(op::Map{ScalarOp::Cast}, {input}, {type, input.shape()});
+}
+
 Value Builder::concat(Values parts, size_t axis) {
   TensorType type = parts[0].type();
   type.shape[axis] = 0;

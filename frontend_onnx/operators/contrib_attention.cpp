@@ -135,16 +135,18 @@ class GroupedAttention {
         length_(call[0].size(1)),
         total_(call.size(6)),
         ends_(call[5].flattened().requireShape({batch_}, "its lengths").cast(DType::I64).alignedAt(0, 4) + 1),
-        starts_(where(ends_.like(equal(total_, length_)) > 0, 0, ends_ - length_)) {
+        starts_(where(ends_.like(equal(total_, length_)) > 0, 0, ends_ - length_)),
+        appends_(call.hasInput(3) && call.scope().import().states.contains(call[3])) {
     refuseIf(call.hasInput(12) || call.hasInput(13) || call.flag("kv_cache_bit_width"), "a quantized cache");
     call.builder().require(lessEqual(length_, total_), "its total length is less than its queries'");
+    if (appends_) requireEqualLengths();
   }
 
   Data results() const {
     Arrays parts = heads();
     const Array positions = starts_ + parts[0].positions(2);
     if (call_.flag("do_rotary")) {
-      const Array rows = call_.hasInput(9) ? call_.input(9, 2) : positions.reshape({batch_, length_});
+      const Array rows = call_.hasInput(9) ? call_.input(9, 2) : positions.without({1, 3});
       for (Array& x : std::span(parts).first(2)) {
         x = rotated(call_, 7, x, rows, call_.input(7, 2).size(1), call_.flag("rotary_interleaved"));
       }
@@ -155,12 +157,25 @@ class GroupedAttention {
     Array scores = capped(products, call_.real("softcap", 0));
     if (call_.hasInput(10)) scores = scores + call_.input(10, 4).widened().broadcastTo(scores.shape());
     const Array distance = positions - scores.positions(3);
-    const int64_t window = call_.integer("local_window_size", -1);
-    scores = masked(scores, window > 0 ? (distance >= 0) & (distance < Expr(window)) : distance >= 0);
+    if (const int64_t window = call_.integer("local_window_size", -1); window > 0) {
+      scores = masked(scores, distance < Expr(window));
+    }
+    scores = appends_ ? causal(scores, total_ - length_) : masked(scores, distance >= 0);
     return {joinHeads(weigh(weightsOf(scores), values.slice(2, 0, total_))), keys, values};
   }
 
  private:
+  /// State has one length. In return it grows by a plain concatenation, which happens in place.
+  void requireEqualLengths() {
+    Builder& builder = call_.builder();
+    const Expr past = call_.input(3, 4).size(2);
+    const Expr longestGap = builder.readSizes(abs(starts_ - past).reduce(ScalarOp::Max, {0}))[0];
+    builder.require(both(equal(total_, past + length_), lessEqual(longestGap, 0)),
+                    "its cache is state, so every item's new rows must follow all that the cache holds");
+    total_ = past + length_;
+    starts_ = starts_.like(past);
+  }
+
   Arrays heads() const {
     const int64_t own = call_.count("num_heads");
     const int64_t shared = call_.count("kv_num_heads");
@@ -173,6 +188,7 @@ class GroupedAttention {
 
   /// The cache in input `k`, with `rows` at their positions and zeros after them.
   Array stored(size_t k, const Array& rows, const Array& positions) const {
+    if (appends_) return appended(call_, k, rows);
     const Expr before = call_.hasInput(k) ? call_.input(k, 4).size(2) : 0;
     const Shape shape = placed(rows.shape(), {2}, {before});
     const Array past = call_.hasInput(k) ? call_[k].requireShape(shape, "its cache") : rows.slice(2, 0, 0);
@@ -200,6 +216,7 @@ class GroupedAttention {
   /// Where each item's new rows end and start, as [batch, 1, 1, 1].
   Array ends_;
   Array starts_;
+  bool appends_;
 };
 
 }  // namespace

@@ -1,5 +1,7 @@
 #include "frontend_onnx/excerpts.hpp"
 
+#include <onnx/defs/attr_proto_util.h>
+
 #include <fstream>
 #include <set>
 
@@ -29,6 +31,39 @@ void addField(onnx::TensorProto& tensor, const std::string& key, const std::stri
   onnx::StringStringEntryProto& entry = *tensor.add_external_data();
   entry.set_key(key);
   entry.set_value(value);
+}
+
+/// Returns whether it found a quantizer.
+bool jitterQuantizers(onnx::GraphProto& graph, float spread) {
+  constexpr std::array kQuantizers = {"QuantizeLinear", "DynamicQuantizeLinear", "DynamicQuantizeMatMul"};
+  std::set<std::string> weights;
+  for (const onnx::TensorProto& tensor : graph.initializer()) weights.insert(tensor.name());
+  bool found = false;
+  for (onnx::NodeProto& node : std::exchange(*graph.mutable_node(), {})) {
+    for (onnx::AttributeProto& attribute : *node.mutable_attribute()) {
+      if (attribute.has_g()) found |= jitterQuantizers(*attribute.mutable_g(), spread);
+    }
+    if (contains(kQuantizers, node.op_type()) && node.input_size() > 0 && !weights.contains(node.input(0))) {
+      found = true;
+      const auto insert = [&](const char* type) -> onnx::NodeProto& {
+        onnx::NodeProto& added = *graph.add_node();
+        added.set_op_type(type);
+        added.add_input(node.input(0));
+        added.add_output(text(node.output(0), "/jitter/", type));
+        return added;
+      };
+      onnx::NodeProto& factors = insert("RandomUniformLike");
+      for (const auto& [name, value] :
+           {std::pair("low", 1 - spread), {"high", 1 + spread}, {"seed", graph.node_size()}}) {
+        *factors.add_attribute() = onnx::MakeAttribute(name, value);
+      }
+      onnx::NodeProto& product = insert("Mul");
+      product.add_input(factors.output(0));
+      node.set_input(0, product.output(0));
+    }
+    *graph.add_node() = std::move(node);
+  }
+  return found;
 }
 
 }  // namespace
@@ -142,6 +177,13 @@ void ModelExcerpts::writePrefix(size_t count, const Names& outputs, const fs::pa
     if (!source_->isConstant(input.name())) *model.mutable_graph()->add_input() = input;
   }
   source_->write(std::move(model), file);
+}
+
+bool ModelExcerpts::writeJittered(float spread, const fs::path& file) const {
+  onnx::ModelProto model = *source_->proto;
+  if (!jitterQuantizers(*model.mutable_graph(), spread)) return false;
+  source_->write(std::move(model), file);
+  return true;
 }
 
 void ModelExcerpts::writeStep(size_t step, const std::map<std::string, Tensor>& values, const fs::path& file) const {

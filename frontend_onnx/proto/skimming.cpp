@@ -36,7 +36,7 @@ std::string skim(std::string_view message, std::span<const int> path, std::strin
     const std::string_view contents = message.substr(in.CurrentPosition() - size, size);
     UnknownFieldSet fields;
     if (path.size() > 1) {
-      fields.AddLengthDelimited(path[0], skim(contents, path.subspan(1), file));
+      fields.AddLengthDelimited(path[0], std::string_view(skim(contents, path.subspan(1), file)));
     } else {
       fields.AddVarint(kNoteField, contents.data() - file.data());
       fields.AddVarint(kNoteField, contents.size());

@@ -21,6 +21,7 @@ ScheduleFile::ScheduleFile(const ingot_model_options& options)
       format::checksum(file_.data() + sizeof header, file_.size() - sizeof header) != header.checksum) {
     fail(INGOT_BAD_PACKAGE, "%s is damaged: its checksum is wrong", path);
   }
+  validate();
 }
 
 }  // namespace ingot::runtime_v1

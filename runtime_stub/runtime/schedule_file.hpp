@@ -17,7 +17,8 @@ struct Span {
   const Item& operator[](size_t position) const { return items[position]; }
 };
 
-/// A schedule.bin whose version and checksum are right. Its records are trusted, as the machine code beside it is.
+/// A schedule.bin whose version and checksum are right, and whose records refer only to what it holds. That its sizes
+/// suit the kernels is trusted, as their machine code is.
 class ScheduleFile {
  public:
   explicit ScheduleFile(const ingot_model_options& options);
@@ -41,6 +42,8 @@ class ScheduleFile {
   }
 
  private:
+  void validate() const;
+
   PackageFile file_;
 };
 

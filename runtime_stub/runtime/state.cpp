@@ -56,7 +56,7 @@ void Session::bindCapacities() {
     const format::Symbol* symbol = schedule_.symbolIn(state.layout.capacity);
     int64_t capacity = sizes_[state.layout.capacity];
     if (symbol != nullptr) {
-      for (capacity = std::max(capacity, kLeastCapacity); capacity < length;) capacity *= 2;
+      for (capacity = std::max(capacity, kLeastCapacity); capacity < std::min(length, kMaxBytes);) capacity *= 2;
       capacity = std::clamp(capacity, symbol->lowest, symbol->highest);
       if (sizes_.set(state.layout.capacity, capacity)) arenaIsLaidOut_ = false;
     }

@@ -57,3 +57,21 @@ def test_a_saved_case_carries_the_weights_of_its_node(make_model, tmp_path):
 def test_nothing_is_saved_when_the_results_agree(flags, tmp_path):
     assert "culprit" not in report("check", *flags[:-2], "--save-case", tmp_path / "case")
     assert not (tmp_path / "case").exists()
+
+
+@pytest.mark.parametrize("is_wrong", [False, True])
+def test_a_quantised_model_may_differ_only_as_far_as_rounding_moves_it(make_model, is_wrong):
+    # ONNX Runtime departs from the standard for this Resize, which here stands in for a fault.
+    last = 'Resize<mode = "linear", coordinate_transformation_mode = "align_corners">(c, , factors)'
+    graph = f"""(float[500, 2001] x) => (float[] y) {{
+        a = Tanh(x)  b = QuantizeLinear(a, step, zero)  c = DequantizeLinear(b, step, zero)
+        y = {last if is_wrong else "Neg(c)"}
+    }}"""
+    model = make_model(graph, step=np.float32(1 / 128), zero=np.uint8(128), factors=np.float32([1, 0.6]))
+    x = normal(500, 2001)
+    # Tanh takes these to within rounding of ties.
+    x[:4] = np.arctanh((np.arange(2001) % 100 + 0.5) / 128) * (1 + normal(4, 2001, scale=1e-7))
+    np.save(model.with_name("x.npy"), x)
+    result = report("check", model, model.with_name("x.npy"), status=is_wrong)
+    assert result["outputs"][0]["error"] > 1e-4 and result["outputs"][0]["limit_is_measured"]
+    assert not is_wrong or result["culprit"]["operator"] == "Resize"

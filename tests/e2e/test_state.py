@@ -167,3 +167,27 @@ def test_commands_start_without_state(make_model):
 def test_a_wrong_pair_is_refused(make_model, flags, cause):
     graph = RECURRENT.replace("next) {", "next, float[1, 1] total) { total = ReduceSum(h)")
     assert cause in refusal("inspect", make_model(graph), *flags)
+
+
+def test_a_group_query_cache_grows_by_the_new_rows(make_model, tmp_path):
+    model = make_model(
+        """(float[b, s, 64] x, int32[b] last, int32 total,
+            float[b, 1, p, 16] past_k, float[b, 1, p, 16] past_v)
+           => (float[] y, float[] present_k, float[] present_v) {
+            y, present_k, present_v = com.microsoft.GroupQueryAttention<num_heads = 2, kv_num_heads = 1,
+                do_rotary = 1, local_window_size = 4>(x, , , past_k, past_v, last, total, cosines, sines)
+        }""",
+        cosines=normal(20, 8),
+        sines=normal(20, 8, seed=1),
+    )
+    session = ingot.Session(ingot.compile(model, tmp_path / "package", flags=["--kv-cache", "--verify"]))
+    reference, cache = reference_session(model), [np.zeros((2, 1, 0, 16), np.float32)] * 2
+    for length, total in [(5, 5), (1, 6), (1, 7)]:
+        feed = {"x": normal(2, length, 64, seed=total), "last": np.int32([total - 1] * 2)}
+        feed["total"] = np.array(total, np.int32)
+        expected, *cache = reference.run(None, feed | {"past_k": cache[0], "past_v": cache[1]})
+        assert_close(session.run(None, feed)[0], expected)
+    with pytest.raises(ingot.Error, match="must follow all that the cache holds"):
+        session.run(None, feed | {"last": np.int32([7, 5]), "total": np.array(8, np.int32)})
+    session.rewind(6)
+    assert_close(session.run(None, feed)[0], expected)

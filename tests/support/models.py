@@ -8,6 +8,7 @@ import ingot
 from tests.support.command import ROOT, execute
 
 MAX_ERROR = 1e-4
+OPSETS = '"": 17, "custom": 1, "com.microsoft": 1'
 
 
 def normal(*shape, seed=0, scale=1):
@@ -16,7 +17,7 @@ def normal(*shape, seed=0, scale=1):
 
 def write_model(path, graph, **weights):
     """`graph` is in ONNX's text syntax, without its name."""
-    model = onnx.parser.parse_model(f'<ir_version: 8, opset_import: ["": 17, "custom": 1]> model {graph}')
+    model = onnx.parser.parse_model(f"<ir_version: 8, opset_import: [{OPSETS}]> model {graph}")
     for name, value in weights.items():
         model.graph.initializer.append(onnx.numpy_helper.from_array(np.asarray(value), name))
     onnx.save(model, path)

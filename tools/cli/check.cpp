@@ -12,7 +12,11 @@ namespace ingot::cli {
 namespace {
 
 Json agreementJson(const Agreement& output) {
-  return {{"name", output.name}, {"passed", output.holds()}, {"error", output.error}, {"limit", output.limit}};
+  return {{"name", output.name},
+          {"passed", output.holds()},
+          {"error", output.error},
+          {"limit", output.limit},
+          {"limit_is_measured", output.limitIsMeasured}};
 }
 
 Row agreementRow(const Agreement& output) {

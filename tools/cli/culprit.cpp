@@ -12,13 +12,12 @@ std::vector<Agreement> CulpritSearch::compareAfter(size_t steps) const {
   ModelArguments prefix = arguments_.model;
   prefix.path = scratch_.path() / "prefix.onnx";
   prefix.options.dumpFolder.reset();
+  prefix.options.kvCache = false;
+  prefix.states.clear();
   excerpts_.writePrefix(steps, names, prefix.path);
   PackageSession session(compileModel(prefix, importOptionsOf(prefix)), arguments_.inputs.session);
   const auto inputOf = [&](const Manifest::Port& port) { return reference_.inputs().at(port.name); };
-  const std::vector<Tensor> actual = session.run(mapped(session.manifest().inputs, inputOf));
-  const std::vector<Tensor> expected = reference_.run(prefix.path, names);
-  return mapped(counting(names.size()),
-                [&](size_t k) { return Agreement::between(names[k], actual[k], expected[k], maxError_); });
+  return reference_.compare(prefix.path, names, session.run(mapped(session.manifest().inputs, inputOf)), maxError_);
 }
 
 std::optional<Culprit> CulpritSearch::find(const std::vector<Agreement>& outputs) const {

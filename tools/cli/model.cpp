@@ -2,8 +2,10 @@
 
 #include "backends/package/identifiers.hpp"
 #include "compiler/support/error.hpp"
+#include "compiler/support/sequences.hpp"
 #include "tools/cli/flag_values.hpp"
 #include "tools/cli/inputs.hpp"
+#include "tools/driver/cache_names.hpp"
 
 namespace ingot::cli {
 namespace {
@@ -37,6 +39,12 @@ ImportOptions importOptionsOf(const ModelArguments& model) {
     const Assignment input("--const", argument, Assignment::SplitAt::First);
     addOnce(options.constants, "--const", input.name(), readTensorFile(input.value()));
   }
+  const auto inputOf = [](const std::string& pair) {
+    return Assignment("--state", pair, Assignment::SplitAt::First).name();
+  };
+  options.isState = [named = mapped(model.states, inputOf), kvCache = model.options.kvCache](const std::string& input) {
+    return contains(named, input) || (kvCache && !presentNamesOf(input).empty());
+  };
   return options;
 }
 

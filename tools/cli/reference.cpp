@@ -1,9 +1,12 @@
 #include "tools/cli/reference.hpp"
 
+#include <cmath>
 #include <iomanip>
 
+#include "backends/package/files.hpp"
 #include "compiler/support/sequences.hpp"
 #include "compiler/support/text.hpp"
+#include "frontend_onnx/excerpts.hpp"
 #include "tools/cli/report.hpp"
 #include "tools/host/comparison.hpp"
 
@@ -20,7 +23,9 @@ Agreement Agreement::between(std::string name, const Tensor& actual, const Tenso
 
 std::string Agreement::describe() const {
   if (type != expectedType) return text(type, ", where the reference gives ", expectedType);
-  return text(type, ", relative error ", std::setprecision(2), error, holds() ? "" : text(", above ", limit));
+  const std::string bound = text(std::setprecision(2), holds() ? ", within " : ", above ", limit,
+                                 limitIsMeasured ? ", which quantizing makes of rounding" : "");
+  return text(type, ", relative error ", std::setprecision(2), error, holds() && !limitIsMeasured ? "" : bound);
 }
 
 std::optional<double> allowedError(const Manifest& manifest) {
@@ -55,10 +60,26 @@ std::vector<Tensor> Reference::run(const std::filesystem::path& model,
   return OnnxRuntimeSession(model, options_).run(inputs_, outputNames);
 }
 
-std::vector<Agreement> Reference::compare(const std::vector<Tensor>& outputs, std::optional<double> maxError) const {
-  const std::vector<Tensor> expected = run(model_, outputNames_);
-  return mapped(counting(outputs.size()),
-                [&](size_t k) { return Agreement::between(outputNames_[k], outputs[k], expected[k], maxError); });
+std::vector<Agreement> Reference::compare(const std::filesystem::path& model, const std::vector<std::string>& names,
+                                          const std::vector<Tensor>& outputs, std::optional<double> maxError) const {
+  const std::vector<Tensor> expected = run(model, names);
+  auto agreements = mapped(counting(outputs.size()),
+                           [&](size_t k) { return Agreement::between(names[k], outputs[k], expected[k], maxError); });
+  if (maxError || std::ranges::all_of(agreements, &Agreement::holds)) return agreements;
+
+  // Quantizing turns a rounding error into a whole step, which later layers spread. The reference shows how far.
+  constexpr double kMargin = 2;
+  const TemporaryFolder scratch;
+  const std::filesystem::path jittered = scratch.path() / "jittered.onnx";
+  if (!ModelExcerpts(model).writeJittered(static_cast<float>(roundingError(DType::F32)), jittered)) return agreements;
+  const std::vector<Tensor> moved = run(jittered, names);
+  for (size_t k = 0; k < names.size(); ++k) {
+    const double limit = kMargin * relativeError(moved[k], expected[k]);
+    if (agreements[k].holds() || !std::isfinite(limit) || limit <= agreements[k].limit) continue;
+    agreements[k].limit = limit;
+    agreements[k].limitIsMeasured = true;
+  }
+  return agreements;
 }
 
 std::unique_ptr<OnnxRuntimeSession> Reference::openForTiming() const {

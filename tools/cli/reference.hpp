@@ -13,6 +13,8 @@ struct Agreement {
   /// As `relativeError` measures it.
   double error = 0;
   double limit = 0;
+  /// Whether the limit comes from how far rounding moves the reference's own result.
+  bool limitIsMeasured = false;
   std::string type;
   std::string expectedType;
 
@@ -35,8 +37,12 @@ class Reference {
   const NamedTensors& inputs() const { return inputs_; }
   /// Runs a model that takes those inputs, with its optimisations off.
   std::vector<Tensor> run(const std::filesystem::path& model, const std::vector<std::string>& outputNames) const;
-  /// Against such a run of the package's own model.
-  std::vector<Agreement> compare(const std::vector<Tensor>& outputs, std::optional<double> maxError) const;
+  /// Against such a run.
+  std::vector<Agreement> compare(const std::filesystem::path& model, const std::vector<std::string>& names,
+                                 const std::vector<Tensor>& outputs, std::optional<double> maxError) const;
+  std::vector<Agreement> compare(const std::vector<Tensor>& outputs, std::optional<double> maxError) const {
+    return compare(model_, outputNames_, outputs, maxError);
+  }
   /// With all its optimisations and as many threads as the package has, ready to repeat the call.
   std::unique_ptr<OnnxRuntimeSession> openForTiming() const;
 

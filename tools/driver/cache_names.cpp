@@ -5,12 +5,18 @@
 
 namespace ingot {
 
+std::vector<std::string> presentNamesOf(const std::string& input) {
+  std::vector<std::string> names;
+  for (const std::string_view prefix : {"past_key_values", "past"}) {
+    if (input.starts_with(prefix)) names.push_back("present" + input.substr(prefix.size()));
+  }
+  return names;
+}
+
 std::vector<StateNames> findCaches(const Graph& graph) {
   std::vector<StateNames> pairs;
   for (const Input& input : graph.inputs) {
-    for (const std::string_view prefix : {"past_key_values", "past"}) {
-      if (!input.name.starts_with(prefix)) continue;
-      const std::string output = "present" + input.name.substr(prefix.size());
+    for (const std::string& output : presentNamesOf(input.name)) {
       if (contains(graph.outputNames, output)) pairs.emplace_back(input.name, output);
     }
   }

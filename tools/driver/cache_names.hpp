@@ -5,6 +5,9 @@
 
 namespace ingot {
 
+/// What the output that becomes this input may be called, if the input has the usual name of a cache.
+std::vector<std::string> presentNamesOf(const std::string& input);
+
 /// Pairs a decoder's caches by the names that exporters give them. Refuses a model that has none.
 std::vector<StateNames> findCaches(const Graph& graph);
 

@@ -6,6 +6,7 @@
 #include "compiler/graph/builder.hpp"
 #include "compiler/support/sequences.hpp"
 #include "compiler/support/text.hpp"
+#include "frontend_onnx/array.hpp"
 
 namespace ingot::test {
 namespace {
@@ -20,7 +21,7 @@ class Generator {
  public:
   explicit Generator(uint64_t seed) : random_(seed) {}
 
-  Graph run() {
+  Graph run(Repertoire repertoire) {
     constexpr std::array kSteps = {
         &Generator::unaryMap,  &Generator::binaryMap,        &Generator::binaryMap,    &Generator::mask,
         &Generator::transpose, &Generator::reshape,          &Generator::slice,        &Generator::pad,
@@ -28,12 +29,16 @@ class Generator {
         &Generator::matmul,    &Generator::matmul,           &Generator::convolve,     &Generator::pool,
         &Generator::attend,    &Generator::gather,           &Generator::scatter,      &Generator::scan,
         &Generator::sort,      &Generator::quantisedProduct, &Generator::narrowWeights};
+    constexpr std::array kWideSteps = {&Generator::branch,     &Generator::loop,        &Generator::compress,
+                                       &Generator::integers,   &Generator::doubles,     &Generator::halves,
+                                       &Generator::wrapAround, &Generator::takeExtremes};
     for (const char* name : {"a", "b", "c"}) freeSizes_.push_back(Expr::symbol(name, {0, kLargestFreeSize}));
     input(freeSizes_);
     values_ = {input(randomShape(1 + below(4)))};
     for (size_t count = 1 + below(7); count > 0; --count) {
       const Value from = oneIn(4) ? anyOf(values_) : values_.back();
-      const Value made = (this->*anyOf(kSteps))(from);
+      const Value made =
+          (this->*(repertoire == Repertoire::Wide && oneIn(3) ? anyOf(kWideSteps) : anyOf(kSteps)))(from);
       if (largestCount(made.shape()) <= kMostElements && made.rank() > 0 && made.rank() <= 5) values_.push_back(made);
     }
     Values outputs = {values_.back()};
@@ -65,8 +70,7 @@ class Generator {
 
   /// An input's sizes are plain, so one for a derived size is fed in a single slice and broadcast.
   Value input(const Shape& shape, DType type = DType::F32) {
-    const Shape fed =
-        mapped(shape, [](Expr n) { return n.isConstant() || (n.atom() && n.atom()->isVariable()) ? n : 1; });
+    const Shape fed = mapped(shape, [&](Expr n) { return n.isConstant() || contains(freeSizes_, n) ? n : 1; });
     return builder_.broadcastTo(builder_.input({text('x', inputCount_++), fed}, {type, fed}), shape);
   }
 
@@ -92,7 +96,8 @@ class Generator {
 
   Value binaryMap(Value x) {
     const Values alike = filtered(values_, [&](Value y) { return y.shape() == x.shape(); });
-    const Value y = oneIn(2) ? anyOf(alike) : operand(mapped(x.shape(), [&](Expr n) { return oneIn(2) ? n : 1; }));
+    const Value y = oneIn(2) && !alike.empty() ? anyOf(alike)
+                                               : operand(mapped(x.shape(), [&](Expr n) { return oneIn(2) ? n : 1; }));
     return map(anyOf(std::array{Add, Sub, Mul, Min, Max}), oneIn(2) ? Values{x, y} : Values{y, x});
   }
 
@@ -320,6 +325,112 @@ class Generator {
     return builder_.gather(x, {order}, {anyIndex(shape), {axis}}, shape);
   }
 
+  Value keepingShape(Value x) {
+    return (this->*anyOf(std::array{&Generator::binaryMap, &Generator::mask, &Generator::normalise, &Generator::softmax,
+                                    &Generator::scan, &Generator::scatter}))(x);
+  }
+
+  Value keepingRank(Value x) {
+    return (this->*anyOf(std::array{&Generator::keepingShape, &Generator::slice, &Generator::pad, &Generator::reduce,
+                                    &Generator::matmul, &Generator::branch, &Generator::compress}))(x);
+  }
+
+  /// 0 or 1, from a size or from data.
+  Expr condition() {
+    return oneIn(2) ? equal(mod(anyOf(freeSizes_), 2), 0)
+                    : builder_.readSizes(map(Less, {input({}), scalar(0)}), {0, 1})[0];
+  }
+
+  Value branch(Value x) {
+    const auto arm = [&] {
+      return builder_.block({}, [&](const Values&) { return Values{oneIn(5) ? x : keepingRank(x)}; });
+    };
+    op::If choice{condition(), arm(), arm()};
+    Shape shape = choice.then.results[0].shape();
+    for (size_t axis = 0; axis < shape.size(); ++axis) {
+      const Expr other = choice.otherwise.results[0].shape()[axis];
+      if (other != shape[axis])
+        shape[axis] = builder_.newSymbol("either", {0, hull(other.bounds(), shape[axis].bounds()).hi});
+    }
+    return builder_.addWithEffects(std::move(choice), {}, {{DType::F32, shape}})[0];
+  }
+
+  /// Carries a value, which may grow, or stacks one.
+  Value loop(Value x) {
+    constexpr int64_t kMostTurns = 3;
+    const Expr limit = oneIn(2) ? min(anyOf(freeSizes_), kMostTurns) : condition() * 2;
+    op::Loop turns{.turn = builder_.newSymbol("turn", {0, kMostTurns}), .enter = less(0, limit)};
+    turns.repeat = less(turns.turn + 1, limit);
+    const size_t axis = below(x.rank());
+    const bool grows = oneIn(3);
+    TensorType carried = x.type();
+    if (grows) carried.shape[axis] = builder_.newSymbol("grown", {0, x.shape()[axis].bounds().hi + kMostTurns});
+    turns.body = builder_.block({carried}, [&](const Values& last) {
+      const Value next =
+          map(Tanh, {map(Add, {keepingShape(last[0]), builder_.cast(builder_.iota({}, turns.turn), DType::F32)})});
+      const Exprs none(x.rank());
+      return grows ? Values{builder_.pad(next, none, placed(none, {axis}, {1}), {})}
+                   : Values{next, oneIn(2) ? next : last[0]};
+    });
+    std::vector<TensorType> types = {carried};
+    if (!grows) types.push_back({DType::F32, concatenated({turns.turn}, x.shape())});
+    return anyOf(builder_.addWithEffects(std::move(turns), {x}, types));
+  }
+
+  // What follows compares and rounds only inputs, since rounding could change a decision about a computed value.
+
+  Value compress(Value x) {
+    const size_t axis = below(x.rank());
+    const frontend::Array kept(builder_, map(Less, {input({x.shape()[axis]}), scalar(0.25)}));
+    return kept.with(x).take(axis, truePositions(kept));
+  }
+
+  Value takeExtremes(Value x) {
+    const size_t axis = below(x.rank());
+    if (x.shape()[axis].bounds().lo <= 0) return x;
+    const frontend::Array keys(builder_, input(x.shape()));
+    const ScalarOp extreme = oneIn(2) ? Min : Max;
+    return keys.with(x).takeAlong(axis, keys.positionOf(extreme, axis, oneIn(2)));
+  }
+
+  Value integers(Value x) {
+    const DType type =
+        anyOf(std::array{DType::I8, DType::U8, DType::I16, DType::U16, DType::I32, DType::U32, DType::I64});
+    const auto whole = [&](double most) { return builder_.cast(map(Mul, {input(x.shape()), scalar(most)}), type); };
+    const ScalarOp function = anyOf(std::array{Add, Sub, Mul, Div, Rem, Min, And, Xor});
+    Value y = map(function, {whole(200), whole(9)});
+    const ScalarOp combine = anyOf(std::array{Add, Mul, Max});
+    if (oneIn(2)) y = oneIn(2) ? builder_.reduce(combine, y, randomAxes(y)) : builder_.scan(Add, y, below(y.rank()));
+    return map(Add, {x, map(Tanh, {map(Mul, {builder_.cast(y, DType::F32), scalar(1.0 / 128)})})});
+  }
+
+  Value doubles(Value x) {
+    const Value wide = builder_.cast(x, DType::F64);
+    if (x.rank() < 2 || largestCount(x.shape()) > kMostElements / 8 || oneIn(2))
+      return builder_.cast(softmax(wide), DType::F32);
+    const Value weights = builder_.cast(matricesLike(x, x.shape().back(), randomSize()), DType::F64);
+    return scaled(builder_.cast(multiply(wide, weights), DType::F32), {x.shape().back()});
+  }
+
+  /// Inputs are sixteenths, which both types hold exactly.
+  Value halves(Value x) {
+    const size_t axis = below(x.rank());
+    const Value narrow = builder_.cast(input(x.shape()), oneIn(2) ? DType::F16 : DType::BF16);
+    const Value stored = builder_.concat({narrow, frontend::Array(builder_, narrow).reversed(axis)}, axis);
+    return map(Mul,
+               {x, builder_.cast(builder_.slice(stored, axis, min(1, x.shape()[axis]), x.shape()[axis]), DType::F32)});
+  }
+
+  /// As Tile, a roll and a repeat of each element do.
+  Value wrapAround(Value x) {
+    const size_t axis = below(x.rank());
+    const Expr size = x.shape()[axis];
+    const Shape shape = placed(x.shape(), {axis}, {size * 2});
+    Index index = anyIndex(shape);
+    index[axis] = oneIn(3) ? floorDiv(index[axis], 2) : mod(index[axis] + number(0, 2), size);
+    return builder_.view(x, shape, {.index = index});
+  }
+
   std::mt19937_64 random_;
   Builder builder_;
   Shape freeSizes_;
@@ -340,7 +451,7 @@ Tensor randomTensor(DType type, const std::vector<int64_t>& shape, std::mt19937_
   return tensor;
 }
 
-Graph randomGraph(uint64_t seed) { return Generator(seed).run(); }
+Graph randomGraph(uint64_t seed, Repertoire repertoire) { return Generator(seed).run(repertoire); }
 
 std::vector<Tensor> randomInputs(const Graph& graph, std::mt19937_64& random) {
   std::map<Expr, int64_t, Expr::Order> sizes;

@@ -12,14 +12,14 @@
 namespace ingot::test {
 namespace {
 
-void compareWithEvaluator(uint64_t firstSeed, uint64_t count, bool randomOptions) {
+void compareWithEvaluator(uint64_t firstSeed, uint64_t count, bool randomOptions, Target target = Target::Cpu) {
   for (uint64_t seed = firstSeed; seed < firstSeed + count; ++seed) {
-    const Graph graph = randomGraph(seed);
+    const Graph graph = randomGraph(seed, Repertoire::Wide);
     INFO("seed " << seed << '\n' << graph);
-    CompileOptions options{.verify = true};
+    CompileOptions options{.target = target, .verify = true};
 #ifdef __x86_64__
     // Narrower vectors than this machine's own.
-    if (seed % 3 != 0) options.cpu = seed % 3 == 1 ? "x86-64-v3" : "x86-64-v2";
+    if (target == Target::Cpu && seed % 3 != 0) options.cpu = seed % 3 == 1 ? "x86-64-v3" : "x86-64-v2";
 #endif
     if (randomOptions) options.randomOptionsSeed = seed;
     PackageSession session(compileGraph(graph, options), {.threads = 1 + static_cast<int>(seed % 2)});
@@ -47,6 +47,11 @@ TEST_CASE("Random generator options change no result beyond rounding") { compare
 TEST_CASE("Many random graphs", "[.][long]") {
   compareWithEvaluator(uint64_t{Catch::getSeed()} * 1000, 500, false);
   compareWithEvaluator((uint64_t{Catch::getSeed()} * 1000) + 500, 500, true);
+}
+
+TEST_CASE("Many random graphs on an OpenCL device", "[.][long]") {
+  compareWithEvaluator(uint64_t{Catch::getSeed()} * 1000, 50, false, Target::OpenCl);
+  compareWithEvaluator((uint64_t{Catch::getSeed()} * 1000) + 500, 50, true, Target::OpenCl);
 }
 
 }  // namespace ingot::test

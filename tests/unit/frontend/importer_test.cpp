@@ -139,6 +139,11 @@ TEST_CASE("A tensor whose bytes do not match its shape is refused") {
              ContainsSubstring(R"(tensor "w": it has 8 bytes, but float32[3] takes 12)"));
 }
 
+TEST_CASE("Invalid models that fuzzing found are refused") {
+  CHECK_THAT(refusalOf("(float[3] x, int4[1] i) => (float[] y) { y = Gather(x, i) }"),
+             ContainsSubstring("not supported on int4"));
+}
+
 TEST_CASE("Models past the limits on rank, size and nesting are refused") {
   CHECK_THAT(refusalOf("(float[1,1,1,1,1,1,1,1,1,1,1,1,1,1,1,1,1] x) => (float[] y) { y = Exp(x) }"),
              ContainsSubstring("the most is 16"));
