@@ -24,8 +24,23 @@ struct ingot_session {
 
 namespace {
 
-template <typename Action>
-ingot_status guarded(Action action) {
+/// Refers to a function object, so that the code around it exists once and the runtime stays small.
+template <typename... Parameters>
+class Action {
+ public:
+  template <typename Function>
+  Action(const Function& function)
+      : function_(&function), call_([](const void* object, Parameters... arguments) {
+          (*static_cast<const Function*>(object))(arguments...);
+        }) {}
+  void operator()(Parameters... arguments) const { call_(function_, arguments...); }
+
+ private:
+  const void* function_;
+  void (*call_)(const void*, Parameters...);
+};
+
+ingot_status guarded(Action<> action) {
   try {
     action();
     return INGOT_OK;
@@ -64,8 +79,7 @@ Tensors<Tensor> tensorsOf(Tensor* first, size_t count, const char* name) {
 }
 
 /// Gives `action` the session to itself.
-template <typename Action>
-ingot_status withSession(ingot_session* session, Action action) {
+ingot_status withSession(ingot_session* session, Action<Session&> action) {
   return guarded([&] {
     requirePointer(session, "session");
     if (session->busy.exchange(true, std::memory_order_acquire)) {
@@ -78,8 +92,7 @@ ingot_status withSession(ingot_session* session, Action action) {
 }
 
 /// Gives `action` the session to put work in its queue. After a failure, none of that is left running.
-template <typename Action>
-ingot_status withQueue(ingot_session* session, Action action) {
+ingot_status withQueue(ingot_session* session, Action<Session&> action) {
   return withSession(session, [&](Session& held) {
     try {
       action(held);
@@ -124,6 +137,10 @@ void ingot_model_release(ingot_model* model) { delete model; }
 size_t ingot_model_input_count(const ingot_model* model) { return model != nullptr ? model->model->inputCount() : 0; }
 
 size_t ingot_model_output_count(const ingot_model* model) { return model != nullptr ? model->model->outputCount() : 0; }
+
+size_t ingot_model_state_count(const ingot_model* model) {
+  return model != nullptr ? model->model->schedule().root().states.count : 0;
+}
 
 const ingot_port* ingot_model_input(const ingot_model* model, size_t position) {
   return position < ingot_model_input_count(model) ? &model->model->inputs()[position] : nullptr;

@@ -32,7 +32,7 @@ uint32_t chooseModule(const ScheduleFile& schedule, const char* package) {
 class CpuDevice : public Device {
  public:
   CpuDevice(const ScheduleFile& schedule, const ingot_model_options& options) : Device(schedule) {
-    if (options.device != nullptr && std::strcmp(options.device, "cpu") != 0) {
+    if (options.device != nullptr && std::strcmp(options.device, "cpu") != 0 && std::strcmp(options.device, "0") != 0) {
       fail(
           INGOT_UNSUPPORTED_MACHINE,
           "the package is for the CPU, and cannot run on device \"%s\"; compile the model with --target cuda or opencl",

@@ -138,3 +138,13 @@ def test_only_a_refusal_is_an_expected_failure(tmp_path, result, is_listed, stat
 )
 def test_a_wrong_call_exits_with_2(flags, cause):
     assert cause in refusal("bench", DIGITS, *flags, status=2)
+
+
+def test_an_option_applies_where_it_is_legal_or_gets_a_note(tmp_path):
+    note = cli(
+        "compile", DIGITS, "-o", tmp_path / "package", "--option=vectors=1", "--option=colour=3"
+    ).stderr
+    assert note == "note: --option colour=3 is legal in no kernel\n"
+    assert {
+        kernel["options"].get("vectors", 1) for kernel in report("inspect", tmp_path / "package")["kernels"]
+    } == {1}

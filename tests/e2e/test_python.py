@@ -2,6 +2,7 @@
 
 import sys
 from concurrent.futures import ThreadPoolExecutor
+from types import SimpleNamespace
 
 import numpy as np
 import onnx
@@ -112,3 +113,30 @@ def test_the_backend_runs_a_node():
 def test_the_module_runs_the_command():
     module = execute(sys.executable, "-m", "ingot", "--version", cwd=ROOT / "build/python")
     assert module.stdout == cli("--version").stdout
+
+
+def test_a_bound_call_sees_its_arrays_change(digits_package):
+    session = ingot.Session(digits_package)
+    values = normal(3, 1, 8, 8)
+    [expected] = session.run(None, {"image": values})
+    on_host, on_device = np.zeros_like(values), session.to_device(np.zeros_like(values))
+    mine = np.empty_like(expected)
+    calls = [session.bind({"image": on_host}, {"probabilities": mine}), session.bind({"image": on_device})]
+    on_host[:] = values
+    on_device.assign(values)
+    for call in calls:
+        call()
+        np.testing.assert_array_equal(call.outputs[0], expected)
+    assert calls[0].outputs[0] is mine
+    with pytest.raises(ingot.InputError, match="must be a dense array"):
+        session.bind({"image": values[::2]})
+    with pytest.raises(ingot.InputError, match=r"has shape \[3, 10\], and its array \[2, 10\]"):
+        session.bind({"image": values}, {"probabilities": mine[:2]})
+
+
+def test_arrays_come_and_go_through_dlpack(digits_package):
+    values = normal(3, 1, 8, 8)
+    lender = SimpleNamespace(__dlpack__=values.__dlpack__, __dlpack_device__=values.__dlpack_device__)
+    session = ingot.Session(digits_package)
+    np.testing.assert_array_equal(session.run(None, {"image": lender}), session.run(None, {"image": values}))
+    np.testing.assert_array_equal(np.from_dlpack(session.to_device(values)), values)

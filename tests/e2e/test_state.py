@@ -191,3 +191,17 @@ def test_a_group_query_cache_grows_by_the_new_rows(make_model, tmp_path):
         session.run(None, feed | {"last": np.int32([7, 5]), "total": np.array(8, np.int32)})
     session.rewind(6)
     assert_close(session.run(None, feed)[0], expected)
+
+
+def test_an_output_may_grow_with_the_state(make_model, tmp_path):
+    graph = """(float[1] x, float[n] log) => (float[?] y, float[?] more) {
+        more = Concat<axis = 0>(log, x)
+        y = Neg(more)
+    }"""
+    session = ingot.Session(ingot.compile(make_model(graph), tmp_path / "package", states={"log": "more"}))
+    feed = {"x": np.float32([1])}
+    assert [session.run(None, feed)[0].tolist() for _ in range(2)] == [[-1], [-1, -1]]
+    call = session.bind(feed)
+    session.reset()
+    with pytest.raises(ingot.InputError, match='changed the shape of output "y"'):
+        call()

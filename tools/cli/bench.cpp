@@ -86,6 +86,7 @@ ExitStatus bench(const BenchArguments& arguments) {
   checkPeerFlags(arguments);
   const ImportOptions options = importOptionsOf(arguments.model);
   PackageSession session = openSession(arguments.model, options, arguments.inputs.session);
+  noteUnusedOptions(arguments.model, session.manifest());
   const std::vector<Tensor> inputs = gatherInputs(session, arguments.inputs);
   const std::vector<Tensor> outputs = session.run(inputs);
 

@@ -14,6 +14,7 @@ ExitStatus compile(const CompileArguments& arguments) {
   checkPackageDestination(arguments.output);
   const Manifest manifest = writePackage(compileModel(arguments.model, options), arguments.output,
                                          {arguments.embed, arguments.model.options.triple});
+  noteUnusedOptions(arguments.model, manifest);
   const double seconds = Seconds(std::chrono::steady_clock::now() - start).count();
 
   if (arguments.json) {

@@ -85,8 +85,9 @@ ExitStatus inspect(const InspectArguments& arguments) {
     reportUnsupported(operators, arguments.json);
     return kRefused;
   }
-  const Manifest manifest = isPackage ? inspectPackage(model.path, model.options.verify)
-                                      : describePackage(compileModel(model, importOptionsOf(model)));
+  const Manifest manifest =
+      isPackage ? inspectPackage(model.path, model.options.verify)
+                : describePackage(compileModel(model, importOptionsOf(model)), {.triple = model.options.triple});
   if (arguments.json) {
     Json json = Json::parse(toJson(manifest));
     json["unsupported_operators"] = Json::array();

@@ -1,5 +1,7 @@
 #include "tools/cli/model.hpp"
 
+#include <iostream>
+
 #include "backends/package/identifiers.hpp"
 #include "compiler/support/error.hpp"
 #include "compiler/support/sequences.hpp"
@@ -65,6 +67,14 @@ CompileOptions compileOptionsOf(const ModelArguments& model) {
 CompiledModel compileModel(const ModelArguments& model, const ImportOptions& options) {
   const CompileOptions compileOptions = compileOptionsOf(model);
   return compileGraph(importModel(model.path, options), compileOptions);
+}
+
+void noteUnusedOptions(const ModelArguments& model, const Manifest& manifest) {
+  for (const std::pair<std::string, int64_t> option : compileOptionsOf(model).forcedOptions) {
+    if (std::ranges::any_of(manifest.kernels, [&](const auto& kernel) { return contains(kernel.options, option); }))
+      continue;
+    std::cerr << "note: --option " << option.first << '=' << option.second << " is legal in no kernel\n";
+  }
 }
 
 bool namesPackage(const ModelArguments& model) {

@@ -11,6 +11,9 @@ ImportOptions importOptionsOf(const ModelArguments& model);
 CompileOptions compileOptionsOf(const ModelArguments& model);
 CompiledModel compileModel(const ModelArguments& model, const ImportOptions& options);
 
+/// Warns of each --option that no kernel took.
+void noteUnusedOptions(const ModelArguments& model, const Manifest& manifest);
+
 /// Whether the path is a package's. Refuses flags that would change one.
 bool namesPackage(const ModelArguments& model);
 /// Loads a package, or compiles a model.

@@ -62,6 +62,7 @@ ExitStatus profile(const ProfileArguments& arguments) {
   const fs::path package = namesPackage(model) ? model.path : scratch.path() / "package";
   if (!namesPackage(model)) writePackage(compileModel(model, importOptionsOf(model)), package);
   PackageSession session(package, arguments.inputs.session);
+  noteUnusedOptions(model, session.manifest());
   const std::vector<Tensor> inputs = gatherInputs(session, arguments.inputs);
   session.bind(inputs);
 

@@ -18,6 +18,7 @@
 #define ingot_model_release ingot_v1_model_release
 #define ingot_model_input_count ingot_v1_model_input_count
 #define ingot_model_output_count ingot_v1_model_output_count
+#define ingot_model_state_count ingot_v1_model_state_count
 #define ingot_model_input ingot_v1_model_input
 #define ingot_model_output ingot_v1_model_output
 #define ingot_session_create ingot_v1_session_create
@@ -164,6 +165,8 @@ typedef struct ingot_port {
 
 size_t ingot_model_input_count(const ingot_model* model);
 size_t ingot_model_output_count(const ingot_model* model);
+/* How many tensors stay in a session between calls. See ingot_session_length. */
+size_t ingot_model_state_count(const ingot_model* model);
 /* NULL past the last one. */
 const ingot_port* ingot_model_input(const ingot_model* model, size_t position);
 const ingot_port* ingot_model_output(const ingot_model* model, size_t position);

@@ -8,6 +8,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from . import _c_api as c
 from . import _dlpack as dlpack
+from ._device_array import DeviceArray
 from ._errors import InputError
 from ._ports import Port
 from ._runtime import Runtime
@@ -16,10 +17,9 @@ from ._runtime import Runtime
 
 
 def set_input(tensor: c.Tensor, value: Any, port: Port, runtime: Runtime, stream: int | None) -> object:
-    if is_on_device(value):
+    only_lends = hasattr(value, "__dlpack__") and not hasattr(value, "__array__")
+    if only_lends or is_on_device(value) or isinstance(value, DeviceArray):
         return _borrow(tensor, value, f'input "{port.name}"', port, runtime, stream)
-    if hasattr(value, "__dlpack__") and not isinstance(value, np.ndarray) and not hasattr(value, "__array__"):
-        value = np.from_dlpack(value)
     return _point_at(tensor, _dense(value, port))
 
 

@@ -43,7 +43,8 @@ class Runtime:
         self.dlpack_device: tuple[int, int] = (device_type, described.number)
         self.is_gpu = device_type != dlpack.CPU
         self.is_cuda = device_type == dlpack.CUDA
-        self.lock = threading.Lock()
+        self.has_state = bool(c.model_state_count(self.model))
+        self.lock = threading.RLock()
         self.session = Handle(
             c.session_create, c.session_release, self.model, c.SessionOptions(threads=threads)
         )

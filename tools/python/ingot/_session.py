@@ -41,11 +41,19 @@ class Call:
         runtime = self._runtime
         with runtime.lock:
             runtime.move_to(self._stream)
+            if runtime.has_state:
+                self._require_same_shapes()
             c.session_enqueue(runtime.session, *self._tensors)
 
     def wait(self) -> None:
         """Until the session's calls have finished. Raises what their kernels found wrong with the inputs."""
         self._runtime.wait()
+
+    def _require_same_shapes(self) -> None:
+        c.session_infer_shapes(self._runtime.session, *self._tensors)
+        for k, (port, array) in enumerate(zip(self._ports, self.outputs, strict=True)):
+            if self._shape_of(k) != tuple(array.shape):
+                raise InputError(f'the state has changed the shape of output "{port.name}", so bind again')
 
     def _place_outputs(self, given: Mapping[str, Any], on_device: bool) -> None:
         """Leaves None for an output whose shape is not known before the call."""
@@ -80,6 +88,37 @@ class Call:
         return DeviceArray(self._runtime, shape, dtype) if on_device else np.empty(shape, dtype)
 
 
+class _Rerun:
+    """Makes a finished call again on other NumPy arrays of the same shapes, at half the cost in Python."""
+
+    def __init__(self, call: Call, inputs: Side) -> None:
+        self._runtime, self._stream, self._tensors = call._runtime, call._stream, call._tensors
+        sources = zip(inputs.ports, call._tensors[0], strict=True)
+        self._inputs = [
+            (port.name, port.dtype, tuple(tensor.shape[: tensor.rank]), tensor) for port, tensor in sources
+        ]
+        self._outputs = [(array.dtype, array.shape, call._results[k]) for k, array in enumerate(call.outputs)]
+
+    def attempt(self, feed: Mapping[str, Any]) -> list[Any] | None:
+        if len(feed) != len(self._inputs):
+            return None
+        with self._runtime.lock:
+            for name, dtype, shape, tensor in self._inputs:
+                array = feed.get(name)
+                if type(array) is not np.ndarray or array.shape != shape or array.dtype != dtype:
+                    return None
+                if not (flags := array.flags).c_contiguous or not flags.aligned:
+                    return None
+                tensor.data = array.ctypes.data
+            results = []
+            for dtype, shape, tensor in self._outputs:
+                results.append(array := np.empty(shape, dtype))
+                tensor.data = array.ctypes.data
+            self._runtime.move_to(self._stream)
+            c.session_run(self._runtime.session, *self._tensors)
+        return results
+
+
 class Session:
     """A loaded package, with the calls of onnxruntime.InferenceSession.
 
@@ -99,6 +138,7 @@ class Session:
         self._runtime = Runtime(package, threads, device)
         self._inputs = Side("input", self._runtime.model, c.model_input)
         self._outputs = Side("output", self._runtime.model, c.model_output)
+        self._rerun: _Rerun | None = None
 
     @property
     def device(self) -> str:
@@ -118,11 +158,22 @@ class Session:
         They are NumPy's, unless an input is on the GPU: then each is a DeviceArray.
         """
         wanted = [self._outputs.position_of(name) for name in output_names or ()]
-        call = Call(self._runtime, self._inputs, self._outputs, input_feed, stream)
-        on_device = self._runtime.is_gpu and any(map(is_on_device, input_feed.values()))
-        call._place_outputs({}, on_device)
-        call._run(on_device)
-        return [call.outputs[k] for k in wanted] if wanted else call.outputs
+        results = self._rerun.attempt(input_feed) if self._rerun and stream is None else None
+        if results is None:
+            results = self._run_afresh(input_feed, stream)
+        return [results[k] for k in wanted] if wanted else results
+
+    def _run_afresh(self, feed: Mapping[str, Any], stream: int | None) -> list[Any]:
+        call = Call(self._runtime, self._inputs, self._outputs, feed, stream)
+        on_device = self._runtime.is_gpu and any(map(is_on_device, feed.values()))
+        # No other thread may change the state between these two.
+        with self._runtime.lock:
+            call._place_outputs({}, on_device)
+            shapes_repeat = not self._runtime.has_state and all(array is not None for array in call.outputs)
+            call._run(on_device)
+        if shapes_repeat and not on_device and stream is None:
+            self._rerun = _Rerun(call, self._inputs)
+        return call.outputs
 
     def bind(
         self,
@@ -139,6 +190,9 @@ class Session:
         for name in outputs or ():
             self._outputs.position_of(name)
         call = Call(self._runtime, self._inputs, self._outputs, input_feed, stream)
+        for port, used in zip(self._inputs.ports, call._owners, strict=True):
+            if isinstance(used, np.ndarray) and used.flags.owndata and used is not input_feed[port.name]:
+                raise InputError(f'input "{port.name}" must be a dense array, for calls to see it change')
         call._place_outputs(outputs or {}, self._runtime.is_gpu)
         if late := [
             port.name for port, array in zip(self._outputs.ports, call.outputs, strict=True) if array is None
