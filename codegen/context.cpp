@@ -63,7 +63,8 @@ Val Context::addressOf(const Packing& packing) {
 
 Storage Context::storageOf(Value value) const {
   // A constant has no layout until a kernel asks for one. Loops over memory want it in their own order.
-  if (value.as<op::Constant>() && (group_.kind == GroupKind::Pointwise || group_.kind == GroupKind::Reduction)) {
+  if (value.as<op::Constant>() && !fused_.layouts.contains(value) &&
+      (group_.kind == GroupKind::Pointwise || group_.kind == GroupKind::Reduction)) {
     const auto first = std::ranges::find(reads_.loads, value, &Reads::Load::value);
     if (first != reads_.loads.end()) return storageFollowing(group_, first->index);
   }
@@ -77,7 +78,7 @@ Expr Context::offsetOf(Value value, const Index& index) const {
 Access Context::locate(Value value, const Index& index, Expr mask) {
   const bool written = std::ranges::find(group_.stores, value, &Store::target) != group_.stores.end();
   const Parameter parameter{fused_.storedType(value), written ? Parameter::Use::Written : Parameter::Use::Read};
-  const Val address = value.as<op::Constant>() ? addressOf(Packing::transposed(value, storageOf(value).order))
+  const Val address = value.as<op::Constant>() ? addressOf(Packing::of(value, storageOf(value)))
                                                : addressOf(value, text(value.node->id, '.', value.result), parameter);
   return {address, offsetOf(value, index), mask, written};
 }

@@ -45,6 +45,7 @@ Exprs addressingOf(const Context& context) {
   for (const auto& [value, index] : context.reads().loads) expressions.push_back(context.offsetOf(value, index));
   for (const Store& store : context.group().stores) {
     expressions.push_back(context.offsetOf(store.target, store.targetIndex));
+    expressions.push_back(store.mask);
   }
   return expressions;
 }

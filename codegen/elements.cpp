@@ -100,7 +100,10 @@ void Elements::computeAll(bool perRow) {
 
 void Elements::storeAll(bool perRow) {
   forStores(perRow, [&](const Store& to, Val value) {
-    store(context_->indexer(), context_->locate(to.target, here(to.targetIndex), point_.active), value);
+    store(context_->indexer(),
+          context_->locate(to.target, here(to.targetIndex),
+                           both(point_.active, substituteIndices(to.mask, point_.position))),
+          value);
   });
 }
 

@@ -1,5 +1,8 @@
 // Attention. A task packs one head's keys and values into panels, then takes a few queries at a time through both
-// products. Only those queries' scores exist at once, and they stay in the first-level cache.
+// products. Only those queries' scores exist at once, and they stay in the first-level cache. One query reads the keys
+// and values where they lie, since it needs each only once.
+#include <numeric>
+
 #include "codegen/cpu/panel.hpp"
 #include "codegen/cpu/register_tile.hpp"
 #include "codegen/cpu/tiling.hpp"
@@ -57,12 +60,13 @@ class Attention {
     staged_ = context_.scratch(DType::F32, queryStride_ * rows_);
     sums_ = context_.scratch(DType::F32, rows_);
     forTiles(indexer_, tiling, block, [&](const Tile& tile) {
-      const auto forRows = [&](const std::function<void(Expr, Expr)>& body) {
+      const ForRows forRows = [&](const RowBody& body) {
         indexer_.loop(std::ssize(tile.positions),
                       [&](Expr row) { body(row, indexer_.alias(tile.positions[0] + row, queries_)); });
       };
       forRows([&](Expr row, Expr query) { stageQuery(row, query); });
-      score(tile, keys);
+      reach_ = keysThatMatter(forRows);
+      queries_ == 1 ? scoreOneQuery() : score(tile, keys);
       forRows([&](Expr row, Expr query) { exponentiate(row, adjustScores(row, query)); });
       weigh(tile, values);
     });
@@ -70,6 +74,8 @@ class Attention {
 
  private:
   static constexpr int64_t kMostRows = 6;
+  using RowBody = std::function<void(Expr row, Expr query)>;
+  using ForRows = std::function<void(const RowBody&)>;
 
   Index at(Expr row, Expr column) const { return concatenated(head_, {row, column}); }
   Val fromScratch(Val address, Expr offset) { return load(indexer_, {address, offset, 1, true}); }
@@ -77,6 +83,7 @@ class Attention {
 
   Panels pack(const Matrix& matrix, int64_t vectors) {
     const Expr count = ceilDiv(matrix.columns, vectors * lanes_);
+    if (queries_ == 1) return {.vectors = vectors, .count = count};
     const Expr stride = panelSize(context_, matrix, vectors);
     const Val address = context_.scratch(DType::F32, count * stride);
     indexer_.loop(count, [&](Expr panel) {
@@ -105,9 +112,63 @@ class Attention {
     });
   }
 
+  /// Those up to the last that some query sees. A query that sees none weighs them all alike.
+  Expr keysThatMatter(const ForRows& forRows) {
+    if (!mayHideKeys(context_)) return keys_;
+    const Expr vectors = ceilDiv(keys_, lanes_);
+    const Val reach = writer_.variable(writer_.integer(0));
+    forRows([&](Expr, Expr query) {
+      const Val seen = writer_.variable(writer_.integer(0));
+      indexer_.loop(vectors, [&](Expr fromEnd) {
+        writer_.branch(equal(writer_.get(seen), 0), [&] {
+          const Lanes key = lanesFrom(indexer_, (vectors - fromEnd - 1) * lanes_, keys_, true);
+          const Val end = indexer_.integer(min(key.first + lanes_, keys_));
+          writer_.set(seen, select(any(isVisible(context_, at(query, key.position), key.active)), end, end.like(0)));
+        });
+      });
+      const Val own = writer_.get(seen);
+      writer_.set(reach, greater(writer_.get(reach), select(equal(own, 0), indexer_.integer(keys_), own)));
+    });
+    return indexer_.bind(writer_.get(reach), keys_ + 1);
+  }
+
+  /// Each key of a vector has a sum of its own across the lanes, and a transposition adds those up.
+  void scoreOneQuery() {
+    indexer_.loop(ceilDiv(keys_, lanes_), [&](Expr vector) {
+      const Vals sums = mapped(counting(lanes_), [&](size_t) { return writer_.variable(zero()); });
+      for (int k = 0; k < lanes_; ++k) {
+        const Expr key = indexer_.alias(min(vector * lanes_ + k, keys_ - 1), keys_);
+        forVectors(indexer_, Tiling::oneBlock(depth_, int64_t{4} * lanes_), 0, [&](const std::vector<Lanes>& parts) {
+          for (const Lanes& part : parts) {
+            Val product = fromScratch(staged_, part.first + indexer_.lane()) *
+                          Elements(context_, {}).at(node_.inputs[1], at(key, part.position), part.active);
+            if (part.active != 1) product = select(indexer_.boolean(part.active), product, zero());
+            writer_.set(sums[k], writer_.get(sums[k]) + product);
+          }
+        });
+      }
+      const Vals turned = transposed(mapped(sums, [&](Val sum) { return writer_.get(sum); }));
+      store(indexer_, {scores_, vector * lanes_ + indexer_.lane()},
+            std::accumulate(turned.begin() + 1, turned.end(), turned[0]));
+    });
+  }
+
+  RegisterTile weighOneQuery(int64_t vectors, Expr panel) {
+    const RegisterTile sums({1, vectors}, [&](int64_t, int64_t) { return zero(); });
+    indexer_.loop(keys_, [&](Expr key) {
+      sums.addProducts([&](int64_t) { return fromScratch(scores_, key); },
+                       [&](int64_t vector) {
+                         const Lanes columns = lanesFrom(indexer_, (panel * vectors + vector) * lanes_, width_,
+                                                         mod(width_, vectors * lanes_) != 0);
+                         return Elements(context_, {}).at(node_.inputs[2], at(key, columns.position), columns.active);
+                       });
+    });
+    return sums;
+  }
+
   void score(const Tile& tile, const Panels& keys) {
     const auto rows = std::ssize(tile.positions);
-    indexer_.loop(keys.count, [&](Expr panel) {
+    indexer_.loop(ceilDiv(reach_, keys.vectors * lanes_), [&](Expr panel) {
       const RegisterTile sums = multiply(rows, staged_, queryStride_, depth_, keys, panel);
       for (int64_t row = 0; row < rows; ++row) {
         for (int64_t vector = 0; vector < keys.vectors; ++vector) {
@@ -120,11 +181,9 @@ class Attention {
 
   /// Applies the steps, such as the scale and the mask, to a row of scores. Returns the greatest.
   Val adjustScores(Expr row, Expr query) {
-    // A NaN need not win here: it spoils the row's sum anyway.
-    const auto greater = [](Val a, Val b) { return select(a < b, b, a); };
     const Val lowest = writer_.constant(Scalar::lowest(DType::F32));
     const Val greatest = writer_.variable(splat(lowest, lanes_));
-    forEachVector(indexer_, keys_, [&](const Lanes& key) {
+    forEachVector(indexer_, reach_, [&](const Lanes& key) {
       const Expr offset = row * scoreStride_ + key.first + indexer_.lane();
       Val score = adjustScore(context_, fromScratch(scores_, offset), at(query, key.position), key.active);
       if (key.active != 1) score = select(indexer_.boolean(key.active), score, lowest);
@@ -136,7 +195,7 @@ class Attention {
 
   void exponentiate(Expr row, Val greatest) {
     const Val sum = writer_.variable(zero());
-    indexer_.loop(ceilDiv(keys_, lanes_), [&](Expr vector) {
+    indexer_.loop(ceilDiv(reach_, lanes_), [&](Expr vector) {
       const Expr offset = row * scoreStride_ + vector * lanes_ + indexer_.lane();
       const Val weight = exponentialOfNonPositive(fromScratch(scores_, offset) - greatest);
       store(indexer_, {scores_, offset}, weight);
@@ -148,7 +207,8 @@ class Attention {
   void weigh(const Tile& tile, const Panels& values) {
     const auto rows = std::ssize(tile.positions);
     indexer_.loop(values.count, [&](Expr panel) {
-      const RegisterTile sums = multiply(rows, scores_, scoreStride_, keys_, values, panel);
+      const RegisterTile sums = queries_ == 1 ? weighOneQuery(values.vectors, panel)
+                                              : multiply(rows, scores_, scoreStride_, reach_, values, panel);
       forPanelVectors(indexer_, panel * values.vectors * lanes_, values.vectors, width_,
                       [&](const PanelVectors& vectors) {
                         for (int64_t row = 0; row < rows; ++row) {
@@ -186,6 +246,8 @@ class Attention {
   Val staged_;
   Val scores_;
   Val sums_;
+  /// How many keys the queries at hand go through.
+  Expr reach_;
   Expr queryStride_;
   Expr scoreStride_;
 };

@@ -61,7 +61,11 @@ class Contraction {
   void chooseTile() {
     const std::optional<Expr> rowStride = product_.rows.strideIn(product_.lhs.offset);
     const bool oneAddress = rowStride && rowStride->isConstant() && product_.lhs.mask == 1;
-    tile_ = fastestTile(processor_, context_.lanes(), rowCount_, columnCount_, oneAddress ? 12 : 8);
+    // One row takes the panels that any number of rows would, so that the variants of a decoder share their weights.
+    const bool anyHeight = !rowCount_.isConstant() || rowCount_ == 1;
+    const Expr height = anyHeight ? Expr::symbol("rows", {0, INT32_MAX}) : rowCount_;
+    tile_ = fastestTile(processor_, context_.lanes(), height, columnCount_, oneAddress && !anyHeight ? 12 : 8);
+    if (rowCount_ == 1) tile_.rows = 1;
     tile_.rows = context_.choose("rows", tile_.rows, {1, 2, 3, 4, 5, 6, 8});
     tile_.vectors = context_.choose("vectors", tile_.vectors, {1, 2, 3, 4});
     width_ = tile_.vectors * context_.lanes();

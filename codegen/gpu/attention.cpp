@@ -15,9 +15,6 @@ namespace {
 
 constexpr int64_t kThreads = 128;
 
-/// A NaN need not win here: it spoils the row's sum anyway.
-Val greater(Val a, Val b) { return select(a < b, b, a); }
-
 class Attention {
  public:
   explicit Attention(GpuContext& context)
@@ -54,7 +51,7 @@ class Attention {
     Multiplier results(context_, weighing_);
     greatest_ = writer_.variable(writer_.constant(Scalar::lowest(DType::F32)));
     total_ = writer_.variable(greatest_.like(0));
-    indexer_.loop(ceilDiv(keys_, scoring_.columns), [&](Expr block) {
+    indexer_.loop(blocksThatMatter(), [&](Expr block) {
       score(block, queryFeeder, keyFeeder);
       valueFeeder.start(valueTile_, firstColumn_, block * scoring_.columns);
       context_.barrier();
@@ -143,12 +140,40 @@ class Attention {
     scores.spill(scores_);
   }
 
+  /// Where this thread's vectors of its query's scores lie in a block.
+  Exprs ownStarts() const {
+    const int lanes = context_.lanes();
+    return mapped(counting(scoring_.columns / lanes / team_.size),
+                  [&](size_t k) { return (static_cast<int64_t>(k) * team_.size + member()) * lanes; });
+  }
+
+  /// Those up to the last in which some query sees a key. A query that sees none weighs them all alike.
+  Expr blocksThatMatter() {
+    const Expr blocks = ceilDiv(keys_, scoring_.columns);
+    if (blocks.bounds().hi <= 1 || !mayHideKeys(context_)) return blocks;
+    const Expr query = min(firstQuery_ + ownRow(), queries_ - 1);
+    const Val all = convert(indexer_.integer(blocks), DType::I32);
+    const Val seen = writer_.variable(all.like(0));
+    indexer_.loop(blocks, [&](Expr fromEnd) {
+      writer_.branch(equal(writer_.get(seen), 0), [&] {
+        const Val count = convert(indexer_.integer(blocks - fromEnd), DType::I32);
+        for (const Expr start : ownStarts()) {
+          const Run key = context_.runFrom((blocks - fromEnd - 1) * scoring_.columns + start, keys_);
+          writer_.set(seen,
+                      select(any(isVisible(context_, at(query, key.position), key.active)), count, writer_.get(seen)));
+        }
+      });
+    });
+    const Val own = context_.combineAcross(team_, writer_.get(seen), greater);
+    return indexer_.bind(context_.combineAcross({scoring_.rows, team_.size}, select(equal(own, 0), all, own), greater),
+                         blocks + 1);
+  }
+
   void turnIntoWeights(Expr firstKey) {
     const int lanes = context_.lanes();
     const Val lowest = writer_.constant(Scalar::lowest(DType::F32));
     const Expr query = firstQuery_ + ownRow();
-    const Exprs starts = mapped(counting(scoring_.columns / lanes / team_.size),
-                                [&](size_t k) { return (static_cast<int64_t>(k) * team_.size + member()) * lanes; });
+    const Exprs starts = ownStarts();
     const Vals scores = mapped(starts, [&](Expr start) {
       const Run key = context_.runFrom(firstKey + start, keys_);
       const Val product = loadRun(indexer_, {scores_, ownRow() * scoring_.sumStride() + start, 1, true}, lanes);
@@ -178,14 +203,10 @@ class Attention {
 
   void finish(const Multiplier::Results& results) {
     for (const auto& [row, column, active, sums] : results) {
-      const Val total = factorOf(row, active);
-      const Val zero = total.like(0);
-      const bool zeroUndefined = node_.as<op::Attention>()->zeroUndefinedRows;
-      const Val defined = zeroUndefined ? zero < total : indexer_.boolean(less(0, keys_));
       const Run columns = context_.runFrom(firstColumn_ + column, width_);
       Elements point(context_, {at(firstQuery_ + row, columns.position),
                                 product(Exprs{active, columns.active, less(firstQuery_ + row, queries_)})});
-      point.define(node_.result(), select(defined, sums * (total.like(1) / total), zero));
+      point.define(node_.result(), normalised(context_, sums, factorOf(row, active)));
       point.storeAll();
     }
   }

@@ -7,7 +7,7 @@
 namespace ingot::kernel::gpu {
 namespace {
 
-constexpr int64_t kVectorBytes = 16;
+constexpr size_t kVectorBytes = 16;
 
 }  // namespace
 
@@ -64,7 +64,8 @@ bool Factor::runs(bool alongDepth, int lanes) const {
 }
 
 bool Factor::isCopyable(bool alongDepth, DType type) const {
-  const int lanes = static_cast<int>(kVectorBytes / byteSize(type));
+  const int lanes = context_.lanes();
+  if (lanes * byteSize(type) != kVectorBytes) return false;
   const Expr lane = Expr::index(2, lanes);
   const auto [position, k] = anyVector(alongDepth, lanes, lane);
   const std::optional<Access> access = locate(position, k, 1);

@@ -7,7 +7,8 @@ namespace ingot::kernel::gpu {
 
 Feeder::Feeder(GpuContext& context, const Factor& factor, const TileLayout& layout, Method most)
     : context_(context), indexer_(context.indexer()), factor_(factor), layout_(layout) {
-  if (most >= kAsync && factor.isCopyable(layout.alongDepth, layout.type)) method_ = kAsync;
+  const bool holdsVectors = layout.alongDepth || layout.extent % context.lanes() == 0;
+  if (most >= kAsync && holdsVectors && factor.isCopyable(layout.alongDepth, layout.type)) method_ = kAsync;
   if (auto strided = method_ == kAsync && most == kCopyEngine ? factor.strided(layout.alongDepth) : std::nullopt) {
     method_ = kCopyEngine;
     strided->map.box.assign(strided->map.sizes.size(), 1);

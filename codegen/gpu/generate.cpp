@@ -10,7 +10,7 @@ Generated generate(const Group& group, const FusedGraph& fused, const Gpu& gpu, 
     case GroupKind::Pointwise:
     case GroupKind::Reduction: return context.finish(writeLoops(context));
     case GroupKind::Contraction: writeContraction(context); break;
-    case GroupKind::Attention: writeAttention(context); break;
+    case GroupKind::Attention: hasOneShortQuery(group) ? writeOneQuery(context) : writeAttention(context); break;
     case GroupKind::Scan: writeScan(context); break;
     case GroupKind::Scatter: writeScatter(context); break;
     case GroupKind::Sort: writeSort(context); break;

@@ -11,5 +11,7 @@ Generated generate(const Group& group, const FusedGraph& fused, const Gpu& gpu, 
 std::string writeLoops(GpuContext& context);
 void writeContraction(GpuContext& context);
 void writeAttention(GpuContext& context);
+bool hasOneShortQuery(const Group& attention);
+void writeOneQuery(GpuContext& context);
 
 }  // namespace ingot::kernel::gpu

@@ -36,6 +36,8 @@ Val GpuContext::combineAcross(Team team, Val value, const std::function<Val(Val,
   }
   while (team.size > 1) {
     const int64_t width = std::min(team.size, kWidestRound);
+    // In a loop, the last turn's readers must be done with the board.
+    if (writer().depth() > 0) barrier();
     const Val board = scratch(type.element, threads() * type.lanes);
     storeRun(indexer(), {board, thread_ * type.lanes}, value);
     barrier();

@@ -13,6 +13,37 @@ void countUses(const Block& block, std::unordered_map<Value, size_t>& uses) {
   for (const Value result : block.results) ++uses[result];
 }
 
+Expr resized(Expr a, const Rewriter::Sizes& sizes) {
+  return substitute(a, [&](const Atom& variable) {
+    if (variable.kind == AtomKind::Symbol) return sizes(variable);
+    return std::optional(Expr::index(variable.number, resized(variable.operands[0], sizes)));
+  });
+}
+
+Node resized(Node node, const Rewriter::Sizes& sizes) {
+  if (!sizes) return node;
+  const auto one = [&](Expr& a) { a = resized(a, sizes); };
+  const auto all = [&](Exprs& list) { std::ranges::for_each(list, one); };
+  for (TensorType& type : node.types) all(type.shape);
+  std::visit(
+      Overloaded{[&](op::Iota& iota) { one(iota.element); },
+                 [&](op::View& view) {
+                   all(view.index);
+                   one(view.mask);
+                   if (view.inverse) all(*view.inverse);
+                 },
+                 [&](op::Gather& gather) { all(gather.addressing.index); },
+                 [&](op::Scatter& scatter) { all(scatter.addressing.index); },
+                 [&](op::Contract& contract) { all(contract.summed); }, [&](op::If& branch) { one(branch.condition); },
+                 [&](op::Loop& loop) {
+                   one(loop.enter);
+                   one(loop.repeat);
+                 },
+                 [&](op::Check& check) { one(check.condition); }, [](auto&) {}},
+      node.operation);
+  return node;
+}
+
 }  // namespace
 
 std::unordered_map<Value, size_t> countUses(const Graph& graph) {
@@ -21,12 +52,19 @@ std::unordered_map<Value, size_t> countUses(const Graph& graph) {
   return uses;
 }
 
-Graph Rewriter::apply(const Graph& graph, Rule rule) {
-  Rewriter rewriter(std::move(rule));
+Graph Rewriter::apply(const Graph& graph, Rule rule) { return Rewriter(std::move(rule)).run(graph); }
+
+Graph Rewriter::withSizes(const Graph& graph, const Sizes& sizes) {
+  Rewriter rewriter([](Rewriter&, const Node&) { return std::nullopt; });
+  rewriter.sizes_ = sizes;
+  return rewriter.run(graph);
+}
+
+Graph Rewriter::run(const Graph& graph) {
   const Values parameters = mapped(counting(graph.inputs.size()), [&](size_t k) {
-    return rewriter.builder_.input(graph.inputs[k], graph.body.parameters[k].type());
+    return builder_.input(graph.inputs[k], resized(*graph.body.parameters[k].node, sizes_).types[0]);
   });
-  return rewriter.builder_.finish(graph.outputNames, rewriter.copyNodes(graph.body, parameters));
+  return builder_.finish(graph.outputNames, copyNodes(graph.body, parameters));
 }
 
 Value Rewriter::operator[](Value old) {
@@ -44,22 +82,25 @@ Values Rewriter::copyNodes(const Block& block, const Values& parameters) {
   for (const Node* node : block.nodes) {
     builder_.setOrigin(node->origins);
     const std::optional<Value> replacement = rule_(*this, *node);
-    copies_[node] = replacement ? Values{*replacement} : copyNode(*node);
+    copies_[node] = replacement ? Values{*replacement} : copyNode(sizes_ ? resized(*node, sizes_) : *node);
   }
   return counterparts(block.results);
 }
 
 Block Rewriter::copyBlock(const Block& block) {
-  return builder_.block(mapped(block.parameters, [](Value parameter) { return parameter.type(); }),
-                        [&](const Values& parameters) { return copyNodes(block, parameters); });
+  return builder_.block(
+      mapped(block.parameters, [&](Value parameter) { return resized(*parameter.node, sizes_).types[0]; }),
+      [&](const Values& parameters) { return copyNodes(block, parameters); });
 }
 
 Values Rewriter::copyNode(const Node& node) {
   Values inputs = counterparts(node.inputs);
   if (const auto* view = node.as<op::View>()) return {builder_.view(inputs[0], node.types[0].shape, *view)};
   if (!node.hasEffects()) return {builder_.add(node.operation, std::move(inputs), node.types[0])};
+  if (const auto* check = node.as<op::Check>(); check && check->condition == 1) return {};
   Operation operation = node.operation;
   if (auto* branch = std::get_if<op::If>(&operation)) {
+    if (branch->condition.isConstant()) return copyNodes(branch->condition != 0 ? branch->then : branch->otherwise, {});
     branch->then = copyBlock(branch->then);
     branch->otherwise = copyBlock(branch->otherwise);
   }

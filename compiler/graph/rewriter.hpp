@@ -13,6 +13,9 @@ class Rewriter {
   /// Returns a value of the new graph to stand for the node's result, or nothing to copy the node.
   using Rule = std::function<std::optional<Value>(Rewriter&, const Node&)>;
   static Graph apply(const Graph& graph, Rule rule);
+  /// The graph with values for some of its inputs' symbols.
+  using Sizes = std::function<std::optional<Expr>(const Atom& symbol)>;
+  static Graph withSizes(const Graph& graph, const Sizes& sizes);
 
   Builder& builder() { return builder_; }
   /// The new graph's counterpart of a value of the old.
@@ -20,12 +23,14 @@ class Rewriter {
 
  private:
   explicit Rewriter(Rule rule) : rule_(std::move(rule)) {}
+  Graph run(const Graph& graph);
   Values counterparts(const Values& old);
   Values copyNodes(const Block& block, const Values& parameters);
   Block copyBlock(const Block& block);
   Values copyNode(const Node& node);
 
   Rule rule_;
+  Sizes sizes_;
   Builder builder_;
   std::unordered_map<const Node*, Values> copies_;
 };

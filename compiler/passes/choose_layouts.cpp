@@ -79,6 +79,11 @@ void layOutWords(FusedGraph& fused, const Node& contraction) {
 }  // namespace
 
 void chooseLayouts(FusedGraph& fused) {
+  for (const Cache& cache : fused.caches) {
+    for (const Value value : valuesIn(cache, *fused.graph)) {
+      fused.layouts[value] = {.order = counting(value.rank()), .capacity = std::pair(cache.axis, cache.capacity)};
+    }
+  }
   for (const Group& group : fused.groups) {
     if (group.kind != GroupKind::Contraction) continue;
     const Node& node = *group.anchors[0].node;

@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "compiler/passes/passes.hpp"
+#include "compiler/passes/slices.hpp"
 #include "compiler/passes/usage.hpp"
 #include "compiler/support/sequences.hpp"
 
@@ -25,8 +26,11 @@ Axes axesIn(const Index& coordinates, const Shape& domain) {
 
 class Fusion {
  public:
-  Fusion(const Graph& graph, OperandAccess access) : usage_(analyseUsage(graph, access)) {
+  Fusion(const Graph& graph, OperandAccess access, const std::vector<Cache>& caches)
+      : usage_(analyseUsage(graph, access)) {
     fused_.graph = std::make_shared<const Graph>(graph);
+    fused_.caches = caches;
+    for (const Cache& cache : caches) inCaches_ = concatenated(inCaches_, valuesIn(cache, graph));
   }
 
   FusedGraph run() && {
@@ -94,6 +98,7 @@ class Fusion {
   }
 
   void fuseElementwise(Value value, const Usage& usage) {
+    if (usage.masksScores && !usage.needsBuffer && floatingNodes(value) <= kMostFloatingNodes) return;
     const bool mayFloat =
         !usage.needsBuffer && !usage.reread && usage.readers.size() == 1 && floatingNodes(value) <= kMostFloatingNodes;
     // Its input is stored for others anyway; joining would store this too, only for the reduce to load it.
@@ -141,8 +146,10 @@ class Fusion {
   void fuseConcat(const Node& node) {
     const size_t axis = node.as<op::Concat>()->axis;
     Expr offset = 0;
-    for (const Value part : node.inputs) {
-      storeInto(node.result(), part, [&](Index index) { return placed(index, {axis}, {index[axis] + offset}); });
+    for (const Value& part : node.inputs) {
+      const bool isThereAlready = &part == node.inputs.data() && contains(inCaches_, node.result());
+      if (!isThereAlready)
+        storeInto(node.result(), part, [&](Index index) { return placed(index, {axis}, {index[axis] + offset}); });
       offset = offset + part.shape()[axis];
     }
   }
@@ -167,8 +174,18 @@ class Fusion {
 
   void storeInto(Value target, Value source, const std::function<Index(Index)>& targetIndex) {
     std::optional<Site> site = siteFor(source);
-    if (!site) site = start(GroupKind::Pointwise, source.shape());
-    fused_.groups[site->group].stores.push_back({source, site->placement, target, targetIndex(site->placement.index)});
+    const auto slice = !site && floats(source) ? invertSlice(source) : std::nullopt;
+    if (slice) site = siteFor(source.input(0));
+    if (slice && site) {
+      const Index& at = site->placement.index;
+      fused_.groups[site->group].stores.push_back({source.input(0), site->placement, target,
+                                                   targetIndex(substituteIndices(slice->index, at)),
+                                                   substituteIndices(slice->mask, at)});
+    } else {
+      if (!site) site = start(GroupKind::Pointwise, source.shape());
+      fused_.groups[site->group].stores.push_back(
+          {source, site->placement, target, targetIndex(site->placement.index)});
+    }
     fused_.stored.insert(target);
     readyAfter_[target] = std::max(readyAfter_[target], site->group);
   }
@@ -275,6 +292,7 @@ class Fusion {
   }
 
   std::unordered_map<Value, Usage> usage_;
+  Values inCaches_;
   FusedGraph fused_;
   /// The last group that computes a value or writes a part of it.
   std::unordered_map<Value, GroupId> readyAfter_;
@@ -285,6 +303,8 @@ class Fusion {
 
 }  // namespace
 
-FusedGraph fuse(const Graph& graph, OperandAccess access) { return Fusion(graph, access).run(); }
+FusedGraph fuse(const Graph& graph, OperandAccess access, const std::vector<Cache>& caches) {
+  return Fusion(graph, access, caches).run();
+}
 
 }  // namespace ingot

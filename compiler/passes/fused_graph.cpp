@@ -110,7 +110,10 @@ void printBlock(std::ostream& out, const FusedGraph& fused, const Block& block, 
 }  // namespace
 
 Expr Storage::offsetOf(const Index& index, const Shape& shape) const {
-  return flatten(picked(index, order), picked(shape, order));
+  const Index at = picked(index, order);
+  const Shape sizes = picked(capacity ? placed(shape, {capacity->first}, {capacity->second}) : shape, order);
+  if (!panelWidth) return flatten(at, sizes);
+  return (floorDiv(at[1], *panelWidth) * sizes[0] + at[0]) * *panelWidth + mod(at[1], *panelWidth);
 }
 
 Storage FusedGraph::storageOf(Value value) const {
@@ -154,8 +157,9 @@ void verify(const FusedGraph& fused, std::string_view pass) {
     for (const Store& store : group.stores) {
       const Storage storage = fused.storageOf(store.target);
       const Axes axes = counting(store.target.rank());
-      const bool fits = fused.rowMajor.contains(store.target) ? storage.order == axes && !storage.narrowed
-                                                              : std::ranges::is_permutation(storage.order, axes);
+      const bool fits = fused.rowMajor.contains(store.target)
+                            ? storage.order == axes && (!storage.narrowed || storage.capacity)
+                            : std::ranges::is_permutation(storage.order, axes);
       require(fits && fused.stored.contains(store.target), text(store.target, " has no fitting buffer"));
       written.insert(store.target);
     }

@@ -10,6 +10,7 @@
 
 #include "compiler/graph/ir.hpp"
 #include "compiler/passes/precision.hpp"
+#include "compiler/passes/state.hpp"
 
 namespace ingot {
 
@@ -28,6 +29,8 @@ struct Store {
   Placement placement;
   Value target;
   Index targetIndex;
+  /// Where the source is sliced on its way: the positions that the slice has.
+  Expr mask = 1;
 };
 
 enum class GroupKind : uint8_t { Pointwise, Reduction, Contraction, Attention, Scan, Scatter, Sort };
@@ -63,6 +66,10 @@ struct Storage {
   Axes order;
   /// The type that the buffer holds, where that is not the value's.
   std::optional<DType> narrowed;
+  /// For a cache: an axis, and the size that it has room for.
+  std::optional<std::pair<size_t, Expr>> capacity;
+  /// For a constant matrix: its faster axis is cut into panels of this width, which lie one after another.
+  std::optional<int64_t> panelWidth;
 
   /// In elements.
   Expr offsetOf(const Index& index, const Shape& shape) const;
@@ -77,6 +84,7 @@ struct FusedGraph {
   /// The stored values that cross the boundary of a block, and so are row-major.
   std::unordered_set<Value> rowMajor;
   std::unordered_map<Value, Storage> layouts;
+  std::vector<Cache> caches;
   Precision precision = Precision::Full;
 
   Storage storageOf(Value value) const;

@@ -13,8 +13,21 @@ Graph recogniseAttention(const Graph& graph);
 /// its own, such as a depthwise convolution, has no tile to reuse and becomes a product and a sum.
 Graph orientContractions(const Graph& graph);
 
+/// Makes a matmul by the transpose of a lookup table read the table.
+Graph shareTiedWeights(const Graph& graph);
+/// The large constant matrices that gathers read.
+Values lookupTablesOf(const Graph& graph);
+
+/// A graph that serves the calls for which a condition on the inputs' sizes holds.
+struct Specialised {
+  Expr condition;
+  Graph graph;
+};
+/// For a decoder: the same graph for one new token of one sequence, in which products are of a matrix and a vector.
+std::optional<Specialised> specialiseForOneToken(const Graph& graph);
+
 /// Divides the nodes among kernels, and so decides which values reach memory.
-FusedGraph fuse(const Graph& graph, OperandAccess access);
+FusedGraph fuse(const Graph& graph, OperandAccess access, const std::vector<Cache>& caches);
 
 /// Orders each group's loops to follow what it reads, and lays out what it writes to follow its loops.
 void chooseLayouts(FusedGraph& fused);

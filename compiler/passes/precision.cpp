@@ -1,5 +1,7 @@
 #include "compiler/passes/precision.hpp"
 
+#include <bit>
+#include <cstring>
 #include <ranges>
 
 #include "compiler/passes/passes.hpp"
@@ -29,9 +31,13 @@ bool holdsExactly(DType half, Value value) {
   if (isWidening(value)) return value.input(0).dtype() == half;
   const auto* constant = value.as<op::Constant>();
   if (constant == nullptr || value.dtype() != DType::F32) return false;
-  for (int64_t k = 0; k < constant->tensor.count(); ++k) {
-    const double element = constant->tensor.get(k).real();
-    if (Scalar::ofReal(half, element).real() != element) return false;
+  const Tensor& tensor = constant->tensor;
+  for (size_t start = 0, end = tensor.bytes(); start < end; start += sizeof(float)) {
+    float element = 0;
+    std::memcpy(&element, tensor.data() + start, sizeof element);
+    const bool exact = half == DType::BF16 ? (std::bit_cast<uint32_t>(element) & 0xffffU) == 0
+                                           : Scalar::ofReal(half, element).real() == element;
+    if (!exact) return false;
   }
   return true;
 }
@@ -79,6 +85,9 @@ void lowerPrecision(FusedGraph& fused, Precision precision) {
   const std::optional<DType> half = halfTypeOf(precision);
   if (!half) return;
 
+  for (auto& [value, storage] : fused.layouts) {
+    if (storage.capacity && value.dtype() == DType::F32) storage.narrowed = half;
+  }
   std::unordered_set<Value> factors;
   std::unordered_set<Value> exempt = fused.rowMajor;
   for (const Group& group : fused.groups) {

@@ -13,6 +13,9 @@ struct Usage {
   std::unordered_set<const Node*> readers;
   /// Whether a reader takes some elements many times, as a broadcast or a window does.
   bool reread = false;
+  /// Whether attention combines it with the scores, and it is as large as they are. Storing it would take length
+  /// squared.
+  bool masksScores = false;
   bool needsBuffer = false;
   /// Whether it crosses the boundary of a block. It then needs a buffer too.
   bool rowMajor = false;

@@ -21,29 +21,54 @@ void bindSizes(step::Assign& assign, const Shape& declared, const Shape& actual)
 
 class Lowering {
  public:
-  Lowering(const FusedGraph& fused, const Generator& generate)
-      : fused_(fused), graph_(*fused.graph), generate_(generate) {}
+  Lowering(const FusedGraph& general, const Generator& generate)
+      : fused_(&general), graph_(*general.graph), generate_(generate) {}
 
-  Schedule run() && {
+  Schedule run(std::span<const Variant> special) && {
     declareInputs();
     declareOutputs();
-    lowerBlock(graph_.body);
-    for (size_t k = 0; k < schedule_.outputs.size(); ++k) {
-      const Value result = graph_.body.results[k];
-      const BufferId port = schedule_.outputs[k].buffer;
-      if (bufferOf(result) != port || !allocated_.contains(port)) copy(result, port);
-    }
-    schedule_.steps = std::move(steps_);
+    Steps steps = lowerVariant(*fused_);
+    // The general variant's checks on the inputs hold for all.
+    const auto firstWork =
+        std::ranges::find_if(steps, [](const Step& step) { return !std::holds_alternative<step::Check>(step.action); });
+    schedule_.steps.assign(steps.begin(), firstWork);
+    steps.erase(steps.begin(), firstWork);
+    for (const auto& [condition, fused] : special) steps = {{step::If{condition, lowerVariant(fused), steps}}};
+    schedule_.steps = concatenated(std::move(schedule_.steps), steps);
     return std::move(schedule_);
   }
 
  private:
+  Steps lowerVariant(const FusedGraph& fused) {
+    fused_ = &fused;
+    const Block& body = fused.graph->body;
+    buffers_.clear();
+    allocated_.clear();
+    for (size_t k = 0; k < body.parameters.size(); ++k) buffers_[body.parameters[k]] = schedule_.inputs[k].buffer;
+    for (const Cache& cache : fused.caches) {
+      for (const Value value : valuesIn(cache, *fused.graph)) buffers_[value] = schedule_.inputs[cache.input].buffer;
+    }
+    // Kernels write an output in place, unless it is an input, a constant, a block's result or an earlier output too.
+    for (size_t k = 0; k < body.results.size(); ++k) {
+      const Value result = body.results[k];
+      if (!result.as<op::Constant>() && !result.node->hasEffects())
+        buffers_.emplace(result, schedule_.outputs[k].buffer);
+    }
+    return nested([&] {
+      lowerBlock(body);
+      for (size_t k = 0; k < body.results.size(); ++k) {
+        const BufferId port = schedule_.outputs[k].buffer;
+        if (bufferOf(body.results[k]) != port || !allocated_.contains(port)) copy(body.results[k], port);
+      }
+    });
+  }
+
   void declareInputs() {
     for (size_t k = 0; k < graph_.inputs.size(); ++k) {
       const Value parameter = graph_.body.parameters[k];
       const Input& input = graph_.inputs[k];
-      buffers_[parameter] = addBuffer({Region::Input, k});
-      schedule_.inputs.push_back({input.name, parameter.dtype(), input.shape, buffers_[parameter]});
+      schedule_.inputs.push_back(
+          {input.name, fused_->storedType(parameter), input.shape, addBuffer({Region::Input, k})});
       for (const Expr size : input.shape) inputSymbols_.insert(size.variables().begin(), size.variables().end());
     }
     for (const Node* node : graph_.body.nodes) {
@@ -66,15 +91,17 @@ class Lowering {
     }
   }
 
-  /// Kernels write an output in place, unless it is an input, a constant, a block's result or an earlier output too.
   void declareOutputs() {
     for (size_t k = 0; k < graph_.outputNames.size(); ++k) {
       const Value result = graph_.body.results[k];
-      const BufferId buffer = addBuffer({Region::Output, k});
+      const auto cache = std::ranges::find(fused_->caches, k, &Cache::output);
+      const BufferId buffer =
+          cache != fused_->caches.end() ? schedule_.inputs[cache->input].buffer : addBuffer({Region::Output, k});
       const bool sizedDuringCall =
           !std::ranges::all_of(result.shape(), [&](Expr size) { return followsFromInputs(size); });
-      schedule_.outputs.push_back({graph_.outputNames[k], result.dtype(), result.shape(), buffer, sizedDuringCall});
-      if (!result.as<op::Constant>() && !result.node->hasEffects()) buffers_.emplace(result, buffer);
+      schedule_.outputs.push_back({graph_.outputNames[k],
+                                   result.as<op::Constant>() ? result.dtype() : fused_->storedType(result),
+                                   result.shape(), buffer, sizedDuringCall});
     }
   }
 
@@ -88,7 +115,8 @@ class Lowering {
   }
 
   Expr bytesOf(Value value) const {
-    return product(value.shape()) * static_cast<int64_t>(byteSize(fused_.storedType(value)));
+    return product(value.shape()) *
+           static_cast<int64_t>(byteSize(value.as<op::Constant>() ? value.dtype() : fused_->storedType(value)));
   }
 
   BufferId addTemporary(Value value) {
@@ -135,9 +163,9 @@ class Lowering {
   }
 
   void lowerBlock(const Block& block) {
-    for (const Stage& stage : fused_.stages.at(&block)) {
+    for (const Stage& stage : fused_->stages.at(&block)) {
       if (const auto* group = std::get_if<size_t>(&stage)) {
-        lowerGroup(fused_.groups[*group]);
+        lowerGroup(fused_->groups[*group]);
         continue;
       }
       const Node& node = *std::get<const Node*>(stage);
@@ -157,7 +185,7 @@ class Lowering {
     }
     const auto isEmpty = [](const Store& store) { return contains(store.source.shape(), Expr(0)); };
     if (std::ranges::all_of(group.stores, isEmpty)) return;
-    const auto variants = mapped(generate_(group), [&](PlannedLaunch planned) {
+    const auto variants = mapped(generate_(group, *fused_), [&](PlannedLaunch planned) {
       for (const Argument& argument : planned.arguments) {
         planned.launch.buffers.push_back(std::visit([&](const auto& source) { return bufferOf(source); }, argument));
       }
@@ -165,10 +193,10 @@ class Lowering {
     });
     step::Launch launch = variants.front();
     launch.fallbacks = {variants.begin() + 1, variants.end()};
-    const Work work = workOf(group, fused_);
+    const Work work = workOf(group, *fused_);
     launch.flops = work.flops;
     launch.bytes = work.bytes;
-    launch.origins = readsOf(group, fused_).origins;
+    launch.origins = readsOf(group, *fused_).origins;
     launch.id = launch.origins.empty() ? launch.generator : launch.origins.front();
     if (const size_t earlier = launchNames_[launch.id]++; earlier > 0) launch.id += text('#', earlier + 1);
     steps_.push_back({std::move(launch)});
@@ -232,7 +260,8 @@ class Lowering {
     steps_.push_back({std::move(next)});
   }
 
-  const FusedGraph& fused_;
+  /// The variant being lowered, and the general one's graph.
+  const FusedGraph* fused_;
   const Graph& graph_;
   const Generator& generate_;
   Schedule schedule_;
@@ -246,6 +275,8 @@ class Lowering {
 
 }  // namespace
 
-Schedule lowerToSchedule(const FusedGraph& fused, const Generator& generate) { return Lowering(fused, generate).run(); }
+Schedule lowerToSchedule(const std::vector<Variant>& variants, const Generator& generate) {
+  return Lowering(variants[0].fused, generate).run(std::span(variants).subspan(1));
+}
 
 }  // namespace ingot

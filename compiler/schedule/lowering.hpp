@@ -16,10 +16,17 @@ struct PlannedLaunch {
 };
 
 /// Makes a group's kernel for each of the package's processors, the preferred one first.
-using Generator = std::function<std::vector<PlannedLaunch>(const Group&)>;
+using Generator = std::function<std::vector<PlannedLaunch>(const Group&, const FusedGraph&)>;
 
-/// Lists the steps of a call and gives every stored value a buffer.
-Schedule lowerToSchedule(const FusedGraph& fused, const Generator& generate);
+/// A form of the model, and the calls that it serves.
+struct Variant {
+  Expr condition;
+  FusedGraph fused;
+};
+
+/// Lists the steps of a call and gives every stored value a buffer. The first variant serves the calls that no other
+/// does.
+Schedule lowerToSchedule(const std::vector<Variant>& variants, const Generator& generate);
 
 /// Decides which of the arena's buffers lie above which, so that those live together never overlap at any size.
 void planMemory(Schedule& schedule);

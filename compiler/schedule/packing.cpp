@@ -79,14 +79,36 @@ Tensor converted(const Tensor& tensor, DType type) {
   if (tensor.type() == type) return tensor;
   const double largest = isStorageOnly(type) ? largestFinite(type) : HUGE_VAL;
   Tensor result(type, tensor.shape());
-  for (int64_t k = 0; k < tensor.count(); ++k) {
-    const double value = tensor.get(k).real();
-    result.set(k, Scalar::ofReal(type, std::isfinite(value) ? std::clamp(value, -largest, largest) : value));
+  const size_t from = byteSize(tensor.type());
+  const size_t to = byteSize(type);
+  for (int64_t k = 0, count = tensor.count(); k < count; ++k) {
+    Scalar element{tensor.type()};
+    std::memcpy(&element.bits, tensor.data() + (k * from), from);
+    const double value = element.real();
+    element = Scalar::ofReal(type, std::isfinite(value) ? std::clamp(value, -largest, largest) : value);
+    std::memcpy(result.data() + (k * to), &element.bits, to);
   }
   return result;
 }
 
 }  // namespace
+
+Packing Packing::of(Value constant, const Storage& storage) {
+  Packing packing = transposed(constant, storage.order);
+  if (!storage.panelWidth) return packing;
+  const Shape sizes = picked(constant.shape(), storage.order);
+  const Expr offset = flatten(placed(Index(2), storage.order, anyIndex(sizes)), constant.shape());
+  return {
+      constant, {}, {sizes[0]}, {sizes[1]}, *storage.panelWidth, offset, storage.narrowed.value_or(constant.dtype())};
+}
+
+std::optional<Storage> Packing::asStorage() const {
+  for (const Axes& order : {Axes{0, 1}, Axes{1, 0}}) {
+    const Storage storage{.order = order, .narrowed = element, .panelWidth = panelWidth};
+    if (constant.rank() == 2 && of(constant, storage).identity() == identity()) return storage;
+  }
+  return std::nullopt;
+}
 
 Packing Packing::transposed(Value constant, const Axes& order) {
   Shape rows = picked(constant.shape(), order);
@@ -116,8 +138,14 @@ std::optional<Packing> Packing::panels(Value value, Index index, const Shape& ba
 }
 
 std::string Packing::identity() const {
-  return text(constant.node->id, '|', join(batch), '|', join(rows), '|', join(columns), '|', panelWidth, '|', offset,
-              '|', element, '|', inWords);
+  const Shape sizes = {product(batch), product(rows), product(columns)};
+  const Index at = anyIndex(sizes);
+  const Expr flat =
+      substituteIndices(offset, joined({unflatten(at[0], batch), unflatten(at[1], rows), unflatten(at[2], columns)}));
+  // Copies of a graph share their constants' memory.
+  const void* const contents = constant.as<op::Constant>()->tensor.data();
+  return text(contents, '|', constant.dtype(), '|', join(sizes), '|', panelWidth, '|', recombine(flat), '|', element,
+              '|', inWords);
 }
 
 Weight Packing::weight() const {

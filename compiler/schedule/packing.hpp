@@ -3,7 +3,7 @@
 #include <optional>
 #include <string>
 
-#include "compiler/graph/ir.hpp"
+#include "compiler/passes/fused_graph.hpp"
 #include "compiler/schedule/schedule.hpp"
 
 namespace ingot {
@@ -24,12 +24,15 @@ struct Packing {
   /// Whether kernels read 32-bit words, in which elements lie bit against bit, the first lowest.
   bool inWords = false;
 
+  static Packing of(Value constant, const Storage& storage);
   /// The constant with its axes in the given order.
   static Packing transposed(Value constant, const Axes& order);
   /// The elements of `value[index]`, if they are a static rearrangement of a constant, which may be widened.
   static std::optional<Packing> panels(Value value, Index index, const Shape& batch, const Shape& rows,
                                        const Shape& columns, int64_t panelWidth);
 
+  /// How any kernel can read a matrix in this form.
+  std::optional<Storage> asStorage() const;
   /// Equal for packings with equal contents.
   std::string identity() const;
   Weight weight() const;

@@ -59,13 +59,17 @@ void findGrowth(Schedule& schedule) {
 
 }  // namespace
 
-void separateStates(Schedule& schedule, const std::vector<StateNames>& pairs) {
+void separateStates(Schedule& schedule, const std::vector<StateNames>& pairs, const std::vector<Cache>& caches) {
   for (const auto& [input, output] : pairs) {
     schedule.states.push_back(
         {takePort(schedule.inputs, input, "input"), takePort(schedule.outputs, output, "output")});
     requireAlike(schedule.states.back().input, schedule.states.back().output);
   }
   findGrowth(schedule);
+  for (State& state : schedule.states) {
+    const auto cache = std::ranges::find(caches, state.input.name, &Cache::name);
+    if (cache != caches.end()) state = {state.input, state.output, cache->axis, cache->capacity, true};
+  }
 }
 
 }  // namespace ingot

@@ -1,13 +1,11 @@
 #pragma once
 
+#include "compiler/passes/state.hpp"
 #include "compiler/schedule/schedule.hpp"
 
 namespace ingot {
 
-/// The names of an input, and of the output that becomes it in the next call.
-using StateNames = std::pair<std::string, std::string>;
-
 /// Moves each pair from the schedule's inputs and outputs to its states.
-void separateStates(Schedule& schedule, const std::vector<StateNames>& pairs);
+void separateStates(Schedule& schedule, const std::vector<StateNames>& pairs, const std::vector<Cache>& caches);
 
 }  // namespace ingot

@@ -52,6 +52,22 @@ void shareEqualKernels(Schedule& schedule, size_t processor, kernel::Kernels& ke
   kernels = std::move(distinct);
 }
 
+/// A lookup table that a product also multiplies by is stored once, in the form that the product's generator wants.
+void readTablesAsPacked(FusedGraph& fused, const Backend& backend) {
+  const Values tables = lookupTablesOf(*fused.graph);
+  const kernel::Chooser usual = [](const std::string&, int64_t preferred, const auto&) { return preferred; };
+  for (const Group& group : fused.groups) {
+    if (group.kind != GroupKind::Contraction) continue;
+    const Value table = viewedValue(group.anchors[0].node->inputs[1]);
+    if (!contains(tables, table) || fused.layouts.contains(table)) continue;
+    for (const Argument& argument : backend.generators[0](group, fused, usual).planned.arguments) {
+      const auto* packing = std::get_if<Packing>(&argument);
+      const auto storage = packing != nullptr && packing->constant == table ? packing->asStorage() : std::nullopt;
+      if (storage) fused.layouts[table] = *storage;
+    }
+  }
+}
+
 kernel::Chooser chooserFor(const CompileOptions& options) {
   const auto random = std::make_shared<std::mt19937_64>(options.randomOptionsSeed.value_or(0));
   return [&options, random](const std::string& option, int64_t preferred, const std::vector<int64_t>& legal) {
@@ -70,18 +86,27 @@ LoweredModel lowerGraph(const Graph& imported, const CompileOptions& options) {
   Graph graph = observer.after("import", imported);
   // Attention is matched while its matmuls are still as the model wrote them.
   graph = observer.after("recognise-attention", recogniseAttention(graph));
+  graph = observer.after("share-tied-weights", shareTiedWeights(graph));
   graph = observer.after("orient-contractions", orientContractions(graph));
+  const std::vector<Cache> caches = findAppendedStates(graph, states);
 
-  // Only values that reach memory have a layout or a narrower type, and fusion decides which do.
-  FusedGraph fused = fuse(graph, backend.operandAccess);
-  chooseLayouts(fused);
-  fused = observer.after("fuse", std::move(fused));
-  lowerPrecision(fused, options.precision);
-  fused = observer.after("lower-precision", std::move(fused));
+  const auto divide = [&](const Graph& form) {
+    // Only values that reach memory have a layout or a narrower type, and fusion decides which do.
+    FusedGraph fused = fuse(form, backend.operandAccess, caches);
+    chooseLayouts(fused);
+    fused = observer.after("fuse", std::move(fused));
+    lowerPrecision(fused, options.precision);
+    readTablesAsPacked(fused, backend);
+    return observer.after("lower-precision", std::move(fused));
+  };
+  std::vector<Variant> variants = {{1, divide(graph)}};
+  if (const auto special = specialiseForOneToken(graph)) {
+    variants.push_back({special->condition, divide(observer.after("one-token", special->graph))});
+  }
 
   LoweredModel model{.kernels{backend.generators.size()}};
   const kernel::Chooser chooser = chooserFor(options);
-  model.schedule = lowerToSchedule(fused, [&](const Group& group) {
+  model.schedule = lowerToSchedule(variants, [&](const Group& group, const FusedGraph& fused) {
     return mapped(counting(backend.generators.size()), [&](size_t processor) {
       auto [kernel, planned] = backend.generators[processor](group, fused, chooser);
       planned.launch.kernel = model.kernels[processor].size();
@@ -89,7 +114,7 @@ LoweredModel lowerGraph(const Graph& imported, const CompileOptions& options) {
       return planned;
     });
   });
-  separateStates(model.schedule, states);
+  separateStates(model.schedule, states, caches);
   if (options.openClImages) placeInImages(model.schedule, model.kernels.front());
   for (size_t processor = 0; processor < model.kernels.size(); ++processor) {
     shareEqualKernels(model.schedule, processor, model.kernels[processor]);

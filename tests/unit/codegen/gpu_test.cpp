@@ -60,7 +60,7 @@ Graph graphOf(const Product& product, DType type) {
     const Shape shape = transposed ? Shape{product.depth, extent} : Shape{extent, product.depth};
     const Value stored = constant ? builder.constant(randomTensor(type, staticSizes(shape), random))
                                   : builder.input({name, shape}, {type, shape});
-    const Value wide = builder.cast(stored, DType::F32);
+    const Value wide = builder.cast(stored, isStorageOnly(type) ? DType::F32 : type);
     return transposed ? builder.transpose(wide, {1, 0}) : wide;
   };
   const Value lhs = factor("a", product.rows, product.transposedLhs, false);
@@ -101,6 +101,10 @@ TEST_CASE("Many random graphs on GPUs", "[.][long]") { compareRandomGraphs(uint6
 TEST_CASE("Warps multiply on tensor cores, fed by asynchronous copies") {
   for (const DType type : {DType::F16, DType::BF16, DType::F32})
     checkProducts(type, {{"engine", 1}}, {kernel::Op::MultiplyFragments});
+}
+
+TEST_CASE("Threads multiply what tensor cores cannot") {
+  for (const DType type : {DType::F64, DType::I32, DType::I64, DType::I8}) checkProducts(type, {}, {});
 }
 
 TEST_CASE("Warpgroups multiply on tensor cores") {

@@ -23,12 +23,13 @@ class Generator {
 
   Graph run(Repertoire repertoire) {
     constexpr std::array kSteps = {
-        &Generator::unaryMap,  &Generator::binaryMap,        &Generator::binaryMap,    &Generator::mask,
-        &Generator::transpose, &Generator::reshape,          &Generator::slice,        &Generator::pad,
-        &Generator::concat,    &Generator::reduce,           &Generator::normalise,    &Generator::softmax,
-        &Generator::matmul,    &Generator::matmul,           &Generator::convolve,     &Generator::pool,
-        &Generator::attend,    &Generator::gather,           &Generator::scatter,      &Generator::scan,
-        &Generator::sort,      &Generator::quantisedProduct, &Generator::narrowWeights};
+        &Generator::unaryMap,   &Generator::binaryMap,        &Generator::binaryMap,     &Generator::mask,
+        &Generator::transpose,  &Generator::reshape,          &Generator::slice,         &Generator::pad,
+        &Generator::concat,     &Generator::reduce,           &Generator::normalise,     &Generator::softmax,
+        &Generator::matmul,     &Generator::matmul,           &Generator::convolve,      &Generator::pool,
+        &Generator::attend,     &Generator::gather,           &Generator::scatter,       &Generator::scan,
+        &Generator::sort,       &Generator::quantisedProduct, &Generator::narrowWeights, &Generator::attend,
+        &Generator::appendSlice};
     constexpr std::array kWideSteps = {&Generator::branch,     &Generator::loop,        &Generator::compress,
                                        &Generator::integers,   &Generator::doubles,     &Generator::halves,
                                        &Generator::wrapAround, &Generator::takeExtremes};
@@ -151,6 +152,13 @@ class Generator {
     return builder_.concat(oneIn(2) ? Values{x, y} : Values{y, x, y}, axis);
   }
 
+  /// As a decoder's projection is split among its caches.
+  Value appendSlice(Value x) {
+    const Value part = transpose(reshape(slice(matmul(x))));
+    const size_t axis = below(part.rank());
+    return builder_.concat({operand(placed(part.shape(), {axis}, {randomSize()})), part}, axis);
+  }
+
   Value reduce(Value x) {
     const Axes axes = randomAxes(x);
     if (oneIn(2)) return map(Max, {builder_.reduce(Max, x, axes), scalar(-2)});
@@ -233,9 +241,17 @@ class Generator {
 
   Value attend(Value x) {
     if (x.rank() < 2 || largestCount(x.shape()) > kMostElements / 8) return x;
-    const Expr keys = randomSize();
+    const Expr keys = oneIn(3) ? number(60, 200) : randomSize();
+    if (oneIn(4) && x.shape()[x.rank() - 2].bounds().lo > 0) x = builder_.slice(x, x.rank() - 2, 0, 1);
     Value scores = scaled(multiply(x, matricesLike(x, x.shape().back(), keys)), {x.shape().back()});
     if (oneIn(2)) scores = mask(scores);
+    if (oneIn(2)) {
+      // Causal, and the first queries may see nothing.
+      const Index at = anyIndex(scores.shape());
+      const Value visible =
+          builder_.iota(scores.shape(), lessEqual(at.back(), at[at.size() - 2] * 3 + number(-4, 70)), DType::Bool);
+      scores = map(Add, {scores, map(Select, {visible, scalar(0), scalar(-3e38)})});
+    }
     return multiply(softmaxAlong(scores, {x.rank() - 1}), matricesLike(x, keys, randomSize()));
   }
 

@@ -1,0 +1,126 @@
+// Attention for one query, as in a decoder's step. A work-group takes a head, and splits its keys among small teams
+// that each read whole rows and keep an online softmax of their own. Those are merged at the end.
+#include <bit>
+#include <numeric>
+
+#include "codegen/gpu/generators.hpp"
+#include "codegen/ir/math.hpp"
+#include "codegen/ir/transcendental.hpp"
+#include "codegen/scores.hpp"
+#include "compiler/support/sequences.hpp"
+
+namespace ingot::kernel::gpu {
+namespace {
+
+constexpr int kLanes = 8;
+constexpr int64_t kKeysInFlight = 4;
+
+class OneQuery {
+ public:
+  explicit OneQuery(GpuContext& context)
+      : context_(context),
+        writer_(context.writer()),
+        indexer_(context.indexer()),
+        node_(*context.group().anchors[0].node),
+        keys_(node_.inputs[1].shape()[context.group().domain.size() - 2]),
+        depth_(node_.inputs[1].shape().back()),
+        width_(context.group().domain.back()),
+        team_{static_cast<int64_t>(std::bit_ceil<uint64_t>(divideUp(max(depth_, width_).value(), kLanes)))},
+        teams_{(writer_.has(Architecture::Sm80) ? 512 : 256) / team_.size, team_.size} {}
+
+  void write() {
+    const Shape& domain = context_.group().domain;
+    indexer_.useLanes(kLanes);
+    head_ = context_.workGroups({domain.begin(), domain.end() - 2}, team_.size * teams_.size);
+    context_.awaitInputs();
+    query_ = partOf(node_.inputs[0], 0, depth_, 1);
+    greatest_ = writer_.variable(lowest());
+    total_ = writer_.variable(query_.like(0));
+    sums_ = writer_.variable(splat(query_.like(0), kLanes));
+    indexer_.loop(ceilDiv(keys_, teams_.size * kKeysInFlight), [&](Expr turn) { advance(turn); });
+
+    const Val scale = weightOf(writer_.get(greatest_), context_.combineAcross(teams_, writer_.get(greatest_), greater));
+    const Val total = context_.combineAcross(teams_, writer_.get(total_) * scale, std::plus<>());
+    const Val sums = context_.combineAcross(teams_, writer_.get(sums_) * scale, std::plus<>());
+    const Run columns = ownPart(width_);
+    Elements point(context_, {concatenated(head_, {0, columns.position}),
+                              both(columns.active, less(context_.thread(), team_.size))});
+    point.define(node_.result(), normalised(context_, sums, total));
+    point.storeAll();
+  }
+
+ private:
+  Val lowest() { return writer_.constant(Scalar::lowest(DType::F32)); }
+  Run ownPart(Expr extent) { return context_.runFrom(mod(context_.thread(), team_.size) * kLanes, extent); }
+
+  /// While every key so far is masked out, all weights are 0.
+  Val weightOf(Val score, Val greatest) {
+    return exponentialOfNonPositive(score - select(equal(greatest, lowest()), score.like(0), greatest));
+  }
+
+  /// This thread's part of a row, with zeros past the edges.
+  Val partOf(Value matrix, Expr row, Expr extent, Expr exists) {
+    const Run part = ownPart(extent);
+    const Expr mask = both(exists, part.active);
+    const Val elements =
+        splat(Elements(context_, {}).at(matrix, concatenated(head_, {row, part.position}), mask), kLanes);
+    return mask == 1 ? elements : select(indexer_.boolean(mask), elements, elements.like(0));
+  }
+
+  void advance(Expr turn) {
+    const Exprs keys = mapped(counting(kKeysInFlight), [&](size_t k) {
+      return (turn * kKeysInFlight + static_cast<int64_t>(k)) * teams_.size + floorDiv(context_.thread(), team_.size);
+    });
+    const Vals rows = mapped(keys, [&](Expr key) { return partOf(node_.inputs[1], key, depth_, less(key, keys_)); });
+    const Vals values = mapped(keys, [&](Expr key) { return partOf(node_.inputs[2], key, width_, less(key, keys_)); });
+    const Vals scores = mapped(counting(keys.size()), [&](size_t k) {
+      const Val product = context_.combineAcross(team_, reduceLanes(query_ * rows[k], std::plus<>()), std::plus<>());
+      const Expr exists = less(keys[k], keys_);
+      return select(indexer_.boolean(exists), adjustScore(context_, product, concatenated(head_, {0, keys[k]}), exists),
+                    lowest());
+    });
+    const Val before = writer_.get(greatest_);
+    const Val greatest = std::accumulate(scores.begin(), scores.end(), before, greater);
+    Val total = writer_.get(total_) * weightOf(before, greatest);
+    Val sums = writer_.get(sums_) * weightOf(before, greatest);
+    for (size_t k = 0; k < keys.size(); ++k) {
+      total = total + weightOf(scores[k], greatest);
+      sums = sums + weightOf(scores[k], greatest) * values[k];
+    }
+    writer_.set(greatest_, greatest);
+    writer_.set(total_, total);
+    writer_.set(sums_, sums);
+  }
+
+  GpuContext& context_;
+  Writer& writer_;
+  Indexer& indexer_;
+  const Node& node_;
+  Expr keys_;
+  Expr depth_;
+  Expr width_;
+  /// The threads that share a key, and those that hold the same columns for other keys.
+  Team team_;
+  Team teams_;
+
+  Index head_;
+  Val query_;
+  // Variables.
+  Val greatest_;
+  Val total_;
+  Val sums_;
+};
+
+}  // namespace
+
+bool hasOneShortQuery(const Group& attention) {
+  const auto isShort = [](Expr size) {
+    return size.isConstant() && Interval{1, kWarp * kLanes / 2}.contains(size.value());
+  };
+  const Shape& queries = attention.anchors[0].node->inputs[0].shape();
+  return queries[queries.size() - 2] == 1 && isShort(queries.back()) && isShort(attention.domain.back());
+}
+
+void writeOneQuery(GpuContext& context) { OneQuery(context).write(); }
+
+}  // namespace ingot::kernel::gpu
