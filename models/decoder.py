@@ -58,7 +58,9 @@ class Decoder(nn.Module):
         cache = FlatCache(past)
         logits = self.model(
             input_ids=input_ids,
-            attention_mask=attention_bias(attention_mask, past[0].shape[2], input_ids.shape[1]),
+            attention_mask=attention_bias(
+                attention_mask, past[0].shape[2], input_ids.shape[1], past[0].dtype
+            ),
             position_ids=position_ids,
             past_key_values=cache,
             use_cache=True,
@@ -66,13 +68,13 @@ class Decoder(nn.Module):
         return (logits, *cache.tensors)
 
 
-def attention_bias(attention_mask: Tensor, past: int, sequence: int) -> Tensor:
+def attention_bias(attention_mask: Tensor, past: int, sequence: int, dtype: torch.dtype) -> Tensor:
     """The causal and padding mask. transformers' own takes shortcuts that a trace would freeze."""
-    keys = torch.arange(attention_mask.shape[1])
-    queries = torch.arange(sequence) + past
+    keys = torch.arange(attention_mask.shape[1], device=attention_mask.device)
+    queries = torch.arange(sequence, device=attention_mask.device) + past
     visible = (keys[None, :] <= queries[:, None]) & attention_mask[:, None, None, :].bool()
     # Finite, because a padding token sees nothing and a row of -inf would become NaN.
-    return torch.where(visible, 0.0, torch.finfo(torch.float32).min)
+    return torch.where(visible, 0.0, torch.finfo(dtype).min).to(dtype)
 
 
 def seeded(model: PreTrainedModel, sizes: Sizes, branch_ends: tuple[str, ...]) -> PreTrainedModel:

@@ -62,7 +62,7 @@ class Decoder(nn.Module):
         is_first = len(context) == 1
         past, length = 0 if is_first else context[0].shape[2], ids.shape[1]
         x = self.decoder.embed_tokens(ids) + self.decoder.embed_positions.weight[past : past + length]
-        bias = attention_bias(torch.ones(1, past + length), past, length)
+        bias = attention_bias(torch.ones(1, past + length), past, length, torch.float32)
         present = []
         for number, layer in enumerate(self.decoder.layers):
             cached = context[4 * number : 4 * number + 4]

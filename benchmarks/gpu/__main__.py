@@ -10,9 +10,9 @@ from pathlib import Path
 import onnx
 import torch
 
-from . import checks, matmuls, networks
+from . import checks, decoder, matmuls, networks
 
-PARTS = ["cases", "models", "sanitizer", "matmuls", "networks"]
+PARTS = ["cases", "models", "sanitizer", "matmuls", "networks", "decoder"]
 
 
 def main() -> None:
@@ -36,6 +36,7 @@ def main() -> None:
             "sanitizer" not in arguments.only or checks.sanitizer(scratch),
             "matmuls" not in arguments.only or matmuls.run(scratch),
             "networks" not in arguments.only or networks.run(scratch),
+            "decoder" not in arguments.only or decoder.run(scratch),
         ]
     raise SystemExit(0 if all(passed) else "Some results are wrong.")
 

@@ -25,26 +25,31 @@ Expr upperLimit(const Atom* atom) {
 }
 
 Expr upperLimit(Expr a) {
-  Expr limit = a.constantTerm();
+  std::vector<Term> terms;
+  int64_t constant = a.constantTerm();
   for (const Term& term : a.terms()) {
     const bool grows =
         term.coefficient > 0 && std::ranges::all_of(term.factors, [](const Atom* f) { return f->bounds.lo >= 0; });
     const auto limitOf = [](const Atom* factor) { return upperLimit(factor); };
-    limit = limit + (grows ? product(mapped(term.factors, limitOf)) * term.coefficient : Expr::of(term));
+    const Expr limit = grows ? product(mapped(term.factors, limitOf)) * term.coefficient : Expr::of(term);
+    terms.insert(terms.end(), limit.terms().begin(), limit.terms().end());
+    constant = (Expr(constant) + limit.constantTerm()).value();
   }
-  return limit;
+  return Expr::sum(std::move(terms), constant);
 }
 
-bool provablyNonPositive(Expr a) {
+/// Each split into cases doubles the work.
+bool provablyNonPositive(Expr a, int splitsLeft = 4) {
   if (a.bounds().hi <= 0) return true;
   if (a.bounds().lo > 0) return false;
   if (upperLimit(a).bounds().hi <= 0) return true;
+  if (splitsLeft == 0) return false;
   // min(x, y) is at most either operand, and -max(x, y) at most either one negated.
   for (const Term& term : a.terms()) {
     const Atom* atom = term.factors[0];
     if (term.factors.size() != 1 || atom->kind != (term.coefficient > 0 ? AtomKind::Min : AtomKind::Max)) continue;
     return std::ranges::any_of(atom->operands, [&](Expr operand) {
-      return provablyNonPositive(a - Expr::of(term) + operand * term.coefficient);
+      return provablyNonPositive(a - Expr::of(term) + operand * term.coefficient, splitsLeft - 1);
     });
   }
   return false;

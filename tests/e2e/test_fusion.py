@@ -3,8 +3,9 @@
 import numpy as np
 import pytest
 
+import ingot
 from tests.support.command import report
-from tests.support.models import Pair, normal, write_model
+from tests.support.models import Pair, assert_close, normal, reference_session, write_model
 
 PATTERNS = {
     "a convolution takes its bias, residual and activation": (
@@ -72,3 +73,48 @@ def test_launches(pattern, tmp_path):
     pair = Pair(write_model(tmp_path / "model.onnx", graph, **weights), tmp_path / "package")
     pair.check(x=normal(3, *pair.reference.get_inputs()[0].shape[1:]))
     assert len(report("inspect", pair.package)["kernels"]) == launches
+
+
+DECODER = """(float[1, n, 32] x, float[1, 2, past, 16] past_0)
+    => (float[1, 2, n, 16] y, float[1, 2, total, 16] present_0)
+    <int64[4] heads = {0, 0, 2, 16}> {
+        projected = MatMul(x, w)
+        queries, keys = Split<axis=2>(projected)
+        query_heads = Reshape(queries, heads)
+        key_heads = Reshape(keys, heads)
+        q = Transpose<perm=[0, 2, 1, 3]>(query_heads)
+        k = Transpose<perm=[0, 2, 1, 3]>(key_heads)
+        present_0 = Concat<axis=2>(past_0, k)
+        turned = Transpose<perm=[0, 1, 3, 2]>(present_0)
+        scores = MatMul(q, turned)
+        weights = Softmax(scores)
+        y = MatMul(weights, present_0)
+    }"""
+
+
+@pytest.mark.parametrize("target", ["cpu", "opencl"])
+def test_a_projection_appends_to_the_cache_itself(target, tmp_path):
+    model = write_model(tmp_path / "model.onnx", DECODER, w=normal(32, 64, scale=0.1))
+    package = ingot.compile(model, tmp_path / "package", target=target, kv_cache=True, flags=["--verify"])
+    # For one token, and for any number.
+    assert [kernel["generator"] for kernel in report("inspect", package)["kernels"]] == [
+        "contraction",
+        "attention",
+    ] * 2
+    session, reference = ingot.Session(package), reference_session(model)
+    cache = np.zeros((1, 2, 0, 16), np.float32)
+    for count in (1, 62, 1, 1, 300, 1):
+        x = normal(1, count, 32, seed=cache.shape[2])
+        expected, cache = reference.run(None, {"x": x, "past_0": cache})
+        assert_close(session.run(None, {"x": x})[0], expected)
+
+
+def test_tied_weights_are_stored_once_and_as_narrow_as_they_are(tmp_path):
+    table = (normal(2048, 128).view(np.uint32) & 0xFFFF0000).view(np.float32)
+    graph = "(int64[n] ids) => (float[n, 2048] y) { rows = Gather(table, ids) y = MatMul(rows, turned) }"
+    pair = Pair(
+        write_model(tmp_path / "model.onnx", graph, table=table, turned=table.T), tmp_path / "package"
+    )
+    for count in (1, 50):
+        pair.check(ids=np.arange(count) * 41)
+    assert (pair.package / "weights.bin").stat().st_size < 0.51 * table.nbytes
