@@ -28,7 +28,10 @@ Graph buildGraph(const Model& model, const ImportOptions& options, const Assumpt
     for (size_t k = 0; k < parameters.size(); ++k) {
       given[signature.inputs[k].name] = Array(builder, parameters[k]);
       import.inputNames[parameters[k]] = signature.inputs[k].name;
-      if (options.isState(signature.inputs[k].name)) import.states.insert(parameters[k]);
+      for (const ValueDef& output : model.graph.outputs) {
+        if (options.isState && options.isState(signature.inputs[k].name, output.name))
+          import.states[parameters[k]] = output.name;
+      }
     }
     Data arguments;
     for (const ValueDef& input : model.graph.inputs) arguments.push_back(given[input.name]);

@@ -19,8 +19,8 @@ struct ImportOptions {
   std::map<std::string, std::vector<std::variant<int64_t, std::string>>> shapes;
   /// Inputs that become constants.
   std::map<std::string, Tensor> constants;
-  /// Whether an input will be fed from an output of the call before.
-  std::function<bool(const std::string& input)> isState = [](const std::string&) { return false; };
+  /// Whether an input will be fed from this output of the call before. Empty if there is no state.
+  std::function<bool(const std::string& input, const std::string& output)> isState;
 };
 
 /// A refusal that would go away if these inputs were constants.

@@ -27,7 +27,8 @@ struct Import {
   Builder& builder;
   const Assumptions& assumptions;
   std::unordered_map<Value, std::string> inputNames;
-  std::unordered_set<Value> states;
+  /// The inputs that are state, each with the name of the output that becomes it.
+  std::unordered_map<Value, std::string> states;
   /// The turns of the loops around the node being lowered.
   Exprs turns;
   /// What each result of DequantizeLinear was made from.

@@ -165,8 +165,10 @@ class Encoder {
       invariant(
           !state.capacity || (state.axis && state.input.buffer == state.output.buffer && !state.output.sizedDuringCall),
           "a state with a capacity has one buffer, and a length that the inputs' shapes decide");
+      using enum format::Rewind;
+      const format::Rewind rewind = state.isWrittenOnce ? Keeps : state.survivesRewind ? Shortens : Refused;
       return format::State{state.axis ? narrow(*state.axis) : format::kNone,
-                           state.capacity ? slotOf(*state.capacity) : format::kNone, state.survivesRewind};
+                           state.capacity ? slotOf(*state.capacity) : format::kNone, rewind};
     }));
   }
 

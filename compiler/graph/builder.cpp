@@ -39,12 +39,26 @@ void checkLimits(const TensorType& type) {
   checkedByteSize(type.dtype, mapped(type.shape, [](Expr size) { return size.isConstant() ? size.value() : 1; }));
 }
 
-/// Whether `limited` is min(size, c), as when a position table is sliced to an input's length.
-std::optional<Expr> limitOf(Expr limited, Expr size) {
-  const Atom* atom = limited.atom();
-  if (atom == nullptr || atom->kind != AtomKind::Min || !contains(atom->operands, size)) return std::nullopt;
-  const Expr limit = atom->operands[atom->operands[0] == size ? 1 : 0];
-  return limit.bounds().lo > 1 ? std::optional(limit) : std::nullopt;
+/// `end` must be at most `limit`.
+struct Limit {
+  Expr end;
+  Expr limit;
+};
+
+/// What makes `limited` equal to `size`, if it is the length of that many rows of a table, from the first row or a
+/// later one. Position tables are sliced so.
+std::optional<Limit> limitOf(Expr limited, Expr size) {
+  if (const Atom* atom = limited.atom(); atom && atom->kind == AtomKind::Max && contains(atom->operands, Expr(0))) {
+    limited = atom->operands[atom->operands[0] == 0 ? 1 : 0];
+  }
+  for (const Term& term : limited.terms()) {
+    const Atom* atom = Expr::of(term).atom();
+    if (atom == nullptr || atom->kind != AtomKind::Min) continue;
+    const Expr end = size - (limited - Expr::of(term));
+    const Expr limit = atom->operands[atom->operands[0] == end ? 1 : 0];
+    if (contains(atom->operands, end) && limit.bounds().lo > 1) return Limit{end, limit};
+  }
+  return std::nullopt;
 }
 
 }  // namespace
@@ -184,8 +198,8 @@ Expr Builder::knownMax(Expr a, Expr b) const {
 Expr Builder::broadcast(Expr a, Expr b) {
   if (a == b) return a;
   for (const auto& [size, other] : {std::pair(a, b), std::pair(b, a)}) {
-    if (const auto limit = limitOf(other, size)) {
-      require(lessEqual(size, *limit), text("the size ", size, " must be at most ", *limit));
+    if (const auto bound = limitOf(other, size)) {
+      require(lessEqual(bound->end, bound->limit), text("the size ", bound->end, " must be at most ", bound->limit));
       return size;
     }
   }

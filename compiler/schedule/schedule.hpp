@@ -171,6 +171,8 @@ struct State {
   std::optional<Expr> capacity;
   /// Whether shortening the axis, or leaving it alone if it has none, gives its value at an earlier length.
   bool survivesRewind = false;
+  /// Whether only the first call appends to it, as to a cross-attention cache.
+  bool isWrittenOnce = false;
 };
 
 struct Schedule {

@@ -41,6 +41,14 @@ Axes changingAxes(const State& state, const Schedule& schedule) {
   return axes;
 }
 
+/// Whether a call adds nothing to a state once the first one, a decoder's own cache, has rows.
+bool isWrittenOnce(const State& state, const State& first) {
+  if (!state.axis || !first.axis || !first.input.shape[*first.axis].atom()) return false;
+  const Expr added = state.output.shape[*state.axis] - state.input.shape[*state.axis];
+  const Expr later = Expr::symbol("later", {1, kMaxDimension}, 1);
+  return added != 0 && substitute(added, first.input.shape[*first.axis], later) == 0;
+}
+
 /// An axis grows if the output adds to it an amount that does not depend on it. Behind a branch that cannot be seen,
 /// and a decoder lists its own cache before the encoder's, so there it is the axis that the first state has.
 void findGrowth(Schedule& schedule) {
@@ -54,6 +62,7 @@ void findGrowth(Schedule& schedule) {
     if (!firstLength && (appends || state.output.sizedDuringCall)) firstLength = length;
     if (appends || (state.output.sizedDuringCall && length == firstLength)) state.axis = axes[0];
     state.survivesRewind = state.axis || state.output.sizedDuringCall;
+    state.isWrittenOnce = isWrittenOnce(state, schedule.states.front());
   }
 }
 
@@ -68,7 +77,8 @@ void separateStates(Schedule& schedule, const std::vector<StateNames>& pairs, co
   findGrowth(schedule);
   for (State& state : schedule.states) {
     const auto cache = std::ranges::find(caches, state.input.name, &Cache::name);
-    if (cache != caches.end()) state = {state.input, state.output, cache->axis, cache->capacity, true};
+    if (cache != caches.end())
+      state = {state.input, state.output, cache->axis, cache->capacity, true, state.isWrittenOnce};
   }
 }
 

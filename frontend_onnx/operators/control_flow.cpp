@@ -31,9 +31,72 @@ TensorType eitherType(Builder& builder, Value a, Value b) {
   return type;
 }
 
+/// A merged decoder is an If between a graph for the first call and one for the later ones. Where its caches are state,
+/// their length picks the branch, and both branches append to them, so that they can grow in place.
+class MergedDecoder {
+ public:
+  explicit MergedDecoder(const Call& call) : call_(call) {
+    const Import& import = call.scope().import();
+    const auto flag = import.inputNames.find(call[0]);
+    if (flag == import.inputNames.end() || flag->second != "use_cache_branch") return;
+    for (const auto& [past, present] : import.states) {
+      const size_t k = positionOf(call.node().outputs, present);
+      if (k < call.outputCount() && past.rank() >= 2) caches_.emplace(k, call.wrap(past));
+    }
+  }
+
+  /// The If's condition, if it is such a decoder. The first cache is the decoder's own, not the encoder's.
+  std::optional<Expr> isLaterCall() const {
+    if (caches_.empty()) return std::nullopt;
+    const Array& own = caches_.begin()->second;
+    return less(0, own.size(own.rank() - 2));
+  }
+
+  void appendToCaches(Arrays& results, bool isLater) const {
+    for (const auto& [k, past] : caches_) {
+      const size_t axis = past.rank() - 2;
+      if (!isLater) {
+        call_.builder().require(equal(past.size(axis), 0), "one of its caches is empty, and another is not");
+        if (results[k].rank() != past.rank()) throw UserError(text(results[k].type(), " cannot extend ", past.type()));
+        results[k] = concat({past, results[k].slice(axis, 0, addedRows(k, results[k].size(axis)))}, axis);
+      } else if (writtenOnce_.contains(k)) {
+        const Shape none = placed(past.shape(), {axis}, {writtenOnce_.at(k)});
+        results[k] = concat({past, past.like(0.0).broadcastTo(none)}, axis);
+      }
+    }
+  }
+
+  /// A later call gives back a cross-attention cache as it is, or gives an empty stand-in for it.
+  void findWrittenOnce(const Block& later, const Block& first) {
+    for (const auto& [k, past] : caches_) {
+      const Value rows = first.results[k];
+      if ((later.results[k] != past && product(later.results[k].shape()) != 0) || rows.rank() != past.rank()) continue;
+      const Expr length = rows.shape()[rows.rank() - 2];
+      const auto isOfInputs = [](const Atom* symbol) { return symbol->number == 0; };
+      if (!std::ranges::all_of(length.variables(), isOfInputs)) throw UserError("a cache's length depends on data");
+      writtenOnce_.emplace(k, select(*isLaterCall(), 0, length));
+    }
+  }
+
+ private:
+  Expr addedRows(size_t k, Expr given) const { return writtenOnce_.contains(k) ? writtenOnce_.at(k) : given; }
+
+  const Call& call_;
+  /// By the number of the If's output.
+  std::map<size_t, Array> caches_;
+  /// The rows that a call adds, as one formula for both branches.
+  std::map<size_t, Expr> writtenOnce_;
+};
+
 Data branch(const Call& call) {
   Builder& builder = call.builder();
-  const Expr condition = conditionOf(call[0]);
+  MergedDecoder decoder(call);
+  Expr condition = conditionOf(call[0]);
+  if (const auto isLater = decoder.isLaterCall()) {
+    builder.require(lessEqual(*isLater, condition),
+                    "use_cache_branch is false, but the cache has rows; reset the session");
+    condition = *isLater;
+  }
   if (condition.isConstant()) return lowerBranch(call, condition == 1);
   const Import& import = call.scope().import();
   if (const auto assumed = import.assumptions.find(call.scope().path()); assumed != import.assumptions.end()) {
@@ -42,13 +105,18 @@ Data branch(const Call& call) {
                          ": the rest of the model needs the rank of that branch"));
     return lowerBranch(call, assumed->second);
   }
-  const auto blockOf = [&](bool taken) {
+  const auto blockOf = [&](bool taken, bool appends = false) {
     return builder.block({}, [&](const Values&) {
-      const Arrays results = lowerBranch(call, taken).tensors();
+      Arrays results = lowerBranch(call, taken).tensors();
+      if (appends) decoder.appendToCaches(results, taken);
       return Values(results.begin(), results.end());
     });
   };
   op::If node{condition, blockOf(true), blockOf(false)};
+  if (decoder.isLaterCall()) {
+    decoder.findWrittenOnce(node.then, node.otherwise);
+    node = {condition, blockOf(true, true), blockOf(false, true)};
+  }
   std::vector<TensorType> types;
   for (size_t k = 0; k < call.outputCount(); ++k) {
     const Value a = node.then.results[k];

@@ -81,13 +81,22 @@ struct Port {
   uint32_t sizedDuringCall;
 };
 
+/// What going back to an earlier length does to a state.
+enum class Rewind : uint32_t {
+  Refused,
+  /// Shortens its axis, if it has one.
+  Shortens,
+  /// Nothing: only the first call wrote it.
+  Keeps,
+};
+
 /// A tensor that stays in the session. Its ports have one buffer if kernels update it in place.
 struct State {
   /// To which a call appends, or kNone.
   uint32_t axis;
   /// The size of that axis in the buffer's layout, or kNone if the buffer is dense. The runtime binds a symbol.
   Slot capacity;
-  uint32_t survivesRewind;
+  Rewind rewind;
 };
 
 /// An image has four channels, and its texels hold the elements in order, row after row.

@@ -20,6 +20,10 @@ int64_t productOf(const int64_t* first, const int64_t* last, int64_t product) {
   return product;
 }
 
+bool isShortened(const format::State& state) {
+  return state.axis != format::kNone && state.rewind != format::Rewind::Keeps;
+}
+
 }  // namespace
 
 Session::StateView Session::stateAt(uint32_t number) {
@@ -157,7 +161,7 @@ void Session::keepNewStates() {
 
 int64_t Session::length() const {
   for (uint32_t k = 0; hasState_ && k < root_.states.count; ++k) {
-    if (const uint32_t axis = schedule_[root_.states][k].axis; axis != format::kNone) return kept_[k].shape[axis];
+    if (const format::State& state = schedule_[root_.states][k]; isShortened(state)) return kept_[k].shape[state.axis];
   }
   return 0;
 }
@@ -173,8 +177,9 @@ void Session::rewind(int64_t length) {
   const int64_t lost = this->length() - length;
   for (uint32_t k = 0; lost > 0 && k < root_.states.count; ++k) {
     const StateView state = stateAt(k);
-    const bool grows = state.layout.axis != format::kNone;
-    if (state.layout.survivesRewind == 0 || (grows && state.kept.shape[state.layout.axis] != this->length())) {
+    const bool grows = isShortened(state.layout);
+    if (state.layout.rewind == format::Rewind::Refused ||
+        (grows && state.kept.shape[state.layout.axis] != this->length())) {
       fail(INGOT_BAD_INPUT, "cannot rewind: state \"%s\" does not grow with the length, so its earlier value is gone",
            schedule_[state.input.name]);
     }
@@ -183,7 +188,7 @@ void Session::rewind(int64_t length) {
   hasState_ = false;
   for (uint32_t k = 0; lost > 0 && k < root_.states.count; ++k) {
     const StateView state = stateAt(k);
-    if (state.layout.axis == format::kNone) continue;
+    if (!isShortened(state.layout)) continue;
     if (state.layout.capacity == format::kNone) repackState(state, length, length);
     state.kept.shape[state.layout.axis] = length;
   }

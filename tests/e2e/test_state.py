@@ -131,6 +131,37 @@ def test_a_merged_decoder_keeps_what_it_heard_through_a_rewind(make_model, tmp_p
         twins.rewind(3)
 
 
+@every_target
+@pytest.mark.parametrize("kept", ["Identity(past_1)", "Identity(nothing)"])
+def test_use_cache_branch_lets_both_caches_stay_in_place(make_model, tmp_path, target, kept):
+    graph = f"""(int64[batch, new] ids, bool use_cache_branch, float[batch, source, 8] heard,
+                 float[batch, past, 8] past_0, float[batch, kept, 8] past_1)
+                => (float[?, ?, 8] z, float[?, ?, 8] present_0, float[?, ?, 8] present_1) {{
+        x = Gather(table, ids)
+        summary, present_0, present_1 = If(use_cache_branch) <
+            then_branch = later() => (m, a, b) {{
+                m = ReduceMean<axes = [1]>(past_1)  a = Concat<axis = 1>(past_0, x)  b = {kept} }},
+            else_branch = first() => (n, c, d) {{
+                d = Relu(heard)  n = ReduceMean<axes = [1]>(d)  c = Identity(x) }}>
+        {ATTEND}
+        z = Add(y, summary)
+    }}"""
+    model = make_model(graph, table=TABLE, nothing=np.zeros((0, 1, 8), np.float32))
+    twins = Twins(model, tmp_path / "package", kv_cache=True, target=target)
+    assert [state["in_place"] for state in report("inspect", tmp_path / "package")["states"]] == [True, True]
+    for frames in 4, 70:
+        twins.state = {"past_0": empty(2), "past_1": empty(2)}
+        twins.step(ids=ids(2, 3), use_cache_branch=np.array(False), heard=normal(2, frames, 8))
+        written = twins.state["past_1"]
+        for count in 1, 2, 1:
+            twins.step(ids=ids(2, count), use_cache_branch=np.array(True), heard=normal(2, 1, 8))
+            twins.state["past_1"] = written
+            twins.rewind(3)
+        with pytest.raises(ingot.InputError, match="reset the session"):
+            twins.step(ids=ids(2, 1), use_cache_branch=np.array(False), heard=normal(2, 1, 8))
+        twins.session.reset()
+
+
 def test_a_state_that_forgets_cannot_be_rewound(make_model, tmp_path):
     graph = """(float[1] x, float[n] log, float[1] sum) => (float[1] y, float[?] longer, float[1] larger) {
         longer = Concat<axis = 0>(log, x)

@@ -11,11 +11,11 @@ NEAR_TIE = 1e-3
 
 
 class Conversation:
-    """Feeds one engine's `present` outputs back as its `past` inputs."""
+    """Feeds an engine's `present` outputs back as its `past` inputs, unless it keeps them itself."""
 
-    def __init__(self, session, reference, **context):
+    def __init__(self, session, **context):
         self.session, self.context, self.length = session, context, 0
-        self.ports = {port.name: port for port in reference.get_inputs()}
+        self.ports = {port.name: port for port in session.get_inputs()}
         self.cache = {
             name: np.zeros(
                 [{"batch": 1}.get(n, 0) if isinstance(n, str) else n for n in port.shape], np.float32
@@ -39,9 +39,7 @@ class Conversation:
 
 
 def generate(pair, prompt, **context):
-    ours, theirs = (
-        Conversation(each, pair.reference, **context) for each in (pair.sessions[-1], pair.reference)
-    )
+    ours, theirs = (Conversation(each, **context) for each in (pair.sessions[-1], pair.reference))
     tokens = []
     for _ in range(STEPS):
         actual, expected = (each.say(tokens[-1:] or prompt) for each in (ours, theirs))
@@ -54,12 +52,28 @@ def generate(pair, prompt, **context):
 @pytest.mark.parametrize(
     "model", ["gpt2", "gpt2_optimized", "smollm2", "smollm2_int4", "world_model --seeded"]
 )
-def test_greedy_tokens(load, model):
+@pytest.mark.parametrize("kv_cache", [False, True])
+def test_greedy_tokens(load, model, kv_cache):
     prompt = np.random.default_rng(0).integers(200, 1000, 129 if "world" in model else 9)
-    generate(load(*model.split()), list(prompt))
+    generate(load(*model.split(), kv_cache=kv_cache), list(prompt))
 
 
-def test_whisper_writes_down_what_piper_says(load):
+@pytest.mark.parametrize("model", ["gpt2", "gpt2_optimized", "smollm2"])
+def test_a_batch_padded_on_the_left(load, model):
+    pair = load(model, kv_cache=True)
+    ids, mask = np.random.default_rng(0).integers(200, 1000, (3, 15)), np.arange(15) >= np.c_[[0, 4, 10]]
+    positions = np.maximum(mask.cumsum(axis=1) - 1, 0)
+    cache = {name: rows.repeat(3, axis=-4) for name, rows in Conversation(pair.reference).cache.items()}
+    for start, end in [(0, 11), (11, 12), (12, 15)]:
+        feed = {"input_ids": ids[:, start:end], "position_ids": positions[:, start:end]}
+        feed["attention_mask"] = mask[:, :end].astype(np.int64)
+        expected, *present = pair.reference.run(None, feed | cache)
+        cache, real = dict(zip(cache, present, strict=True)), mask[:, start:end]
+        assert_close(pair.sessions[-1].run(None, feed)[0][real], expected[real])
+
+
+@pytest.mark.parametrize("kv_cache", [False, True])
+def test_whisper_writes_down_what_piper_says(load, kv_cache):
     start_english_transcript, end, world = [50258, 50259, 50359, 50363], 50257, 1002
     [speech] = load("piper").check(
         input=np.array([HELLO_WORLD]),
@@ -67,5 +81,6 @@ def test_whisper_writes_down_what_piper_says(load):
         scales=np.float32([0, 1, 0]),
     )
     [heard] = load("whisper_tiny_encoder").check(input_features=log_mel(speech.ravel(), rate=22050)[None])
-    tokens = generate(load("whisper_tiny_decoder"), start_english_transcript, encoder_hidden_states=heard)
+    decoder = load("whisper_tiny_decoder", kv_cache=kv_cache)
+    tokens = generate(decoder, start_english_transcript, encoder_hidden_states=heard)
     assert world in tokens[: tokens.index(end)]

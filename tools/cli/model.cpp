@@ -25,6 +25,13 @@ void addOnce(std::map<std::string, Value>& values, std::string_view flag, const 
   if (!values.emplace(name, std::move(value)).second) throw UsageError(text(flag, " names ", quote(name), " twice"));
 }
 
+std::vector<StateNames> statesOf(const ModelArguments& model) {
+  return mapped(model.states, [](const std::string& argument) {
+    const Assignment state("--state", argument, Assignment::SplitAt::First);
+    return StateNames(state.name(), state.value());
+  });
+}
+
 }  // namespace
 
 ImportOptions importOptionsOf(const ModelArguments& model) {
@@ -41,11 +48,8 @@ ImportOptions importOptionsOf(const ModelArguments& model) {
     const Assignment input("--const", argument, Assignment::SplitAt::First);
     addOnce(options.constants, "--const", input.name(), readTensorFile(input.value()));
   }
-  const auto inputOf = [](const std::string& pair) {
-    return Assignment("--state", pair, Assignment::SplitAt::First).name();
-  };
-  options.isState = [named = mapped(model.states, inputOf), kvCache = model.options.kvCache](const std::string& input) {
-    return contains(named, input) || (kvCache && !presentNamesOf(input).empty());
+  options.isState = [named = statesOf(model), kvCache = model.options.kvCache](const auto& input, const auto& output) {
+    return contains(named, StateNames(input, output)) || (kvCache && contains(presentNamesOf(input), output));
   };
   return options;
 }
@@ -53,10 +57,7 @@ ImportOptions importOptionsOf(const ModelArguments& model) {
 CompileOptions compileOptionsOf(const ModelArguments& model) {
   CompileOptions options = model.options;
   options.name = nameOf(model);
-  for (const std::string& argument : model.states) {
-    const Assignment state("--state", argument, Assignment::SplitAt::First);
-    options.states.emplace_back(state.name(), state.value());
-  }
+  options.states = concatenated(options.states, statesOf(model));
   for (const std::string& argument : model.kernelOptions) {
     const Assignment option("--option", argument);
     addOnce(options.forcedOptions, "--option", option.name(), option.size());

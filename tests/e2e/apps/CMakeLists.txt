@@ -13,6 +13,7 @@ foreach(source c_api.c embedding.cpp repeated_calls.cpp shared_model.cpp)
   add_executable(${name} ${source})
 endforeach()
 add_executable(read_digits ../../../examples/digits/main.cpp)
+add_executable(generate ../../../examples/decoder/generate.cpp)
 add_executable(run_piped ../../arm/run_piped.cpp)
 add_executable(v1_program ../../compatibility/v1_program.c)
 

@@ -59,6 +59,17 @@ TEST_CASE("A chain that computes a shape leaves only a view") {
   CHECK(graph.body.nodes.size() == 1);
 }
 
+TEST_CASE("Rows of a position table have the length that was asked for") {
+  const Graph graph = import(R"((float[s] x, float[p] past, float[448] table) => (float[] y) {
+    start = Shape(past)
+    length = Shape(x)
+    end = Add(start, length)
+    rows = Slice(table, start, end)
+    y = Add(x, rows)
+  })");
+  CHECK(resultType(graph) == "float32[s]");
+}
+
 TEST_CASE("Flags pin, rename and fill in inputs") {
   const std::string model = "(float[b, 4] x, int64[1] axes) => (float[] y) { y = Unsqueeze(x, axes) }";
   CHECK_THROWS_AS(import(model), NeedsConstants);
