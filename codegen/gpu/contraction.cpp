@@ -95,8 +95,12 @@ class Contraction {
     const bool rowsFastest = typicalValue(shape_.rows) < typicalValue(shape_.columns);
     const Shape counts =
         rowsFastest ? Shape{shape_.batch, columnBlocks, rowBlocks} : Shape{shape_.batch, rowBlocks, columnBlocks};
-    const Index block = context_.workGroups(
-        counts, plan_.threads(), std::min<int64_t>(residentsOf(plan_, shape_, context_.gpu()), 512 / plan_.threads()));
+    int64_t residents = std::min<int64_t>(residentsOf(plan_, shape_, context_.gpu()), 512 / plan_.threads());
+    // Threads need every register that they can get, to hold the next tile while they multiply.
+    if (plan_.engine == kThread && isStatic(counts)) {
+      residents = std::clamp<int64_t>(divideUp(product(counts).value(), context_.gpu().multiprocessors), 1, residents);
+    }
+    const Index block = context_.workGroups(counts, plan_.threads(), residents);
     origin_ = product_.batch.at(block[0]);
     firstRow_ = block[rowsFastest ? 2 : 1] * plan_.rows;
     firstColumn_ = block[rowsFastest ? 1 : 2] * plan_.columns;
