@@ -1,6 +1,6 @@
 """One GPT-2 token in float16, against torch.compile replayed as a CUDA graph.
 
-Ours is a whole call from Python, with arrays of the host and a cache that grows. PyTorch only replays one length.
+Ours is a whole call from Python, with host arrays and a growing cache. PyTorch only replays one length.
 """
 
 import statistics
