@@ -22,7 +22,7 @@ class Contraction {
 
   void write() {
     const std::optional<DType> tensorCores = tensorCoreType(context_, product_.node.inputs);
-    const bool constant = packing(1, true).has_value();
+    const bool constant = product_.packedRhs(sum_, product_.columns, 1).has_value();
     // Until the plan has launched the work-groups, any position in the batch will do.
     origin_ = product_.batch.at(Expr::index(3, product_.batch.extent()));
     const Factor lhs(context_, product_.node.inputs[0], product_.rows.extent(), sum_.extent(),
@@ -75,10 +75,11 @@ class Contraction {
     std::optional<Packing> packing = product_.packedRhs(lines, alongDepth ? sum_ : product_.columns, panelWidth);
     if (!packing || packing->element != DType::F32) return packing;
     // Threads widen what they load, so their weights can be as narrow as the model or the user has them.
-    const DType stored = packing->constant.dtype();
-    packing->element = plan_.engine != kThread ? plan_.factorType
-                       : isStorageOnly(stored) ? stored
-                                               : halfTypeOf(context_.fused().precision).value_or(stored);
+    const auto narrowest = [&] {
+      const std::optional<DType> exact = exactHalfType({product_.node.inputs[1]});
+      return exact ? *exact : halfTypeOf(context_.fused().precision).value_or(DType::F32);
+    };
+    packing->element = plan_.engine != kThread ? plan_.factorType : narrowest();
     return packing;
   }
 

@@ -10,6 +10,13 @@ bool isMap(Value value, ScalarOp function) {
   return map != nullptr && map->function == function;
 }
 
+/// A 16-bit model rounds after each node. Attention keeps its scores in float32 instead.
+Value unrounded(Value value) {
+  const bool isRounded =
+      isWidening(value) && isMap(value.input(0), ScalarOp::Cast) && value.input(0).input(0).dtype() == DType::F32;
+  return isRounded ? value.input(0).input(0) : value;
+}
+
 /// The value under an unmasked view, and where `index` lies in it.
 std::pair<Value, Index> unviewed(Value value, const Index& index) {
   const auto* view = value.as<op::View>();
@@ -63,6 +70,7 @@ struct Scores {
 };
 
 std::optional<Scores> traceScores(Value value, int stepsLeft) {
+  value = unrounded(value);
   if (value.dtype() != DType::F32) return std::nullopt;
   if (value.as<op::Contract>()) return Scores{.product = value.node, .origins = value.node->origins};
   const auto* map = value.as<op::Map>();
@@ -108,7 +116,7 @@ std::optional<Value> asAttention(Rewriter& rewriter, const Node& node) {
   if (weights.shape() != picked(domain, scoreAxes) || index != picked(anyIndex(domain), scoreAxes)) return std::nullopt;
 
   const std::optional<Value> unguarded = valueWithNanZeroed(weights);
-  const std::optional<Value> logits = softmaxInput(unguarded.value_or(weights));
+  const std::optional<Value> logits = softmaxInput(unrounded(unguarded.value_or(weights)));
   const std::optional<Scores> scores = logits ? traceScores(*logits, kMostSteps) : std::nullopt;
   if (!scores || !isMatmul(*scores->product)) return std::nullopt;
 

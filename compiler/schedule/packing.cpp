@@ -104,7 +104,7 @@ Packing Packing::of(Value constant, const Storage& storage) {
 
 std::optional<Storage> Packing::asStorage() const {
   for (const Axes& order : {Axes{0, 1}, Axes{1, 0}}) {
-    const Storage storage{.order = order, .narrowed = element, .panelWidth = panelWidth};
+    Storage storage{.order = order, .narrowed = element, .panelWidth = panelWidth};
     if (constant.rank() == 2 && of(constant, storage).identity() == identity()) return storage;
   }
   return std::nullopt;

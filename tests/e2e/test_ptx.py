@@ -1,0 +1,40 @@
+"""NVIDIA's assembler takes the PTX of every generator, and has no complaint."""
+
+import shutil
+
+import pytest
+
+import ingot
+from tests.support.command import execute
+from tests.support.models import normal, write_model
+
+GRAPH = """(float[n, 3, 32, 32] x) => (float[n, 256, 64] y) <int64[3] shape = {0, 64, 256}> {
+    stem = Conv<strides=[2, 2], pads=[1, 1, 1, 1]>(x, first)
+    deep = Conv<pads=[1, 1, 1, 1]>(stem, second)
+    spread = Conv<group=64, pads=[1, 1, 1, 1]>(deep, depthwise)
+    keys = Reshape(spread, shape)
+    tokens = Transpose<perm=[0, 2, 1]>(keys)
+    scores = MatMul(tokens, keys)
+    weights = Softmax(scores)
+    attended = MatMul(weights, tokens)
+    normed = LayerNormalization(attended, gain)
+    y = Erf(normed)
+}"""
+
+
+@pytest.mark.skipif(not shutil.which("ptxas"), reason="ptxas is not on PATH")
+@pytest.mark.parametrize("compute", [None, "tf32", "f16", "bf16"])
+def test_ptx_assembles(compute, tmp_path):
+    weights = {"first": normal(64, 3, 3, 3), "second": normal(64, 64, 3, 3), "depthwise": normal(64, 1, 3, 3)}
+    model = write_model(tmp_path / "model.onnx", GRAPH, gain=normal(64), **weights)
+    package = ingot.compile(
+        model,
+        tmp_path / "package",
+        target="cuda",
+        compute=compute,
+        flags=["--option=engine=2"] if compute == "f16" else [],
+    )
+    for architecture in ("sm_80", "sm_90a"):
+        source = package / f"kernels/model-{architecture}.ptx"
+        assert execute("ptxas", f"-arch={architecture}", source, "-o", tmp_path / "cubin").stderr == ""
+    assert compute != "f16" or "wgmma" in source.read_text()

@@ -1,0 +1,15 @@
+"""The driving network's launches. A GPU pads the stem's input as it reads it, and the CPU makes a copy."""
+
+import pytest
+
+from tests.support.command import report
+from tests.support.models import recipe
+
+
+@pytest.mark.parametrize(("target", "launches"), [("cpu", 52), ("opencl", 51), ("cuda", 51)])
+def test_launches(target, launches):
+    assert len(report("inspect", recipe("driving", "--seeded"), f"--target={target}")["kernels"]) == launches
+
+
+def test_agrees_with_onnx_runtime():
+    assert report("check", recipe("driving", "--seeded"))["passed"]
