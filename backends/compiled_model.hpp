@@ -33,6 +33,8 @@ struct CpuCode {
   std::string triple;
   /// A processor runs the first that it can.
   std::vector<Variant> variants;
+  /// C for the application to build, in place of the object. There may then be no shared object either.
+  std::string source;
 };
 
 /// Kernels as text, which the device's driver compiles. See `printOpenCl` and `compileToPtx` for how they are called.

@@ -1,6 +1,6 @@
 # find_package(Ingot) gives the program Ingot::ingot, and this function:
 #
-#     ingot_add_model(NAME MODEL FILE [TARGET cpu|opencl|cuda] [EMBED] [FLAGS FLAG...] [DEPENDS FILE...])
+#     ingot_add_model(NAME MODEL FILE [TARGET cpu|opencl|cuda|c] [EMBED] [FLAGS FLAG...] [DEPENDS FILE...])
 #
 # It compiles the model during the build, and again when the model, a file in DEPENDS or the compiler changes. It
 # defines the library ingot::NAME, and sets NAME_PACKAGE to the package's folder.
@@ -27,6 +27,13 @@ function(ingot_add_model name)
     list(APPEND flags --target ${given_TARGET})
     if(TARGET ${runtime}_${given_TARGET})
       set(runtime ${runtime}_${given_TARGET})
+    endif()
+  endif()
+  if(given_TARGET STREQUAL "c")
+    set(objects "${package}/kernels/${name}.c")
+    set_source_files_properties(${objects} PROPERTIES COMPILE_OPTIONS "-fno-math-errno;-fno-trapping-math")
+    if(NOT CMAKE_C_COMPILER_LOADED)
+      message(FATAL_ERROR "ingot_add_model: TARGET c needs C among the project's languages")
     endif()
   endif()
   if(given_EMBED)

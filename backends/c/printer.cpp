@@ -96,14 +96,16 @@ void CPrinter::print(kernel::Id id) {
       return;
     case Op::Buffer:
     case Op::Scratch:
+    case Op::Zeros:
+    case Op::Either:
     case Op::Advance: return line(text(addressType(kernel_.originOf(id)), ' ', name, " = ", valueOf(instruction), ';'));
     case Op::Variable: return line(text(typeName(instruction.type), ' ', name, ';'));
     case Op::Set: return line(text(operand(instruction, 0), " = ", operand(instruction, 1), ';'));
     case Op::Store:
     case Op::Scatter: return printStore(instruction);
     case Op::For: {
-      const Text& counter = names_[instruction.operands[0]] = text('i', instruction.operands[0]);
-      line(text("#pragma unroll ", instruction.immediate));
+      const Text& counter = names_[instruction.operands[0]] = text('n', instruction.operands[0]);
+      line(text(unrollPragma(), ' ', instruction.immediate));
       return printBlock(text("for (", typeName(operandType(instruction, 0)), ' ', counter, " = 0; ", counter, " < ",
                              operand(instruction, 1), "; ++", counter, ')'),
                         instruction.bodies[0]);

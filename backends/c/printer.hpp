@@ -30,6 +30,7 @@ class CPrinter {
   virtual Text blended(const Text& condition, const Text& ifTrue, const Text& ifFalse) const = 0;
   /// fma, min, max, abs, fabs, floor, ceil, rint or sqrt.
   virtual Text called(const Text& function, kernel::Type type, const Texts& arguments) const = 0;
+  virtual Text unrollPragma() const { return "#pragma unroll"; }
   /// An element, or the neighbours that an unmasked Load or Store moves.
   virtual Text element(kernel::Id address, const Text& offset) const;
   virtual Text loadedRun(const kernel::Instruction& load) const = 0;

@@ -160,4 +160,13 @@ void TemporaryFolder::removeAllOnInterrupt() {
   std::thread(awaitInterrupt, interrupts).detach();
 }
 
+void replaceFile(const std::filesystem::path& file, std::string_view contents) {
+  if (std::filesystem::is_directory(file)) throw UserError(text(file.string(), " is a folder"));
+  const std::filesystem::path folder = std::filesystem::absolute(file).parent_path();
+  std::filesystem::create_directories(folder);
+  const TemporaryFolder staging(folder);
+  writeFile(staging.path() / "file", contents);
+  staging.moveOut("file", file);
+}
+
 }  // namespace ingot

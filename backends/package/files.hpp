@@ -12,6 +12,9 @@ std::string readFile(const std::filesystem::path& file);
 /// Creates the folders above it too.
 void writeFile(const std::filesystem::path& file, std::string_view contents);
 
+/// An earlier file stays until the new one is whole.
+void replaceFile(const std::filesystem::path& file, std::string_view contents);
+
 /// A file written from start to end.
 class OutputFile {
  public:

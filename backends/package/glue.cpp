@@ -103,7 +103,7 @@ constexpr std::string_view kCMakeProject = R"(# The model @NAME@, compiled by @C
 #     add_subdirectory(path/to/this/package @NAME@)
 #     target_link_libraries(your_app PRIVATE ingot::@NAME@)
 cmake_minimum_required(VERSION 3.16)
-project(ingot_package_@NAME@ LANGUAGES CXX)
+project(ingot_package_@NAME@ LANGUAGES @LANGUAGES@)
 
 if(TARGET ingot::@NAME@)
   message(FATAL_ERROR "Two packages are named @NAME@. Compile one of them with another --name.")
@@ -116,7 +116,12 @@ set_target_properties(ingot_package_@NAME@ PROPERTIES LINKER_LANGUAGE CXX)
 target_include_directories(ingot_package_@NAME@ INTERFACE include)
 target_compile_features(ingot_package_@NAME@ INTERFACE cxx_std_17)
 target_link_libraries(ingot_package_@NAME@ PUBLIC @RUNTIME@)
-add_library(ingot::@NAME@ ALIAS ingot_package_@NAME@)
+@C_SETTINGS@add_library(ingot::@NAME@ ALIAS ingot_package_@NAME@)
+)";
+
+constexpr std::string_view kCSettings =
+    R"(target_compile_options(ingot_package_@NAME@ PRIVATE -fno-math-errno -fno-trapping-math $<$<CONFIG:>:-O2>)
+set_target_properties(ingot_package_@NAME@ PROPERTIES POSITION_INDEPENDENT_CODE ON)
 )";
 
 /// Replaces each @KEY@ of the pattern. Values are never searched for keys.
@@ -220,8 +225,13 @@ std::string typedHeader(const Manifest& manifest) {
 std::string cmakeProject(const Manifest& manifest) {
   const std::string objects = manifest.code.object + (manifest.embedding ? ' ' + manifest.embedding->object : "");
   const std::string runtime = "ingot_runtime_v1" + (manifest.code.isForGpu() ? '_' + manifest.code.target : "");
-  return fillIn(kCMakeProject,
-                {{"NAME", manifest.name}, {"COMPILER", manifest.compiler}, {"OBJECTS", objects}, {"RUNTIME", runtime}});
+  const bool isC = manifest.code.target == "c";
+  return fillIn(kCMakeProject, {{"NAME", manifest.name},
+                                {"COMPILER", manifest.compiler},
+                                {"OBJECTS", objects},
+                                {"RUNTIME", runtime},
+                                {"LANGUAGES", isC ? "C CXX" : "CXX"},
+                                {"C_SETTINGS", isC ? fillIn(kCSettings, {{"NAME", manifest.name}}) : ""}});
 }
 
 }  // namespace ingot

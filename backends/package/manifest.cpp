@@ -72,14 +72,17 @@ int64_t exampleArenaBytes(const Schedule& schedule, const std::vector<Manifest::
 Manifest::Code describeCode(const CpuCode& code, const std::string& name, const PackageOptions& /*options*/) {
   // The dynamic loader knows a library by its path, so a process that loads a recompiled package needs a new one.
   const std::string fingerprint = text(std::hex, std::setfill('0'), std::setw(16), code.fingerprint);
+  const std::string object = text("kernels/", name, code.source.empty() ? ".o" : ".c");
   const auto describeVariant = [&](const CpuCode::Variant& variant) {
-    return Manifest::Module{variant.cpu, variant.features, text("kernels/", name, '-', fingerprint, ".so")};
+    return Manifest::Module{variant.cpu, variant.features,
+                            code.sharedObject.empty() ? object : text("kernels/", name, '-', fingerprint, ".so")};
   };
-  return {.triple = code.triple,
+  return {.target = code.source.empty() ? "cpu" : "c",
+          .triple = code.triple,
           .fingerprint = code.fingerprint,
           .modules = mapped(code.variants, describeVariant),
           .symbol = code.tableSymbol,
-          .object = text("kernels/", name, ".o")};
+          .object = object};
 }
 
 Manifest::Code describeCode(const GpuCode& code, const std::string& name, const PackageOptions& options) {
@@ -130,7 +133,7 @@ Manifest describePackage(const CompiledModel& model, const PackageOptions& optio
 
 std::string describeProcessors(const Manifest::Code& code) {
   const std::string modules = join(mapped(code.modules, [](const Manifest::Module& module) { return module.name; }));
-  return code.target == "cuda" ? text("cuda (", modules, ')') : modules;
+  return code.target == "cuda" || code.target == "c" ? text(code.target, " (", modules, ')') : modules;
 }
 
 std::string describeType(const Manifest::Port& port) {

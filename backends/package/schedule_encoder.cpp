@@ -196,6 +196,7 @@ class Encoder {
             .target = code.target == "cuda"     ? INGOT_CUDA
                       : code.target == "opencl" ? INGOT_OPENCL
                                                 : INGOT_CPU,
+            .isSource = code.target == "c",
             .architecture = store(code.architecture()),
             .modules = storeList(mapped(counting(code.modules.size()), storeModule)),
             .objectChecksum = checksumOf(folder / code.object),

@@ -50,8 +50,8 @@ fs::path resolved(const fs::path& folder) {
 }
 
 void writeCode(const CpuCode& code, const Manifest::Code& files, const fs::path& folder) {
-  writeFile(folder / files.object, code.object);
-  writeFile(folder / files.modules.front().file, code.sharedObject);
+  writeFile(folder / files.object, code.source.empty() ? code.object : code.source);
+  if (!code.sharedObject.empty()) writeFile(folder / files.modules.front().file, code.sharedObject);
 }
 
 /// The object holds the modules too, so that an application which links it needs no file of them.

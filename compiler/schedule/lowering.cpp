@@ -185,7 +185,10 @@ class Lowering {
     }
     const auto isEmpty = [](const Store& store) { return contains(store.source.shape(), Expr(0)); };
     if (std::ranges::all_of(group.stores, isEmpty)) return;
-    const auto variants = mapped(generate_(group, *fused_), [&](PlannedLaunch planned) {
+    const std::vector<std::string> origins = readsOf(group, *fused_).origins;
+    std::string id = origins.empty() ? text(group.kind) : origins.front();
+    if (const size_t earlier = launchNames_[id]++; earlier > 0) id += text('#', earlier + 1);
+    const auto variants = mapped(generate_(group, *fused_, id), [&](PlannedLaunch planned) {
       for (const Argument& argument : planned.arguments) {
         planned.launch.buffers.push_back(std::visit([&](const auto& source) { return bufferOf(source); }, argument));
       }
@@ -196,9 +199,8 @@ class Lowering {
     const Work work = workOf(group, *fused_);
     launch.flops = work.flops;
     launch.bytes = work.bytes;
-    launch.origins = readsOf(group, *fused_).origins;
-    launch.id = launch.origins.empty() ? launch.generator : launch.origins.front();
-    if (const size_t earlier = launchNames_[launch.id]++; earlier > 0) launch.id += text('#', earlier + 1);
+    launch.origins = origins;
+    launch.id = id;
     steps_.push_back({std::move(launch)});
   }
 

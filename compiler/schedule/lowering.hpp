@@ -16,7 +16,8 @@ struct PlannedLaunch {
 };
 
 /// Makes a group's kernel for each of the package's processors, the preferred one first.
-using Generator = std::function<std::vector<PlannedLaunch>(const Group&, const FusedGraph&)>;
+using Generator =
+    std::function<std::vector<PlannedLaunch>(const Group&, const FusedGraph&, const std::string& launchId)>;
 
 /// A form of the model, and the calls that it serves.
 struct Variant {

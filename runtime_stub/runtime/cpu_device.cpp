@@ -38,8 +38,9 @@ class CpuDevice : public Device {
           "the package is for the CPU, and cannot run on device \"%s\"; compile the model with --target cuda or opencl",
           options.device);
     }
-    describe(chooseModule(schedule, options.folder != nullptr ? options.folder : "the package"), "cpu");
     const bool isLinked = options.kernels != nullptr;
+    const bool builtHere = isLinked && schedule.root().code.isSource != 0;
+    describe(builtHere ? 0 : chooseModule(schedule, options.folder != nullptr ? options.folder : "the package"), "cpu");
     const ingot_kernel_table* table = isLinked ? options.kernels : openSharedObject(options.folder);
     requireOwnKernels(*table, isLinked);
     kernels_ = reinterpret_cast<const KernelFunction*>(table + 1) + (moduleNumber() * table->count);
@@ -59,6 +60,10 @@ class CpuDevice : public Device {
     // The loader would crash on a file that is cut off.
     const PackageFile file(folder, schedule()[module().file]);
     file.requireChecksum(module().checksum);
+    if (module().checksum == schedule().root().code.objectChecksum) {
+      fail(INGOT_BAD_PACKAGE, "%s is not built: link it into a program, or compile the model where there is a cc",
+           file.path());
+    }
     library_.reset(dlopen(file.path(), RTLD_NOW | RTLD_LOCAL));
     const void* table = library_ ? dlsym(library_.get(), schedule()[schedule().root().code.tableSymbol]) : nullptr;
     if (table == nullptr) fail(INGOT_BAD_PACKAGE, "%s", dlerror());

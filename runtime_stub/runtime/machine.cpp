@@ -88,7 +88,11 @@ bool machineHas(std::string_view feature) {
 }
 
 #else
-#error "Ingot's runtime runs on x86-64 and AArch64"
+
+// Only kernels in C run here.
+const char* machineArchitecture() { return "another architecture"; }
+bool machineHas(std::string_view /*feature*/) { return false; }
+
 #endif
 
 int32_t usableProcessors() {

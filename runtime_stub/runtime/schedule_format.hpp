@@ -213,7 +213,8 @@ struct Code {
   uint64_t fingerprint;
   /// As the C API numbers it.
   int32_t target;
-  uint32_t unused;
+  /// Whether an application that links the kernels builds them itself, for its own processor.
+  uint32_t isSource;
   /// The first part of the target triple.
   Text architecture;
   /// A device runs the first that it can.

@@ -160,3 +160,22 @@ def test_a_program_and_a_package_of_version_1_still_work(programs):
     package = ROOT / "tests/compatibility/v1"
     assert execute(programs / "v1_program", package).stderr == ""
     assert cli("inspect", package, "--verify").stdout.endswith("every checksum is right\n")
+
+
+@pytest.mark.parametrize("compiler", ["gcc", "clang"])
+def test_kernels_in_c_build_cleanly_with_their_cmake_project(compiler, tmp_path):
+    package = ingot.compile(DIGITS, tmp_path / "package", target="c")
+    system(compiler, "--version")
+    flags = [
+        f"-DPACKAGE={package}",
+        f"-DCMAKE_C_COMPILER={compiler}",
+        "-DCMAKE_C_FLAGS=-Wall -Wextra -Werror",
+    ]
+    system("cmake", "-S", DIGITS.parent, "-B", tmp_path / "build", "-G", "Ninja", *flags)
+    system("cmake", "--build", tmp_path / "build")
+    assert "10 of 10 right" in execute(tmp_path / "build/read_digits", package, SAMPLES).stdout
+
+
+def test_kernels_in_c_for_an_unknown_processor_are_left_unbuilt(tmp_path):
+    package = ingot.compile(DIGITS, tmp_path / "package", target="c", flags=["--triple=riscv64-linux-gnu"])
+    assert [file.name for file in (package / "kernels").iterdir()] == ["digits.c"]

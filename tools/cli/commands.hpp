@@ -30,6 +30,7 @@ struct ModelArguments {
   std::vector<std::string> constants;
   std::vector<std::string> states;
   std::vector<std::string> kernelOptions;
+  std::optional<std::filesystem::path> plan;
   CompileOptions options;
   /// Those of the compile flags that the command line has.
   std::vector<std::string> givenFlags;
@@ -95,6 +96,16 @@ struct ProfileArguments {
   bool json = false;
 };
 ExitStatus profile(const ProfileArguments& arguments);
+
+struct TuneArguments {
+  ModelArguments model;
+  InputArguments inputs;
+  std::filesystem::path output;
+  std::optional<std::filesystem::path> cache;
+  double budgetSeconds = 60;
+  bool json = false;
+};
+ExitStatus tune(const TuneArguments& arguments);
 
 struct TestArguments {
   std::vector<std::filesystem::path> folders;

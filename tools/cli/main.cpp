@@ -31,7 +31,7 @@ void addCompileFlags(CLI::App& command, ModelArguments& model) {
   CLI::App& group = *command.add_option_group("Compiling");
   CompileOptions& options = model.options;
   addChoice(group, "--target", options.target,
-            {{"cpu", Target::Cpu}, {"opencl", Target::OpenCl}, {"cuda", Target::Cuda}},
+            {{"cpu", Target::Cpu}, {"opencl", Target::OpenCl}, {"cuda", Target::Cuda}, {"c", Target::C}},
             "Where the kernels run; default: cpu");
   group.add_option("--cpu", options.cpu, "Processors, as LLVM names them; default: this one")
       ->type_name("NAME[,NAME...]");
@@ -48,6 +48,7 @@ void addCompileFlags(CLI::App& command, ModelArguments& model) {
   addRepeatable(group, "--const", model.constants, "INPUT=FILE", "Make an input a constant");
   addRepeatable(group, "--state", model.states, "IN=OUT", "Keep an output in the session, as the next call's input");
   group.add_flag("--kv-cache", options.kvCache, "Do that for a decoder's caches, found by their names");
+  group.add_option("--plan", model.plan, "Options for each kernel, as tune writes them")->type_name("FILE");
   group.add_option("--dump", options.dumpFolder, "Write the IR after each pass")->type_name("DIR");
   group.add_flag("--verify", options.verify, "Check the IR after each pass, and a package's weights");
   addRepeatable(group, "--option", model.kernelOptions, "NAME=N",
@@ -137,6 +138,17 @@ void declare(CLI::App& command, ProfileArguments& arguments) {
       ->type_name("FILE");
 }
 
+void declare(CLI::App& command, TuneArguments& arguments) {
+  addModel(command, arguments.model, "model", "An ONNX file");
+  addInputs(command, arguments.inputs);
+  command.add_option("-o,--output", arguments.output, "The plan's file")->type_name("PLAN")->required();
+  command.add_option("--budget", arguments.budgetSeconds, "How long to search; default: 60")
+      ->type_name("SECONDS")
+      ->check(CLI::NonNegativeNumber);
+  command.add_option("--cache", arguments.cache, "Where results are kept; default: ~/.cache/ingot/tuning")
+      ->type_name("DIR");
+}
+
 void declare(CLI::App& command, TestArguments& arguments) {
   command.add_option("cases", arguments.folders, "Folders in the ONNX test layout, or folders of those")->required();
   addCompileFlags(command, arguments.model);
@@ -174,6 +186,7 @@ ExitStatus parseAndPerform(int argc, char** argv) {
   addCommand(app, "check", check, status, "Compile, run and compare with ONNX Runtime");
   addCommand(app, "bench", bench, status, "Time a model or a package");
   addCommand(app, "profile", profile, status, "Show where the time goes");
+  addCommand(app, "tune", tune, status, "Search the kernels' options on this machine, and write a plan");
   addCommand(app, "test", test, status, "Run folders in the ONNX test layout");
   addCommand(app, "inspect", inspect, status, "Show the signature, unsupported operators, kernels and memory");
   try {

@@ -7,6 +7,7 @@
 #include "compiler/support/sequences.hpp"
 #include "tools/cli/flag_values.hpp"
 #include "tools/cli/inputs.hpp"
+#include "tools/cli/plan_file.hpp"
 #include "tools/driver/cache_names.hpp"
 
 namespace ingot::cli {
@@ -57,6 +58,7 @@ ImportOptions importOptionsOf(const ModelArguments& model) {
 CompileOptions compileOptionsOf(const ModelArguments& model) {
   CompileOptions options = model.options;
   options.name = nameOf(model);
+  if (model.plan) options.plan = readPlan(*model.plan);
   options.states = concatenated(options.states, statesOf(model));
   for (const std::string& argument : model.kernelOptions) {
     const Assignment option("--option", argument);

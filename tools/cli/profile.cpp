@@ -44,16 +44,6 @@ Branch treeOf(const Profile& profile) {
   return root;
 }
 
-/// An earlier file stays until the new one is whole.
-void replaceFile(const fs::path& file, std::string_view contents) {
-  if (fs::is_directory(file)) throw UserError(text(file.string(), " is a folder"));
-  const fs::path folder = fs::absolute(file).parent_path();
-  fs::create_directories(folder);
-  const TemporaryFolder staging(folder);
-  writeFile(staging.path() / "file", contents);
-  staging.moveOut("file", file);
-}
-
 }  // namespace
 
 ExitStatus profile(const ProfileArguments& arguments) {

@@ -46,7 +46,7 @@ void writeOutcome(const fs::path& file, const Outcome& outcome) {
 /// Starting a GPU's driver takes longer than most cases do, so there a process goes on to the next case. It stops after
 /// a kernel that goes wrong, which may leave the driver unusable.
 void work(const std::vector<fs::path>& cases, Board& board, int job, const fs::path& scratch,
-          const TestArguments& arguments) noexcept {
+          const TestArguments& arguments) {
   const Target target = arguments.model.options.target;
   // NVIDIA's driver would have the processes queue for its cache, to store programs that never run again.
   setenv("CUDA_CACHE_DISABLE", "1", 0);
@@ -57,17 +57,6 @@ void work(const std::vector<fs::path>& cases, Board& board, int job, const fs::p
     writeOutcome(outcomeFile(scratch, k), outcome);
     if (outcome.verdict > Verdict::Refused || (target != Target::Cuda && target != Target::OpenCl)) return;
   }
-}
-
-pid_t start(const std::function<void()>& action) {
-  std::cout.flush();
-  const pid_t child = fork();
-  if (child < 0) throw UserError(text("cannot start a process: ", std::strerror(errno)), "pass a smaller --jobs");
-  if (child > 0) return child;
-  // Only the parent hears interrupts.
-  prctl(PR_SET_PDEATHSIG, SIGKILL);
-  action();
-  std::_Exit(0);
 }
 
 std::optional<Outcome> readOutcome(const fs::path& file) {
@@ -84,6 +73,18 @@ Outcome crashWith(int status) {
 
 }  // namespace
 
+pid_t startChild(const std::function<void()>& action) {
+  std::cout.flush();
+  const pid_t child = fork();
+  if (child < 0) throw UserError(text("cannot start a process: ", std::strerror(errno)));
+  if (child > 0) return child;
+  // Only the parent hears interrupts.
+  prctl(PR_SET_PDEATHSIG, SIGKILL);
+  // Nothing may unwind into the parent's code.
+  [&]() noexcept { action(); }();
+  std::_Exit(0);
+}
+
 void runInProcesses(const std::vector<fs::path>& cases, const TestArguments& arguments,
                     const std::function<void(size_t, const Outcome&)>& report) {
   const TemporaryFolder scratch;
@@ -98,7 +99,7 @@ void runInProcesses(const std::vector<fs::path>& cases, const TestArguments& arg
       }
       if (children[job] != 0 || board->nextCase >= cases.size()) continue;
       board->currentCase[job] = kNoCase;
-      children[job] = start([&] { work(cases, *board, job, scratch.path(), arguments); });
+      children[job] = startChild([&] { work(cases, *board, job, scratch.path(), arguments); });
     }
     while (const auto outcome = readOutcome(outcomeFile(scratch.path(), reported))) report(reported++, *outcome);
     std::this_thread::sleep_for(std::chrono::milliseconds(2));

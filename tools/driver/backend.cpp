@@ -8,6 +8,7 @@
 #include "codegen/gpu/generators.hpp"
 #include "compiler/support/error.hpp"
 #include "compiler/support/sequences.hpp"
+#include "tools/driver/c_compiler.hpp"
 
 namespace ingot {
 namespace {
@@ -31,6 +32,17 @@ Backend cpuBackend(const CompileOptions& options) {
   const std::vector<CpuTarget> targets = CpuTarget::listed(options.triple, options.cpu);
   return {OperandAccess::InPlace, mapped(targets, [](const CpuTarget& target) { return generatorFor(target); }),
           [targets, name = options.name](const auto& kernels) { return compileForCpu(kernels, targets, name); }};
+}
+
+/// An architecture that Ingot knows nothing of gets vectors of 16 bytes, which a C compiler can always emulate.
+Backend cBackend(const CompileOptions& options) {
+  const bool isKnown =
+      options.triple.empty() || options.triple.starts_with("x86_64") || options.triple.starts_with("aarch64");
+  CpuTarget target = isKnown ? CpuTarget::named(options.triple, options.cpu) : CpuTarget{options.triple, "generic"};
+  target.processor.convertsHalves = target.processor.multipliesBytes = false;
+  return {OperandAccess::InPlace, {generatorFor(target)}, [target, name = options.name](const auto& kernels) {
+            return compileToC(kernels[0], target, name);
+          }};
 }
 
 Backend openClBackend() {
@@ -71,10 +83,12 @@ Backend backendFor(const CompileOptions& options) {
     if (misplaced)
       throw UserError(text(flag, " does not apply to this target"), text("drop it, or pass --target ", targets));
   };
-  refuseIf(!options.cpu.empty() && target != Target::Cpu, "--cpu", "cpu");
+  const bool isGpu = target == Target::Cuda || target == Target::OpenCl;
+  refuseIf(!options.cpu.empty() && isGpu, "--cpu", "cpu");
   refuseIf(!options.gpu.empty() && target != Target::Cuda, "--gpu", "cuda");
   refuseIf(options.openClImages && target != Target::OpenCl, "--opencl-images", "opencl");
-  refuseIf(options.precision != Precision::Full && target == Target::Cpu, "--compute", "cuda or opencl");
+  refuseIf(options.precision != Precision::Full && !isGpu, "--compute", "cuda or opencl");
+  if (target == Target::C) return cBackend(options);
   return target == Target::Cpu      ? cpuBackend(options)
          : target == Target::OpenCl ? openClBackend()
                                     : cudaBackend(options);

@@ -10,6 +10,7 @@
 #include "compiler/graph/printer.hpp"
 #include "compiler/graph/verifier.hpp"
 #include "compiler/passes/passes.hpp"
+#include "compiler/support/error.hpp"
 #include "compiler/support/sequences.hpp"
 #include "compiler/support/text.hpp"
 #include "tools/driver/backend.hpp"
@@ -17,6 +18,8 @@
 
 namespace ingot {
 namespace {
+
+constexpr const char* kStalePlanFix = "compile with the flags that it was tuned with, or tune again";
 
 /// Shows what each stage made to --dump and --verify.
 class Observer {
@@ -77,6 +80,34 @@ kernel::Chooser chooserFor(const CompileOptions& options) {
   };
 }
 
+/// Takes a launch's settings where it has any, and notes each choice.
+kernel::Chooser following(const Plan& plan, const std::string& id, const kernel::Chooser& otherwise,
+                          LoweredModel& model) {
+  return [&](const std::string& option, int64_t preferred, const std::vector<int64_t>& legal) {
+    const auto settings = plan.kernels.find(id);
+    const bool isSet = settings != plan.kernels.end() && settings->second.contains(option);
+    const int64_t value = isSet ? settings->second.at(option) : otherwise(option, preferred, legal);
+    if (value != preferred && !contains(legal, value)) {
+      throw UserError(
+          text("the plan sets ", quote(option), " of ", quote(id), " to ", value, ", but it may be ", join(legal)),
+          kStalePlanFix);
+    }
+    model.choices[id].push_back({option, value, legal});
+    return value;
+  };
+}
+
+void requireFollowed(const Plan& plan, const LoweredModel& model) {
+  for (const auto& [id, settings] : plan.kernels) {
+    const auto choices = model.choices.find(id);
+    for (const auto& [option, value] : settings) {
+      if (choices != model.choices.end() && std::ranges::count(choices->second, option, &Choice::option) > 0) continue;
+      throw UserError(text("the plan sets ", quote(option), " of ", quote(id), ", and no such kernel has that option"),
+                      kStalePlanFix);
+    }
+  }
+}
+
 }  // namespace
 
 LoweredModel lowerGraph(const Graph& imported, const CompileOptions& options) {
@@ -106,14 +137,16 @@ LoweredModel lowerGraph(const Graph& imported, const CompileOptions& options) {
 
   LoweredModel model{.kernels{backend.generators.size()}};
   const kernel::Chooser chooser = chooserFor(options);
-  model.schedule = lowerToSchedule(variants, [&](const Group& group, const FusedGraph& fused) {
+  model.schedule = lowerToSchedule(variants, [&](const Group& group, const FusedGraph& fused, const std::string& id) {
     return mapped(counting(backend.generators.size()), [&](size_t processor) {
-      auto [kernel, planned] = backend.generators[processor](group, fused, chooser);
+      auto [kernel, planned] = backend.generators[processor](
+          group, fused, processor == options.plan.module ? following(options.plan, id, chooser, model) : chooser);
       planned.launch.kernel = model.kernels[processor].size();
       model.kernels[processor].push_back(std::move(kernel));
       return planned;
     });
   });
+  requireFollowed(options.plan, model);
   separateStates(model.schedule, states, caches);
   if (options.openClImages) placeInImages(model.schedule, model.kernels.front());
   for (size_t processor = 0; processor < model.kernels.size(); ++processor) {

@@ -9,10 +9,11 @@
 #include "codegen/ir/kernel.hpp"
 #include "compiler/passes/precision.hpp"
 #include "compiler/schedule/state.hpp"
+#include "tools/driver/plan.hpp"
 
 namespace ingot {
 
-enum class Target : uint8_t { Cpu, OpenCl, Cuda };
+enum class Target : uint8_t { Cpu, OpenCl, Cuda, C };
 
 struct CompileOptions {
   /// A C identifier: the prefix of generated symbols.
@@ -36,12 +37,16 @@ struct CompileOptions {
   std::optional<uint64_t> randomOptionsSeed;
   /// Values for the generators' options, by name. Each applies wherever it is legal.
   std::map<std::string, int64_t> forcedOptions;
+  /// Comes before those. A setting that no kernel can take is an error.
+  Plan plan;
 };
 
 /// A model as kernel IR, with the kernels for each of the target's processors.
 struct LoweredModel {
   Schedule schedule;
   std::vector<kernel::Kernels> kernels;
+  /// By launch id, for the plan's module.
+  std::map<std::string, std::vector<Choice>> choices;
 };
 
 LoweredModel lowerGraph(const Graph& imported, const CompileOptions& options);

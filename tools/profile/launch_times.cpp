@@ -1,7 +1,6 @@
 #include "tools/profile/launch_times.hpp"
 
 #include <numeric>
-#include <utility>
 
 namespace ingot {
 namespace {
@@ -10,34 +9,45 @@ int64_t nanosecondsNow() {
   return std::chrono::nanoseconds(std::chrono::steady_clock::now().time_since_epoch()).count();
 }
 
-}  // namespace
-
-Timings timeLaunches(PackageSession& session, Seconds budget) {
-  Timings timings{std::vector<LaunchTimes>(session.manifest().kernels.size())};
-  TimedCall& last = timings.lastCall;
+void timeCall(PackageSession& session, Timings& timings) {
+  TimedCall& call = timings.lastCall;
+  call.events.clear();
+  call.startNs = nanosecondsNow();
+  session.repeat();
+  call.durationNs = nanosecondsNow() - call.startNs;
   std::vector<int64_t> nanoseconds(timings.launches.size());
-  session.observeLaunches([&](const ingot_launch_event& event) { last.events.push_back(event); });
-  const auto call = [&] {
-    last.events.clear();
-    last.startNs = nanosecondsNow();
-    session.repeat();
-    last.durationNs = nanosecondsNow() - last.startNs;
-    for (const ingot_launch_event& event : last.events) nanoseconds[event.launch] += event.duration_ns;
-    timings.outside.add((last.durationNs - std::reduce(nanoseconds.begin(), nanoseconds.end())) * 1e-9);
-    for (size_t k = 0; k < nanoseconds.size(); ++k)
-      timings.launches[k].seconds.add(std::exchange(nanoseconds[k], 0) * 1e-9);
-  };
-  timeInterleaved({call}, budget);
-  session.observeLaunches({});
+  for (const ingot_launch_event& event : call.events) nanoseconds[event.launch] += event.duration_ns;
+  timings.outside.add((call.durationNs - std::reduce(nanoseconds.begin(), nanoseconds.end())) * 1e-9);
+  for (size_t k = 0; k < nanoseconds.size(); ++k) timings.launches[k].seconds.add(nanoseconds[k] * 1e-9);
+}
 
-  for (const ingot_launch_event& event : last.events) {
+void sumWork(Timings& timings) {
+  for (const ingot_launch_event& event : timings.lastCall.events) {
     LaunchTimes& launch = timings.launches[event.launch];
     ++launch.runs;
     launch.flops += event.flops;
     launch.bytes += event.bytes;
     launch.event = event;
   }
+}
+
+}  // namespace
+
+std::vector<Timings> timeLaunches(const std::vector<PackageSession*>& sessions, Seconds budget) {
+  std::vector<Timings> timings(sessions.size());
+  std::vector<std::function<void()>> calls;
+  for (size_t k = 0; k < sessions.size(); ++k) {
+    timings[k].launches.resize(sessions[k]->manifest().kernels.size());
+    sessions[k]->observeLaunches(
+        [&, k](const ingot_launch_event& event) { timings[k].lastCall.events.push_back(event); });
+    calls.emplace_back([&, k] { timeCall(*sessions[k], timings[k]); });
+  }
+  timeInterleaved(calls, budget);
+  for (PackageSession* session : sessions) session->observeLaunches({});
+  std::ranges::for_each(timings, sumWork);
   return timings;
 }
+
+Timings timeLaunches(PackageSession& session, Seconds budget) { return timeLaunches({&session}, budget).front(); }
 
 }  // namespace ingot

@@ -32,5 +32,7 @@ struct Timings {
 
 /// Repeats the call that is bound. Reading the clocks slows it a little, so time whole calls apart from this.
 Timings timeLaunches(PackageSession& session, Seconds budget);
+/// The sessions take turns, and each gets the budget.
+std::vector<Timings> timeLaunches(const std::vector<PackageSession*>& sessions, Seconds budget);
 
 }  // namespace ingot

@@ -1,0 +1,69 @@
+#include "tools/cli/tuning_search.hpp"
+
+#include <cmath>
+
+namespace ingot::cli {
+namespace {
+
+constexpr size_t kBeamWidth = 3;
+/// A smaller gain is as likely to be noise.
+constexpr double kLeastGain = 0.97;
+
+}  // namespace
+
+Search::Search(const KernelKind& kind, const std::filesystem::path& cacheFolder)
+    : kind_(&kind), file_(cacheFolder / (kind.key + ".json")) {
+  try {
+    tried_ = nlohmann::json::parse(readFile(file_));
+  } catch (const std::exception&) {
+    tried_.clear();
+  }
+  if (tried_.empty() || tried_.front().ratio != kLeastGain) tried_ = {{{}, kLeastGain, kind.choices}};
+}
+
+std::vector<const Search::Candidate*> Search::ranked() const {
+  std::vector<const Candidate*> ranked;
+  for (const Candidate& candidate : tried_) {
+    if (candidate.ratio > 0) ranked.push_back(&candidate);
+  }
+  std::ranges::stable_sort(ranked, {}, &Candidate::ratio);
+  ranked.resize(std::min(ranked.size(), kBeamWidth));
+  return ranked;
+}
+
+std::optional<Settings> Search::next() const {
+  for (const Candidate* parent : ranked()) {
+    std::optional<Settings> nearest;
+    double least = INFINITY;
+    // Later options go back to the cost model, since what is legal for them may change.
+    Settings earlier;
+    for (const Choice& choice : parent->choices) {
+      for (const int64_t value : choice.legal) {
+        Settings settings = earlier;
+        settings[choice.option] = value;
+        const double distance = std::abs(std::log((value + 1.0) / (choice.value + 1.0)));
+        if (value == choice.value || distance >= least ||
+            std::ranges::count(tried_, settings, &Candidate::settings) > 0)
+          continue;
+        nearest = settings;
+        least = distance;
+      }
+      if (parent->settings.contains(choice.option)) earlier[choice.option] = choice.value;
+    }
+    if (nearest) return nearest;
+  }
+  return std::nullopt;
+}
+
+void Search::record(const Settings& settings, const std::optional<Trial>& trial) {
+  std::erase_if(tried_, [&](const Candidate& earlier) { return earlier.settings == settings; });
+  Candidate& candidate = tried_.emplace_back(settings);
+  if (trial) {
+    for (const std::string& id : kind_->ids)
+      candidate.ratio += trial->ratios.at(id) / static_cast<double>(kind_->ids.size());
+    candidate.choices = trial->choices.at(kind_->ids.front());
+  }
+  replaceFile(file_, nlohmann::json(tried_).dump());
+}
+
+}  // namespace ingot::cli

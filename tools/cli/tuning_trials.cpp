@@ -1,0 +1,130 @@
+#include "tools/cli/tuning_trials.hpp"
+
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <cstring>
+
+#include "backends/cpu/target.hpp"
+#include "backends/package/writer.hpp"
+#include "compiler/support/sequences.hpp"
+#include "runtime_stub/runtime/schedule_format.hpp"
+#include "tools/cli/inputs.hpp"
+#include "tools/cli/model.hpp"
+#include "tools/cli/reference.hpp"
+#include "tools/cli/test_processes.hpp"
+#include "tools/profile/launch_times.hpp"
+
+namespace ingot::cli {
+namespace {
+
+using Record = nlohmann::json;
+
+/// A low quantile leaves out what other programs did to the machine.
+constexpr double kQuietShare = 0.25;
+
+/// A failure in the child, of any kind, is a UserError here.
+Record inChild(const std::filesystem::path& file, unsigned timeoutSeconds, const std::function<Record()>& action) {
+  const pid_t child = startChild([&] {
+    alarm(timeoutSeconds);
+    Record record;
+    try {
+      record["result"] = action();
+    } catch (const std::exception& error) {
+      record["error"] = error.what();
+    }
+    const std::vector<uint8_t> bytes = Record::to_cbor(record);
+    writeFile(file, {reinterpret_cast<const char*>(bytes.data()), bytes.size()});
+  });
+  if (int status = 0; waitpid(child, &status, 0) != child || status != 0) {
+    throw UserError(text("a trial ended with: ", WIFSIGNALED(status) ? strsignal(WTERMSIG(status)) : "an error"));
+  }
+  Record record = Record::from_cbor(readFile(file));
+  if (record.contains("error")) throw UserError(record["error"]);
+  return record["result"];
+}
+
+SessionOptions withoutCache(SessionOptions options) {
+  options.cacheFolder = "";
+  return options;
+}
+
+}  // namespace
+
+Trials::Trials(const TuneArguments& arguments)
+    : arguments_(arguments),
+      options_(compileOptionsOf(arguments.model)),
+      graph_(importModel(arguments.model.path, importOptionsOf(arguments.model))) {
+  const auto start = std::chrono::steady_clock::now();
+  survey_ = inChild(scratch_.path() / "record", 0, [&] { return measureDefault(); });
+  timeoutSeconds_ = 30 + static_cast<unsigned>(10 * Seconds(std::chrono::steady_clock::now() - start).count());
+}
+
+Survey Trials::measureDefault() const {
+  writePackage(compileGraph(graph_, options_), scratch_.path() / "default");
+  PackageSession session(scratch_.path() / "default", arguments_.inputs.session);
+  session.bind(gatherInputs(session, arguments_.inputs));
+  const Timings timings = timeLaunches(session, Seconds(0.2));
+
+  Survey survey{text(session.device().module, "; ", describeDevice(session)), session.module()};
+  CompileOptions options = options_;
+  options.plan.module = survey.module;
+  const LoweredModel lowered = lowerGraph(graph_, options);
+  const std::vector<Manifest::Kernel> kernels = session.kernels();
+  for (size_t k = 0; k < kernels.size(); ++k) {
+    const LaunchTimes& times = timings.launches[k];
+    if (times.runs == 0 || !lowered.choices.contains(kernels[k].id)) continue;
+    const std::string identity =
+        text(survey.device, CpuTarget::named("", "").tuning, lowered.kernels[survey.module][kernels[k].function], ' ',
+             times.event.flops, ' ', times.event.bytes);
+    const std::string key = text(std::hex, runtime_v1::format::checksum(identity.data(), identity.size()));
+    const auto found = std::ranges::find(survey.kinds, key, &KernelKind::key);
+    KernelKind& kind = found != survey.kinds.end() ? *found : survey.kinds.emplace_back(key);
+    kind.ids.push_back(kernels[k].id);
+    kind.seconds += times.seconds.quantile(kQuietShare);
+    kind.choices = lowered.choices.at(kernels[k].id);
+  }
+  std::ranges::stable_sort(survey.kinds, std::greater(), &KernelKind::seconds);
+  return survey;
+}
+
+Trial Trials::measure(const Plan& plan, double seconds, bool timesCalls) const {
+  CompileOptions options = options_;
+  options.plan = plan;
+  Trial trial{.choices = lowerGraph(graph_, options).choices};
+  writePackage(compileGraph(graph_, options), scratch_.path() / "candidate");
+  PackageSession candidate(scratch_.path() / "candidate", withoutCache(arguments_.inputs.session));
+  PackageSession usual(scratch_.path() / "default", arguments_.inputs.session);
+
+  const std::vector<Tensor> inputs = gatherInputs(usual, arguments_.inputs);
+  const std::vector<Tensor> expected = usual.run(inputs);
+  const std::vector<Tensor> actual = candidate.run(inputs);
+  for (size_t k = 0; k < expected.size(); ++k) {
+    if (!Agreement::between("", actual[k], expected[k], allowedError(usual.manifest())).holds())
+      throw UserError("its outputs differ");
+  }
+
+  const std::vector<Timings> timings = timeLaunches({&usual, &candidate}, Seconds(seconds / 4));
+  const std::vector<Manifest::Kernel>& kernels = usual.manifest().kernels;
+  for (size_t k = 0; k < kernels.size(); ++k) {
+    const double before = timings[0].launches[k].seconds.quantile(kQuietShare);
+    trial.ratios[kernels[k].id] = before > 0 ? timings[1].launches.at(k).seconds.quantile(kQuietShare) / before : 1;
+  }
+  if (!timesCalls) return trial;
+  const std::vector<Samples> calls =
+      timeInterleaved({[&] { usual.repeat(); }, [&] { candidate.repeat(); }}, Seconds(seconds / 4));
+  trial.defaultCallSeconds = calls[0].quantile(kQuietShare);
+  trial.callSeconds = calls[1].quantile(kQuietShare);
+  return trial;
+}
+
+std::optional<Trial> Trials::run(const Plan& plan, double seconds, bool timesCalls) const {
+  try {
+    return inChild(scratch_.path() / "record", timeoutSeconds_, [&] { return measure(plan, seconds, timesCalls); })
+        .get<Trial>();
+  } catch (const UserError&) {
+    return std::nullopt;
+  }
+}
+
+}  // namespace ingot::cli

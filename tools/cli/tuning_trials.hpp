@@ -1,0 +1,66 @@
+// The part of `ingot tune` that uses the device. Each trial is a process, so a kernel that crashes costs only that.
+#pragma once
+
+#include <map>
+#include <optional>
+
+#include "backends/package/files.hpp"
+#include "tools/cli/commands.hpp"
+#include "tools/cli/report.hpp"
+
+namespace ingot {
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Choice, option, value, legal)
+}  // namespace ingot
+
+namespace ingot::cli {
+
+/// Launches that have the same default kernel and sizes, and so are tuned as one.
+struct KernelKind {
+  /// Names the kernel, its sizes and the device, in any model.
+  std::string key;
+  std::vector<std::string> ids;
+  double seconds = 0;
+  std::vector<Choice> choices;
+};
+
+struct Survey {
+  std::string device;
+  size_t module = 0;
+  /// The hottest first.
+  std::vector<KernelKind> kinds;
+};
+
+struct Trial {
+  /// By launch id: its time over the default's, and the options that its generator met.
+  std::map<std::string, double> ratios;
+  std::map<std::string, std::vector<Choice>> choices;
+  double defaultCallSeconds = 0;
+  double callSeconds = 0;
+};
+
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(KernelKind, key, ids, seconds, choices)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Survey, device, module, kinds)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Trial, ratios, choices, defaultCallSeconds, callSeconds)
+
+class Trials {
+ public:
+  /// Compiles and times the model as the cost model has it.
+  explicit Trials(const TuneArguments& arguments);
+
+  const Survey& survey() const { return survey_; }
+  /// Times the whole model under a plan, in turns with the default. Gives nothing if it fails or its outputs differ.
+  std::optional<Trial> run(const Plan& plan, double seconds, bool timesCalls) const;
+
+ private:
+  Survey measureDefault() const;
+  Trial measure(const Plan& plan, double seconds, bool timesCalls) const;
+
+  const TuneArguments& arguments_;
+  CompileOptions options_;
+  Graph graph_;
+  TemporaryFolder scratch_;
+  unsigned timeoutSeconds_ = 0;
+  Survey survey_;
+};
+
+}  // namespace ingot::cli

@@ -1,0 +1,11 @@
+#pragma once
+
+#include "backends/compiled_model.hpp"
+#include "backends/cpu/target.hpp"
+
+namespace ingot {
+
+/// Kernels as C. For this machine's architecture, where there is a `cc`, also the shared object that it builds of them.
+CpuCode compileToC(const kernel::Kernels& kernels, const CpuTarget& target, const std::string& name);
+
+}  // namespace ingot
