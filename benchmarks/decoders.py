@@ -14,7 +14,8 @@ from typing import Any
 
 import numpy as np
 import onnxruntime
-from core_models import ROOT, run
+
+from benchmarks.core_models import ROOT, run
 
 sys.path.insert(0, str(ROOT / "build/python"))
 import ingot  # noqa: E402

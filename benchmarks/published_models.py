@@ -6,8 +6,9 @@ import tempfile
 from pathlib import Path
 
 import numpy as np
-from core_models import INGOT, ROOT, THREADS, race_cells, run
 from numpy.typing import ArrayLike
+
+from benchmarks.core_models import INGOT, ROOT, THREADS, race_cells, run
 
 RANDOM = np.random.default_rng(0)
 TOKENS = RANDOM.integers(1000, 30000, (1, 128))

@@ -1,0 +1,1 @@
+"""Benchmarks. Run each as a module, from the root of the repository."""
