@@ -1,5 +1,6 @@
 #include "backends/llvm/emitter.hpp"
 
+#include <llvm/IR/InlineAsm.h>
 #include <llvm/IR/Module.h>
 
 #include "compiler/support/error.hpp"
@@ -208,6 +209,20 @@ Value* LlvmEmitter::emitRead(const Instruction& instruction) {
   return loaded;
 }
 
+/// With AVX-512, LLVM 22 turns a truncating store of one known lane into a store of the whole wide element, which
+/// overwrites its neighbours. So there it must not learn the mask.
+Value* LlvmEmitter::storeMask(Value* mask, llvm::Type* stored) {
+  const bool mayTruncate = stored->isVectorTy() && stored->isIntOrIntVectorTy() && stored->getScalarSizeInBits() < 64;
+  if (!mayTruncate || function_.getFnAttribute("target-cpu").getValueAsString() != "x86-64-v4") return mask;
+  llvm::Type* const bits = builder_.getIntNTy(mask->getType()->getPrimitiveSizeInBits());
+  llvm::Type* const word = builder_.getInt32Ty();
+  llvm::CallInst* const hidden =
+      builder_.CreateCall(llvm::InlineAsm::get(llvm::FunctionType::get(word, {word}, false), "", "=r,0", false),
+                          {builder_.CreateZExt(builder_.CreateBitCast(mask, bits), word)});
+  hidden->setDoesNotAccessMemory();
+  return builder_.CreateBitCast(builder_.CreateTrunc(hidden, bits), mask->getType());
+}
+
 Value* LlvmEmitter::emitStore(const Instruction& instruction) {
   llvm::Type* const type = typeOf(instruction.type, true);
   const llvm::Align alignment = alignmentOf(instruction);
@@ -219,7 +234,7 @@ Value* LlvmEmitter::emitStore(const Instruction& instruction) {
     Value* const addresses = builder_.CreateGEP(type->getScalarType(), address, operand(instruction, 1));
     return builder_.CreateMaskedScatter(value, addresses, alignment, mask);
   }
-  if (mask != nullptr) return builder_.CreateMaskedStore(value, address, alignment, mask);
+  if (mask != nullptr) return builder_.CreateMaskedStore(value, address, alignment, storeMask(mask, type));
   return builder_.CreateAlignedStore(value, address, alignment);
 }
 

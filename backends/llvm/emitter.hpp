@@ -40,6 +40,7 @@ class LlvmEmitter {
                                      llvm::Value* b);
   llvm::Value* emitCast(llvm::Value* value, DType from, kernel::Type to);
   llvm::Value* emitStore(const kernel::Instruction& instruction);
+  llvm::Value* storeMask(llvm::Value* mask, llvm::Type* stored);
   llvm::Value* emitZeros(int64_t bytes);
   void emitIf(const kernel::Instruction& instruction);
   llvm::BasicBlock* newBlock();

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import ingot
-from tests.support.models import Pair, assert_close, normal
+from tests.support.models import Pair, assert_close, normal, write_model
 
 SIZES = (0, 1, 2, 17, 300)
 PRODUCT = "(float[3, i] a, float[i, 5] b) => (float[3, 5] y) { y = MatMul(a, b) }"
@@ -117,3 +117,19 @@ def test_an_index_outside_its_table_is_refused(make_model, tmp_path):
     for index in (10, -11, 2**40):
         with pytest.raises(ingot.InputError, match="index"):
             session.run(None, {"ids": [0, index]})
+
+
+@pytest.mark.parametrize("narrow", ["uint8", "int16"])
+def test_a_last_vector_of_one_narrow_element_leaves_its_neighbour_alone(narrow, tmp_path):
+    to = {"uint8": 2, "int16": 5}[narrow]
+    graph = f"""(int32[3, 1, 17] x, {narrow}[1, n, 1] like) => ({narrow}[3, n, 17] y) {{
+        narrowed = Cast<to={to}>(x)
+        shape = Shape(like)
+        y = Expand(narrowed, shape)
+    }}"""
+    package = ingot.compile(
+        write_model(tmp_path / "model.onnx", graph), tmp_path / "package", flags=["--option=rows=8"]
+    )
+    x = np.arange(1, 52, dtype=np.int32).reshape(3, 1, 17)
+    [y] = ingot.Session(package).run(None, {"x": x, "like": np.zeros((1, 10, 1), narrow)})
+    np.testing.assert_array_equal(y, np.broadcast_to(x, (3, 10, 17)))
