@@ -122,14 +122,11 @@ def test_an_index_outside_its_table_is_refused(make_model, tmp_path):
 @pytest.mark.parametrize("narrow", ["uint8", "int16"])
 def test_a_last_vector_of_one_narrow_element_leaves_its_neighbour_alone(narrow, tmp_path):
     to = {"uint8": 2, "int16": 5}[narrow]
-    graph = f"""(int32[3, 1, 17] x, {narrow}[1, n, 1] like) => ({narrow}[3, n, 17] y) {{
+    graph = f"""(int32[n, 17] x, {narrow}[n, 3] z) => ({narrow}[n, 20] y, {narrow}[n, 3] first) {{
+        first = Add(z, z)
         narrowed = Cast<to={to}>(x)
-        shape = Shape(like)
-        y = Expand(narrowed, shape)
+        y = Concat<axis=1>(narrowed, first)
     }}"""
-    package = ingot.compile(
-        write_model(tmp_path / "model.onnx", graph), tmp_path / "package", flags=["--option=rows=8"]
-    )
-    x = np.arange(1, 52, dtype=np.int32).reshape(3, 1, 17)
-    [y] = ingot.Session(package).run(None, {"x": x, "like": np.zeros((1, 10, 1), narrow)})
-    np.testing.assert_array_equal(y, np.broadcast_to(x, (3, 10, 17)))
+    package = ingot.compile(write_model(tmp_path / "model.onnx", graph), tmp_path / "package")
+    x, z = np.arange(34, dtype=np.int32).reshape(2, 17), np.ones((2, 3), narrow)
+    np.testing.assert_array_equal(ingot.Session(package).run(["y"], {"x": x, "z": z})[0], np.c_[x, z + z])
