@@ -10,6 +10,12 @@
 #include <utility>
 #include <vector>
 
+// CUDA 13's header names a later version of this, and its drivers keep both.
+#ifdef cuEventElapsedTime
+#undef cuEventElapsedTime
+extern "C" CUresult cuEventElapsedTime(float* pMilliseconds, CUevent hStart, CUevent hEnd);
+#endif
+
 struct CUctx_st {};
 struct CUstream_st {};
 struct CUevent_st {
