@@ -87,7 +87,7 @@ def measure(name: str, arguments: argparse.Namespace, compile_flags: list[str], 
 
 
 def race_cells(race: Any) -> list[str]:
-    times = (f"{race[engine]['median_ms']:.1f}" for engine in ("ingot", "onnxruntime"))
+    times = (f"{race[engine]['median_ms']:.3g}" for engine in ("ingot", "onnxruntime"))
     return [" / ".join(times), f"{race['speedup']:.2f}"]
 
 

@@ -18,10 +18,18 @@ def noise(*shape: int) -> ArrayLike:
     return RANDOM.standard_normal(shape, np.float32) * 0.3
 
 
+def page(side: int) -> ArrayLike:
+    """Lines of marks. Where a detector finds no text, its output is little but rounding."""
+    rows, columns = np.ogrid[:side, :side]
+    ink = (RANDOM.random((side // 4, side // 4)) > 0.5).repeat(4, axis=0).repeat(4, axis=1)
+    in_line = (rows % 48 < 24) & (columns % 24 < 16)
+    return np.tile(np.where(ink & in_line, -1, 1).astype(np.float32), (1, 3, 1, 1))
+
+
 # Each model's inputs, in its own order.
 WORKLOADS: dict[str, list[ArrayLike]] = {
     "silero_vad": [noise(1, 576), np.zeros((2, 1, 128), np.float32), 16000],
-    "ocr_detection": [noise(1, 3, 640, 640)],
+    "ocr_detection": [page(640)],
     "ocr_recognition": [noise(1, 3, 48, 320)],
     "piper": [RANDOM.integers(14, 100, (1, 100)), [100], np.array([0, 1, 0], np.float32)],
     "vit_base": [noise(1, 3, 224, 224)],
