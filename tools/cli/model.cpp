@@ -58,7 +58,7 @@ ImportOptions importOptionsOf(const ModelArguments& model) {
 CompileOptions compileOptionsOf(const ModelArguments& model) {
   CompileOptions options = model.options;
   options.name = nameOf(model);
-  if (model.plan) options.plan = readPlan(*model.plan);
+  options.plan = readPlanFor(model);
   options.states = concatenated(options.states, statesOf(model));
   for (const std::string& argument : model.kernelOptions) {
     const Assignment option("--option", argument);

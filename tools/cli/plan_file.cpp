@@ -1,47 +1,87 @@
 #include "tools/cli/plan_file.hpp"
 
+#include <fstream>
+
 #include "backends/package/files.hpp"
-#include "tools/cli/report.hpp"
+#include "runtime_stub/runtime/schedule_format.hpp"
+#include "tools/cli/plan_fields.hpp"
+#include "tools/cli/text_file.hpp"
 
 namespace ingot::cli {
 namespace {
 
+namespace format = runtime_v1::format;
+
 constexpr const char* kFormat = "ingot-plan";
 constexpr int kVersion = 1;
 
-Plan fromJson(const Json& json) {
-  if (!json.is_object() || json.value("format", "") != kFormat) throw UserError("not an Ingot plan");
-  if (json.at("format_version") != kVersion) {
-    throw UserError(
-        text("it has format version ", json.at("format_version").dump(), ", and this compiler reads ", kVersion));
+std::string nameOf(Target target) {
+  constexpr std::array kNames = {"cpu", "opencl", "cuda", "c"};
+  return kNames[static_cast<size_t>(target)];
+}
+
+std::string checksumOf(const std::filesystem::path& model) {
+  std::ifstream file(model, std::ios::binary);
+  if (!file) throw UserError("cannot read " + model.string());
+  uint64_t sum = format::checksum(nullptr, 0);
+  for (std::string block(1 << 20, '\0'); file.read(block.data(), std::ssize(block)).gcount() > 0;)
+    sum = format::checksum(block.data(), file.gcount(), sum);
+  return text(std::hex, sum);
+}
+
+void requireSubject(const PlanField& root, const ModelArguments& model) {
+  const std::string target = nameOf(model.options.target);
+  if (const auto field = root.find("target"); field && field->string() != target) {
+    field->refuse(text("the plan is for ", quote(field->string()), ", and this compile is for ", quote(target)),
+                  "pass the plan's target to --target, or make a plan for this one");
   }
-  Plan plan{json.value("module", size_t{0})};
-  for (const auto& [id, settings] : json.at("kernels").get<std::map<std::string, std::map<std::string, Json>>>()) {
-    for (const auto& [option, value] : settings) {
-      if (!value.is_number_integer())
-        throw UserError(text("option ", quote(option), " of ", quote(id), " is not a whole number"));
-      plan.kernels[id][option] = value;
-    }
+  const auto field = root.find("model");
+  if (!field) return;
+  field->allowKeys({"file", "checksum"});
+  if ((*field)["checksum"].string() == checksumOf(model.path)) return;
+  field->refuse(text("the plan is for another model, ", quote((*field)["file"].string()),
+                     ", whose contents differ from ", model.path.string(), "'s"),
+                "tune this model, or delete the plan's \"model\" to use it for any model with these kernels");
+}
+
+Plan planOf(const PlanField& root) {
+  Plan plan;
+  if (const auto module = root.find("module")) plan.module = module->integer({0, 63});
+  for (const auto& [id, settings] : root.membersOf("kernels")) {
+    Settings& values = plan.kernels[id];
+    for (const auto& [option, value] : settings.members()) values[option] = value.integer();
   }
   return plan;
 }
 
-}  // namespace
-
-Plan readPlan(const std::filesystem::path& file) {
-  const std::string contents = readFile(file);
+Plan read(const std::filesystem::path& file, const ModelArguments* model) {
+  const std::string contents = readTextFile(file);
   try {
-    return fromJson(Json::parse(contents, nullptr, true, true));
-  } catch (const Json::exception& error) {
-    throw UserError(text(file.string(), " is not a plan: ", error.what()));
+    const PlanField root = PlanField::parse(contents);
+    if (!root.json().is_object() || root.json().value("format", Json()) != kFormat)
+      throw UserError("not an Ingot plan", text("a plan is an object with \"format\": ", quote(kFormat)));
+    if (const int64_t version = root["format_version"].integer(); version != kVersion)
+      throw UserError(text("it has format version ", version, ", and this compiler reads ", kVersion));
+    root.allowKeys({"format", "format_version", "model", "target", "tuned_on", "module", "kernels"});
+    if (model != nullptr) requireSubject(root, *model);
+    return planOf(root);
   } catch (const UserError& error) {
     throw error.within(file.string());
   }
 }
 
-void writePlan(const std::filesystem::path& file, const Plan& plan, const std::string& tunedOn) {
+}  // namespace
+
+Plan readPlan(const std::filesystem::path& file) { return read(file, nullptr); }
+
+Plan readPlanFor(const ModelArguments& model) { return model.plan ? read(*model.plan, &model) : Plan(); }
+
+void writePlan(const std::filesystem::path& file, const Plan& plan, const ModelArguments& model,
+               const std::string& tunedOn) {
   const Json json = {{"format", kFormat},
                      {"format_version", kVersion},
+                     {"model", {{"file", model.path.filename().string()}, {"checksum", checksumOf(model.path)}}},
+                     {"target", nameOf(model.options.target)},
                      {"tuned_on", tunedOn},
                      {"module", plan.module},
                      {"kernels", plan.kernels}};

@@ -1,13 +1,14 @@
 #pragma once
 
-#include <filesystem>
-
-#include "tools/driver/plan.hpp"
+#include "tools/cli/commands.hpp"
 
 namespace ingot::cli {
 
 Plan readPlan(const std::filesystem::path& file);
+/// The plan of --plan, which must be for this model and target.
+Plan readPlanFor(const ModelArguments& model);
 /// `tunedOn` is a note for readers.
-void writePlan(const std::filesystem::path& file, const Plan& plan, const std::string& tunedOn);
+void writePlan(const std::filesystem::path& file, const Plan& plan, const ModelArguments& model,
+               const std::string& tunedOn);
 
 }  // namespace ingot::cli

@@ -129,7 +129,7 @@ ExitStatus tune(const TuneArguments& arguments) {
   Tuner tuner(arguments);
   tuner.search();
   const auto [plan, speedup] = tuner.confirm();
-  writePlan(arguments.output, plan, tuner.survey().device);
+  writePlan(arguments.output, plan, arguments.model, tuner.survey().device);
   if (arguments.json) {
     printJson({{"plan", arguments.output.string()},
                {"candidates", tuner.triedCount()},

@@ -5,6 +5,7 @@
 #include <iomanip>
 #include <map>
 #include <random>
+#include <set>
 
 #include "backends/opencl/images.hpp"
 #include "compiler/graph/printer.hpp"
@@ -97,13 +98,23 @@ kernel::Chooser following(const Plan& plan, const std::string& id, const kernel:
   };
 }
 
-void requireFollowed(const Plan& plan, const LoweredModel& model) {
+void requireFollowed(const Plan& plan, LoweredModel& model) {
+  if (plan.module >= model.kernels.size()) {
+    throw UserError(text("the plan is for module ", plan.module, ", and the last is ", model.kernels.size() - 1),
+                    kStalePlanFix);
+  }
+  std::set<std::string> ids;
+  forEachLaunch(model.schedule.steps, [&](const step::Launch& launch) { ids.insert(launch.id); });
   for (const auto& [id, settings] : plan.kernels) {
-    const auto choices = model.choices.find(id);
+    if (!ids.contains(id)) {
+      throw UserError(text("the plan has options for ", quote(id), ", and the model has no launch of that id"),
+                      "see the ids with: ingot inspect MODEL --kernels");
+    }
+    const auto options = mapped(model.choices[id], std::mem_fn(&Choice::option));
     for (const auto& [option, value] : settings) {
-      if (choices != model.choices.end() && std::ranges::count(choices->second, option, &Choice::option) > 0) continue;
+      if (contains(options, option)) continue;
       throw UserError(text("the plan sets ", quote(option), " of ", quote(id), ", and no such kernel has that option"),
-                      kStalePlanFix);
+                      options.empty() ? kStalePlanFix : "its options are " + join(options));
     }
   }
 }
