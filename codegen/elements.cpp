@@ -11,6 +11,12 @@ Point operator+(const Point& a, const Point& b) {
           both(a.active, b.active)};
 }
 
+Elements Elements::rehearsal(Context& context, const Point& point) {
+  Elements elements(context, point);
+  elements.isRehearsal_ = true;
+  return elements;
+}
+
 Elements Elements::within(const Point& step) const {
   Elements inner = *this;
   inner.point_ = point_ + step;
@@ -19,9 +25,12 @@ Elements Elements::within(const Point& step) const {
 
 Val Elements::at(Value value, const Index& index, Expr mask) {
   const Group& group = context_->group();
+  // Fusion has proved that the element of a member that is asked for is the one that belongs to this point.
+  if (const auto found = known_.find(value); found != known_.end()) return found->second;
+  const bool needsInputs = value.as<op::Reduce>() || value.as<op::Gather>() || context_->fused().stored.contains(value);
+  if (isRehearsal_ && needsInputs && (!group.members.contains(value) || value.as<op::Gather>()))
+    return context_->writer().constant({value.dtype(), 0});
   if (const auto member = group.members.find(value); member != group.members.end()) {
-    // Fusion has proved that the element asked for is the one that belongs to this point.
-    if (const auto found = known_.find(value); found != known_.end()) return found->second;
     const Placement& placement = member->second;
     const Val computed = compute(value, here(placement.index), placement.perRow ? rowActive_ : point_.active);
     return known_[value] = computed;

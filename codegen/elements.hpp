@@ -18,10 +18,12 @@ Point operator+(const Point& a, const Point& b);
 class Elements {
  public:
   Elements(Context& context, const Point& point) : context_(&context), point_(point), rowActive_(point.active) {}
+  /// Takes all but constants to be 0. Nothing uses its results, but later Elements share its loads of constants.
+  static Elements rehearsal(Context& context, const Point& point);
   /// The point of this row that lies at `step` along the reduced axes. It knows what the row knows.
   Elements within(const Point& step) const;
 
-  /// The generator supplies each anchor's result.
+  /// The generator supplies the result of each anchor and statistic.
   void define(Value member, Val value) { known_[member] = value; }
   /// `value[index]`. Lanes where the mask is false touch no memory and hold anything.
   Val at(Value value, const Index& index, Expr mask = 1);
@@ -51,6 +53,7 @@ class Elements {
   Context* context_;
   Point point_;
   Expr rowActive_;
+  bool isRehearsal_ = false;
   std::unordered_map<Value, Val> known_;
 };
 

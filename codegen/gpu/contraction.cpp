@@ -18,10 +18,10 @@ class Contraction {
         writer_(context.writer()),
         indexer_(context.indexer()),
         product_(context),
-        sum_(product_.sum()) {}
+        sum_(product_.sum()),
+        tensorCores_(tensorCoreType(context, product_.node.inputs)) {}
 
   void write() {
-    const std::optional<DType> tensorCores = tensorCoreType(context_, product_.node.inputs);
     const bool constant = product_.packedRhs(sum_, product_.columns, 1).has_value();
     // Until the plan has launched the work-groups, any position in the batch will do.
     origin_ = product_.batch.at(Expr::index(3, product_.batch.extent()));
@@ -38,7 +38,7 @@ class Contraction {
               alongDepth(lhs),
               constant || alongDepth(rhs),
               !lhs.runs(true, 4) && !lhs.runs(false, 4)};
-    plan_ = chooseTilePlan(context_, shape_, tensorCores, product_.node.types[0].dtype);
+    plan_ = chooseTilePlan(context_, shape_, tensorCores_, product_.node.types[0].dtype);
     indexer_.useLanes(plan_.lanes());
     const Expr batch = launch();
 
@@ -73,13 +73,7 @@ class Contraction {
   std::optional<Packing> packing(int64_t panelWidth, bool alongDepth) const {
     const Dimension& lines = alongDepth ? product_.columns : sum_;
     std::optional<Packing> packing = product_.packedRhs(lines, alongDepth ? sum_ : product_.columns, panelWidth);
-    if (!packing || packing->element != DType::F32) return packing;
-    // Threads widen what they load, so their weights can be as narrow as the model or the user has them.
-    const auto narrowest = [&] {
-      const std::optional<DType> exact = exactHalfType({product_.node.inputs[1]});
-      return exact ? *exact : halfTypeOf(context_.fused().precision).value_or(DType::F32);
-    };
-    packing->element = plan_.engine != kThread ? plan_.factorType : narrowest();
+    if (packing) packing->element = packedTypeOf(context_, product_.node.inputs[1], tensorCores_);
     return packing;
   }
 
@@ -205,6 +199,7 @@ class Contraction {
   Indexer& indexer_;
   MatrixProduct product_;
   Dimension sum_;
+  std::optional<DType> tensorCores_;
   ProductShape shape_;
   TilePlan plan_;
 

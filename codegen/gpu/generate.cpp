@@ -9,7 +9,7 @@ Generated generate(const Group& group, const FusedGraph& fused, const Gpu& gpu, 
   switch (group.kind) {
     case GroupKind::Pointwise:
     case GroupKind::Reduction: return context.finish(writeLoops(context));
-    case GroupKind::Contraction: writeContraction(context); break;
+    case GroupKind::Contraction: group.isVectorProduct ? writeOneRow(context) : writeContraction(context); break;
     case GroupKind::Attention: hasOneShortQuery(group) ? writeOneQuery(context) : writeAttention(context); break;
     case GroupKind::Scan: writeScan(context); break;
     case GroupKind::Scatter: writeScatter(context); break;

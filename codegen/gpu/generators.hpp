@@ -10,6 +10,7 @@ Generated generate(const Group& group, const FusedGraph& fused, const Gpu& gpu, 
 /// Pointwise groups and reductions. Returns the name of the form that it chose.
 std::string writeLoops(GpuContext& context);
 void writeContraction(GpuContext& context);
+void writeOneRow(GpuContext& context);
 void writeAttention(GpuContext& context);
 bool hasOneShortQuery(const Group& attention);
 void writeOneQuery(GpuContext& context);

@@ -32,6 +32,7 @@ class OneQuery {
     const Shape& domain = context_.group().domain;
     indexer_.useLanes(kLanes);
     head_ = context_.workGroups({domain.begin(), domain.end() - 2}, team_.size * teams_.size);
+    if (context_.choose("admit early", 1, {0, 1}) != 0) context_.admitNext();
     context_.awaitInputs();
     query_ = partOf(node_.inputs[0], 0, depth_, 1);
     greatest_ = writer_.variable(lowest());

@@ -140,6 +140,12 @@ std::optional<DType> tensorCoreType(const GpuContext& context, const Values& fac
   return precision == Precision::Tf32 ? DType::F32 : halfTypeOf(precision);
 }
 
+DType packedTypeOf(const GpuContext& context, Value weights, std::optional<DType> tensorCores) {
+  if (tensorCores || weights.dtype() != DType::F32) return tensorCores.value_or(weights.dtype());
+  // Threads widen what they load, so their weights can be as narrow as the model or the user has them.
+  return exactHalfType({weights}).value_or(halfTypeOf(context.fused().precision).value_or(DType::F32));
+}
+
 int64_t slotsFor(const TilePlan& plan, Expr depth) {
   return std::clamp<int64_t>(ceilDiv(depth, plan.depth).bounds().hi, 1, plan.stages);
 }

@@ -49,6 +49,8 @@ struct ProductShape {
 
 /// The type that tensor cores should multiply these values in, if they may be used. Float32 stands for TF32.
 std::optional<DType> tensorCoreType(const GpuContext& context, const Values& factors);
+/// The type in which a constant factor is packed.
+DType packedTypeOf(const GpuContext& context, Value weights, std::optional<DType> tensorCores);
 
 TilePlan chooseTilePlan(GpuContext& context, const ProductShape& shape, std::optional<DType> tensorCores,
                         DType sumType);

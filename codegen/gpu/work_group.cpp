@@ -1,5 +1,7 @@
 #include "codegen/gpu/work_group.hpp"
 
+#include <utility>
+
 #include "compiler/support/error.hpp"
 
 namespace ingot::kernel::gpu {
@@ -25,6 +27,11 @@ Index GpuContext::tasks(const Shape& counts, Expr /*cycles*/) {
 
 void GpuContext::awaitInputs() {
   if (writer().has(Architecture::Sm90a)) writer().effect(Op::AwaitInputs, {}, {});
+  admitNext();
+}
+
+void GpuContext::admitNext() {
+  if (writer().has(Architecture::Sm90a) && !std::exchange(hasAdmitted_, true)) writer().effect(Op::AdmitNext, {}, {});
 }
 
 Val GpuContext::combineAcross(Team team, Val value, const std::function<Val(Val, Val)>& combine) {

@@ -42,6 +42,8 @@ class GpuContext : public Context {
   Index tasks(const Shape& counts, Expr cycles) override;
   /// Every kernel calls this once, before it touches anything but constants.
   void awaitInputs();
+  /// Lets the next launch start, as `awaitInputs` otherwise does. That one then holds its registers for longer.
+  void admitNext();
   void barrier() { writer().effect(Op::Barrier, {}, {}); }
   /// Gives every member of a team the combination of all their values. The whole work-group must take part.
   Val combineAcross(Team team, Val value, const std::function<Val(Val, Val)>& combine);
@@ -56,6 +58,7 @@ class GpuContext : public Context {
   Gpu gpu_;
   WorkGroup workGroup_;
   Expr thread_;
+  bool hasAdmitted_ = false;
 };
 
 }  // namespace ingot::kernel::gpu

@@ -83,10 +83,11 @@ enum class Op : uint8_t {
   MultiplyFragments,  // (lhs, rhs, variable, variable): mma.sync; the type is the factors', and float32 means TF32
 
   // On sm_90a. A warpgroup is four warps, and a signal is an mbarrier in scratch memory.
-  AwaitInputs,      // until the launch before has finished, and lets the next start. Only constants may be read before.
-  PublishScratch,   // shows this thread's writes there to MultiplyTiles and CopyTile
-  StartMultiplies,  // (variables...) comes before a batch of MultiplyTiles
-  MultiplyTiles,    // (lhs, rhs, variables...): wgmma on swizzled tiles; see `TileOperands`
+  AwaitInputs,       // until the launch before has finished. Only constants may be read before.
+  AdmitNext,         // lets the next launch start
+  PublishScratch,    // shows this thread's writes there to MultiplyTiles and CopyTile
+  StartMultiplies,   // (variables...) comes before a batch of MultiplyTiles
+  MultiplyTiles,     // (lhs, rhs, variables...): wgmma on swizzled tiles; see `TileOperands`
   CommitMultiplies,  // closes the batch
   AwaitMultiplies,   // (variables...) until at most `immediate` batches are pending
   InitSignal,        // (signal) for `immediate` arrivals in each phase

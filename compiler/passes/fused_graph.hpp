@@ -55,6 +55,11 @@ struct Group {
   Axes loopOrder;
   /// Whether its members only lead, smoothly, to values that are stored in 16 bits, so that their last bits are free.
   bool isRounded = false;
+  /// Whether it multiplies one row by weights, on a GPU.
+  bool isVectorProduct = false;
+  /// For such a product: the floating reduces that the row depends on, each to one number, in the order they are
+  /// needed.
+  Values statistics;
 };
 
 /// A group, by its position in FusedGraph::groups, or a node that has effects.

@@ -32,6 +32,9 @@ FusedGraph fuse(const Graph& graph, OperandAccess access, const std::vector<Cach
 /// Orders each group's loops to follow what it reads, and lays out what it writes to follow its loops.
 void chooseLayouts(FusedGraph& fused);
 
+/// For a GPU: marks the products of a vector and a matrix of weights, and has them do the norms that only they read.
+void findVectorProducts(FusedGraph& fused);
+
 /// Lets products round their factors, and stores the activations between them in 16 bits. Kernels still compute in
 /// float32, so the graph itself does not change.
 void lowerPrecision(FusedGraph& fused, Precision precision);

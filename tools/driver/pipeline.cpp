@@ -136,6 +136,7 @@ LoweredModel lowerGraph(const Graph& imported, const CompileOptions& options) {
     // Only values that reach memory have a layout or a narrower type, and fusion decides which do.
     FusedGraph fused = fuse(form, backend.operandAccess, caches);
     chooseLayouts(fused);
+    if (backend.operandAccess == OperandAccess::ByTiles && !options.plan.keepsFirstKernels) findVectorProducts(fused);
     fused = observer.after("fuse", std::move(fused));
     lowerPrecision(fused, options.precision);
     readTablesAsPacked(fused, backend);

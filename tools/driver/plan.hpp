@@ -15,6 +15,8 @@ struct Plan {
   /// Which of the package's modules it is for.
   size_t module = 0;
   std::map<std::string, Settings> kernels;
+  /// Plans of format 1 name the kernels of a compiler that lacked some passes, so those passes are left out for them.
+  bool keepsFirstKernels = false;
 };
 
 /// An option as a generator met it. What is legal may depend on the options before it.

@@ -23,13 +23,13 @@ class Generator {
 
   Graph run(Repertoire repertoire) {
     constexpr std::array kSteps = {
-        &Generator::unaryMap,   &Generator::binaryMap,        &Generator::binaryMap,     &Generator::mask,
-        &Generator::transpose,  &Generator::reshape,          &Generator::slice,         &Generator::pad,
-        &Generator::concat,     &Generator::reduce,           &Generator::normalise,     &Generator::softmax,
-        &Generator::matmul,     &Generator::matmul,           &Generator::convolve,      &Generator::pool,
-        &Generator::attend,     &Generator::gather,           &Generator::scatter,       &Generator::scan,
-        &Generator::sort,       &Generator::quantisedProduct, &Generator::narrowWeights, &Generator::attend,
-        &Generator::appendSlice};
+        &Generator::unaryMap,    &Generator::binaryMap,        &Generator::binaryMap,     &Generator::mask,
+        &Generator::transpose,   &Generator::reshape,          &Generator::slice,         &Generator::pad,
+        &Generator::concat,      &Generator::reduce,           &Generator::normalise,     &Generator::softmax,
+        &Generator::matmul,      &Generator::matmul,           &Generator::convolve,      &Generator::pool,
+        &Generator::attend,      &Generator::gather,           &Generator::scatter,       &Generator::scan,
+        &Generator::sort,        &Generator::quantisedProduct, &Generator::narrowWeights, &Generator::attend,
+        &Generator::appendSlice, &Generator::projectRow};
     constexpr std::array kWideSteps = {&Generator::branch,     &Generator::loop,        &Generator::compress,
                                        &Generator::integers,   &Generator::doubles,     &Generator::halves,
                                        &Generator::wrapAround, &Generator::takeExtremes};
@@ -202,6 +202,13 @@ class Generator {
     if (x.rank() < 2 || largestCount(x.shape()) > kMostElements / 8) return x;
     const Expr depth = x.shape().back();
     return scaled(multiply(x, oneIn(5) ? swapLastAxes(x) : matricesLike(x, depth, randomSize())), {depth});
+  }
+
+  /// As a decoder's step does.
+  Value projectRow(Value x) {
+    if (!isStatic(x.shape()) || largestCount(x.shape()) > kMostElements / 16) return x;
+    const Value row = oneIn(4) ? x : normalise(builder_.reshape(x, {product(x.shape())}));
+    return matmul(builder_.reshape(row, {1, product(x.shape())}));
   }
 
   Value randomCodes(DType type, const Shape& shape) {

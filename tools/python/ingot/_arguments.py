@@ -46,14 +46,14 @@ def is_on_device(value: Any) -> bool:
     )
 
 
-def _set_shape(tensor: c.Tensor, shape: Any) -> None:
+def set_shape(tensor: c.Tensor, shape: Any) -> None:
     # The runtime refuses a higher rank before it reads any size.
     tensor.rank = len(shape)
     tensor.shape[: min(len(shape), c.MAX_RANK)] = shape[: c.MAX_RANK]
 
 
 def _point_at(tensor: c.Tensor, array: NDArray[Any]) -> object:
-    _set_shape(tensor, array.shape)
+    set_shape(tensor, array.shape)
     tensor.data = array.ctypes.data
     return array
 
@@ -77,7 +77,7 @@ def _borrow(
         )
     if not lent.is_dense() or (device_type == dlpack.OPENCL and lent.byte_offset != 0):
         raise InputError(f"{title} must be dense and row-major; make a contiguous copy of it")
-    _set_shape(tensor, lent.shape[: lent.rank])
+    set_shape(tensor, lent.shape[: lent.rank])
     tensor.data = (lent.data or 0) + lent.byte_offset
     tensor.location = c.DEVICE if on_device else c.HOST
     return capsule

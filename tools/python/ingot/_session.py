@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from . import _c_api as c
-from ._arguments import is_on_device, set_input, set_output
+from ._arguments import is_on_device, set_input, set_output, set_shape
 from ._device_array import DeviceArray
 from ._errors import Error, InputError
 from ._ports import Port, Side, quoted
@@ -89,33 +89,39 @@ class Call:
 
 
 class _Rerun:
-    """Makes a finished call again on other NumPy arrays of the same shapes, at half the cost in Python."""
+    """Makes a finished call again on other NumPy arrays, at a fraction of the cost in Python."""
 
     def __init__(self, call: Call, inputs: Side) -> None:
         self._runtime, self._stream, self._tensors = call._runtime, call._stream, call._tensors
-        sources = zip(inputs.ports, call._tensors[0], strict=True)
-        self._inputs = [
-            (port.name, port.dtype, tuple(tensor.shape[: tensor.rank]), tensor) for port, tensor in sources
-        ]
-        self._outputs = [(array.dtype, array.shape, call._results[k]) for k, array in enumerate(call.outputs)]
+        self._inputs = [(port.name, port.dtype, call._tensors[0][k]) for k, port in enumerate(inputs.ports)]
+        self._outputs = [(array.dtype, call._results[k]) for k, array in enumerate(call.outputs)]
+        self._input_shapes = [tuple(tensor.shape[: tensor.rank]) for *_, tensor in self._inputs]
+        self._output_shapes: list[Sequence[int]] | None = None
 
     def attempt(self, feed: Mapping[str, Any]) -> list[Any] | None:
         if len(feed) != len(self._inputs):
             return None
-        with self._runtime.lock:
-            for name, dtype, shape, tensor in self._inputs:
+        runtime = self._runtime
+        with runtime.lock:
+            for k, (name, dtype, tensor) in enumerate(self._inputs):
                 array = feed.get(name)
-                if type(array) is not np.ndarray or array.shape != shape or array.dtype != dtype:
+                if type(array) is not np.ndarray or array.dtype != dtype:
                     return None
                 if not (flags := array.flags).c_contiguous or not flags.aligned:
                     return None
+                if array.shape != self._input_shapes[k]:
+                    set_shape(tensor, array.shape)
+                    self._input_shapes[k], self._output_shapes = array.shape, None
                 tensor.data = array.ctypes.data
+            if self._output_shapes is None or runtime.has_state:
+                c.session_infer_shapes(runtime.session, *self._tensors)
+                self._output_shapes = [tensor.shape[: tensor.rank] for _, tensor in self._outputs]
             results = []
-            for dtype, shape, tensor in self._outputs:
+            for (dtype, tensor), shape in zip(self._outputs, self._output_shapes, strict=True):
                 results.append(array := np.empty(shape, dtype))
-                tensor.data = array.ctypes.data
-            self._runtime.move_to(self._stream)
-            c.session_run(self._runtime.session, *self._tensors)
+                tensor.data, tensor.capacity = array.ctypes.data, array.nbytes
+            runtime.move_to(self._stream)
+            c.session_run(runtime.session, *self._tensors)
         return results
 
 
@@ -169,9 +175,9 @@ class Session:
         # No other thread may change the state between these two.
         with self._runtime.lock:
             call._place_outputs({}, on_device)
-            shapes_repeat = not self._runtime.has_state and all(array is not None for array in call.outputs)
+            shapes_are_known = all(array is not None for array in call.outputs)
             call._run(on_device)
-        if shapes_repeat and not on_device and stream is None:
+        if shapes_are_known and not on_device and stream is None:
             self._rerun = _Rerun(call, self._inputs)
         return call.outputs
 
