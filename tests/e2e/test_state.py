@@ -1,6 +1,8 @@
 """Sessions with state, against ONNX Runtime with the outputs fed back by hand."""
 
-import os
+import ctypes
+import gc
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -8,6 +10,7 @@ import pytest
 import ingot
 from tests.support.command import refusal, report
 from tests.support.models import assert_close, normal, reference_session
+from tests.support.targets import every_target
 
 RECURRENT = """(float[batch, 4] x, float[batch, 4] h) => (float[batch, 4] y, float[batch, 4] next) {
     sum = Add(x, h)
@@ -38,9 +41,6 @@ MERGED = f"""(int64[batch, new] ids, bool cached, float[batch, source, 8] heard,
     z = Add(y, summary)
 }}"""
 TABLE = normal(50, 8)
-
-needs_opencl = pytest.mark.skipif("OCL_ICD_VENDORS" not in os.environ, reason="./dev test offers PoCL")
-every_target = pytest.mark.parametrize("target", ["cpu", pytest.param("opencl", marks=needs_opencl)])
 
 
 def ids(batch, count):
@@ -162,6 +162,33 @@ def test_use_cache_branch_lets_both_caches_stay_in_place(make_model, tmp_path, t
         twins.session.reset()
 
 
+def resident_bytes():
+    gc.collect()
+    ctypes.CDLL(None).malloc_trim(0)
+    return 1024 * int(Path("/proc/self/status").read_text().split("RssAnon:")[1].split()[0])
+
+
+@every_target
+def test_memory_stays_flat_over_ten_thousand_calls(make_model, tmp_path, target):
+    twins = Twins(make_model(DECODER, table=TABLE), tmp_path / "package", kv_cache=True, target=target)
+    session, token = twins.session, {"ids": ids(1, 1)}
+
+    def converse(turns):
+        for turn in range(turns):
+            session.run(None, {"ids": ids(1, 1 + turn % 7)})
+            for _ in range(99):
+                session.run(None, token)
+            session.rewind(turn % 3)
+        return resident_bytes()
+
+    settled = converse(8)
+    # The least that malloc gives is 32 bytes, so a leak in each call would take 320 KB.
+    assert converse(100) - settled < 200_000
+    assert session.length == 0
+    twins.state = {"past_0": empty(1)}
+    twins.step(ids=ids(1, 5))
+
+
 def test_a_state_that_forgets_cannot_be_rewound(make_model, tmp_path):
     graph = """(float[1] x, float[n] log, float[1] sum) => (float[1] y, float[?] longer, float[1] larger) {
         longer = Concat<axis = 0>(log, x)
@@ -200,7 +227,8 @@ def test_a_wrong_pair_is_refused(make_model, flags, cause):
     assert cause in refusal("inspect", make_model(graph), *flags)
 
 
-def test_a_group_query_cache_grows_by_the_new_rows(make_model, tmp_path):
+@every_target
+def test_a_group_query_cache_grows_by_the_new_rows(make_model, tmp_path, target):
     model = make_model(
         """(float[b, s, 64] x, int32[b] last, int32 total,
             float[b, 1, p, 16] past_k, float[b, 1, p, 16] past_v)
@@ -211,7 +239,8 @@ def test_a_group_query_cache_grows_by_the_new_rows(make_model, tmp_path):
         cosines=normal(20, 8),
         sines=normal(20, 8, seed=1),
     )
-    session = ingot.Session(ingot.compile(model, tmp_path / "package", flags=["--kv-cache", "--verify"]))
+    package = ingot.compile(model, tmp_path / "package", target=target, kv_cache=True, flags=["--verify"])
+    session = ingot.Session(package)
     reference, cache = reference_session(model), [np.zeros((2, 1, 0, 16), np.float32)] * 2
     for length, total in [(5, 5), (1, 6), (1, 7)]:
         feed = {"x": normal(2, length, 64, seed=total), "last": np.int32([total - 1] * 2)}

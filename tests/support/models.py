@@ -8,16 +8,16 @@ import ingot
 from tests.support.command import ROOT, execute
 
 MAX_ERROR = 1e-4
-OPSETS = '"": 17, "custom": 1, "com.microsoft": 1'
+DOMAINS = '"custom": 1, "com.microsoft": 1'
 
 
 def normal(*shape, seed=0, scale=1):
     return (np.random.default_rng(seed).standard_normal(shape) * scale).astype(np.float32)
 
 
-def write_model(path, graph, **weights):
+def write_model(path, graph, opset=17, **weights):
     """`graph` is in ONNX's text syntax, without its name."""
-    model = onnx.parser.parse_model(f"<ir_version: 8, opset_import: [{OPSETS}]> model {graph}")
+    model = onnx.parser.parse_model(f'<ir_version: 8, opset_import: ["": {opset}, {DOMAINS}]> model {graph}')
     for name, value in weights.items():
         model.graph.initializer.append(onnx.numpy_helper.from_array(np.asarray(value), name))
     onnx.save(model, path)

@@ -1,34 +1,17 @@
 // What the importer makes of a model, short of compiling it. tests/e2e compares operators' results with ONNX Runtime.
 #include "frontend_onnx/importer.hpp"
 
-#include <onnx/defs/parser.h>
-
 #include <catch2/catch_test_macros.hpp>
 #include <catch2/matchers/catch_matchers_string.hpp>
-#include <fstream>
 
-#include "backends/package/files.hpp"
 #include "compiler/graph/printer.hpp"
-#include "compiler/graph/verifier.hpp"
 #include "compiler/passes/passes.hpp"
+#include "tests/unit/frontend/import.hpp"
 
 namespace ingot::test {
 namespace {
 
 using Catch::Matchers::ContainsSubstring;
-
-/// `graph` is in ONNX's text syntax, without its name.
-Graph import(const std::string& graph, const ImportOptions& options = {}) {
-  onnx::ModelProto model;
-  const std::string source =
-      R"(<ir_version: 10, opset_import: ["": 21, "local": 1, "com.microsoft": 1]> model )" + graph;
-  REQUIRE(onnx::OnnxParser::Parse(model, source.c_str()).ErrorMessage().empty());
-  const TemporaryFolder folder;
-  std::ofstream(folder.path() / "model.onnx") << model.SerializeAsString();
-  Graph imported = importModel(folder.path() / "model.onnx", options);
-  verify(imported, "import");
-  return imported;
-}
 
 std::string resultType(const Graph& graph) { return text(graph.body.results[0].type()); }
 

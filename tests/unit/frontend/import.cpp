@@ -1,0 +1,25 @@
+#include "tests/unit/frontend/import.hpp"
+
+#include <onnx/defs/parser.h>
+
+#include <catch2/catch_test_macros.hpp>
+#include <fstream>
+
+#include "backends/package/files.hpp"
+#include "compiler/graph/verifier.hpp"
+
+namespace ingot::test {
+
+Graph import(const std::string& graph, const ImportOptions& options) {
+  onnx::ModelProto model;
+  const std::string source =
+      R"(<ir_version: 10, opset_import: ["": 21, "local": 1, "com.microsoft": 1]> model )" + graph;
+  REQUIRE(onnx::OnnxParser::Parse(model, source.c_str()).ErrorMessage().empty());
+  const TemporaryFolder folder;
+  std::ofstream(folder.path() / "model.onnx") << model.SerializeAsString();
+  Graph imported = importModel(folder.path() / "model.onnx", options);
+  verify(imported, "import");
+  return imported;
+}
+
+}  // namespace ingot::test

@@ -1,0 +1,10 @@
+#pragma once
+
+#include "frontend_onnx/importer.hpp"
+
+namespace ingot::test {
+
+/// `graph` is in ONNX's text syntax, without its name.
+Graph import(const std::string& graph, const ImportOptions& options = {});
+
+}  // namespace ingot::test
