@@ -41,6 +41,8 @@ class Context {
   /// The two halves of `scratch`, for memory that is used in several ways. The start is in bytes.
   Expr reserveScratch(Expr bytes);
   Val scratchAt(DType type, Expr start);
+  /// For profiles: how much less arithmetic the kernel does than its nodes describe.
+  void noteSavedFlops(Expr flops) { planned_.launch.flops = -flops; }
   /// Fails the call if the condition holds in any lane.
   void faultIf(Val condition, const std::string& message);
 

@@ -175,6 +175,7 @@ class VectorCPrinter : CPrinter {
     const int64_t number = instruction.immediate;
     switch (instruction.op) {
       case Op::Task: return "task";
+      case Op::FirstTask: return "first";
       case Op::Scalar: return text("size", number);
       case Op::Buffer: return text("buffer", number);
       case Op::Scratch: return "scratch";

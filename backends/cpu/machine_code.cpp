@@ -51,6 +51,7 @@ class TaskLoop : LlvmEmitter {
       case Op::Dot:
         return emitDot(builder_, target_, operand(instruction, 0), operand(instruction, 1), operand(instruction, 2));
       case Op::Task: return task_;
+      case Op::FirstTask: return function_.getArg(kFirst);
       case Op::Scalar: return argument(kScalars, builder_.getInt64Ty(), instruction.immediate);
       case Op::Buffer: return argument(kBuffers, builder_.getPtrTy(), instruction.immediate);
       case Op::Scratch: return function_.getArg(kScratch);

@@ -150,6 +150,7 @@ class Encoder {
       if (const auto* assign = std::get_if<step::Assign>(&step.action)) bound = assign->symbols;
       for (const Expr symbol : bound) declare(symbol, format::kNone, format::kNone);
     });
+    declare(threadCount(), format::kNone, format::kThreads);
     return storeList(records);
   }
 

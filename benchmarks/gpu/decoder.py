@@ -59,6 +59,12 @@ def measure(session: ingot.Session, model: Decoder, length: int) -> Race:
     return Race(f"after {length}", ours_ms, theirs_ms, *errors)
 
 
+def bytes_per_second() -> float:
+    numbers = torch.ones(1 << 28, device="cuda")
+    summing = graph_engine(torch.sum, [numbers])
+    return numbers.nbytes / min(seconds_per_call(summing, 10) for _ in range(3))
+
+
 def run(scratch: Path) -> bool:
     request = Request("gpt2", seeded=True, exporter="torchscript")
     model = gpt2.build(request)
@@ -67,6 +73,10 @@ def run(scratch: Path) -> bool:
         ingot.compile(scratch / "gpt2.onnx", scratch / "gpt2", target="cuda", compute="f16", kv_cache=True)
     )
     model.config._attn_implementation = "sdpa"
-    return report(
-        "A GPT-2 token", [measure(session, Decoder(model).cuda(), length) for length in PROMPTS], True
-    )
+    races = [measure(session, Decoder(model).cuda(), length) for length in PROMPTS]
+    is_right = report("A GPT-2 token", races, True)
+    bandwidth = bytes_per_second()
+    reading_ms = 1e3 * (scratch / "gpt2/weights.bin").stat().st_size / bandwidth
+    shares = " and ".join(f"{reading_ms / race.ours_ms:.0%}" for race in races)
+    print(f"Our weights are read at {shares} of the card's {bandwidth / 1e9:.0f} GB/s.")
+    return is_right

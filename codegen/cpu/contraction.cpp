@@ -16,6 +16,7 @@ namespace ingot::kernel::cpu {
 namespace {
 
 constexpr int64_t kCacheLine = 64;
+constexpr int64_t kTasksPerThread = 3;
 
 class Contraction {
  public:
@@ -38,16 +39,28 @@ class Contraction {
     slabDepth_ = chooseSlabDepth();
     slabs_ = slabDepth_ == sum_->turns() ? 1 : floorDiv(sum_->turns(), slabDepth_);
     tiling_ = Tiling::evenBlocks(rowCount_, tile_.rows, context.choose("block rows", preferredBlockRows(), {1, 7, 64}));
+    // The parts of a block are neighbouring tasks, so one thread tends to get those that share a panel.
+    const Expr tasks = product_.batch.extent() * tiling_.blocks() * ceilDiv(columnCount_, width_);
+    parts_ = min(partsFor(tasks, kTasksPerThread), tiling_.tilesPerBlock);
+    if (tiling_.tilesPerBlock == 1 || rowCount_.bounds().hi <= tile_.rows) parts_ = 1;
+    tiling_ = tiling_.cutInto(parts_);
   }
 
   void write() {
     const Expr vectors = sum_->turns() * (turnBytes_ / processor_.vectorBytes);
-    const Index task = context_.tasks({product_.batch.extent(), tiling_.blocks(), ceilDiv(columnCount_, width_)},
-                                      max(floorDiv(min(rowCount_, tiling_.blockSize()) * vectors, 2), vectors * 4));
+    const Index task = context_.tasks(
+        {product_.batch.extent(), ceilDiv(tiling_.blocks(), parts_), ceilDiv(columnCount_, width_), parts_},
+        max(floorDiv(min(rowCount_, tiling_.blockSize()) * vectors, 2), vectors * 4));
     batch_ = task[0];
-    block_ = task[1];
+    const Expr block = task[1] * parts_ + task[3];
+    block_ = parts_ == 1 ? block : indexer_.bind(indexer_.integer(block), tiling_.blocks());
     panel_ = task[2];
     origin_ = product_.batch.at(batch_);
+    indexer_.when(less(block, tiling_.blocks()), [&] { writeBlock(); });
+  }
+
+ private:
+  void writeBlock() {
     if (!weights_) packRightOperand();
     if (decodesFirst_) copy_ = context_.scratch(type_, slabDepth_ * weights_->stepsPerRow() * width_);
     if (slabs_ != 1) partialSums_ = context_.scratch(type_, tiling_.blockSize() * width_);
@@ -57,7 +70,6 @@ class Contraction {
     });
   }
 
- private:
   void chooseTile() {
     const std::optional<Expr> rowStride = product_.rows.strideIn(product_.lhs.offset);
     const bool oneAddress = rowStride && rowStride->isConstant() && product_.lhs.mask == 1;
@@ -176,7 +188,9 @@ class Contraction {
     if (std::ssize(rows.positions) == tile_.rows && rowCount_.bounds().hi >= 2 * tile_.rows) {
       const Expr share =
           indexer_.bind(indexer_.integer(min(ceilDiv(width_, max(tiling_.wholeTilesIn(block_), 1)), line)), line + 1);
-      return fetch(slabDepth_ * width_ + (floorDiv(rows.start, tile_.rows) * slabDepth_ + turn) * share);
+      // The panel after this one is likely another thread's, if threads are so many that blocks have parts.
+      const Expr isOurs = either(equal(parts_, 1), less(slab + 1, slabs_));
+      return fetch(isOurs * slabDepth_ * width_ + (floorDiv(rows.start, tile_.rows) * slabDepth_ + turn) * share);
     }
     if (rowCount_.bounds().lo >= 2 * tile_.rows || decodesFirst_) return;
     for (int64_t column = 0; column < width_; column += line)
@@ -245,6 +259,7 @@ class Contraction {
   Expr slabDepth_;
   Expr slabs_;
   Tiling tiling_;
+  Expr parts_;
 
   Expr batch_;
   Expr block_;

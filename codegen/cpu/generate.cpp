@@ -12,7 +12,9 @@ Generated generate(const Group& group, const FusedGraph& fused, const Processor&
   switch (group.kind) {
     case GroupKind::Pointwise:
     case GroupKind::Reduction: return context.finish(writeLoops(context, processor));
-    case GroupKind::Contraction: writeContraction(context, processor); break;
+    case GroupKind::Contraction:
+      if (fused.keepsFirstKernels || !tryWinograd(context, processor)) writeContraction(context, processor);
+      break;
     case GroupKind::Attention: writeAttention(context, processor); break;
     case GroupKind::Scan: writeScan(context); break;
     case GroupKind::Scatter: writeScatter(context); break;

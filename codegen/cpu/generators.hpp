@@ -21,6 +21,8 @@ Generated generate(const Group& group, const FusedGraph& fused, const Processor&
 /// Pointwise groups and reductions. Returns the name of the form that it chose.
 std::string writeLoops(Context& context, const Processor& processor);
 void writeContraction(Context& context, const Processor& processor);
+/// Writes nothing unless the contraction is a convolution that gains by it.
+bool tryWinograd(Context& context, const Processor& processor);
 void writeAttention(Context& context, const Processor& processor);
 
 }  // namespace ingot::kernel::cpu

@@ -32,6 +32,8 @@ Expr Tiling::wholeTilesIn(Expr block) const {
   return blocks() == 1 ? whole : min(tilesPerBlock, whole - block * tilesPerBlock);
 }
 
+Expr partsFor(Expr tasks, int64_t perThread) { return max(floorDiv(threadCount() * perThread, max(tasks, 1)), 1); }
+
 void forTiles(Indexer& indexer, const Tiling& tiling, Expr block, const std::function<void(const Tile&)>& body,
               bool peelEnds) {
   const int64_t size = tiling.tileSize;

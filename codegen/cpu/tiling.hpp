@@ -15,10 +15,16 @@ struct Tiling {
   /// Blocks of nearly equal size, with at most about `blockSize` elements.
   static Tiling evenBlocks(Expr extent, int64_t tileSize, Expr blockSize);
 
+  /// With each block cut into at most this many.
+  Tiling cutInto(Expr parts) const { return {extent, tileSize, ceilDiv(tilesPerBlock, parts)}; }
+
   Expr blocks() const;
   Expr blockSize() const { return tilesPerBlock * tileSize; }
   Expr wholeTilesIn(Expr block) const;
 };
+
+/// Into how many parts to cut each of these tasks, so that every thread gets about `perThread`.
+Expr partsFor(Expr tasks, int64_t perThread);
 
 /// Consecutive positions, each an index below the extent.
 struct Tile {

@@ -12,6 +12,7 @@ namespace {
 constexpr std::array kOpNames = {"constant",
                                  "ramp",
                                  "task",
+                                 "first_task",
                                  "scalar",
                                  "buffer",
                                  "scratch",

@@ -29,7 +29,8 @@ enum class Op : uint8_t {
   Constant,  // `immediate` holds the bits of every lane
   Ramp,      // 0, 1, 2...
   Task,
-  Scalar,  // launch argument number `immediate`
+  FirstTask,  // on a CPU: the tasks from that one to this have run one after another, with the same scratch memory
+  Scalar,     // launch argument number `immediate`
 
   // Addresses. The type is that of the elements there.
   Buffer,   // launch argument number `immediate`

@@ -91,6 +91,8 @@ struct FusedGraph {
   std::unordered_map<Value, Storage> layouts;
   std::vector<Cache> caches;
   Precision precision = Precision::Full;
+  /// See Plan::keepsFirstKernels.
+  bool keepsFirstKernels = false;
 
   Storage storageOf(Value value) const;
   DType storedType(Value value) const { return storageOf(value).narrowed.value_or(value.dtype()); }

@@ -197,7 +197,7 @@ class Lowering {
     step::Launch launch = variants.front();
     launch.fallbacks = {variants.begin() + 1, variants.end()};
     const Work work = workOf(group, *fused_);
-    launch.flops = work.flops;
+    launch.flops = launch.flops + work.flops;
     launch.bytes = work.bytes;
     launch.origins = origins;
     launch.id = id;

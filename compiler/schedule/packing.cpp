@@ -2,6 +2,7 @@
 
 #include <cmath>
 #include <cstring>
+#include <utility>
 
 #include "compiler/passes/precision.hpp"
 #include "compiler/support/sequences.hpp"
@@ -91,6 +92,28 @@ Tensor converted(const Tensor& tensor, DType type) {
   return result;
 }
 
+Weight mixedWeight(Packing packing) {
+  const auto mixture = std::exchange(packing.mixture, {});
+  const Weight plain = packing.weight();
+  const size_t runs = mixture[0].size();
+  const size_t run = product(packing.rows).value() * packing.panelWidth / runs;
+  const auto pack = [=](std::span<std::byte> packed) {
+    std::vector<float> from(plain.bytes / sizeof(float));
+    plain.pack(std::as_writable_bytes(std::span(from)));
+    for (size_t made = 0; made < packed.size() / sizeof(float) / run; ++made) {
+      const float* const panel = &from[made / mixture.size() * runs * run];
+      const double* const shares = mixture[made % mixture.size()].data();
+      for (size_t k = 0; k < run; ++k) {
+        double sum = 0;
+        for (size_t part = 0; part < runs; ++part) sum += shares[part] * panel[(part * run) + k];
+        const auto element = static_cast<float>(sum);
+        std::memcpy(&packed[((made * run) + k) * sizeof element], &element, sizeof element);
+      }
+    }
+  };
+  return {plain.bytes / static_cast<int64_t>(runs) * std::ssize(mixture), pack};
+}
+
 }  // namespace
 
 Packing Packing::of(Value constant, const Storage& storage) {
@@ -145,10 +168,11 @@ std::string Packing::identity() const {
   // Copies of a graph share their constants' memory.
   const void* const contents = constant.as<op::Constant>()->tensor.data();
   return text(contents, '|', constant.dtype(), '|', join(sizes), '|', panelWidth, '|', recombine(flat), '|', element,
-              '|', inWords);
+              '|', inWords, '|', mixture.size());
 }
 
 Weight Packing::weight() const {
+  if (!mixture.empty()) return mixedWeight(*this);
   const Tensor source = constant.as<op::Constant>()->tensor;
   const auto size = static_cast<int64_t>(byteSize(element));
   const int64_t paddedColumns = roundUp(product(columns).value(), panelWidth);

@@ -23,6 +23,9 @@ struct Packing {
   DType element = constant.dtype();
   /// Whether kernels read 32-bit words, in which elements lie bit against bit, the first lowest.
   bool inWords = false;
+  /// If there is one, each float32 panel is cut into as many runs of rows as it has columns, and holds instead one
+  /// weighted sum of those runs for each of its rows.
+  std::vector<std::vector<double>> mixture;
 
   static Packing of(Value constant, const Storage& storage);
   /// The constant with its axes in the given order.

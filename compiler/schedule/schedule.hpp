@@ -17,6 +17,10 @@ namespace ingot {
 /// Weights and the runtime's own buffers start at a multiple of this. The caller's are aligned to their elements only.
 inline constexpr int64_t kBufferAlignment = 64;
 
+/// The symbol for the number of threads that work on a call. It may decide how work is cut into tasks, and nothing
+/// else. A runtime of the first revision leaves it 0.
+inline Expr threadCount() { return Expr::symbol("threads", {0, 1024}, SIZE_MAX); }
+
 /// A position in Schedule::buffers.
 using BufferId = size_t;
 

@@ -62,10 +62,13 @@ struct Instruction {
   int64_t constant;
 };
 
+inline constexpr uint32_t kThreads = kNone - 1;
+
 struct Symbol {
   Text name;
   /// Where it first appears among the inputs' sizes; kNone if a step gives it its value.
   uint32_t input;
+  /// In that input; or kThreads for the symbol that counts the session's threads.
   uint32_t axis;
   int64_t lowest;
   int64_t highest;

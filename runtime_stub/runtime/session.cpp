@@ -29,7 +29,12 @@ Session::Session(std::shared_ptr<const Model> model, const ingot_session_options
       spares_(root_.outputs.count),
       hostCopies_(root_.outputs.count),
       kept_(root_.states.count),
-      values_(root_.mostOperands) {}
+      values_(root_.mostOperands) {
+  for (format::Slot slot = 0; slot < root_.symbols.count; ++slot) {
+    const format::Symbol& symbol = *schedule_.symbolIn(slot);
+    if (symbol.axis == format::kThreads) sizes_.set(slot, std::clamp<int64_t>(threads_, symbol.lowest, symbol.highest));
+  }
+}
 
 void Session::inferShapes(Inputs inputs, Outputs outputs) {
   bindShapes(inputs);

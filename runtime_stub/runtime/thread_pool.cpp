@@ -2,6 +2,7 @@
 
 #include <pthread.h>
 
+#include <algorithm>
 #include <chrono>
 #include <utility>
 
@@ -40,13 +41,13 @@ bool spinUntil(Clock::duration limit, Condition ready) {
 }
 
 std::mutex poolMutex;
-Worker* idleWorkers = nullptr;
-size_t claims = 0;
+Crew* idleCrews = nullptr;
+ThreadPool* claims = nullptr;
 
 /// A forked child has none of its parent's threads, so it forgets them and starts its own.
 void surviveForks() {
   const auto inChild = [] {
-    idleWorkers = nullptr;
+    idleCrews = nullptr;
     poolMutex.unlock();
   };
   pthread_atfork([] { poolMutex.lock(); }, [] { poolMutex.unlock(); }, inChild);
@@ -54,78 +55,77 @@ void surviveForks() {
 
 }  // namespace
 
-Worker::Worker() : thread_([this] { serve(); }) {}
-
-Worker::~Worker() {
-  signal(State::Dismissed);
-  thread_.join();
+Crew::~Crew() {
+  isDismissed_ = true;
+  wakeAll();
+  for (std::thread& thread : threads_) thread.join();
 }
 
-void Worker::offer(Work work, void* context, uint32_t member) {
-  work_ = work;
-  context_ = context;
-  member_ = member;
-  signal(State::Offered);
+int32_t Crew::run(const Job& job) {
+  // Before the tasks are dealt, in case a thread cannot start.
+  while (threads_.size() + 1 < std::min<uint64_t>(shares_.size(), job.tasks / job.grain))
+    threads_.emplace_back([this, member = threads_.size() + 1] { serve(member); });
+  shares_.deal(job);
+  // Both sides exchange, so either a worker sees its share before it sleeps, or this sees that it sleeps.
+  if (hasSleepers_.exchange(false)) wakeAll();
+  shares_.work(0);
+  spinUntil(Clock::duration::max(), [&] { return shares_.isDone(); });
+  return shares_.fault();
 }
 
-void Worker::finish() {
-  // Looking first leaves the line shared with a worker that is about to write to it.
-  State seen = state_.load(std::memory_order_acquire);
-  if (seen == State::Offered && state_.compare_exchange_strong(seen, State::Spinning)) return;
-  spinUntil(Clock::duration::max(), [&] { return state_.load(std::memory_order_acquire) != State::Working; });
-}
-
-void Worker::signal(State state) {
-  if (state_.exchange(state) != State::Sleeping) return;
-  // The worker holds the mutex from before it says that it sleeps until it does.
-  mutex_.lock();
-  mutex_.unlock();
-  wakeUp_.notify_one();
-}
-
-void Worker::serve() {
-  while (true) {
-    State seen = State::Spinning;
-    if (!spinUntil(kSleepAfter, [&] { return (seen = state_.load(std::memory_order_acquire)) != State::Spinning; })) {
-      sleep();
-    } else if (seen == State::Dismissed) {
-      return;
-    } else if (state_.compare_exchange_strong(seen, State::Working)) {
-      work_(context_, member_);
-      state_.store(State::Spinning, std::memory_order_release);
-    }
+void Crew::serve(uint32_t member) {
+  while (!isDismissed_) {
+    const bool isWanted = spinUntil(kSleepAfter, [&] { return shares_.hasWork(member) || isDismissed_; });
+    isWanted ? shares_.work(member) : sleep(member);
   }
 }
 
-void Worker::sleep() {
+void Crew::sleep(uint32_t member) {
   std::unique_lock<std::mutex> lock(mutex_);
-  State expected = State::Spinning;
-  if (state_.compare_exchange_strong(expected, State::Sleeping)) {
-    wakeUp_.wait(lock, [&] { return state_.load() != State::Sleeping; });
-  }
+  hasSleepers_.exchange(true);
+  if (!shares_.hasWork(member) && !isDismissed_) alarm_.wait(lock, [&, seen = alarms_] { return alarms_ != seen; });
 }
 
-ThreadPool::ThreadPool() {
+void Crew::wakeAll() {
+  mutex_.lock();
+  ++alarms_;
+  mutex_.unlock();
+  alarm_.notify_all();
+}
+
+ThreadPool::ThreadPool(uint32_t members) : members_(members) {
   static pthread_once_t once = PTHREAD_ONCE_INIT;
   pthread_once(&once, surviveForks);
   const std::lock_guard<std::mutex> lock(poolMutex);
-  ++claims;
+  next_ = std::exchange(claims, this);
 }
 
 ThreadPool::~ThreadPool() {
   const std::lock_guard<std::mutex> lock(poolMutex);
-  if (--claims > 0) return;
-  while (idleWorkers != nullptr) delete std::exchange(idleWorkers, idleWorkers->nextIdle_);
+  ThreadPool** link = &claims;
+  while (*link != this) link = &(*link)->next_;
+  *link = next_;
+  for (const ThreadPool* other = claims; other != nullptr; other = other->next_) {
+    if (other->members_ == members_) return;
+  }
+  while (const Crew* const crew = takeIdle()) delete crew;
 }
 
-Worker* ThreadPool::borrow() {
-  const std::lock_guard<std::mutex> lock(poolMutex);
-  return idleWorkers != nullptr ? std::exchange(idleWorkers, idleWorkers->nextIdle_) : new Worker;
+Crew* ThreadPool::takeIdle() const {
+  Crew** link = &idleCrews;
+  while (*link != nullptr && (*link)->shares_.size() != members_) link = &(*link)->nextIdle_;
+  return *link != nullptr ? std::exchange(*link, (*link)->nextIdle_) : nullptr;
 }
 
-void ThreadPool::giveBack(Worker* worker) {
+Crew* ThreadPool::borrow() const {
   const std::lock_guard<std::mutex> lock(poolMutex);
-  worker->nextIdle_ = std::exchange(idleWorkers, worker);
+  Crew* const idle = takeIdle();
+  return idle != nullptr ? idle : new Crew(members_);
+}
+
+void ThreadPool::giveBack(Crew* crew) {
+  const std::lock_guard<std::mutex> lock(poolMutex);
+  crew->nextIdle_ = std::exchange(idleCrews, crew);
 }
 
 }  // namespace ingot::runtime_v1

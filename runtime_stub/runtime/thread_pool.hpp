@@ -1,60 +1,59 @@
-// The process's one pool of worker threads. A session borrows workers for the length of a call.
+// The process's one pool of worker threads. A session borrows a crew of them for the length of a call.
 #pragma once
 
-#include <atomic>
 #include <condition_variable>
-#include <cstddef>
-#include <cstdint>
 #include <mutex>
 #include <thread>
 
+#include "shares.hpp"
+
 namespace ingot::runtime_v1 {
 
-/// Keeps what different threads write apart. Some processors fetch cache lines in pairs.
-inline constexpr size_t kSharingDistance = 128;
-
-/// A thread that does what its borrower offers. Between offers it spins briefly, then sleeps.
-class alignas(kSharingDistance) Worker {
+/// Threads that each watch a share of the tasks. Between jobs they spin briefly, then sleep.
+class Crew {
  public:
-  using Work = void (*)(void* context, uint32_t member);
+  /// The first member is whoever calls `run`.
+  explicit Crew(uint32_t members) : shares_(members) {}
+  ~Crew();
 
-  Worker();
-  ~Worker();
-
-  /// The worker may start late, or never: the work must be such that the borrower can finish it alone.
-  void offer(Work work, void* context, uint32_t member);
-  /// Withdraws the offer or, if it was taken, waits until the work is done.
-  void finish();
+  /// Returns when every task is done, with 0 or a fault.
+  int32_t run(const Job& job);
 
  private:
   friend class ThreadPool;
-  enum class State : uint32_t { Spinning, Sleeping, Offered, Working, Dismissed };
 
-  void signal(State state);
-  void serve();
-  void sleep();
+  void serve(uint32_t member);
+  void sleep(uint32_t member);
+  void wakeAll();
 
-  std::atomic<State> state_{State::Spinning};
-  uint32_t member_ = 0;
-  Work work_ = nullptr;
-  void* context_ = nullptr;
-  Worker* nextIdle_ = nullptr;
+  Shares shares_;
+  std::atomic<bool> isDismissed_{false};
+  alignas(kSharingDistance) std::atomic<bool> hasSleepers_{false};
   std::mutex mutex_;
-  std::condition_variable wakeUp_;
-  std::thread thread_;
+  std::condition_variable alarm_;
+  uint64_t alarms_ = 0;
+  std::vector<std::thread> threads_;
+  Crew* nextIdle_ = nullptr;
 };
 
-/// A claim on the pool. Workers start when they are first needed, and stop when the last claim ends.
+/// A claim on the pool's crews of one size. Threads start when they are first needed, and stop when the last such claim
+/// ends.
 class ThreadPool {
  public:
-  ThreadPool();
+  explicit ThreadPool(uint32_t members);
   ThreadPool(const ThreadPool&) = delete;
   ThreadPool& operator=(const ThreadPool&) = delete;
   ~ThreadPool();
 
-  /// The worker that was given back last, which is likely still spinning.
-  static Worker* borrow();
-  static void giveBack(Worker* worker);
+  /// The crew that was given back last, which is likely still spinning.
+  Crew* borrow() const;
+  static void giveBack(Crew* crew);
+
+ private:
+  Crew* takeIdle() const;
+
+  uint32_t members_;
+  ThreadPool* next_;
 };
 
 }  // namespace ingot::runtime_v1

@@ -135,8 +135,9 @@ LoweredModel lowerGraph(const Graph& imported, const CompileOptions& options) {
   const auto divide = [&](const Graph& form) {
     // Only values that reach memory have a layout or a narrower type, and fusion decides which do.
     FusedGraph fused = fuse(form, backend.operandAccess, caches);
+    fused.keepsFirstKernels = options.plan.keepsFirstKernels;
     chooseLayouts(fused);
-    if (backend.operandAccess == OperandAccess::ByTiles && !options.plan.keepsFirstKernels) findVectorProducts(fused);
+    if (backend.operandAccess == OperandAccess::ByTiles && !fused.keepsFirstKernels) findVectorProducts(fused);
     fused = observer.after("fuse", std::move(fused));
     lowerPrecision(fused, options.precision);
     readTablesAsPacked(fused, backend);

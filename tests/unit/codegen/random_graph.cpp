@@ -29,7 +29,7 @@ class Generator {
         &Generator::matmul,      &Generator::matmul,           &Generator::convolve,      &Generator::pool,
         &Generator::attend,      &Generator::gather,           &Generator::scatter,       &Generator::scan,
         &Generator::sort,        &Generator::quantisedProduct, &Generator::narrowWeights, &Generator::attend,
-        &Generator::appendSlice, &Generator::projectRow};
+        &Generator::appendSlice, &Generator::projectRow,       &Generator::convolveImage};
     constexpr std::array kWideSteps = {&Generator::branch,     &Generator::loop,        &Generator::compress,
                                        &Generator::integers,   &Generator::doubles,     &Generator::halves,
                                        &Generator::wrapAround, &Generator::takeExtremes};
@@ -263,14 +263,15 @@ class Generator {
   }
 
   /// Turns [n, c, sizes...] into [n, c, positions..., taps...].
-  Value windows(Value x, Scalar fill) {
+  Value windows(Value x, Scalar fill, bool isPlain = false) {
     Exprs before(x.rank());
     Exprs after(x.rank());
     Shape shape = x.shape();
     std::vector<std::pair<int64_t, int64_t>> steps;
     for (size_t axis = 2; axis < x.rank(); ++axis) {
-      const int64_t taps = anyOf(std::array{1, 2, 3, 3});
-      const auto [stride, dilation] = steps.emplace_back(std::pair{number(1, 2), oneIn(4) ? 2 : 1});
+      const int64_t taps = isPlain ? 3 : anyOf(std::array{1, 2, 3, 3});
+      const auto [stride, dilation] =
+          steps.emplace_back(isPlain ? std::pair<int64_t, int>{1, 1} : std::pair{number(1, 2), oneIn(4) ? 2 : 1});
       before[axis] = number(0, (taps - 1) * dilation);
       after[axis] = (taps - 1) * dilation - before[axis];
       shape[axis] = ceilDiv(shape[axis], stride);
@@ -292,9 +293,18 @@ class Generator {
     return builder_.reshape(pooled, picked(taps.shape(), counting(x.rank())));
   }
 
-  Value convolve(Value x) {
+  Value convolve(Value x) { return convolveBy(x, false); }
+
+  /// With 3 x 3 taps at stride 1.
+  Value convolveImage(Value x) {
+    if (x.rank() > 4) return x;
+    const Shape shape = concatenated(x.rank() == 1 ? Shape{1, 17} : Shape{}, x.shape());
+    return convolveBy(map(Mul, {x, input(concatenated(randomShape(4 - shape.size()), shape))}), true);
+  }
+
+  Value convolveBy(Value x, bool isPlain) {
     if (x.rank() < 3 || largestCount(x.shape()) > kMostElements / 8) return x;
-    const Value sum = convolved(windows(x, {}), x.rank(), [&](const Shape& shape) { return operand(shape); });
+    const Value sum = convolved(windows(x, {}, isPlain), x.rank(), [&](const Shape& shape) { return operand(shape); });
     const auto* contract = sum.as<op::Contract>();
     return contract == nullptr ? sum : scaled(sum, contract->summed);
   }
