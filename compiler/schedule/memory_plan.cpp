@@ -1,5 +1,8 @@
 // Packs the arena once, at typical sizes, and keeps only the order that results. The runtime stacks the buffers in
 // that order at their real sizes.
+#include <map>
+#include <span>
+
 #include "compiler/schedule/lowering.hpp"
 #include "compiler/support/sequences.hpp"
 
@@ -42,6 +45,78 @@ void traceLifetimes(const Steps& steps, size_t& now, std::vector<Lifetime>& life
   }
 }
 
+struct Item {
+  BufferId buffer = 0;
+  Lifetime lifetime;
+  double size = 0;
+  /// Items that matter more are placed sooner.
+  double priority = size;
+  double offset = 0;
+
+  double end() const { return offset + size; }
+};
+using Items = std::vector<Item>;
+
+/// No item's life overlaps that of one in another part, so each part, such as a branch, is packed on its own terms.
+std::vector<Items> independentParts(Items items) {
+  std::ranges::stable_sort(items, {}, [](const Item& item) { return item.lifetime.first; });
+  std::vector<Items> parts;
+  size_t busyUntil = 0;
+  for (const Item& item : items) {
+    if (item.lifetime.first > busyUntil) parts.emplace_back();
+    parts.back().push_back(item);
+    busyUntil = std::max(busyUntil, item.lifetime.last);
+  }
+  return parts;
+}
+
+/// No packing is lower than this.
+double peakOf(const Items& items) {
+  std::map<size_t, double> changes;
+  for (const Item& item : items) {
+    changes[item.lifetime.first] += item.size;
+    changes[item.lifetime.last + 1] -= item.size;
+  }
+  double live = 0;
+  double peak = 0;
+  for (const auto& [step, change] : changes) peak = std::max(peak, live += change);
+  return peak;
+}
+
+/// Drops each item into the lowest gap that holds it. Gives them from the bottom up.
+Items stacked(Items items) {
+  std::ranges::sort(items, {}, [](const Item& item) { return std::pair(-item.priority, item.buffer); });
+  Items placed;
+  for (Item item : items) {
+    item.offset = 0;
+    for (const Item& other : placed) {
+      if (!item.lifetime.overlaps(other.lifetime)) continue;
+      if (item.end() <= other.offset) break;
+      item.offset = std::max(item.offset, other.end());
+    }
+    placed.insert(std::ranges::upper_bound(placed, item.offset, {}, &Item::offset), item);
+  }
+  return placed;
+}
+
+double heightOf(const Items& items) { return std::ranges::max(items, {}, &Item::end).end(); }
+
+/// The largest go first. Those that then stick out go sooner in the next attempt.
+Items packed(const Items& items) {
+  constexpr size_t kMostAttempts = 8;
+  constexpr size_t kMostPairs = 20'000'000;
+  const double goal = 1.02 * peakOf(items);
+  Items latest = stacked(items);
+  Items best = latest;
+  const size_t attempts = std::min(kMostAttempts, kMostPairs / items.size() / items.size());
+  for (size_t attempt = 1; attempt < attempts && heightOf(best) > goal; ++attempt) {
+    for (Item& item : latest) item.priority *= item.end() > goal ? 2 : 1;
+    latest = stacked(latest);
+    if (heightOf(latest) < heightOf(best)) best = latest;
+  }
+  return best;
+}
+
 }  // namespace
 
 void planMemory(Schedule& schedule) {
@@ -50,25 +125,23 @@ void planMemory(Schedule& schedule) {
   size_t now = 0;
   traceLifetimes(schedule.steps, now, lifetimes);
 
-  const std::vector<double> sizes = mapped(buffers, [](const Buffer& b) { return typicalCount({b.bytes}) + 1; });
-  std::vector<BufferId> largestFirst =
-      filtered(counting(buffers.size()), [&](BufferId id) { return buffers[id].region == Region::Arena; });
-  std::ranges::stable_sort(largestFirst, std::greater<>(), [&](BufferId id) { return sizes[id]; });
-
-  std::vector<double> offsets(buffers.size());
-  const auto offsetOf = [&](BufferId id) { return offsets[id]; };
-  std::vector<BufferId>& order = schedule.arenaOrder;
-  for (const BufferId id : largestFirst) {
-    for (const BufferId other : order) {
-      if (!lifetimes[id].overlaps(lifetimes[other])) continue;
-      if (offsets[id] + sizes[id] <= offsets[other]) break;
-      offsets[id] = std::max(offsets[id], offsets[other] + sizes[other]);
+  Items items;
+  for (BufferId id = 0; id < buffers.size(); ++id) {
+    if (buffers[id].region != Region::Arena) continue;
+    if (lifetimes[id].first > lifetimes[id].last) {
+      schedule.arenaOrder.push_back(id);
+    } else {
+      items.push_back({id, lifetimes[id], std::max(typicalCount({buffers[id].bytes}), 1.0)});
     }
-    order.insert(std::ranges::upper_bound(order, offsets[id], {}, offsetOf), id);
   }
-  for (auto upper = order.begin(); upper != order.end(); ++upper) {
-    std::copy_if(order.begin(), upper, std::back_inserter(buffers[*upper].above),
-                 [&](BufferId lower) { return lifetimes[*upper].overlaps(lifetimes[lower]); });
+  for (const Items& part : independentParts(items)) {
+    const Items order = packed(part);
+    for (auto upper = order.begin(); upper != order.end(); ++upper) {
+      schedule.arenaOrder.push_back(upper->buffer);
+      for (const Item& lower : std::span(order.begin(), upper)) {
+        if (upper->lifetime.overlaps(lower.lifetime)) buffers[upper->buffer].above.push_back(lower.buffer);
+      }
+    }
   }
 }
 
