@@ -79,8 +79,11 @@ CpuTarget armTarget(const std::string& triple, const std::string& cpu, bool isHo
   if (!known) {
     throw UserError(text("unknown AArch64 processor ", quote(cpu)), "leave out --cpu, or pass one such as cortex-a76");
   }
-  CpuTarget target{
-      triple, "generic", known->Name.str(), {}, {.vectorBytes = 16, .vectorRegisters = 32, .convertsHalves = true}};
+  CpuTarget target{triple,
+                   "generic",
+                   known->Name.str(),
+                   {},
+                   {.vectorBytes = 16, .vectorRegisters = 32, .convertsHalves = true, .multipliesByLane = true}};
   for (const auto& [extension, name] :
        {std::pair{llvm::AArch64::AEK_DOTPROD, "dotprod"}, {llvm::AArch64::AEK_I8MM, "i8mm"}}) {
     const bool present = cpu.empty() && isHost ? llvm::sys::getHostCPUFeatures().lookup(name)

@@ -15,6 +15,8 @@ namespace {
 constexpr const char* kPasses =
     "function(sroa,early-cse,instcombine<no-verify-fixpoint>,simplifycfg,loop-mssa(licm),loop-unroll<O2>,"
     "early-cse,instcombine<no-verify-fixpoint>,adce,simplifycfg)";
+// Joins the scalars that an unrolled loop loads from one row into a vector, whose lanes NEON multiplies by.
+constexpr const char* kArmPasses = ",function(load-store-vectorizer,adce)";
 // A GPU's registers are scalars. Its assembler hoists and schedules for itself.
 constexpr const char* kGpuPasses =
     "function(sroa,scalarize-masked-mem-intrin,scalarizer,early-cse,instcombine<no-verify-fixpoint>,simplifycfg,"
@@ -58,8 +60,9 @@ std::string LlvmMachine::compile(LLVMModuleRef module, LLVMCodeGenFileType form)
 
   const std::shared_ptr<LLVMOpaquePassBuilderOptions> options(LLVMCreatePassBuilderOptions(),
                                                               LLVMDisposePassBuilderOptions);
-  if (LLVMErrorRef error =
-          LLVMRunPasses(module, triple_.starts_with("nvptx") ? kGpuPasses : kPasses, machine_.get(), options.get())) {
+  std::string passes = triple_.starts_with("nvptx") ? kGpuPasses : kPasses;
+  if (triple_.starts_with("aarch64")) passes += kArmPasses;
+  if (LLVMErrorRef error = LLVMRunPasses(module, passes.c_str(), machine_.get(), options.get())) {
     internalError(LLVMGetErrorMessage(error));
   }
   LLVMMemoryBufferRef output = nullptr;

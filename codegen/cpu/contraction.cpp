@@ -34,8 +34,8 @@ class Contraction {
     decodesFirst_ = decodes && context.choose("decode first", typicalValue(rowCount_) > 2 * tile_.rows, {0, 1}) != 0;
     const int64_t stepsPerTurn = weights_ ? weights_->stepsPerRow() : 1;
     turnBytes_ = width_ * static_cast<int64_t>(byteSize(type_)) * (takesWords_ ? 1 : stepsPerTurn);
-    // Short steps leave the core no room to decode the loop's own instructions.
-    sum_.emplace(indexer_, product_, stepsPerTurn, processor.vectorRegisters < 32 && stepsPerTurn == 1 ? 4 : 1);
+    // Short steps leave the core no room to decode the loop's own instructions. On NEON four steps also share a load.
+    sum_.emplace(indexer_, product_, stepsPerTurn, processor.vectorBytes < 64 && stepsPerTurn == 1 ? 4 : 1);
     slabDepth_ = chooseSlabDepth();
     slabs_ = slabDepth_ == sum_->turns() ? 1 : floorDiv(sum_->turns(), slabDepth_);
     tiling_ = Tiling::evenBlocks(rowCount_, tile_.rows, context.choose("block rows", preferredBlockRows(), {1, 7, 64}));

@@ -12,6 +12,8 @@ struct Processor {
   bool convertsHalves = false;
   /// Whether it has instructions for Dot.
   bool multipliesBytes = false;
+  /// Whether a multiply-add can take one factor from a lane of a register, so that one load serves several steps.
+  bool multipliesByLane = false;
   /// The share of a core's second-level cache that a kernel may count on.
   int64_t cacheBytes = int64_t{512} << 10;
 };

@@ -9,13 +9,15 @@ namespace {
 
 /// For one step of the sum, on a core that starts two multiply-adds and two loads each cycle.
 double cyclesOf(TileShape tile, const Processor& processor) {
-  constexpr double kLatency = 4;
   constexpr double kCacheBytesPerCycle = 24;
   constexpr double kLoadTax = 0.04;
   if (tile.rows == 0) return 0;
-  const auto loads = static_cast<double>(tile.rows + tile.vectors + 1);
+  // Arm's large cores start four, and so need twice as many independent sums.
+  const double latency = processor.multipliesByLane ? 8 : 4;
+  const double stepsPerLoad = processor.multipliesByLane ? 4 : 1;
+  const double loads = static_cast<double>(tile.vectors) + (static_cast<double>(tile.rows + 1) / stepsPerLoad);
   const double streaming = static_cast<double>(tile.vectors * processor.vectorBytes) / kCacheBytesPerCycle;
-  return std::max({static_cast<double>(tile.rows * tile.vectors) / 2, loads / 2, kLatency, streaming}) +
+  return std::max({static_cast<double>(tile.rows * tile.vectors) / 2, loads / 2, latency, streaming}) +
          (kLoadTax * loads);
 }
 
@@ -35,7 +37,9 @@ TileShape fastestTile(const Processor& processor, int lanes, Expr rows, Expr col
   TileShape best;
   double fewestCycles = HUGE_VAL;
   for (int64_t vectors = kMostVectors; vectors > 0; --vectors) {
-    const int64_t fitting = (processor.vectorRegisters - vectors - 1) / vectors;
+    // A row that is multiplied by lane keeps its next steps in a register.
+    const int64_t spare = processor.vectorRegisters - vectors;
+    const int64_t fitting = processor.multipliesByLane ? spare / (vectors + 1) : (spare - 1) / vectors;
     for (int64_t count = std::min({fitting, mostRows, height}); count > 0; --count) {
       const int64_t wholeTiles = height / count;
       const double perPanel = (static_cast<double>(wholeTiles) * cyclesOf({count, vectors}, processor)) +

@@ -11,7 +11,7 @@ import pytest
 
 import ingot
 from tests.support.command import DIGITS, ROOT, execute
-from tests.support.models import assert_close, normal, reference_session
+from tests.support.models import assert_close, normal, reference_session, write_model
 
 NODE_CASES = Path(onnx.__path__[0], "backend/test/data/node")
 REFUSED = set(re.findall(r"^[^#\s]+", (ROOT / "tests/expected_failures/cpu.txt").read_text(), re.MULTILINE))
@@ -80,6 +80,42 @@ def test_node_case(name, run_on_arm, tmp_path):
         # The tolerances of `ingot test`.
         rtol, atol = (1e-3, 1e-5) if theirs.itemsize >= 4 else (1e-2, 1e-2)
         np.testing.assert_allclose(ours.astype(np.float64), theirs.astype(np.float64), rtol, atol)
+
+
+def instructions_in(package):
+    [code] = package.glob("kernels/*.o")
+    return execute(COMPILER.replace("g++", "objdump"), "--disassemble", code).stdout
+
+
+def test_a_product_takes_four_steps_from_one_load(run_on_arm, tmp_path):
+    weights = normal(132, 50, seed=1)
+    graph = "(float[n, 132] x) => (float[n, 50] y) { y = MatMul(x, w) }"
+    package = compile_for_arm(write_model(tmp_path / "model.onnx", graph, w=weights), tmp_path / "package")
+    assert re.search(r"fmla\s.*\.s\[3\]", instructions_in(package))
+    for rows in 1, 23:
+        x = normal(rows, 132)
+        assert_close(run_on_arm(package, [x], [np.float32])[0], x @ weights)
+
+
+@pytest.mark.parametrize(
+    ("cpu", "expected"),
+    [("cortex-a53", set()), ("cortex-a76", {"sdot"}), ("neoverse-v1", {"usdot", "sudot"})],
+)
+@pytest.mark.parametrize("dtype", ["uint8", "int8"])
+def test_bytes_multiply_exactly_with_the_processors_own_instruction(
+    run_on_arm, tmp_path, cpu, expected, dtype
+):
+    random, limits = np.random.default_rng(0), np.iinfo(dtype)
+    x = random.integers(limits.min, limits.max, (9, 70), dtype, endpoint=True)
+    weights = random.integers(-128, 128, (70, 21), np.int8)
+    x[0], x[1], weights[:, 0], weights[:, 1] = limits.min, limits.max, -128, 127
+    graph = f"({dtype}[n, 70] x) => (int32[n, 21] y) {{ y = MatMulInteger(x, w, zero) }}"
+    model = write_model(tmp_path / "model.onnx", graph, w=weights, zero=np.array(3, dtype))
+    package = compile_for_arm(model, tmp_path / "package", f"--cpu={cpu}")
+    assert set(re.findall(r"\b\w+dot\b", instructions_in(package))) == expected
+    np.testing.assert_array_equal(
+        run_on_arm(package, [x], [np.int32])[0], (np.int32(x) - 3) @ np.int32(weights)
+    )
 
 
 def test_mobilenetv2(run_on_arm, tmp_path):
