@@ -15,7 +15,8 @@ from typing import Any
 import numpy as np
 import onnxruntime
 
-from benchmarks.core_models import ROOT, run
+from benchmarks.commands import ROOT, model_path
+from benchmarks.tables import print_headings, print_row
 
 sys.path.insert(0, str(ROOT / "build/python"))
 import ingot  # noqa: E402
@@ -87,10 +88,11 @@ def main() -> None:
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = arguments.threads
     bandwidth = read_bandwidth(arguments.threads)
-    print(f"| Model | Call | Ours / theirs, ms | Speedup | Weights read, of {bandwidth / 1e9:.0f} GB/s |")
-    print("| --- | --- | --: | --: | --: |")
+    print_headings(
+        ["Model", "Call", "Ours / theirs, ms", "Speedup", f"Weights read, of {bandwidth / 1e9:.0f} GB/s"]
+    )
     for name in arguments.models:
-        model = run(ROOT / "dev", "model", name)[0].strip()
+        model = model_path(name)
         with tempfile.TemporaryDirectory(prefix="ingot-") as package:
             ingot.compile(model, package, kv_cache=True, flags=flags)
             weight_bytes = Path(package, "weights.bin").stat().st_size
@@ -100,7 +102,7 @@ def main() -> None:
                 call = f"A token after {after}" if after else f"A prompt of {PROMPT}"
                 share = f"{weight_bytes / ours / bandwidth:.0%}" if after else ""
                 times = f"{ours * 1e3:.1f} / {theirs * 1e3:.1f}"
-                print(f"| {name} | {call} | {times} | {theirs / ours:.2f} | {share} |", flush=True)
+                print_row([name, call, times, f"{theirs / ours:.2f}", share])
 
 
 if __name__ == "__main__":

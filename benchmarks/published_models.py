@@ -1,14 +1,15 @@
 """Prints a table of the published and quantised models' speed beside ONNX Runtime's, with free shapes."""
 
 import argparse
-import json
 import tempfile
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from benchmarks.core_models import INGOT, ROOT, THREADS, race_cells, run
+from benchmarks.commands import model_path, report
+from benchmarks.tables import print_headings, print_row
 
 RANDOM = np.random.default_rng(0)
 TOKENS = RANDOM.integers(1000, 30000, (1, 128))
@@ -39,16 +40,20 @@ WORKLOADS: dict[str, list[ArrayLike]] = {
 }
 
 
+def race_cells(race: Any) -> list[str]:
+    times = (f"{race[engine]['median_ms']:.3g}" for engine in ("ingot", "onnxruntime"))
+    return [" / ".join(times), f"{race['speedup']:.2f}"]
+
+
 def measure(name: str, seconds: float, scratch: Path) -> list[str]:
-    model = run(ROOT / "dev", "model", name)[0].strip()
-    run(INGOT, "compile", model, "-o", scratch / "package")
+    model = model_path(name)
+    report("compile", model, "-o", scratch / "package")
     files = [scratch / f"{k}.npy" for k in range(len(WORKLOADS[name]))]
     for file, values in zip(files, WORKLOADS[name], strict=True):
         np.save(file, values)
-    flags = ["--json", "--vs=onnxruntime", f"--vs-model={model}", f"--seconds={seconds}"]
+    flags = ["--vs=onnxruntime", f"--vs-model={model}", f"--seconds={seconds}"]
     races = [
-        json.loads(run(INGOT, "bench", scratch / "package", *files, *flags, f"--threads={threads}")[0])
-        for threads in THREADS
+        report("bench", scratch / "package", *files, *flags, f"--threads={threads}") for threads in (1, 2)
     ]
     return [name, *(cell for race in races for cell in race_cells(race)), f"{races[0]['error']:.0e}"]
 
@@ -58,13 +63,19 @@ def main() -> None:
     parser.add_argument("--models", nargs="+", choices=WORKLOADS, default=WORKLOADS, help="default: all")
     parser.add_argument("--seconds", type=float, default=2, help="for each engine in each race (default: 2)")
     arguments = parser.parse_args()
-    print(
-        "| Model | 1 thread: ours / theirs, ms | Speedup | 2 threads: ours / theirs, ms | Speedup | Error |"
+    print_headings(
+        [
+            "Model",
+            "1 thread: ours / theirs, ms",
+            "Speedup",
+            "2 threads: ours / theirs, ms",
+            "Speedup",
+            "Error",
+        ]
     )
-    print("| --- |" + " --: |" * 5)
     for name in arguments.models:
         with tempfile.TemporaryDirectory(prefix="ingot-") as scratch:
-            print("|", " | ".join(measure(name, arguments.seconds, Path(scratch))), "|", flush=True)
+            print_row(measure(name, arguments.seconds, Path(scratch)))
 
 
 if __name__ == "__main__":

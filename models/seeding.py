@@ -23,17 +23,20 @@ def generator(seed: int) -> torch.Generator:
     return torch.Generator().manual_seed(seed)
 
 
-def seed(model: nn.Module, batch: Sequence[Tensor], branch_ends: tuple[str, ...] = ()) -> None:
+def seed(
+    model: nn.Module, batch: Sequence[Tensor], branch_ends: tuple[str, ...] = (), shift: float = 0
+) -> None:
     """Draw every parameter, then fit scales and batch-norm statistics to `batch`.
 
-    `branch_ends` are the name suffixes of the modules that end a residual branch.
+    `branch_ends` are the name suffixes of the modules that end a residual branch. `shift` is added to
+    each batch norm's output: without residuals, rectifiers that cut at the mean magnify rounding.
     """
     model.eval().requires_grad_(False)
     random = generator(0)
     branches = {module for name, module in model.named_modules() if name.endswith(branch_ends)}
     for name, parameter in model.named_parameters():
         noise = torch.randn(parameter.shape, generator=random)
-        if name.endswith("bias"):
+        if "bias" in name:
             parameter.copy_(BIAS_SPREAD * noise)
         elif name.endswith("gamma"):  # ConvNeXt's layer scale.
             parameter.copy_(BRANCH_GAIN * (1 + 0.1 * noise))
@@ -45,6 +48,7 @@ def seed(model: nn.Module, batch: Sequence[Tensor], branch_ends: tuple[str, ...]
     def calibrate(module: nn.Module, inputs: tuple[Tensor, ...], output: Tensor) -> Tensor:
         if isinstance(module, nn.BatchNorm2d):
             _fit_statistics(module, inputs[0])
+            module.bias.add_(shift)
         elif _is_projection(module) and module.bias is not None:
             _standardise(module, output)
         else:

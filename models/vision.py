@@ -21,12 +21,17 @@ class Classifier:
     weights: str
     size: tuple[int | str, int | str] = (SIDE, SIDE)
     branch_ends: tuple[str, ...] = ()
+    shift: float = 0
 
 
 CLASSIFIERS = {
     "resnet50": Classifier("resnet50", "a1_in1k", size=("height", "width"), branch_ends=(".bn3",)),
     "mobilenetv2": Classifier("mobilenetv2_100", "ra_in1k", branch_ends=(".1.bn3", ".2.bn3", ".3.bn3")),
     "convnext_tiny": Classifier("convnext_tiny", "in12k_ft_in1k"),
+    "densenet121": Classifier("densenet121", "ra_in1k"),
+    "inception_v3": Classifier("inception_v3", "tv_in1k", shift=0.5),
+    "regnety": Classifier("regnety_016", "tv2_in1k", branch_ends=(".conv3.bn",)),
+    "swin_tiny": Classifier("swin_tiny_patch4_window7_224", "ms_in1k", branch_ends=(".attn.proj", ".fc2")),
 }
 
 
@@ -48,7 +53,7 @@ def build(request: Request) -> nn.Module:
         with downloading(f"timm/{name}"):
             return timm.create_model(name, pretrained=True).eval()
     model = timm.create_model(classifier.architecture)
-    seeding.seed(model, [torch.cat([textures(1), noise(2, 2)])], classifier.branch_ends)
+    seeding.seed(model, [torch.cat([textures(1), noise(2, 2)])], classifier.branch_ends, classifier.shift)
     seeding.verify(model, [noise(2, 3)], [noise(2, 4)])
     return model
 

@@ -1,6 +1,7 @@
 #include "backends/c/printer.hpp"
 
 #include <array>
+#include <cctype>
 #include <charconv>
 #include <cmath>
 
@@ -51,9 +52,46 @@ std::string literalOf(Float value) {
   return literal;
 }
 
+bool wrapsAround(const Instruction& instruction) {
+  using enum ScalarOp;
+  return instruction.op == Op::Arithmetic && !isFloat(instruction.type.element) &&
+         instruction.immediate != kernel::kExact &&
+         contains(std::array{Add, Sub, Mul, Neg, ShiftLeft}, instruction.function);
+}
+
+/// Only unsigned arithmetic wraps around, and a scalar narrower than int would be promoted to a signed one.
+Type wrappingType(Type type) {
+  const size_t bytes = registerBytes(type.element);
+  return {integerOfSize(type.lanes == 1 ? std::max<size_t>(bytes, 4) : bytes, false), type.lanes};
+}
+
+/// A small constant needs no type of its own beside a scalar of at least 32 bits, whose type it takes.
+std::optional<std::string> bareNumber(const kernel::Kernel& kernel, const Instruction& user, size_t position) {
+  const Instruction& number = kernel.instructions[user.operands[position]];
+  const Instruction& other = kernel.instructions[user.operands[user.operands.size() - 1 - position]];
+  const Type type = number.type;
+  if (number.op != Op::Constant || other.op == Op::Constant || type.lanes > 1 || !isInteger(type.element) ||
+      byteSize(type.element) < 4 ||
+      (position == 0 && contains(std::array{ScalarOp::ShiftLeft, ScalarOp::ShiftRight}, user.function))) {
+    return std::nullopt;
+  }
+  const int64_t value = Scalar{type.element, static_cast<uint64_t>(number.immediate)}.integer();
+  return value > INT32_MIN && value <= INT32_MAX ? std::optional(text(value)) : std::nullopt;
+}
+
 }  // namespace
 
 Type CPrinter::inMemory(Type type) { return {type.element == DType::Bool ? DType::U8 : type.element, type.lanes}; }
+
+CPrinter::Text CPrinter::asOneTerm(const Text& value) {
+  const auto afterName = std::ranges::find_if(value, [](char c) { return std::isalnum(c) == 0 && c != '_'; });
+  int depth = 0;
+  for (auto next = afterName; next != value.end(); ++next) {
+    depth += static_cast<int>(*next == '(') - static_cast<int>(*next == ')');
+    if (depth == 0 && next + 1 != value.end()) return '(' + value + ')';
+  }
+  return value;
+}
 
 Type CPrinter::operandType(const Instruction& instruction, size_t position) const {
   return kernel_.instructions[instruction.operands[position]].type;
@@ -63,7 +101,7 @@ CPrinter::Text CPrinter::element(kernel::Id address, const Text& offset) const {
   return text(names_[address], '[', offset, ']');
 }
 
-CPrinter::Text CPrinter::lane(const Instruction& instruction, size_t position, int number) const {
+CPrinter::Text CPrinter::lane(const Instruction& instruction, size_t position, const Text& number) const {
   const Text& whole = operand(instruction, position);
   return operandType(instruction, position).lanes == 1 ? whole : laneOf(whole, number);
 }
@@ -72,12 +110,20 @@ CPrinter::Text CPrinter::byLanes(Type type, const std::function<Text(int)>& lane
   return type.lanes == 1 ? laneValue(0) : vectorOf(type, mapped(counting(type.lanes), laneValue));
 }
 
+CPrinter::Text CPrinter::everyLane(Type type, const ForLane& value) const {
+  return byLanes(type, [&](int k) { return value(text(k)); });
+}
+
+void CPrinter::forEveryLane(int lanes, const ForLane& statement) {
+  for (int k = 0; k < lanes; ++k) line(statement(text(k)));
+}
+
 void CPrinter::line(const Text& statement) { out_ << std::string(size_t{2} * depth_, ' ') << statement << '\n'; }
 
-void CPrinter::printBody(const kernel::Body& body) {
-  ++depth_;
+void CPrinter::printBody(const kernel::Body& body, int indent) {
+  depth_ += indent;
   for (const kernel::Id id : body) print(id);
-  --depth_;
+  depth_ -= indent;
 }
 
 void CPrinter::printBlock(const Text& head, const kernel::Body& body) {
@@ -88,6 +134,11 @@ void CPrinter::printBlock(const Text& head, const kernel::Body& body) {
 
 void CPrinter::print(kernel::Id id) {
   const Instruction& instruction = kernel_.instructions[id];
+  if (nested_[id] || instruction.op == Op::Scalar) {
+    names_[id] = asOneTerm(valueOf(instruction));
+    if (wrapsAround(instruction)) unsigned_[id] = '(' + unsignedArithmetic(instruction) + ')';
+    return;
+  }
   const Text& name = names_[id] = text('v', id);
   switch (instruction.op) {
     case Op::Constant:
@@ -107,7 +158,7 @@ void CPrinter::print(kernel::Id id) {
       const Text& counter = names_[instruction.operands[0]] = text('n', instruction.operands[0]);
       line(text(unrollPragma(), ' ', instruction.immediate));
       return printBlock(text("for (", typeName(operandType(instruction, 0)), ' ', counter, " = 0; ", counter, " < ",
-                             operand(instruction, 1), "; ++", counter, ')'),
+                             term(instruction, 1), "; ++", counter, ')'),
                         instruction.bodies[0]);
     }
     case Op::If:
@@ -125,19 +176,20 @@ CPrinter::Text CPrinter::valueOf(const Instruction& instruction) {
   switch (instruction.op) {
     case Op::Constant: return byLanes(type, [&](int) { return constant({type.element}, instruction.immediate); });
     case Op::Ramp: return byLanes(type, [&](int k) { return constant({type.element}, k); });
-    case Op::Advance: return operand(instruction, 0) + " + " + operand(instruction, 1);
+    case Op::Advance: return operand(instruction, 0) + " + " + term(instruction, 1);
     case Op::Arithmetic: return arithmetic(instruction);
     case Op::Reinterpret: return reinterpreted(operand(instruction, 0), type);
     case Op::Splat: return byLanes(type, [&](int) { return operand(instruction, 0); });
     case Op::Shuffle: {
       const int width = operandType(instruction, 0).lanes;
       return byLanes(type, [&](int k) {
-        return lane(instruction, instruction.pattern[k] / width, instruction.pattern[k] % width);
+        return lane(instruction, instruction.pattern[k] / width, text(instruction.pattern[k] % width));
       });
     }
     case Op::Any:
-      return join(mapped(counting(operandType(instruction, 0).lanes), [&](int k) { return lane(instruction, 0, k); }),
-                  " | ");
+      return join(
+          mapped(counting(operandType(instruction, 0).lanes), [&](int k) { return lane(instruction, 0, text(k)); }),
+          " | ");
     case Op::Load:
     case Op::Gather: {
       const Text bytes = loaded(instruction);
@@ -177,7 +229,8 @@ CPrinter::Text CPrinter::arithmetic(const Instruction& instruction) const {
   const Type from = operandType(instruction, 0);
   const Text& a = operand(instruction, 0);
   const Text& b = names_[instruction.operands.back()];
-  if (isComparison(instruction.function)) return comparison(a + symbolOf(instruction.function) + b, from);
+  if (isComparison(instruction.function))
+    return comparison(term(instruction, 0) + symbolOf(instruction.function) + term(instruction, 1), from);
   if (instruction.function == ScalarOp::Cast) {
     return type.element == DType::Bool ? comparison(a + " != " + constant({from.element}, 0), from)
                                        : converted(a, from.element, type);
@@ -199,9 +252,9 @@ CPrinter::Text CPrinter::arithmetic(const Instruction& instruction) const {
   }
   // Contraction is switched off, so that only sums take it.
   for (const size_t position : {1, 0}) {
-    const Instruction& term = kernel_.instructions[instruction.operands[position]];
-    if (instruction.function == ScalarOp::Add && term.op == Op::Arithmetic && term.function == ScalarOp::Mul) {
-      return called("fma", type, {operand(term, 0), operand(term, 1), operand(instruction, 1 - position)});
+    const Instruction& product = kernel_.instructions[instruction.operands[position]];
+    if (instruction.function == ScalarOp::Add && product.op == Op::Arithmetic && product.function == ScalarOp::Mul) {
+      return called("fma", type, {operand(product, 0), operand(product, 1), operand(instruction, 1 - position)});
     }
   }
   return a + symbolOf(instruction.function) + b;
@@ -215,17 +268,29 @@ CPrinter::Text CPrinter::integerArithmetic(const Instruction& instruction) const
   const Text& b = names_[instruction.operands.back()];
   if (function == Min || function == Max) return called(function == Min ? "min" : "max", type, {a, b});
   if (function == Abs) return reinterpreted(called("abs", type, {a}), type);
-  if (instruction.immediate == kernel::kExact || !contains(std::array{Add, Sub, Mul, Neg, ShiftLeft}, function)) {
-    return a + symbolOf(function) + b;
-  }
-  // Only unsigned arithmetic wraps around, and a scalar narrower than int would be promoted to a signed one.
-  const size_t bytes = registerBytes(type.element);
-  const Type wrapping{integerOfSize(type.lanes == 1 ? std::max<size_t>(bytes, 4) : bytes, false), type.lanes};
-  const auto as = [&](const Text& value, Type to) {
+  if (!wrapsAround(instruction)) return term(instruction, 0) + symbolOf(function) + term(instruction, 1);
+  Text result = unsignedArithmetic(instruction);
+  if (wrappingType(type) == type) return result;
+  return type.lanes == 1 ? text('(', typeName(type), ")(", result, ')') : reinterpreted(result, type);
+}
+
+CPrinter::Text CPrinter::unsignedArithmetic(const Instruction& instruction) const {
+  const Type type = instruction.type;
+  const Type wrapping = wrappingType(type);
+  const auto widened = [&](size_t position) {
+    if (const auto number = bareNumber(kernel_, instruction, position)) return *number;
+    const Text& earlier = unsigned_[instruction.operands[position]];
+    if (!earlier.empty()) return earlier;
+    const Text& value = operand(instruction, position);
     if (wrapping == type) return value;
-    return type.lanes == 1 ? text('(', typeName(to), ")(", value, ')') : reinterpreted(value, to);
+    return type.lanes == 1 ? text('(', typeName(wrapping), ')', value) : reinterpreted(value, wrapping);
   };
-  return as(function == Neg ? '-' + as(a, wrapping) : as(a, wrapping) + symbolOf(function) + as(b, wrapping), type);
+  return instruction.function == ScalarOp::Neg ? '-' + widened(0)
+                                               : widened(0) + symbolOf(instruction.function) + widened(1);
+}
+
+CPrinter::Text CPrinter::term(const Instruction& instruction, size_t position) const {
+  return bareNumber(kernel_, instruction, position).value_or(operand(instruction, position));
 }
 
 CPrinter::Text CPrinter::loaded(const Instruction& instruction) const {
@@ -238,8 +303,8 @@ CPrinter::Text CPrinter::loaded(const Instruction& instruction) const {
     const Text run = loadedRun(instruction);
     return masked ? text(operand(instruction, mask), " ? ", run, " : ", vectorOf(type, Texts(type.lanes, zero))) : run;
   }
-  return byLanes(type, [&](int k) {
-    const Text value = element(instruction.operands[0], gathers ? lane(instruction, 1, k) : text(k));
+  return everyLane(type, [&](const Text& k) {
+    const Text value = element(instruction.operands[0], gathers ? lane(instruction, 1, k) : k);
     return masked
                ? text('(', typeName({type.element}), ")(", lane(instruction, mask, k), " ? ", value, " : ", zero, ')')
                : value;
@@ -255,11 +320,11 @@ void CPrinter::printStore(const Instruction& instruction) {
     const Text& value = operand(instruction, position);
     return storeRun(instruction, type.element == DType::Bool ? converted(value, DType::I32, inMemory(type)) : value);
   }
-  for (int k = 0; k < type.lanes; ++k) {
-    line(text(masked ? "if (" + lane(instruction, position + 1, k) + ") " : "",
-              element(instruction.operands[0], scatters ? lane(instruction, 1, k) : text(k)), " = ",
-              lane(instruction, position, k), ';'));
-  }
+  forEveryLane(type.lanes, [&](const Text& k) {
+    return text(masked ? "if (" + lane(instruction, position + 1, k) + ") " : "",
+                element(instruction.operands[0], scatters ? lane(instruction, 1, k) : k), " = ",
+                lane(instruction, position, k), ';');
+  });
 }
 
 }  // namespace ingot

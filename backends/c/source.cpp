@@ -90,12 +90,12 @@ class VectorCPrinter : CPrinter {
   std::string print(size_t number) {
     line(text("\nstatic int32_t kernel_", number,
               "(void* const* buffers, const int64_t* sizes, int64_t first, int64_t last, void* scratch) {"));
-    line("int32_t status = 0;");
-    for (size_t k = 0; k < kernel_.buffers.size(); ++k) line(text("void* const buffer", k, " = buffers[", k, "];"));
-    for (size_t k = 0; k < kernel_.scalars; ++k) line(text("const int64_t size", k, " = sizes[", k, "];"));
-    line("for (int64_t task = first; task < last; ++task) {");
-    printBody(kernel_.body);
-    line("}\nreturn status;\n}");
+    line("  int32_t status = 0;");
+    for (size_t k = 0; k < kernel_.buffers.size(); ++k) line(text("  void* const buffer", k, " = buffers[", k, "];"));
+    for (size_t k = 0; k < kernel_.scalars; ++k) line(text("  const int64_t size", k, " = sizes[", k, "];"));
+    line("  for (int64_t task = first; task < last; ++task) {");
+    printBody(kernel_.body, 2);
+    line("  }\n  return status;\n}");
     return take();
   }
 
@@ -112,19 +112,29 @@ class VectorCPrinter : CPrinter {
   Text addressType(const Instruction& address) const override {
     return typeName(inMemory({address.type.element})) + '*';
   }
-  Text laneOf(const Text& vector, int lane) const override { return text(vector, '[', lane, ']'); }
+  Text laneOf(const Text& vector, const Text& lane) const override { return text(vector, '[', lane, ']'); }
   Text unrollPragma() const override { return "#pragma GCC unroll"; }
 
   Text vectorOf(Type type, const Texts& lanes) const override {
     if (std::ranges::count(lanes, lanes[0]) != type.lanes) return text("((", typeName(type), "){", join(lanes), "})");
-    return text("SPLAT(", typeName(type), ", (", typeName({type.element}), ")(", lanes[0], "))");
+    if (isFloat(registerType(type.element))) return text("SPLAT(", typeName(type), ", ", lanes[0], ')');
+    return text("SPLAT(", typeName(type), ", (", typeName({type.element}), ')', asOneTerm(lanes[0]), ')');
+  }
+
+  Text everyLane(Type type, const ForLane& value) const override {
+    return type.lanes == 1 ? value("0") : text("EACH_LANE(", typeName(type), ", ", value("k"), ')');
+  }
+
+  void forEveryLane(int lanes, const ForLane& statement) override {
+    line(lanes == 1 ? statement("0") : text("for (int k = 0; k < ", lanes, "; ++k) ", statement("k")));
   }
 
   /// `formula` gets each argument's lane.
   Text eachLane(Type type, const Texts& arguments, const std::function<Text(const Texts&)>& formula) const {
     if (type.lanes == 1) return formula(arguments);
-    return text("EACH_LANE(", typeName(type), ", ",
-                formula(mapped(arguments, [](const Text& each) { return '(' + each + ")[k]"; })), ')');
+    return everyLane(type, [&](const Text& k) {
+      return formula(mapped(arguments, [&](const Text& each) { return laneOf(asOneTerm(each), k); }));
+    });
   }
 
   Text converted(const Text& value, DType from, Type to) const override {
@@ -135,12 +145,13 @@ class VectorCPrinter : CPrinter {
                     isSigned(to.element) ? limit + "_MIN" : "0", ", ", limit, "_MAX)");
       });
     }
-    return to.lanes == 1 ? text("((", typeName(to), ")(", value, "))")
+    return to.lanes == 1 ? text('(', typeName(to), ')', asOneTerm(value))
                          : text("__builtin_convertvector(", value, ", ", typeName(to), ')');
   }
 
   Text reinterpreted(const Text& value, Type to) const override {
-    return to.lanes == 1 ? text("BITS(", typeName(to), ", ", value, ')') : text("((", typeName(to), ")(", value, "))");
+    return to.lanes == 1 ? text("BITS(", typeName(to), ", ", value, ')')
+                         : text("((", typeName(to), ')', asOneTerm(value), ')');
   }
 
   Text blended(const Text& condition, const Text& ifTrue, const Text& ifFalse) const override {
@@ -162,7 +173,7 @@ class VectorCPrinter : CPrinter {
     if (function == "abs" && !isSigned(type.element)) return a;
     const Text b = function == "abs" ? text('(', name, ")(-", a, ')') : arguments[1];
     const Text test = a + (function == "min" ? " < " : " > ") + b;
-    return type.lanes == 1 ? text("((", name, ")(", test, " ? ", a, " : ", b, "))") : blended(test, a, b);
+    return type.lanes == 1 ? text(test, " ? ", a, " : ", b) : blended(test, a, b);
   }
 
   Text run(const Instruction& access) const {

@@ -125,7 +125,7 @@ class OpenClPrinter : CPrinter {
     }
   }
 
-  Text laneOf(const Text& vector, int lane) const override { return text(vector, ".s", lane); }
+  Text laneOf(const Text& vector, const Text& lane) const override { return text(vector, ".s", lane); }
 
   Text vectorOf(Type type, const Texts& lanes) const override {
     const bool same = std::ranges::count(lanes, lanes[0]) == type.lanes;

@@ -1,14 +1,16 @@
 """Times a small C++ program from its start to its first result, with Ingot and with ONNX Runtime."""
 
 import argparse
-import json
+import os
 import statistics
 import subprocess
 import tempfile
 import time
 from pathlib import Path
 
-from benchmarks.core_models import INGOT, MEGABYTE, ROOT, WORKLOADS, run
+from benchmarks.commands import INGOT, report
+from benchmarks.tables import MEGABYTE, print_headings, print_row
+from benchmarks.workloads import Workload, add_model_flags, chosen_workloads
 
 HEADINGS = [
     "Model",
@@ -33,24 +35,22 @@ def first_result(engine: str, *arguments: str | Path) -> tuple[float, int, int]:
         return time.perf_counter() - start, peak, tensors
 
 
-def measure(name: str, threads: int, rounds: int, package: Path) -> list[str]:
-    workload = WORKLOADS[name]
-    model = run(ROOT / "dev", "model", name, *["--seeded"] * workload.seeded)[0].strip()
-    weights = json.loads(run(INGOT, "compile", model, "-o", package, "--json")[0])["weight_bytes"]
-    arena = json.loads(
-        run(INGOT, "profile", package, *workload.flags("--size"), "--seconds=0.01", "--json")[0]
-    )["arena"]
-    settings = [str(threads), *(f"{dimension}={size}" for dimension, size in workload.sizes.items())]
+def measure(workload: Workload, arguments: argparse.Namespace, package: Path) -> list[str]:
+    model = workload.path(arguments.seeded)
+    weights = report("compile", model, "-o", package)["weight_bytes"]
+    arena = report("profile", package, *workload.flags("--size"), "--seconds=0.01")["arena"]
+    settings = [str(arguments.threads), *(f"{name}={size}" for name, size in workload.sizes().items())]
+    os.sync()  # Writing the package to disk would disturb the timing.
     # The first round only brings the files into memory.
     races = [
         (first_result("ingot", package, *settings), first_result("onnxruntime", model, *settings))
-        for _ in range(rounds + 1)
+        for _ in range(arguments.rounds + 1)
     ][1:]
     ours, theirs = (statistics.median(race[side][0] for race in races) for side in range(2))
     (_, peak, tensors), (_, their_peak, _) = races[-1]
     megabytes = (f"{count / MEGABYTE:.0f}" for count in (peak, their_peak, peak - weights - tensors))
     return [
-        name,
+        workload.title,
         f"{ours * 1e3:.0f}",
         f"{theirs * 1e3:.0f}",
         f"{ours / theirs:.2f}",
@@ -61,19 +61,14 @@ def measure(name: str, threads: int, rounds: int, package: Path) -> list[str]:
 
 def main() -> None:
     parser = argparse.ArgumentParser(prog="./dev bench startup", description=__doc__)
-    parser.add_argument("--models", nargs="+", choices=WORKLOADS, default=WORKLOADS, help="default: all")
+    add_model_flags(parser)
     parser.add_argument("--threads", type=int, default=2, help="default: 2")
     parser.add_argument("--rounds", type=int, default=7, help="of which the median counts (default: 7)")
     arguments = parser.parse_args()
-    print("|", " | ".join(HEADINGS), "|\n| ---", "| --: " * (len(HEADINGS) - 1) + "|")
-    for name in arguments.models:
+    print_headings(HEADINGS)
+    for workload in chosen_workloads(arguments):
         with tempfile.TemporaryDirectory(prefix="ingot-") as scratch:
-            print(
-                "|",
-                " | ".join(measure(name, arguments.threads, arguments.rounds, Path(scratch))),
-                "|",
-                flush=True,
-            )
+            print_row(measure(workload, arguments, Path(scratch)))
 
 
 main()

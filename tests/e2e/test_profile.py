@@ -10,6 +10,7 @@ import pytest
 from tests.support.command import DIGITS, cli, report
 from tests.support.mock_cuda import LIBRARY
 from tests.support.models import normal, write_model
+from tests.support.targets import needs_opencl
 
 QUICKLY = ("--seconds", 0.01)
 HOSTILE = "</script><img src=x>"
@@ -107,6 +108,29 @@ def test_the_page_stands_alone_and_keeps_names_as_text(profile, folder):
     data = data_in(page)
     assert HOSTILE in data["kernels"][0]["origins"]
     assert all("store" in data["sources"][kernel["function"]] for kernel in profile["kernels"])
+
+
+@pytest.mark.parametrize("target", ["c", pytest.param("opencl", marks=needs_opencl)])
+def test_a_package_of_source_gives_each_kernel_its_time_and_function(tmp_path, target):
+    cli("compile", DIGITS, f"--target={target}", "-o", tmp_path / "package")
+    cli("profile", tmp_path / "package", *QUICKLY, "--html", tmp_path / "page.html")
+    data = data_in(tmp_path / "page.html")
+    assert all(leaf["ms"] > 0 for leaf in leaves_of(data["tree"]))
+    for kernel in data["kernels"]:
+        source = data["sources"][kernel["function"]]
+        assert re.findall(r"kernel_\d+", source) == [f"kernel_{kernel['function']}"]
+        assert source.count("{") == source.count("}") > 0
+
+
+def test_the_arena_of_residual_layers_has_no_gaps(make_model):
+    layer = """a{0} = MatMul(x{0}, up)  b{0} = MatMul(a{0}, down)
+               c{0} = MatMul(b{0}, half)  d{0} = MatMul(c{0}, back)"""
+    layers = " ".join(f"{layer.format(k)}  x{k + 1} = Add(x{k}, d{k})" for k in range(4))
+    shapes = {"up": (32, 128), "down": (128, 32), "half": (32, 96), "back": (96, 32)}
+    weights = {name: normal(*shape, scale=0.1) for name, shape in shapes.items()}
+    model = make_model(f"(float[n, 32] x0) => (float[n, 32] x4) {{ {layers} }}", **weights)
+    arena = report("profile", model, "--size=n=10", *QUICKLY)["arena"]
+    assert arena["bytes"] == arena["peak_live_bytes"]
 
 
 def test_a_loops_turns_are_summed(make_model):

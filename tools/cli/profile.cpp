@@ -11,7 +11,7 @@ namespace ingot::cli {
 namespace fs = std::filesystem;
 namespace {
 
-/// Each function of a module for a GPU: from the line that names it to the brace that ends it.
+/// Each function of a source file: from the line that names it to the brace that ends it.
 std::vector<std::string> splitModule(const std::string& module) {
   std::vector<std::string> functions;
   for (size_t name = 0; (name = module.find(text(" kernel_", functions.size(), '('), name)) != std::string::npos;) {
@@ -26,6 +26,9 @@ std::vector<std::string> sourcesOf(const ModelArguments& model, const fs::path& 
                                    const PackageSession& session) {
   const Manifest::Code& code = session.manifest().code;
   if (code.isForGpu()) return splitModule(readFile(package / code.modules[session.module()].file));
+  for (const fs::directory_entry& file : fs::directory_iterator(package / "kernels")) {
+    if (file.path().extension() == ".c") return splitModule(readFile(file));
+  }
   if (namesPackage(model)) return {};
   const LoweredModel lowered = lowerGraph(importModel(model.path, importOptionsOf(model)), compileOptionsOf(model));
   return mapped(lowered.kernels[session.module()], [](const kernel::Kernel& kernel) { return text(kernel); });

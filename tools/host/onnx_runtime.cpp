@@ -19,6 +19,8 @@ using Owned = std::unique_ptr<Object, void (*)(Object*)>;
 
 /// The library is never closed: it leaves threads and exit handlers behind.
 const OrtApiBase& openLibrary(const std::string& library) {
+  // Some builds would report each session over the network.
+  setenv("ORT_DISABLE_TELEMETRY", "1", 0);
   void* handle = dlopen(library.c_str(), RTLD_NOW | RTLD_LOCAL);
   void* entry = handle != nullptr ? dlsym(handle, "OrtGetApiBase") : nullptr;
   if (entry == nullptr) {

@@ -19,7 +19,7 @@ void compareWithEvaluator(uint64_t firstSeed, uint64_t count, bool randomOptions
     CompileOptions options{.target = target, .verify = true};
 #ifdef __x86_64__
     // Narrower vectors than this machine's own.
-    if (target == Target::Cpu && seed % 3 != 0) options.cpu = seed % 3 == 1 ? "x86-64-v3" : "x86-64-v2";
+    if (target != Target::OpenCl && seed % 3 != 0) options.cpu = seed % 3 == 1 ? "x86-64-v3" : "x86-64-v2";
 #endif
     if (randomOptions) options.randomOptionsSeed = seed;
     PackageSession session(compileGraph(graph, options), {.threads = 1 + static_cast<int>(seed % 2)});
@@ -47,6 +47,11 @@ TEST_CASE("Random generator options change no result beyond rounding") { compare
 TEST_CASE("Many random graphs", "[.][long]") {
   compareWithEvaluator(uint64_t{Catch::getSeed()} * 1000, 500, false);
   compareWithEvaluator((uint64_t{Catch::getSeed()} * 1000) + 500, 500, true);
+}
+
+TEST_CASE("Many random graphs in C", "[.][long]") {
+  compareWithEvaluator(uint64_t{Catch::getSeed()} * 1000, 50, false, Target::C);
+  compareWithEvaluator((uint64_t{Catch::getSeed()} * 1000) + 500, 50, true, Target::C);
 }
 
 TEST_CASE("Many random graphs on an OpenCL device", "[.][long]") {

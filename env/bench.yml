@@ -1,0 +1,14 @@
+# The engines that ./dev bench measures: their newest releases on the day that this is installed.
+channels: [conda-forge]
+dependencies:
+  - python=3.11
+  - pip
+  # tinygrad builds its kernels with it.
+  - clang
+  - pip:
+      - onnxruntime
+      - openvino
+      - tinygrad
+      - iree-base-compiler[onnx]
+      - iree-base-runtime
+      - matplotlib
