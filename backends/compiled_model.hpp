@@ -4,7 +4,7 @@
 #include <variant>
 #include <vector>
 
-#include "compiler/passes/precision.hpp"
+#include "compiler/precision/forms.hpp"
 #include "compiler/schedule/schedule.hpp"
 
 namespace ingot {
@@ -20,7 +20,8 @@ struct CpuCode {
   struct Variant {
     std::string cpu;
     /// The instruction sets that it needs, by LLVM's names: of sse4.2, avx, avx2, fma, f16c, bmi, bmi2, lzcnt, movbe,
-    /// avx512f, avx512bw, avx512cd, avx512dq, avx512vl, avxvnni, avx512vnni, dotprod and i8mm.
+    /// avx512f, avx512bw, avx512cd, avx512dq, avx512vl, avxvnni, avx512vnni, avx512bf16, avx512fp16, amx-int8,
+    /// amx-bf16, dotprod, i8mm and fullfp16.
     std::vector<std::string> features;
   };
 
@@ -58,6 +59,7 @@ struct CompiledModel {
   Schedule schedule;
   std::variant<CpuCode, GpuCode> code;
   Precision precision = Precision::Full;
+  std::vector<LayerRecord> layers;
 };
 
 }  // namespace ingot

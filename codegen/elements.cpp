@@ -37,7 +37,23 @@ Val Elements::at(Value value, const Index& index, Expr mask) {
   }
   if (const auto same = splatOf(value)) return context_->writer().constant(*same);
   if (!context_->fused().isLoaded(value, group)) return compute(value, index, mask);
+  if (value.as<op::Constant>() && bitWidth(value.dtype()) < 8 && context_->writer().isForGpu())
+    return field(value, index, mask);
   return apply(ScalarOp::Cast, {load(context_->indexer(), context_->locate(value, index, mask))}, value.dtype());
+}
+
+Val Elements::field(Value constant, const Index& index, Expr mask) {
+  Indexer& indexer = context_->indexer();
+  const auto bits = static_cast<int64_t>(bitWidth(constant.dtype()));
+  const int64_t perWord = 32 / bits;
+  Packing packing = Packing::transposed(constant, counting(constant.rank()));
+  packing.panelWidth = roundUp(packing.panelWidth, perWord);
+  packing.inWords = true;
+  const Expr position = indexer.expanded(flatten(index, constant.shape()));
+  const Val word = load(indexer, {context_->addressOf(packing), floorDiv(position, perWord), mask});
+  const Val shifted =
+      binary(ScalarOp::ShiftRight, word, convert(indexer.integer(mod(position, perWord) * bits), DType::U32));
+  return reinterpret(convert(shifted & word.like((1 << bits) - 1), DType::U8), constant.dtype());
 }
 
 Val Elements::compute(Value value, const Index& index, Expr mask) {

@@ -47,6 +47,8 @@ class Elements {
 
  private:
   Val compute(Value value, const Index& index, Expr mask);
+  /// An element of less than a byte, from a constant that a GPU keeps in words.
+  Val field(Value constant, const Index& index, Expr mask);
   void forStores(bool perRow, const std::function<void(const Store&, Val)>& visit);
   Val throughView(Value value, const Index& index, Expr mask);
 

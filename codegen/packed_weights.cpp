@@ -46,9 +46,11 @@ PackedWeights::PackedWeights(Context& context, const MatrixProduct& product, con
       columns_(product.columns.extent()),
       run_(product.summed.empty() ? 1 : product.summed.back().extent()) {
   const Value operand = product.node.inputs[1];
+  // Scales keep their own type.
+  if (!isConstant(isWidening(viewedValue(operand)) ? viewedValue(operand).input(0) : operand)) form_.narrowed.reset();
   if (const int64_t bits = fieldBitsOf(operand); bits < 8 && mod(run_, kWordBits / bits) == 0)
     stepsPerRow_ = kWordBits / bits;
-  if (form.inWords) stepsPerRow_ = kBytesInDot;
+  if (form.inWords) stepsPerRow_ = kWordBits / static_cast<int64_t>(bitWidth(*form.narrowed));
   const Index at = anyIndex({batch_, depth_, columns_});
   read_ = readerOf(operand,
                    product.rhsIndex(product.batch.at(at[0]) + product.sum().at(at[1]) + product.columns.at(at[2])));
@@ -59,7 +61,8 @@ PackedWeights::Reader PackedWeights::readerOf(Value value, const Index& index) {
     return [constant = context_.writer().constant(*same)](const Place&, int64_t) { return constant; };
   if (const auto* view = value.as<op::View>()) return readerOf(value.input(0), substituteIndices(view->index, index));
   if (value.as<op::Constant>()) return constantReader(value, index);
-  if (isWidening(value) && isConstant(value.input(0)) && !form_.narrowed) return constantReader(value, index);
+  const bool packsWidened = form_.inWords || (!form_.narrowed && !isEncoded(value));
+  if (isWidening(value) && isConstant(value.input(0)) && packsWidened) return constantReader(value, index);
   needsDecoding_ = true;
   return [value, inputs = mapped(value.node->inputs, [&](Value input) { return readerOf(input, index); })](
              const Place& place, int64_t step) {

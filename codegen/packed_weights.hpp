@@ -8,14 +8,11 @@ namespace ingot::kernel {
 /// zero points. Each constant is packed in panels of columns, as narrow as it is, and decoded as it is read.
 class PackedWeights {
  public:
-  /// The steps of the sum that a Dot takes.
-  static constexpr int kBytesInDot = 4;
-
   struct Form {
     int64_t panelWidth = 1;
     /// The type in which to keep plain float32 weights.
     std::optional<DType> narrowed;
-    /// Whether to keep bytes in words, for Dot. The innermost dimension of the sum then ends with a whole word.
+    /// Whether to keep that type in words, for Dot. The innermost dimension of the sum then ends with a whole word.
     bool inWords = false;
   };
 

@@ -15,6 +15,7 @@ dependencies:
   - libprotobuf
   - cli11
   - nlohmann_json
+  - eigen=5
   - catch2=3
   - clang-tools=22
   - ruff

@@ -3,11 +3,13 @@
 #include <llvm/IR/Module.h>
 #include <llvm/Support/xxhash.h>
 
-#include "backends/cpu/byte_products.hpp"
+#include "backends/cpu/amx.hpp"
 #include "backends/cpu/linker.hpp"
+#include "backends/cpu/word_products.hpp"
 #include "backends/llvm/emitter.hpp"
 #include "backends/llvm/machine.hpp"
 #include "compiler/support/error.hpp"
+#include "compiler/support/sequences.hpp"
 
 namespace ingot {
 namespace {
@@ -23,10 +25,13 @@ class TaskLoop : LlvmEmitter {
   void emitFunction() {
     status_ = stackSlot(builder_.getInt32Ty());
     builder_.CreateStore(builder_.getInt32(0), status_);
+    const bool usesTiles = std::ranges::count(kernel_.instructions, Op::MultiplyBlocks, &kernel::Instruction::op) > 0;
+    if (usesTiles) amx::configure(builder_);
     emitLoop(function_.getArg(kFirst), function_.getArg(kLast), 1, [&](llvm::Value* task) {
       task_ = task;
       emitBody(kernel_.body);
     });
+    if (usesTiles) amx::release(builder_);
     builder_.CreateRet(builder_.CreateLoad(builder_.getInt32Ty(), status_));
   }
 
@@ -46,10 +51,20 @@ class TaskLoop : LlvmEmitter {
     return first.CreateLoad(type, first.CreateConstGEP1_64(type, function_.getArg(array), position));
   }
 
+  void multiplyBlocks(const kernel::Instruction& instruction) {
+    amx::clearSums(builder_);
+    emitLoop(builder_.getInt64(0), builder_.getInt64(instruction.immediate / amx::kSide), 1, [&](llvm::Value* step) {
+      amx::multiply(builder_, instruction, operand(instruction, 1), operand(instruction, 2), step);
+    });
+    amx::storeSums(builder_, operand(instruction, 0));
+  }
+
   llvm::Value* emitForTarget(const kernel::Instruction& instruction) override {
     switch (instruction.op) {
       case Op::Dot:
-        return emitDot(builder_, target_, operand(instruction, 0), operand(instruction, 1), operand(instruction, 2));
+        return emitDot(builder_, target_, instruction.type.element, operand(instruction, 0), operand(instruction, 1),
+                       operand(instruction, 2));
+      case Op::MultiplyBlocks: multiplyBlocks(instruction); return nullptr;
       case Op::Task: return task_;
       case Op::FirstTask: return function_.getArg(kFirst);
       case Op::Scalar: return argument(kScalars, builder_.getInt64Ty(), instruction.immediate);
@@ -65,14 +80,11 @@ class TaskLoop : LlvmEmitter {
   llvm::Value* status_ = nullptr;
 };
 
-bool needsDotFeature(const kernel::Kernel& kernel, const CpuTarget& target) {
-  return !target.dotFeature.empty() && std::ranges::count(kernel.instructions, Op::Dot, &kernel::Instruction::op) > 0;
-}
-
 std::vector<std::string> featuresFor(const kernel::Kernels& kernels, const CpuTarget& target) {
   std::vector<std::string> features = target.features;
-  if (std::ranges::any_of(kernels, [&](const auto& kernel) { return needsDotFeature(kernel, target); }))
-    features.push_back(target.dotFeature);
+  for (const kernel::Kernel& kernel : kernels) {
+    for (const std::string& extension : extensionsFor(kernel, target)) addUnique(features, extension);
+  }
   return features;
 }
 
@@ -83,7 +95,8 @@ llvm::Function* define(llvm::Module& module, const kernel::Kernel& kernel, const
   function->setDoesNotThrow();
   function->addFnAttr("no-builtins");
   function->addFnAttr("target-cpu", target.level);
-  if (needsDotFeature(kernel, target)) function->addFnAttr("target-features", '+' + target.dotFeature);
+  if (const auto extensions = extensionsFor(kernel, target); !extensions.empty())
+    function->addFnAttr("target-features", '+' + join(extensions, ",+"));
   function->addFnAttr("tune-cpu", target.tuning);
   for (const char* attribute : {"prefer-vector-width", "min-legal-vector-width"}) {
     function->addFnAttr(attribute, text(8 * target.processor.vectorBytes));

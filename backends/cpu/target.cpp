@@ -5,6 +5,8 @@
 #include <llvm/TargetParser/Host.h>
 #include <llvm/TargetParser/Triple.h>
 #include <llvm/TargetParser/X86TargetParser.h>
+#include <sys/syscall.h>
+#include <unistd.h>
 
 #include <ranges>
 
@@ -57,6 +59,17 @@ std::vector<std::string> x86Features(const std::string& cpu) {
   return features;
 }
 
+/// Linux saves AMX's registers only for a process that asks, and older kernels and some sandboxes refuse.
+bool systemGrantsTiles() {
+#ifdef __x86_64__
+  constexpr int kRequestPermission = 0x1023;
+  constexpr int kTileData = 18;
+  return syscall(SYS_arch_prctl, kRequestPermission, kTileData) == 0;
+#else
+  return false;
+#endif
+}
+
 CpuTarget x86Target(const std::string& triple, const std::string& cpu) {
   const std::vector<std::string> available = x86Features(cpu);
   CpuTarget target{.triple = triple, .tuning = cpu.empty() ? llvm::sys::getHostCPUName().str() : cpu};
@@ -71,6 +84,11 @@ CpuTarget x86Target(const std::string& triple, const std::string& cpu) {
     throw UserError(text("the processor ", quote(target.tuning), " lacks SSE4.2"),
                     "pass --cpu x86-64-v2 or a later one");
   }
+  if (target.level != kX86Levels.back().name) return target;
+  target.processor.multipliesBfloats = contains(available, "avx512bf16");
+  target.processor.multipliesBlocks =
+      contains(available, "amx-int8") && contains(available, "amx-bf16") && (!cpu.empty() || systemGrantsTiles());
+  if (contains(available, "avx512fp16")) target.halfFeature = "avx512fp16";
   return target;
 }
 
@@ -84,18 +102,23 @@ CpuTarget armTarget(const std::string& triple, const std::string& cpu, bool isHo
                    known->Name.str(),
                    {},
                    {.vectorBytes = 16, .vectorRegisters = 32, .convertsHalves = true, .multipliesByLane = true}};
-  for (const auto& [extension, name] :
-       {std::pair{llvm::AArch64::AEK_DOTPROD, "dotprod"}, {llvm::AArch64::AEK_I8MM, "i8mm"}}) {
+  const auto take = [&](std::string& feature, llvm::AArch64::ArchExtKind extension, const char* name) {
     const bool present = cpu.empty() && isHost ? llvm::sys::getHostCPUFeatures().lookup(name)
                                                : known->getImpliedExtensions().test(extension);
-    if (present) target.dotFeature = name;
-  }
+    if (present) feature = name;
+  };
+  take(target.dotFeature, llvm::AArch64::AEK_DOTPROD, "dotprod");
+  take(target.dotFeature, llvm::AArch64::AEK_I8MM, "i8mm");
+  take(target.halfFeature, llvm::AArch64::AEK_FP16, "fullfp16");
   target.processor.multipliesBytes = !target.dotFeature.empty();
   return target;
 }
 
 /// Greater for a target that asks more of a processor.
-auto rankOf(const CpuTarget& target) { return std::pair(target.features.size(), target.dotFeature); }
+auto rankOf(const CpuTarget& target) {
+  return std::tuple(target.features.size(), target.dotFeature, target.processor.multipliesBfloats, target.halfFeature,
+                    target.processor.multipliesBlocks);
+}
 
 }  // namespace
 

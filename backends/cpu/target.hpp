@@ -15,6 +15,8 @@ struct CpuTarget {
   kernel::cpu::Processor processor;
   /// The extension that multiplies bytes, if it has one. Only a package that does so needs it.
   std::string dotFeature;
+  /// Likewise the one that multiplies and adds float16.
+  std::string halfFeature;
 
   /// Empty names mean this machine.
   static CpuTarget named(const std::string& triple, const std::string& cpu);

@@ -14,8 +14,6 @@ namespace {
 /// Small enough to be quick, and large enough for the strides of a convolutional network.
 constexpr int64_t kExampleSize = 64;
 
-constexpr const char* kPrecisionNames[] = {"f32", "tf32", "f16", "bf16"};
-
 Manifest::Size sizeOf(Expr size) { return size.isConstant() ? Manifest::Size(size.value()) : text(size); }
 
 Manifest::Port describePort(const Port& port) {
@@ -101,6 +99,21 @@ Manifest::Code describeCode(const GpuCode& code, const std::string& name, const 
   return described;
 }
 
+Manifest::Layer describeLayer(const LayerRecord& layer, Precision whole) {
+  const LayerForm& form = layer.form;
+  const Precision compute = form.compute.value_or(layer.isLookup || whole == Precision::Int8 ? Precision::Full : whole);
+  return {.id = layer.id,
+          .kind = layer.isLookup ? "lookup" : "product",
+          .channels = layer.channels,
+          .depth = layer.depth,
+          .weights = form.weights          ? text(*form.weights)
+                     : halfTypeOf(compute) ? text(compute)
+                                           : "f32",
+          .compute = text(compute),
+          .accumulate = compute == Precision::Int8 ? "int32" : text(form.accumulate.value_or(Accumulation{})),
+          .range = form.range};
+}
+
 }  // namespace
 
 std::string compilerVersion() { return "ingot " INGOT_VERSION; }
@@ -111,10 +124,11 @@ Manifest describePackage(const CompiledModel& model, const PackageOptions& optio
       .name = model.name,
       .compiler = compilerVersion(),
       .code = std::visit([&](const auto& code) { return describeCode(code, model.name, options); }, model.code),
-      .compute = kPrecisionNames[static_cast<size_t>(model.precision)],
+      .compute = text(model.precision),
       .dimensions = describeDimensions(schedule),
       .inputs = mapped(schedule.inputs, describePort),
-      .outputs = mapped(schedule.outputs, describePort)};
+      .outputs = mapped(schedule.outputs, describePort),
+      .layers = mapped(model.layers, [&](const LayerRecord& layer) { return describeLayer(layer, model.precision); })};
   for (const State& state : schedule.states) manifest.states.push_back(describeState(state, schedule));
   if (options.embed) {
     manifest.embedding = {.object = text("kernels/", model.name, "-data.o"),

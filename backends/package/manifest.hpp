@@ -55,6 +55,20 @@ struct Manifest {
     std::vector<Kernel> fallbacks;
   };
 
+  /// A product by constant weights, or a lookup in them, with its choices as plans spell them.
+  struct Layer {
+    std::string id;
+    std::string kind;
+    int64_t channels = 0;
+    int64_t depth = 0;
+    std::string weights;
+    std::string compute;
+    std::string accumulate;
+    std::optional<Range> range;
+
+    bool isLossy() const { return weights != "f32" || compute != "f32"; }
+  };
+
   /// The kernels for one kind of processor. Files are paths from the package's folder.
   struct Module {
     std::string name;
@@ -95,6 +109,7 @@ struct Manifest {
   std::vector<Port> inputs;
   std::vector<Port> outputs;
   std::vector<State> states;
+  std::vector<Layer> layers;
   std::vector<Kernel> kernels;
   int64_t weightBytes = 0;
   /// With every dimension at its example size.

@@ -80,6 +80,21 @@ Manifest::Kernel readKernel(const Json& json) {
   return kernel;
 }
 
+Json writeLayer(const Manifest::Layer& layer) {
+  Json json = {
+      {"id", layer.id},           {"kind", layer.kind},       {"channels", layer.channels},    {"depth", layer.depth},
+      {"weights", layer.weights}, {"compute", layer.compute}, {"accumulate", layer.accumulate}};
+  if (layer.range) json["range"] = {layer.range->lo, layer.range->hi};
+  return json;
+}
+
+Manifest::Layer readLayer(const Json& json) {
+  Manifest::Layer layer{json.at("id"),      json.at("kind"),    json.at("channels"),  json.at("depth"),
+                        json.at("weights"), json.at("compute"), json.at("accumulate")};
+  if (json.contains("range")) layer.range = {json.at("range").at(0), json.at("range").at(1)};
+  return layer;
+}
+
 Json writeModule(const Manifest::Module& module) {
   return {{"name", module.name}, {"features", module.features}, {"file", module.file}};
 }
@@ -124,6 +139,7 @@ Manifest fromJson(const Json& json) {
           .inputs = mapped(json.at("inputs"), readPort),
           .outputs = mapped(json.at("outputs"), readPort),
           .states = mapped(json.at("states"), readState),
+          .layers = mapped(json.value("layers", Json::array()), readLayer),
           .kernels = mapped(json.at("kernels"), readKernel),
           .weightBytes = json.at("memory").at("weight_bytes"),
           .arenaBytes = json.at("memory").at("arena_bytes")};
@@ -144,6 +160,7 @@ std::string toJson(const Manifest& manifest) {
                      {"outputs", mapped(manifest.outputs, writePort)},
                      {"states", mapped(manifest.states, writeState)},
                      {"memory", {{"weight_bytes", manifest.weightBytes}, {"arena_bytes", manifest.arenaBytes}}},
+                     {"layers", mapped(manifest.layers, writeLayer)},
                      {"kernels", mapped(manifest.kernels, writeKernel)}};
   return json.dump(2, ' ', false, Json::error_handler_t::replace) + '\n';
 }

@@ -8,6 +8,7 @@
 #include "codegen/cpu/register_tile.hpp"
 #include "codegen/cpu/summation.hpp"
 #include "codegen/cpu/tiling.hpp"
+#include "codegen/cpu/words.hpp"
 #include "codegen/ir/math.hpp"
 #include "codegen/packed_weights.hpp"
 #include "compiler/support/sequences.hpp"
@@ -33,7 +34,7 @@ class Contraction {
     const bool decodes = weights_ && weights_->needsDecoding();
     decodesFirst_ = decodes && context.choose("decode first", typicalValue(rowCount_) > 2 * tile_.rows, {0, 1}) != 0;
     const int64_t stepsPerTurn = weights_ ? weights_->stepsPerRow() : 1;
-    turnBytes_ = width_ * static_cast<int64_t>(byteSize(type_)) * (takesWords_ ? 1 : stepsPerTurn);
+    turnBytes_ = width_ * static_cast<int64_t>(byteSize(type_)) * (words_ ? 1 : stepsPerTurn);
     // Short steps leave the core no room to decode the loop's own instructions. On NEON four steps also share a load.
     sum_.emplace(indexer_, product_, stepsPerTurn, processor.vectorBytes < 64 && stepsPerTurn == 1 ? 4 : 1);
     slabDepth_ = chooseSlabDepth();
@@ -85,11 +86,13 @@ class Contraction {
 
   PackedWeights::Form formOfWeights() {
     const Value rhs = product_.node.inputs[1];
-    takesWords_ = processor_.multipliesBytes && type_ == DType::I32 && rhs.dtype() == DType::I8 && isConstant(rhs);
+    words_ = wordTypeOf(context_, product_, processor_);
     const int64_t bytes =
-        (product_.sum().extent() * columnCount_).value() * static_cast<int64_t>(byteSize(rhs.dtype()));
+        (product_.sum().extent() * columnCount_).value() * static_cast<int64_t>(byteSize(words_.value_or(rhs.dtype())));
     weightsStayCached_ = bytes <= processor_.cacheBytes / 2;
-    PackedWeights::Form form{.panelWidth = width_, .inWords = takesWords_};
+    PackedWeights::Form form{width_, halfTypeOf(context_.fused().precision)};
+    if (words_) return {width_, words_, true};
+    if (form.narrowed || isEncoded(rhs)) return form;
     const std::optional<DType> half = exactHalfType({rhs});
     if (half && context_.choose("narrow", weightsStayCached_ ? 0 : 1, {0, 1}) != 0) form.narrowed = half;
     return form;
@@ -97,7 +100,9 @@ class Contraction {
 
   Expr chooseSlabDepth() {
     if (!sum_->turns().isConstant() || sum_->turns() == 0) return sum_->turns();
-    const std::vector<int64_t> depths = sum_->slabDepths();
+    // Each slab's float16 sums are added in float32.
+    const int64_t most = words_ == DType::F16 ? product_.node.as<op::Contract>()->halfSumSteps / 2 : INT64_MAX;
+    const std::vector<int64_t> depths = filtered(sum_->slabDepths(), [&](int64_t depth) { return depth <= most; });
     const int64_t fitting = std::max(processor_.cacheBytes / 3 / turnBytes_, depths.front());
     const int64_t deepest = *std::prev(std::ranges::upper_bound(depths, fitting));
     const bool pays = deepest * 4 >= fitting && typicalValue(rowCount_) > tile_.rows;
@@ -121,7 +126,7 @@ class Contraction {
   }
 
   Expr cellOf(Expr row, int64_t vector) const { return row * width_ + vector * context_.lanes() + indexer_.lane(); }
-  Val asSummand(Val factor) const { return takesWords_ ? factor : apply(ScalarOp::Cast, {factor}, type_); }
+  Val asSummand(Val factor) const { return words_ ? factor : apply(ScalarOp::Cast, {factor}, type_); }
 
   void packRightOperand() {
     const Dimension sum = product_.sum();
@@ -158,21 +163,6 @@ class Contraction {
     return Elements(context_, {}).at(product_.node.inputs[0], product_.lhsIndex(point));
   }
 
-  /// A turn's bytes of the left operand, followed by zeros.
-  Val leftWord(const Point& row, const std::vector<Point>& steps) const {
-    constexpr int kBytes = PackedWeights::kBytesInDot;
-    const auto first = traceToMemory(context_, product_.node.inputs[0], product_.lhsIndex(row + steps[0]), 1);
-    if (steps.size() == kBytes && first && product_.summed.back().strideIn(product_.lhs.offset) == Expr(1) &&
-        product_.summed.back().strideIn(product_.lhs.mask) == Expr(0)) {
-      const Val bytes = loadRun(indexer_, context_.locate(first->value, first->index, first->mask), kBytes);
-      return context_.writer().pure(Op::Reinterpret, {DType::U32}, {bytes});
-    }
-    Val word = convert(leftFactor(row + steps[0]), DType::U32);
-    for (int k = 1; k < std::ssize(steps); ++k)
-      word = word | (convert(leftFactor(row + steps[k]), DType::U32) << (8 * k));
-    return word;
-  }
-
   /// The whole tiles of a block each fetch their share of the next slab, which follows this one in memory. Tiles that
   /// have too little work to hide that fetch their own slab a little ahead instead.
   void prefetch(const Tile& rows, Expr slab, Expr turn) {
@@ -201,18 +191,25 @@ class Contraction {
     const TileShape shape{std::ssize(rows.positions), tile_.vectors};
     const auto starts = mapped(rows.positions, [&](Expr row) { return origin_ + product_.rows.at(row); });
     const auto saved = [&] { return indexer_.advance(partialSums_, rows.start * width_); };
-    const RegisterTile sums(shape, [&](int64_t row, int64_t vector) {
+    const RegisterTile::Cell earlier = [&](int64_t row, int64_t vector) {
       if (slabs_ == 1) return splat(context_.writer().constant({type_, 0}), context_.lanes());
-      const Val earlier = addressOrZeros(indexer_.boolean(less(0, slab)), saved(), shape.rows * width_);
-      return load(indexer_, {.address = earlier, .offset = cellOf(row, vector), .written = true});
+      const Val address = addressOrZeros(indexer_.boolean(less(0, slab)), saved(), shape.rows * width_);
+      return load(indexer_, {.address = address, .offset = cellOf(row, vector), .written = true});
+    };
+    const bool inHalves = words_ == DType::F16;
+    const RegisterTile sums(shape, [&](int64_t row, int64_t vector) {
+      return inHalves ? splat(context_.writer().constant({DType::F16, 0}), 2 * context_.lanes()) : earlier(row, vector);
     });
+    const RegisterTile::Cell total = [&](int64_t row, int64_t vector) {
+      return inHalves ? earlier(row, vector) + sumOfPairs(sums.at(row, vector)) : sums.at(row, vector);
+    };
     sum_->forSlab(slab, slabDepth_, [&](const Summation::Turn& turn) {
       prefetch(rows, slab, turn.number);
-      for (int64_t step = 0; step < (takesWords_ ? 1 : std::ssize(turn.steps)); ++step) {
+      for (int64_t step = 0; step < (words_ ? 1 : std::ssize(turn.steps)); ++step) {
         sums.addProducts(
             [&](int64_t row) {
-              return takesWords_ ? leftWord(starts[row], turn.steps)
-                                 : asSummand(leftFactor(starts[row] + turn.steps[step]));
+              return words_ ? leftWord(context_, product_, starts[row], turn.steps)
+                            : asSummand(leftFactor(starts[row] + turn.steps[step]));
             },
             [&](int64_t vector) { return rightFactor(slab, turn.number, step, vector); });
       }
@@ -220,19 +217,19 @@ class Contraction {
     const auto save = [&] {
       for (int64_t row = 0; row < shape.rows; ++row) {
         for (int64_t vector = 0; vector < shape.vectors; ++vector) {
-          store(indexer_, {saved(), cellOf(row, vector)}, sums.at(row, vector));
+          store(indexer_, {saved(), cellOf(row, vector)}, total(row, vector));
         }
       }
     };
-    indexer_.when(equal(slab + 1, slabs_), [&] { finish(starts, sums); }, save);
+    indexer_.when(equal(slab + 1, slabs_), [&] { finish(starts, total); }, save);
   }
 
-  void finish(const std::vector<Point>& starts, const RegisterTile& sums) {
+  void finish(const std::vector<Point>& starts, const RegisterTile::Cell& sums) {
     forPanelVectors(indexer_, panel_ * width_, tile_.vectors, columnCount_, [&](const PanelVectors& vectors) {
       for (size_t row = 0; row < starts.size(); ++row) {
         for (const auto& [vector, lanes] : vectors) {
           Elements elements(context_, starts[row] + product_.columns.at(lanes.position, lanes.active));
-          elements.define(product_.node.result(), sums.at(static_cast<int64_t>(row), vector));
+          elements.define(product_.node.result(), sums(static_cast<int64_t>(row), vector));
           elements.storeAll();
         }
       }
@@ -249,7 +246,8 @@ class Contraction {
   TileShape tile_;
   int64_t width_ = 0;
   std::optional<PackedWeights> weights_;
-  bool takesWords_ = false;
+  /// The type of the weights, if they are multiplied a word at a time.
+  std::optional<DType> words_;
   bool weightsStayCached_ = false;
   bool decodesFirst_ = false;
   std::optional<Summation> sum_;

@@ -21,10 +21,10 @@ double cyclesOf(TileShape tile, const Processor& processor) {
          (kLoadTax * loads);
 }
 
-/// Factors of another type than the sum's are words of bytes.
+/// Factors of another type than the sum's are words of narrower ones.
 Val plusProduct(Val sum, Val scalar, Val vector) {
   if (vector.type().element == sum.type().element) return sum + (scalar * vector);
-  return sum.writer->pure(Op::Dot, sum.type(), {sum, splat(scalar, sum.type().lanes), vector});
+  return sum.writer->pure(Op::Dot, sum.type(), {sum, splat(scalar, vector.type().lanes), vector});
 }
 
 }  // namespace

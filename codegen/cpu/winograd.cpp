@@ -276,6 +276,8 @@ class Winograd {
 }  // namespace
 
 bool tryWinograd(Context& context, const Processor& processor) {
+  // Its transforms would magnify the rounding of 16-bit factors.
+  if (halfTypeOf(context.fused().precision)) return false;
   const MatrixProduct product(context);
   const std::optional<Windows> windows = windowsOf(context, product);
   const int64_t side = windows ? context.choose("winograd", fastestSide(context, product, *windows), {0, 2, 4}) : 0;

@@ -9,6 +9,14 @@ namespace {
 
 constexpr size_t kVectorBytes = 16;
 
+/// Where the code lies that an element of decoded weights comes from.
+std::optional<Source> codeOf(Value value, Index index) {
+  for (; value.as<op::View>() || value.as<op::Map>(); value = value.input(0)) {
+    if (const auto* view = value.as<op::View>()) index = substituteIndices(view->index, index);
+  }
+  return value.as<op::Constant>() ? std::optional(Source{flatten(index, value.shape())}) : std::nullopt;
+}
+
 }  // namespace
 
 Factor::Factor(GpuContext& context, Value value, Expr extent, Expr depth, Indexing index)
@@ -58,8 +66,9 @@ bool Factor::runs(bool alongDepth, int lanes) const {
   const auto [position, k] = anyVector(alongDepth, lanes, lane);
   const Index index = index_(position, k);
   const auto found = traceToMemory(context_, value_, index, 1);
-  const std::optional<Source> source =
+  std::optional<Source> source =
       found ? Source{context_.offsetOf(found->value, found->index)} : sourceOf(context_, value_, index);
+  if (!source) source = codeOf(value_, index);
   return source && strideOf(source->offset, lane) == Expr(1);
 }
 

@@ -35,6 +35,9 @@ class OneRow {
     if (std::optional<Packing> packing = product_.packedRhs(product_.columns, sum_, kLineBytes / size)) {
       packing->element = type;
       matrix_.usePacking(*packing, 0, true);
+    } else if (isEncoded(product_.node.inputs[1])) {
+      // A word of 4-bit codes.
+      lanes_ = 8;
     }
   }
 
@@ -130,9 +133,10 @@ class OneRow {
   }
 
   void loadConstants() {
+    const bool isConstant = matrix_.isPacked() || isEncoded(product_.node.inputs[1]);
     Elements rehearsal = Elements::rehearsal(context_, ownColumn());
     for (int64_t step = 0; step < unrolled_ && turns_ == 1; ++step) {
-      for (int64_t k = 0; k < columns_ && matrix_.isPacked(); ++k) weightsAt(step, k);
+      for (int64_t k = 0; k < columns_ && isConstant; ++k) weightsAt(step, k);
       factorAt(rehearsal, step);
     }
     rehearsal.define(product_.node.result(), zero());

@@ -15,7 +15,8 @@
 
 namespace ingot::kernel {
 
-/// What a kernel is written for. Each has the instructions of those before it, but for Dot.
+/// What a kernel is written for. Each has the instructions of those before it, but for Dot and
+/// MultiplyBlocks.
 enum class Architecture : uint8_t { Cpu, CpuWithHalves, OpenCl, Sm80, Sm90a };
 
 struct Type {
@@ -45,7 +46,9 @@ enum class Op : uint8_t {
   /// math.hpp builds the graph's functions from these. From CpuWithHalves on it casts float16 to and from float32, and
   /// CUDA bfloat16.
   Arithmetic,
-  Dot,  // (int32 sums, words, words): adds the products of four unsigned bytes and four signed ones to each sum
+  /// (sums, words, words) adds products to each sum: of four unsigned bytes and four signed ones to an int32, of two
+  /// pairs of bfloat16 to a float32, and of one pair of float16 to a float16, of which there are twice as many.
+  Dot,
   Reinterpret,
   Splat,
   Shuffle,  // lane k is lane `pattern[k]` of the two operands laid end to end
@@ -66,6 +69,10 @@ enum class Op : uint8_t {
   For,      // (counter, count), unrolled `immediate` times
   If,       // (condition), with a body for each outcome
   Fault,    // makes `immediate` the launch's status; the task goes on
+
+  /// On a CPU with a matrix unit. (sums, words, words) are addresses, of a square block and of matrices whose products
+  /// make it as Dots would. The sum has `immediate` words, and the right matrix `pattern[0]` in a row.
+  MultiplyBlocks,
 
   // From OpenCL on.
   Thread,   // its number in the work-group
@@ -96,6 +103,8 @@ enum class Op : uint8_t {
   AwaitSignal,       // (signal, parity) until the phase of that parity is over
   CopyTile,          // (scratch, signal, coordinates...): a box of tensor map number `immediate`
 };
+
+inline constexpr int64_t kBlockSide = 32;
 
 /// Flags in the `immediate` of loads and stores. The launch does not write this memory:
 inline constexpr int64_t kReadOnly = 1;

@@ -106,11 +106,11 @@ Block Builder::block(const std::vector<TensorType>& parameters, const std::funct
   return block;
 }
 
-Value Builder::constant(const Tensor& tensor) {
+Value Builder::constant(const Tensor& tensor, bool isEncoded) {
   const auto make = [&] {
     const TensorType type{tensor.type(), shapeOf(tensor.shape())};
     checkLimits(type);
-    return create({.operation = op::Constant{tensor}, .types = {type}})->result();
+    return create({.operation = op::Constant{tensor, isEncoded && tensor.count() != 1}, .types = {type}})->result();
   };
   if (tensor.count() != 1) return make();
   Value& shared = scalars_[{tensor.get(0), tensor.shape().size()}];

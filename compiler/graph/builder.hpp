@@ -46,7 +46,7 @@ class Builder {
 
   // Sources.
 
-  Value constant(const Tensor& tensor);
+  Value constant(const Tensor& tensor, bool isEncoded = false);
   Value scalar(DType type, double value) { return constant(Tensor::of(Scalar::ofReal(type, value))); }
   Value full(Scalar value, const Shape& shape) { return broadcastTo(constant(Tensor::of(value)), shape); }
   Value iota(const Shape& shape, Expr element, DType type = DType::I64);

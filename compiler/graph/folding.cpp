@@ -181,7 +181,10 @@ std::optional<Tensor> foldConstant(const Node& node) {
     if (!hasAtMost(node.types[0].shape, kLongestFoldedIota)) return std::nullopt;
   }
   if (widensQuantizedWeights(node)) return std::nullopt;
-  const auto small = [](Value input) { return isConstant(input) && hasAtMost(input.shape(), kMaxFoldedElements); };
+  const auto small = [](Value input) {
+    return isConstant(input) && hasAtMost(input.shape(), kMaxFoldedElements) &&
+           !viewedValue(input).as<op::Constant>()->isEncoded;
+  };
   if (!std::ranges::all_of(node.inputs, small)) return std::nullopt;
   return evaluateConstant(node);
 }

@@ -61,6 +61,8 @@ struct Parameter {};
 
 struct Constant {
   Tensor tensor;
+  /// Whether it must stay this small: kernels decode it, and nothing that follows from it is folded.
+  bool isEncoded = false;
 };
 
 /// Integers or booleans computed from their position and from symbols: ranges, masks, shapes.
@@ -129,9 +131,15 @@ struct Sort {
 /// Its domain is the result's axes followed by the `summed` ones; each input names a domain axis for each of its own.
 /// Inputs have the result's type, or else one is uint8, the other int8 and the result int32.
 struct Contract {
+  static constexpr int64_t kWholeSum = INT64_MAX;
+
   Axes lhsAxes;
   Axes rhsAxes;
   Shape summed;
+  /// Whether both inputs are widened 16-bit floats that memory should hold as such.
+  bool readsHalves = false;
+  /// If they are float16: how many products at a time may be summed in float16 too.
+  int64_t halfSumSteps = 0;
 };
 
 /// softmax(steps(Q K^T)) V, without ever holding all the scores.

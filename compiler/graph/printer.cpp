@@ -58,7 +58,9 @@ std::string describe(const Operation& operation) {
           [](const op::Sort& sort) { return text("sort{", sort.descending ? "down " : "up ", sort.axis, '}'); },
           [](const op::Contract& contract) {
             return text("contract{[", join(contract.lhsAxes), "] * [", join(contract.rhsAxes), "] summing [",
-                        join(contract.summed), "]}");
+                        join(contract.summed), ']', contract.readsHalves ? " of halves" : "",
+                        contract.halfSumSteps != 0 ? text(", ", contract.halfSumSteps, " at a time in float16") : "",
+                        '}');
           },
           [](const op::Attention& attention) {
             const auto step = [](op::Attention::Step s) { return text(s.function, '@', s.position); };

@@ -69,7 +69,8 @@ Graph Rewriter::run(const Graph& graph) {
 
 Value Rewriter::operator[](Value old) {
   const auto* constant = old.as<op::Constant>();
-  if (constant != nullptr && !copies_.contains(old.node)) copies_[old.node] = {builder_.constant(constant->tensor)};
+  if (constant != nullptr && !copies_.contains(old.node))
+    copies_[old.node] = {builder_.constant(constant->tensor, constant->isEncoded)};
   return copies_.at(old.node)[old.result];
 }
 

@@ -62,13 +62,14 @@ Axes loopOrderOf(const Group& group, const FusedGraph& fused) {
   return order;
 }
 
-/// A product of bytes takes its left operand a word at a time, so there the last summed axis must be the fastest.
+/// A product of bytes or halves takes its left operand a word at a time, so there the last summed axis must be the
+/// fastest.
 void layOutWords(FusedGraph& fused, const Node& contraction) {
   const Shape domain = domainOf(contraction);
   Index index = picked(anyIndex(domain), contraction.as<op::Contract>()->lhsAxes);
   Value value = contraction.inputs[0];
-  for (; !fused.stored.contains(value) && value.as<op::View>(); value = value.input(0)) {
-    index = substituteIndices(value.as<op::View>()->index, index);
+  for (; !fused.stored.contains(value) && (value.as<op::View>() || isWidening(value)); value = value.input(0)) {
+    if (value.as<op::View>()) index = substituteIndices(value.as<op::View>()->index, index);
   }
   if (fused.rowMajor.contains(value) || !fused.stored.contains(value) || value.as<op::Parameter>()) return;
   Axes order = counting(value.rank());
@@ -87,7 +88,8 @@ void chooseLayouts(FusedGraph& fused) {
   for (const Group& group : fused.groups) {
     if (group.kind != GroupKind::Contraction) continue;
     const Node& node = *group.anchors[0].node;
-    if (node.inputs[0].dtype() != node.types[0].dtype && domainOf(node).back() != 1) layOutWords(fused, node);
+    const bool takesWords = node.inputs[0].dtype() != node.types[0].dtype || node.as<op::Contract>()->readsHalves;
+    if (takesWords && domainOf(node).back() != 1) layOutWords(fused, node);
   }
   for (Group& group : fused.groups) {
     group.loopOrder = loopOrderOf(group, fused);

@@ -58,9 +58,17 @@ bool isWidening(Value value) {
          isStorageOnly(value.input(0).dtype());
 }
 
+bool isEncoded(Value value) {
+  value = viewedValue(value);
+  if (const auto* constant = value.as<op::Constant>()) return constant->isEncoded;
+  if (!value.as<op::Map>()) return false;
+  const Values variable = filtered(value.node->inputs, [](Value input) { return !splatOf(input); });
+  return !variable.empty() && std::ranges::all_of(variable, isEncoded);
+}
+
 bool isDecoding(Value value) {
   constexpr int kMostSteps = 4;
-  if (isWidening(value)) return true;
+  if (isWidening(value) || (value.as<op::Map>() && isEncoded(value))) return true;
   for (int steps = 0; steps < kMostSteps && value.as<op::Map>(); ++steps, value = value.input(0)) {
     const ScalarOp function = value.as<op::Map>()->function;
     const DType from = value.input(0).dtype();

@@ -76,22 +76,6 @@ void packElements(const Packing& packing, const std::byte* from, std::byte* to) 
   }
 }
 
-Tensor converted(const Tensor& tensor, DType type) {
-  if (tensor.type() == type) return tensor;
-  const double largest = isStorageOnly(type) ? largestFinite(type) : HUGE_VAL;
-  Tensor result(type, tensor.shape());
-  const size_t from = byteSize(tensor.type());
-  const size_t to = byteSize(type);
-  for (int64_t k = 0, count = tensor.count(); k < count; ++k) {
-    Scalar element{tensor.type()};
-    std::memcpy(&element.bits, tensor.data() + (k * from), from);
-    const double value = element.real();
-    element = Scalar::ofReal(type, std::isfinite(value) ? std::clamp(value, -largest, largest) : value);
-    std::memcpy(result.data() + (k * to), &element.bits, to);
-  }
-  return result;
-}
-
 Weight mixedWeight(Packing packing) {
   const auto mixture = std::exchange(packing.mixture, {});
   const Weight plain = packing.weight();
@@ -115,6 +99,22 @@ Weight mixedWeight(Packing packing) {
 }
 
 }  // namespace
+
+Tensor converted(const Tensor& tensor, DType type) {
+  if (tensor.type() == type) return tensor;
+  const double largest = isStorageOnly(type) ? largestFinite(type) : HUGE_VAL;
+  Tensor result(type, tensor.shape());
+  const size_t from = byteSize(tensor.type());
+  const size_t to = byteSize(type);
+  for (int64_t k = 0, count = tensor.count(); k < count; ++k) {
+    Scalar element{tensor.type()};
+    std::memcpy(&element.bits, tensor.data() + (k * from), from);
+    const double value = element.real();
+    element = Scalar::ofReal(type, std::isfinite(value) ? std::clamp(value, -largest, largest) : value);
+    std::memcpy(result.data() + (k * to), &element.bits, to);
+  }
+  return result;
+}
 
 Packing Packing::of(Value constant, const Storage& storage) {
   Packing packing = transposed(constant, storage.order);
@@ -176,9 +176,9 @@ Weight Packing::weight() const {
   const Tensor source = constant.as<op::Constant>()->tensor;
   const auto size = static_cast<int64_t>(byteSize(element));
   const int64_t paddedColumns = roundUp(product(columns).value(), panelWidth);
-  const bool unchanged =
-      batch.empty() && rows.empty() && columns == Shape{source.count()} && offset == Expr::index(0, source.count());
-  const int64_t perByte = inWords ? 8 / static_cast<int64_t>(bitWidth(element)) : 1;
+  const bool unchanged = !inWords && batch.empty() && rows.empty() && columns == Shape{source.count()} &&
+                         offset == Expr::index(0, source.count());
+  const int64_t perByte = inWords ? divideUp(8, static_cast<int64_t>(bitWidth(element))) : 1;
   const auto pack = [packing = *this, source, size, unchanged, perByte](std::span<std::byte> packed) {
     if (packed.empty()) return;
     const Tensor tensor = converted(source, packing.element);

@@ -8,6 +8,9 @@
 
 namespace ingot {
 
+/// A finite element stays finite.
+Tensor converted(const Tensor& tensor, DType type);
+
 /// A constant rearranged for a kernel, as [batch, panel, rows, panelWidth]: the columns are cut into panels, and the
 /// last is filled up with zeros.
 struct Packing {
@@ -19,7 +22,7 @@ struct Packing {
   int64_t panelWidth = 1;
   /// The element of the constant. Indices run over the axes of batch, rows and columns, in that order.
   Expr offset;
-  /// The type that elements are converted to. A finite one stays finite.
+  /// The type that elements are `converted` to.
   DType element = constant.dtype();
   /// Whether kernels read 32-bit words, in which elements lie bit against bit, the first lowest.
   bool inWords = false;

@@ -4,6 +4,8 @@
 
 #ifdef __x86_64__
 #include <cpuid.h>
+#include <sys/syscall.h>
+#include <unistd.h>
 #else
 #include <asm/hwcap.h>
 #include <sys/auxv.h>
@@ -18,15 +20,16 @@ namespace {
 enum Register : uint8_t { Eax, Ebx, Ecx, Edx };
 
 /// The bits of XCR0 for the registers of each width.
-constexpr uint8_t kYmmState = 0x06;
-constexpr uint8_t kZmmState = 0xe6;
+constexpr uint32_t kYmmState = 0x06;
+constexpr uint32_t kZmmState = 0xe6;
+constexpr uint32_t kTileState = 0x60000;
 
 struct Feature {
   const char* name;
   uint32_t leaf;
   Register word;
   uint8_t bit;
-  uint8_t state;
+  uint32_t state;
   uint8_t subleaf = 0;
 };
 
@@ -47,6 +50,10 @@ constexpr Feature kFeatures[] = {
     {"avx512vl", 7, Ebx, 31, kZmmState},
     {"avx512vnni", 7, Ecx, 11, kZmmState},
     {"avxvnni", 7, Eax, 4, kYmmState, 1},
+    {"avx512bf16", 7, Eax, 5, kZmmState, 1},
+    {"avx512fp16", 7, Edx, 23, kZmmState},
+    {"amx-bf16", 7, Edx, 22, kTileState},
+    {"amx-int8", 7, Edx, 25, kTileState},
 };
 
 bool cpuidBit(uint32_t leaf, Register word, unsigned bit, uint32_t subleaf = 0) {
@@ -64,6 +71,13 @@ uint32_t savedRegisterState() {
   return low;
 }
 
+/// Linux saves AMX's registers only for a process that asks.
+bool requestTiles() {
+  constexpr int kRequestPermission = 0x1023;
+  constexpr int kTileData = 18;
+  return syscall(SYS_arch_prctl, kRequestPermission, kTileData) == 0;
+}
+
 }  // namespace
 
 const char* machineArchitecture() { return "x86_64"; }
@@ -72,7 +86,8 @@ bool machineHas(std::string_view feature) {
   static const uint32_t saved = savedRegisterState();
   for (const Feature& known : kFeatures) {
     if (feature == known.name) {
-      return (saved & known.state) == known.state && cpuidBit(known.leaf, known.word, known.bit, known.subleaf);
+      return (saved & known.state) == known.state && cpuidBit(known.leaf, known.word, known.bit, known.subleaf) &&
+             (known.state != kTileState || requestTiles());
     }
   }
   return false;
@@ -84,6 +99,7 @@ const char* machineArchitecture() { return "aarch64"; }
 bool machineHas(std::string_view feature) {
   if (feature == "dotprod") return (getauxval(AT_HWCAP) & HWCAP_ASIMDDP) != 0;
   if (feature == "i8mm") return (getauxval(AT_HWCAP2) & HWCAP2_I8MM) != 0;
+  if (feature == "fullfp16") return (getauxval(AT_HWCAP) & HWCAP_ASIMDHP) != 0;
   return feature == "neon";
 }
 

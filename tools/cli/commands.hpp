@@ -31,6 +31,8 @@ struct ModelArguments {
   std::vector<std::string> states;
   std::vector<std::string> kernelOptions;
   std::optional<std::filesystem::path> plan;
+  /// A folder of samples.
+  std::optional<std::filesystem::path> data;
   CompileOptions options;
   /// Those of the compile flags that the command line has.
   std::vector<std::string> givenFlags;
@@ -103,9 +105,12 @@ struct TuneArguments {
   std::filesystem::path output;
   std::optional<std::filesystem::path> cache;
   double budgetSeconds = 60;
+  /// Makes it search the layers' forms.
+  std::optional<double> maxError;
   bool json = false;
 };
 ExitStatus tune(const TuneArguments& arguments);
+ExitStatus tunePrecision(const TuneArguments& arguments);
 
 struct TestArguments {
   std::vector<std::filesystem::path> folders;
@@ -123,6 +128,7 @@ ExitStatus test(const TestArguments& arguments);
 struct InspectArguments {
   ModelArguments model;
   bool kernels = false;
+  bool layers = false;
   bool json = false;
 };
 ExitStatus inspect(const InspectArguments& arguments);

@@ -79,6 +79,10 @@ Tensor readTensorFile(const std::filesystem::path& file) {
   }
 }
 
+Tensor readInput(const Manifest::Port& port, const std::filesystem::path& file) {
+  return withTypeOf(port, readTensorFile(file));
+}
+
 std::vector<Tensor> gatherInputs(PackageSession& session, const InputArguments& arguments) {
   DimensionSizes sizes;
   for (const std::string& argument : arguments.sizes) {
@@ -91,7 +95,7 @@ std::vector<Tensor> gatherInputs(PackageSession& session, const InputArguments& 
   Ports seeded;
   for (size_t k = 0; k < ports.size(); ++k) {
     if (files[k]) {
-      given[k] = withTypeOf(ports[k], readTensorFile(*files[k]));
+      given[k] = readInput(ports[k], *files[k]);
     } else {
       seeded.push_back(ports[k]);
     }

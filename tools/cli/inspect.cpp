@@ -30,21 +30,33 @@ Row kernelRow(const Manifest::Kernel& kernel) {
   return {kernel.id, kernel.generator, formatOptions(kernel), counted(kernel.origins.size(), "node", "nodes")};
 }
 
+Row layerRow(const Manifest::Layer& layer) {
+  return {layer.id,
+          layer.kind,
+          text(layer.channels, " x ", layer.depth),
+          "weights " + layer.weights,
+          "compute " + layer.compute,
+          "accumulate " + layer.accumulate};
+}
+
 std::vector<Row> generatorRows(const Manifest& manifest) {
   std::map<std::string, size_t> counts;
   for (const Manifest::Kernel& kernel : manifest.kernels) ++counts[kernel.generator];
   return mapped(counts, [](const auto& entry) { return Row{entry.first, text(entry.second)}; });
 }
 
-void print(const Manifest& manifest, bool listKernels) {
+void print(const Manifest& manifest, const InspectArguments& arguments) {
   std::cout << manifest.name << ": " << manifest.compiler << ", for " << describeProcessors(manifest.code) << " on "
             << manifest.code.triple << '\n';
   printSection("inputs", mapped(manifest.inputs, portRow), "lll");
   printSection("outputs", mapped(manifest.outputs, portRow), "lll");
   printSection("state", mapped(manifest.states, stateRow), "llll");
   printSection("free dimensions", mapped(manifest.dimensions, dimensionRow), "ll");
+  const auto layers =
+      arguments.layers ? manifest.layers : filtered(manifest.layers, std::mem_fn(&Manifest::Layer::isLossy));
+  printSection(arguments.layers ? "layers" : "lossy layers", mapped(layers, layerRow), "llrlll");
   const std::string launches = counted(manifest.kernels.size(), "launch", "launches");
-  if (listKernels) {
+  if (arguments.kernels) {
     printSection(launches, mapped(manifest.kernels, kernelRow), "llll");
   } else {
     printSection(launches, generatorRows(manifest), "lr");
@@ -93,7 +105,7 @@ ExitStatus inspect(const InspectArguments& arguments) {
     json["unsupported_operators"] = Json::array();
     printJson(json);
   } else {
-    print(manifest, arguments.kernels);
+    print(manifest, arguments);
     if (isPackage && model.options.verify) std::cout << "every checksum is right\n";
   }
   return kSuccess;

@@ -27,6 +27,18 @@ void addChoice(CLI::App& command, const char* flag, Choice& choice, const std::m
       ->check(CLI::IsMember(names));
 }
 
+template <typename Field, typename Parse>
+void addParsed(CLI::App& command, const char* flag, Field& field, Parse parse, const char* form, const char* help) {
+  const auto assign = [flag, &field, parse](const std::string& spelling) {
+    try {
+      field = parse(spelling);
+    } catch (const UserError& error) {
+      throw UsageError(text(flag, ": ", error.what(), "; ", error.fix()));
+    }
+  };
+  command.add_option_function<std::string>(flag, assign, help)->type_name(form);
+}
+
 void addCompileFlags(CLI::App& command, ModelArguments& model) {
   CLI::App& group = *command.add_option_group("Compiling");
   CompileOptions& options = model.options;
@@ -38,9 +50,13 @@ void addCompileFlags(CLI::App& command, ModelArguments& model) {
   group.add_option("--triple", options.triple, "The target triple; default: this machine's")->type_name("TRIPLE");
   group.add_option("--gpu", options.gpu, "The newest NVIDIA architecture to serve; default: sm_90")->type_name("sm_NN");
   group.add_flag("--opencl-images", options.openClImages, "Keep weights and activations in images, for mobile GPUs");
-  addChoice(group, "--compute", options.precision,
-            {{"f32", Precision::Full}, {"tf32", Precision::Tf32}, {"f16", Precision::F16}, {"bf16", Precision::Bf16}},
+  addParsed(group, "--weights", options.weights, WeightForm::parse, "FORM",
+            "How to store weights: f16, bf16, int8, int4, mxfp8, mxfp4, ternary or lowrank:R");
+  addParsed(group, "--compute", options.precision, parsePrecision, "f32|tf32|f16|bf16|int8",
             "What to round the factors of float32 products to");
+  addParsed(group, "--accumulate", options.accumulation, Accumulation::parse, "f32|f16|f16:BLOCK",
+            "What to sum products in, under --compute f16");
+  group.add_option("--data", model.data, "Sample inputs, which fix the scales of int8 activations")->type_name("DIR");
   group.add_option("--name", model.name, "The prefix of symbols and files; default: the file's name")
       ->type_name("NAME");
   addRepeatable(group, "--dim", model.dimensions, "NAME=N|NAME=LO:HI", "Pin or bound a named dimension");
@@ -145,6 +161,10 @@ void declare(CLI::App& command, TuneArguments& arguments) {
   command.add_option("--budget", arguments.budgetSeconds, "How long to search; default: 60")
       ->type_name("SECONDS")
       ->check(CLI::NonNegativeNumber);
+  command
+      .add_option("--max-error", arguments.maxError,
+                  "Search the layers' precision, within this relative error on --data")
+      ->check(CLI::NonNegativeNumber);
   command.add_option("--cache", arguments.cache, "Where results are kept; default: ~/.cache/ingot/tuning")
       ->type_name("DIR");
 }
@@ -164,6 +184,7 @@ void declare(CLI::App& command, TestArguments& arguments) {
 void declare(CLI::App& command, InspectArguments& arguments) {
   addModel(command, arguments.model, "model", "An ONNX file or a package");
   command.add_flag("--kernels", arguments.kernels, "List each launch");
+  command.add_flag("--layers", arguments.layers, "List each layer, with its precision");
 }
 
 template <typename Arguments>
@@ -186,7 +207,7 @@ ExitStatus parseAndPerform(int argc, char** argv) {
   addCommand(app, "check", check, status, "Compile, run and compare with ONNX Runtime");
   addCommand(app, "bench", bench, status, "Time a model or a package");
   addCommand(app, "profile", profile, status, "Show where the time goes");
-  addCommand(app, "tune", tune, status, "Search the kernels' options on this machine, and write a plan");
+  addCommand(app, "tune", tune, status, "Search the kernels' options or the layers' precision, and write a plan");
   addCommand(app, "test", test, status, "Run folders in the ONNX test layout");
   addCommand(app, "inspect", inspect, status, "Show the signature, unsupported operators, kernels and memory");
   try {

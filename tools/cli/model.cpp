@@ -8,6 +8,7 @@
 #include "tools/cli/flag_values.hpp"
 #include "tools/cli/inputs.hpp"
 #include "tools/cli/plan_file.hpp"
+#include "tools/cli/samples.hpp"
 #include "tools/driver/cache_names.hpp"
 
 namespace ingot::cli {
@@ -67,9 +68,25 @@ CompileOptions compileOptionsOf(const ModelArguments& model) {
   return options;
 }
 
+CompileOptions calibratedOptionsOf(const ModelArguments& model, const Graph& imported) {
+  CompileOptions options = compileOptionsOf(model);
+  if (!model.data) return options;
+  LayerForms& entries = options.plan.layers;
+  const auto takesBytes = [](const auto& entry) { return entry.second.compute == Precision::Int8; };
+  if (options.precision != Precision::Int8 && std::ranges::none_of(entries, takesBytes))
+    throw UsageError("--data fixes the scales of int8 activations, and no layer has those; add --compute int8");
+  for (const auto& [id, range] : measureRanges(imported, options, findSamples(*model.data))) {
+    LayerForm& entry = entries[id];
+    if (!entry.range && entry.compute.value_or(options.precision) == Precision::Int8) entry.range = range;
+  }
+  return options;
+}
+
 CompiledModel compileModel(const ModelArguments& model, const ImportOptions& options) {
-  const CompileOptions compileOptions = compileOptionsOf(model);
-  return compileGraph(importModel(model.path, options), compileOptions);
+  // A mistake in the flags is reported before a large model is read.
+  compileOptionsOf(model);
+  const Graph graph = importModel(model.path, options);
+  return compileGraph(graph, calibratedOptionsOf(model, graph));
 }
 
 void noteUnusedOptions(const ModelArguments& model, const Manifest& manifest) {

@@ -9,6 +9,8 @@ namespace ingot::cli {
 
 ImportOptions importOptionsOf(const ModelArguments& model);
 CompileOptions compileOptionsOf(const ModelArguments& model);
+/// With the ranges that --data gives the layers that compute in int8.
+CompileOptions calibratedOptionsOf(const ModelArguments& model, const Graph& imported);
 CompiledModel compileModel(const ModelArguments& model, const ImportOptions& options);
 
 /// Warns of each --option that no kernel took.

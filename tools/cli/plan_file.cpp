@@ -4,6 +4,7 @@
 
 #include "backends/package/files.hpp"
 #include "runtime_stub/runtime/schedule_format.hpp"
+#include "tools/cli/layer_entries.hpp"
 #include "tools/cli/plan_fields.hpp"
 #include "tools/cli/text_file.hpp"
 
@@ -51,6 +52,7 @@ Plan planOf(const PlanField& root) {
     Settings& values = plan.kernels[id];
     for (const auto& [option, value] : settings.members()) values[option] = value.integer();
   }
+  for (const auto& [id, entry] : root.membersOf("layers")) plan.layers[id] = readLayerEntry(entry);
   return plan;
 }
 
@@ -62,7 +64,7 @@ Plan read(const std::filesystem::path& file, const ModelArguments* model) {
       throw UserError("not an Ingot plan", text("a plan is an object with \"format\": ", quote(kFormat)));
     if (const int64_t version = root["format_version"].integer(); version != kVersion)
       throw UserError(text("it has format version ", version, ", and this compiler reads ", kVersion));
-    root.allowKeys({"format", "format_version", "model", "target", "tuned_on", "module", "kernels"});
+    root.allowKeys({"format", "format_version", "model", "target", "tuned_on", "module", "layers", "kernels"});
     if (model != nullptr) requireSubject(root, *model);
     return planOf(root);
   } catch (const UserError& error) {
@@ -84,6 +86,7 @@ void writePlan(const std::filesystem::path& file, const Plan& plan, const ModelA
                      {"target", nameOf(model.options.target)},
                      {"tuned_on", tunedOn},
                      {"module", plan.module},
+                     {"layers", layerEntriesJson(plan.layers)},
                      {"kernels", plan.kernels}};
   replaceFile(file, json.dump(2, ' ', false, Json::error_handler_t::replace) + '\n');
 }

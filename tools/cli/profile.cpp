@@ -30,7 +30,8 @@ std::vector<std::string> sourcesOf(const ModelArguments& model, const fs::path& 
     if (file.path().extension() == ".c") return splitModule(readFile(file));
   }
   if (namesPackage(model)) return {};
-  const LoweredModel lowered = lowerGraph(importModel(model.path, importOptionsOf(model)), compileOptionsOf(model));
+  const Graph graph = importModel(model.path, importOptionsOf(model));
+  const LoweredModel lowered = lowerGraph(graph, calibratedOptionsOf(model, graph));
   return mapped(lowered.kernels[session.module()], [](const kernel::Kernel& kernel) { return text(kernel); });
 }
 

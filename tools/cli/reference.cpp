@@ -29,7 +29,8 @@ std::string Agreement::describe() const {
 }
 
 std::optional<double> allowedError(const Manifest& manifest) {
-  return manifest.compute == "f32" ? std::nullopt : std::optional(roundingError(DType::F16));
+  const bool isExact = manifest.compute == "f32" && std::ranges::none_of(manifest.layers, &Manifest::Layer::isLossy);
+  return isExact ? std::nullopt : std::optional(roundingError(DType::F16));
 }
 
 Reference::Reference(std::filesystem::path model, const ImportOptions& importOptions,

@@ -126,6 +126,7 @@ ExitStatus tune(const TuneArguments& arguments) {
   // Only a plan is overwritten.
   if (std::filesystem::exists(arguments.output) && !std::filesystem::is_empty(arguments.output))
     readPlan(arguments.output);
+  if (arguments.maxError) return tunePrecision(arguments);
   Tuner tuner(arguments);
   tuner.search();
   const auto [plan, speedup] = tuner.confirm();

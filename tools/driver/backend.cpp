@@ -40,6 +40,7 @@ Backend cBackend(const CompileOptions& options) {
       options.triple.empty() || options.triple.starts_with("x86_64") || options.triple.starts_with("aarch64");
   CpuTarget target = isKnown ? CpuTarget::named(options.triple, options.cpu) : CpuTarget{options.triple, "generic"};
   target.processor.convertsHalves = target.processor.multipliesBytes = false;
+  target.processor.multipliesBfloats = target.processor.multipliesBlocks = false;
   return {OperandAccess::InPlace, {generatorFor(target)}, [target, name = options.name](const auto& kernels) {
             return compileToC(kernels[0], target, name);
           }};
@@ -87,7 +88,7 @@ Backend backendFor(const CompileOptions& options) {
   refuseIf(!options.cpu.empty() && isGpu, "--cpu", "cpu");
   refuseIf(!options.gpu.empty() && target != Target::Cuda, "--gpu", "cuda");
   refuseIf(options.openClImages && target != Target::OpenCl, "--opencl-images", "opencl");
-  refuseIf(options.precision != Precision::Full && !isGpu, "--compute", "cuda or opencl");
+  refuseIf(options.precision == Precision::Tf32 && !isGpu, "--compute tf32", "cuda or opencl");
   if (target == Target::C) return cBackend(options);
   return target == Target::Cpu      ? cpuBackend(options)
          : target == Target::OpenCl ? openClBackend()

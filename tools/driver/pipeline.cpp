@@ -11,6 +11,8 @@
 #include "compiler/graph/printer.hpp"
 #include "compiler/graph/verifier.hpp"
 #include "compiler/passes/passes.hpp"
+#include "compiler/precision/apply_forms.hpp"
+#include "compiler/precision/settle_forms.hpp"
 #include "compiler/support/error.hpp"
 #include "compiler/support/sequences.hpp"
 #include "compiler/support/text.hpp"
@@ -62,12 +64,14 @@ void readTablesAsPacked(FusedGraph& fused, const Backend& backend) {
   const kernel::Chooser usual = [](const std::string&, int64_t preferred, const auto&) { return preferred; };
   for (const Group& group : fused.groups) {
     if (group.kind != GroupKind::Contraction) continue;
-    const Value table = viewedValue(group.anchors[0].node->inputs[1]);
-    if (!contains(tables, table) || fused.layouts.contains(table)) continue;
+    const auto isTable = [&](const auto& load) {
+      return contains(tables, load.value) && !fused.layouts.contains(load.value);
+    };
+    if (std::ranges::none_of(readsOf(group, fused).loads, isTable)) continue;
     for (const Argument& argument : backend.generators[0](group, fused, usual).planned.arguments) {
       const auto* packing = std::get_if<Packing>(&argument);
-      const auto storage = packing != nullptr && packing->constant == table ? packing->asStorage() : std::nullopt;
-      if (storage) fused.layouts[table] = *storage;
+      if (packing == nullptr || !contains(tables, packing->constant)) continue;
+      if (const auto storage = packing->asStorage()) fused.layouts.emplace(packing->constant, *storage);
     }
   }
 }
@@ -119,17 +123,41 @@ void requireFollowed(const Plan& plan, LoweredModel& model) {
   }
 }
 
+Graph exposeLayers(const Graph& imported, Observer& observer) {
+  Graph graph = observer.after("import", imported);
+  // Attention is matched while its matmuls are still as the model wrote them.
+  graph = observer.after("recognise-attention", recogniseAttention(graph));
+  graph = observer.after("share-tied-weights", shareTiedWeights(graph));
+  return observer.after("orient-contractions", orientContractions(graph));
+}
+
+/// Gives each layer its form, and records that.
+Graph lowerLayers(const Graph& graph, const CompileOptions& options, std::vector<LayerRecord>& records) {
+  const std::vector<Layer> layers = layersOf(graph);
+  LayerForms forms =
+      settleForms(layers, {options.weights, options.precision, options.accumulation}, options.plan.layers);
+  Graph lowered = applyForms(graph, forms, options.switchesLayers);
+  records = mapped(layers, [&](const Layer& layer) {
+    return LayerRecord{layer.id, layer.isLookup(), layer.groups() * layer.channels(), layer.depth(), forms[layer.id]};
+  });
+  return lowered;
+}
+
 }  // namespace
+
+Graph withLayersExposed(const Graph& imported) {
+  const CompileOptions quiet;
+  Observer observer(quiet);
+  return exposeLayers(imported, observer);
+}
 
 LoweredModel lowerGraph(const Graph& imported, const CompileOptions& options) {
   const Backend backend = backendFor(options);
   const auto states = options.kvCache ? concatenated(findCaches(imported), options.states) : options.states;
   Observer observer(options);
-  Graph graph = observer.after("import", imported);
-  // Attention is matched while its matmuls are still as the model wrote them.
-  graph = observer.after("recognise-attention", recogniseAttention(graph));
-  graph = observer.after("share-tied-weights", shareTiedWeights(graph));
-  graph = observer.after("orient-contractions", orientContractions(graph));
+  LoweredModel model{.kernels{backend.generators.size()}};
+  Graph graph = exposeLayers(imported, observer);
+  graph = observer.after("apply-forms", lowerLayers(graph, options, model.layers));
   const std::vector<Cache> caches = findAppendedStates(graph, states);
 
   const auto divide = [&](const Graph& form) {
@@ -148,7 +176,6 @@ LoweredModel lowerGraph(const Graph& imported, const CompileOptions& options) {
     variants.push_back({special->condition, divide(observer.after("one-token", special->graph))});
   }
 
-  LoweredModel model{.kernels{backend.generators.size()}};
   const kernel::Chooser chooser = chooserFor(options);
   model.schedule = lowerToSchedule(variants, [&](const Group& group, const FusedGraph& fused, const std::string& id) {
     return mapped(counting(backend.generators.size()), [&](size_t processor) {
@@ -174,7 +201,8 @@ LoweredModel lowerGraph(const Graph& imported, const CompileOptions& options) {
 
 CompiledModel compileGraph(const Graph& imported, const CompileOptions& options) {
   LoweredModel model = lowerGraph(imported, options);
-  return {options.name, std::move(model.schedule), backendFor(options).compile(model.kernels), options.precision};
+  return {options.name, std::move(model.schedule), backendFor(options).compile(model.kernels), options.precision,
+          std::move(model.layers)};
 }
 
 }  // namespace ingot

@@ -26,6 +26,11 @@ struct CompileOptions {
   std::string gpu;
   bool openClImages = false;
   Precision precision = Precision::Full;
+  /// For the layers of which the plan says nothing else.
+  std::optional<WeightForm> weights;
+  std::optional<Accumulation> accumulation;
+  /// See `applyForms`.
+  bool switchesLayers = false;
   std::vector<StateNames> states;
   /// Whether to add the states that have the usual names of a decoder's caches.
   bool kvCache = false;
@@ -47,7 +52,11 @@ struct LoweredModel {
   std::vector<kernel::Kernels> kernels;
   /// By launch id, for the plan's module.
   std::map<std::string, std::vector<Choice>> choices;
+  std::vector<LayerRecord> layers;
 };
+
+/// The graph in which `layersOf` finds the layers that plans name.
+Graph withLayersExposed(const Graph& imported);
 
 LoweredModel lowerGraph(const Graph& imported, const CompileOptions& options);
 CompiledModel compileGraph(const Graph& imported, const CompileOptions& options);

@@ -5,6 +5,8 @@
 #include <string>
 #include <vector>
 
+#include "compiler/precision/forms.hpp"
+
 namespace ingot {
 
 /// Values for some of a kernel's options. The cost model settles the rest.
@@ -15,6 +17,7 @@ struct Plan {
   /// Which of the package's modules it is for.
   size_t module = 0;
   std::map<std::string, Settings> kernels;
+  LayerForms layers;
   /// Plans of format 1 name the kernels of a compiler that lacked some passes, so those passes are left out for them.
   bool keepsFirstKernels = false;
 };

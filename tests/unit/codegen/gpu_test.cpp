@@ -10,6 +10,7 @@
 #include "tests/unit/codegen/random_graph.hpp"
 #include "tests/unit/interpreter/interpreter.hpp"
 #include "tools/host/comparison.hpp"
+#include "tools/host/package_session.hpp"
 
 namespace ingot::test {
 namespace {
@@ -94,6 +95,27 @@ void checkProducts(DType type, const Options& forced, const std::vector<kernel::
 }  // namespace
 
 TEST_CASE("Random graphs give the evaluator's results on GPUs") { compareRandomGraphs(2000, 90); }
+
+TEST_CASE("GPUs decode each form of weights as the processor does") {
+  uint64_t seed = 0;
+  for (const char* form : {"bf16", "int8", "int8:16:affine", "int4", "mxfp8", "mxfp4", "ternary", "ternary:sparse"}) {
+    for (const Product product : {Product{1, 24, 136, false, false, true}, {20, 40, 77, false, true, true}}) {
+      const Graph graph = graphOf(product, DType::F32);
+      std::mt19937_64 random(++seed);
+      const std::vector<Tensor> inputs = randomInputs(graph, random);
+      CompileOptions options{.weights = WeightForm::parse(form), .verify = true};
+      const Tensor expected = PackageSession(compileGraph(graph, options), {.threads = 1}).run(inputs)[0];
+      options.target = Target::Cuda;
+      INFO(form << '\n' << graph);
+      CHECK(relativeError(interpret(lowerGraph(graph, options), 0, inputs)[0], expected) < 1e-5);
+      // Tensor cores take these weights widened to float16.
+      options.precision = Precision::F16;
+      const LoweredModel model = lowerGraph(graph, options);
+      CHECK(relativeError(interpret(model, 1, inputs)[0], expected) < 1e-3);
+      CHECK(uses(model.kernels[1], kernel::Op::MultiplyFragments) == (product.rows > 1 && !options.weights->sparse));
+    }
+  }
+}
 
 // Hidden because it takes minutes. Catch2's --rng-seed picks the graphs.
 TEST_CASE("Many random graphs on GPUs", "[.][long]") { compareRandomGraphs(uint64_t{Catch::getSeed()} * 1000, 500); }

@@ -20,6 +20,7 @@ def compile(
     target: str | None = None,
     cpu: str | None = None,
     gpu: str | None = None,
+    weights: str | None = None,
     compute: str | None = None,
     name: str | None = None,
     dims: Mapping[str, int | tuple[int, int]] | None = None,
@@ -36,7 +37,7 @@ def compile(
     `shapes` replaces inputs' shapes; `constants` fixes inputs' values; `states` maps inputs to the
     outputs that become them. `flags` are any others of the command.
     """
-    valued = {"target": target, "cpu": cpu, "gpu": gpu, "compute": compute, "name": name}
+    valued = {"target": target, "cpu": cpu, "gpu": gpu, "weights": weights, "compute": compute, "name": name}
     arguments = [f"--{flag}={value}" for flag, value in valued.items() if value is not None]
     for dimension, size in (dims or {}).items():
         arguments.append(f"--dim={dimension}={':'.join(map(str, np.atleast_1d(size)))}")

@@ -1,0 +1,141 @@
+// Products of bytes or bfloat16 on a matrix unit, which wants rows at a fixed distance. So a task copies a block of
+// rows, unfolding any windows, and multiplies it by some panels of weights. The epilogue reads each block of sums back.
+#include "codegen/cpu/register_tile.hpp"
+#include "codegen/cpu/tiling.hpp"
+#include "codegen/cpu/words.hpp"
+#include "codegen/packed_weights.hpp"
+#include "compiler/support/sequences.hpp"
+
+namespace ingot::kernel::cpu {
+namespace {
+
+constexpr int64_t kLineBytes = 64;
+/// That of register tiles, so that a decoder's two variants share their weights.
+constexpr int64_t kPanelWidth = 2 * kBlockSide;
+
+class BlockProduct {
+ public:
+  BlockProduct(Context& context, const Processor& processor, const MatrixProduct& product, DType factors)
+      : context_(context),
+        processor_(processor),
+        indexer_(context.indexer()),
+        product_(product),
+        type_(product.node.types[0].dtype),
+        factorBytes_(static_cast<int64_t>(byteSize(factors))),
+        weights_(context, product, {.panelWidth = kPanelWidth, .narrowed = factors, .inWords = true}),
+        depth_(product.sum().extent().value() / weights_.stepsPerRow()) {}
+
+  void write() {
+    constexpr int64_t kFewestTasks = 12;
+    const Expr rows = product_.rows.extent();
+    const Expr columns = product_.columns.extent();
+    const int64_t blocks = divideUp(columns.value(), kBlockSide);
+    const int64_t parts = divideUp(kFewestTasks, std::max<int64_t>(divideUp(typicalValue(rows), kBlockSide), 1));
+    const int64_t perTask =
+        context_.choose("column blocks", std::min(blocks, roundUp(divideUp(blocks, parts), 2)), {1, 2, 4, 8, 16, 32});
+    const Index task = context_.tasks({product_.batch.extent(), divideUp(blocks, perTask), ceilDiv(rows, kBlockSide)},
+                                      perTask * (depth_ + kBlockSide) * 4);
+    origin_ = product_.batch.at(task[0]);
+    firstRow_ = task[2] * kBlockSide;
+    left_ = context_.reserveScratch(kBlockSide * depth_ * 4);
+    sums_ = context_.scratch(type_, kBlockSide * kBlockSide);
+    forRows([&](Expr row, const Point& start) { copyRow(row, start); });
+    indexer_.loop(min(perTask, blocks - task[1] * perTask), [&](Expr number) {
+      const Expr block = indexer_.bind(indexer_.integer(task[1] * perTask + number), blocks);
+      multiply(*weights_.addressOf({task[0], floorDiv(block, 2), 0, mod(block, 2) * kBlockSide}));
+      forPanelVectors(indexer_, block * kBlockSide, kBlockSide / context_.lanes(), columns,
+                      [&](const PanelVectors& vectors) { finish(vectors); });
+    });
+  }
+
+ private:
+  /// Rows past the last hold anything, and their sums go unread.
+  void forRows(const std::function<void(Expr row, const Point& start)>& body) {
+    const Expr rows = product_.rows.extent();
+    indexer_.loop(min(kBlockSide, rows - firstRow_),
+                  [&](Expr row) { body(row, origin_ + product_.rows.at(indexer_.alias(firstRow_ + row, rows))); });
+  }
+
+  void copyRow(Expr row, const Point& start) {
+    const Dimension& run = product_.summed.back();
+    const int64_t piece = std::gcd(run.extent().value(), kLineBytes / factorBytes_);
+    const Dimension sum = product_.sum();
+    const std::span outer = std::span(product_.summed).first(product_.summed.size() - 1);
+    forPoints(indexer_, outer, run.at(0), [&](const Point& tap) {
+      const auto copy = [&](Expr k) {
+        const Point step = tap + run.at(k * piece);
+        const Val elements = loadRun(indexer_, *leftRun(context_, product_, start + step), static_cast<int>(piece));
+        const Expr place = row * sum.extent() + flatten(picked(step.position, sum.axes()), sum.shape());
+        storeRun(indexer_, {context_.scratchAt(elements.type().element, left_), place}, elements);
+      };
+      indexer_.loop(floorDiv(run.extent(), piece), copy);
+    });
+  }
+
+  Expr cellOf(Expr row, int64_t vector) const { return row * kBlockSide + vector * context_.lanes() + indexer_.lane(); }
+
+  void multiply(Val right) {
+    const Val left = context_.scratchAt(DType::U32, left_);
+    if (processor_.multipliesBlocks) {
+      context_.writer().effect(Op::MultiplyBlocks, {type_}, {sums_, left, right}, depth_, {kPanelWidth});
+      return;
+    }
+    const TileShape shape{8, kBlockSide / context_.lanes()};
+    indexer_.loop(kBlockSide / shape.rows, [&](Expr tile) {
+      const RegisterTile sums(
+          shape, [&](int64_t, int64_t) { return splat(context_.writer().constant({type_, 0}), context_.lanes()); });
+      indexer_.loop(depth_, [&](Expr k) {
+        sums.addProducts(
+            [&](int64_t row) { return load(indexer_, {left, (tile * shape.rows + row) * depth_ + k, 1, true}); },
+            [&](int64_t vector) { return load(indexer_, {right, k * kPanelWidth + cellOf(0, vector)}); });
+      });
+      for (int64_t k = 0; k < shape.rows * shape.vectors; ++k) {
+        const auto [row, vector] = std::div(k, shape.vectors);
+        store(indexer_, {sums_, cellOf(tile * shape.rows + row, vector)}, sums.at(row, vector));
+      }
+    });
+  }
+
+  void finish(const PanelVectors& vectors) {
+    forRows([&](Expr row, const Point& start) {
+      for (const auto& [vector, lanes] : vectors) {
+        Elements elements(context_, start + product_.columns.at(lanes.position, lanes.active));
+        elements.define(product_.node.result(), load(indexer_, {sums_, cellOf(row, vector), 1, true}));
+        elements.storeAll();
+      }
+    });
+  }
+
+  Context& context_;
+  const Processor& processor_;
+  Indexer& indexer_;
+  const MatrixProduct& product_;
+  DType type_;
+  int64_t factorBytes_;
+  PackedWeights weights_;
+  /// In words.
+  int64_t depth_;
+
+  Point origin_;
+  Expr firstRow_;
+  /// Where the copied rows start in scratch memory.
+  Expr left_;
+  Val sums_;
+};
+
+}  // namespace
+
+bool tryBlockProduct(Context& context, const Processor& processor) {
+  const MatrixProduct product(context);
+  const std::optional<DType> factors = wordTypeOf(context, product, processor);
+  if (!factors || factors == DType::F16 || processor.vectorBytes != kLineBytes) return false;
+  const auto size = static_cast<int64_t>(byteSize(*factors));
+  const bool fits = mod(product.sum().extent() * size, kLineBytes) == 0 &&
+                    mod(product.summed.back().extent() * size, 4) == 0 && hasLeftRuns(context, product);
+  const bool pays = processor.multipliesBlocks && typicalValue(product.rows.extent()) >= kBlockSide / 2;
+  if (!fits || context.choose("matrix unit", pays ? 1 : 0, {0, 1}) == 0) return false;
+  BlockProduct(context, processor, product, *factors).write();
+  return true;
+}
+
+}  // namespace ingot::kernel::cpu

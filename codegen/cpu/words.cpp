@@ -1,0 +1,77 @@
+#include "codegen/cpu/words.hpp"
+
+#include "codegen/ir/math.hpp"
+#include "codegen/packed_weights.hpp"
+
+namespace ingot::kernel::cpu {
+namespace {
+
+constexpr size_t kWordBytes = 4;
+
+std::optional<StoredElement> leftElement(const Context& context, const MatrixProduct& product, const Point& point) {
+  return traceToMemory(context, product.node.inputs[0], product.lhsIndex(point), 1);
+}
+
+}  // namespace
+
+bool hasLeftRuns(const Context& context, const MatrixProduct& product) {
+  return !product.summed.empty() && product.summed.back().strideIn(product.lhs.offset) == Expr(1) &&
+         product.summed.back().strideIn(product.lhs.mask) == Expr(0) &&
+         leftElement(context, product, {anyIndex(product.domain)});
+}
+
+std::optional<DType> wordTypeOf(const Context& context, const MatrixProduct& product, const Processor& processor) {
+  const Value weights = product.node.inputs[1];
+  if (!PackedWeights::canHold(product)) return std::nullopt;
+  if (product.node.types[0].dtype == DType::I32) {
+    const bool fits = processor.multipliesBytes && weights.dtype() == DType::I8 && isConstant(weights);
+    return fits ? std::optional(DType::I8) : std::nullopt;
+  }
+  const auto left = leftElement(context, product, {anyIndex(product.domain)});
+  if (!left || !product.packedRhs(product.sum(), product.columns, 1) || product.summed.empty()) return std::nullopt;
+  const DType half = context.fused().storedType(left->value);
+  const op::Contract& contract = *product.node.as<op::Contract>();
+  if (half == DType::F16 && contract.halfSumSteps != 0 && processor.convertsHalves) {
+    // A block ends with a whole word, or else with the innermost dimension.
+    const int64_t run = product.summed.back().extent().value();
+    if (run % 2 == 0 || run < contract.halfSumSteps) return half;
+  }
+  const bool rounds = contract.readsHalves || context.fused().precision == Precision::Bf16;
+  return half == DType::BF16 && rounds && processor.multipliesBfloats && hasLeftRuns(context, product)
+             ? std::optional(half)
+             : std::nullopt;
+}
+
+std::optional<Access> leftRun(Context& context, const MatrixProduct& product, const Point& first) {
+  const auto element = leftElement(context, product, first);
+  if (!element || !hasLeftRuns(context, product)) return std::nullopt;
+  return context.locate(element->value, element->index, element->mask);
+}
+
+Val leftWord(Context& context, const MatrixProduct& product, const Point& row, const std::vector<Point>& steps) {
+  const std::optional<Access> run = leftRun(context, product, row + steps[0]);
+  if (run && steps.size() * byteSize(run->address.type().element) == kWordBytes) {
+    const Val elements = loadRun(context.indexer(), *run, static_cast<int>(steps.size()));
+    return context.writer().pure(Op::Reinterpret, {DType::U32}, {elements});
+  }
+  const Value operand = product.node.inputs[0];
+  Val word = context.writer().constant({DType::U32, 0});
+  for (int k = 0; k < std::ssize(steps); ++k) {
+    const auto half = isFloat(operand.dtype()) ? leftElement(context, product, row + steps[k]) : std::nullopt;
+    const Val bits =
+        half ? reinterpret(load(context.indexer(), context.locate(half->value, half->index, half->mask)), DType::U16)
+             : Elements(context, {}).at(operand, product.lhsIndex(row + steps[k]));
+    word = word | (convert(bits, DType::U32) << (static_cast<int>(bitWidth(bits.type().element)) * k));
+  }
+  return word;
+}
+
+Val sumOfPairs(Val halves) {
+  const Val words = halves.writer->pure(Op::Reinterpret, {DType::U32, halves.type().lanes / 2}, {halves});
+  const auto lowHalf = [](Val word) {
+    return apply(ScalarOp::Cast, {reinterpret(convert(word, DType::U16), DType::F16)}, DType::F32);
+  };
+  return lowHalf(words) + lowHalf(words >> 16);
+}
+
+}  // namespace ingot::kernel::cpu

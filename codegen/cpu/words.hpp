@@ -1,0 +1,23 @@
+// Products whose factors are narrower than their sums take a 32-bit word of each at a time: four bytes, or two halves.
+#pragma once
+
+#include "codegen/cpu/generators.hpp"
+#include "codegen/matrix_product.hpp"
+
+namespace ingot::kernel::cpu {
+
+/// The type of the weights in a word, if the product can be made of Dots.
+std::optional<DType> wordTypeOf(const Context& context, const MatrixProduct& product, const Processor& processor);
+
+/// The left operand's elements at a few steps of a row, followed by zeros.
+Val leftWord(Context& context, const MatrixProduct& product, const Point& row, const std::vector<Point>& steps);
+
+/// Whether the left operand lies in memory, with the innermost dimension of the sum contiguous.
+bool hasLeftRuns(const Context& context, const MatrixProduct& product);
+/// Where an element of the left operand lies, if it has runs.
+std::optional<Access> leftRun(Context& context, const MatrixProduct& product, const Point& first);
+
+/// Float32 sums from a vector of pairs of float16 ones.
+Val sumOfPairs(Val halves);
+
+}  // namespace ingot::kernel::cpu

@@ -1,0 +1,18 @@
+#pragma once
+
+#include "compiler/precision/forms.hpp"
+#include "compiler/precision/layers.hpp"
+
+namespace ingot {
+
+/// Whether its sums of products of bytes always fit an int32.
+bool sumsBytesExactly(const Layer& layer);
+
+/// What each layer becomes, given the flags for the whole model and a plan's entries. A flag passes over a layer that
+/// cannot take it, and an entry that cannot be followed is an error.
+///
+/// The result has the lossy layers only, and their lossy choices only. A compute type that the whole model has by
+/// `lowerPrecision` is not among those.
+LayerForms settleForms(const std::vector<Layer>& layers, const LayerForm& flags, const LayerForms& entries);
+
+}  // namespace ingot

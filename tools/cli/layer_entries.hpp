@@ -1,0 +1,12 @@
+// The "layers" of a plan file.
+#pragma once
+
+#include "compiler/precision/forms.hpp"
+#include "tools/cli/plan_fields.hpp"
+
+namespace ingot::cli {
+
+LayerForm readLayerEntry(const PlanField& entry);
+Json layerEntriesJson(const LayerForms& forms);
+
+}  // namespace ingot::cli

@@ -1,0 +1,25 @@
+// The user's own inputs, from --data, and what they say about each layer.
+#pragma once
+
+#include "tools/cli/commands.hpp"
+
+namespace ingot::cli {
+
+/// The inputs of one call: a folder, or a file.
+struct Sample {
+  std::filesystem::path path;
+
+  /// Has every input: none is seeded.
+  std::vector<Tensor> read(const Manifest& manifest) const;
+  /// An error names the sample.
+  std::vector<Tensor> run(PackageSession& session, const std::vector<Tensor>& inputs) const;
+};
+
+/// In the order of their names: each folder in it, or else each .npy or .pb file.
+std::vector<Sample> findSamples(const std::filesystem::path& folder);
+
+/// The range that each product's input needs, by layer id. It runs the float32 model on this machine's processor.
+std::map<std::string, Range> measureRanges(const Graph& imported, const CompileOptions& options,
+                                           const std::vector<Sample>& samples);
+
+}  // namespace ingot::cli
