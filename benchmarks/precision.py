@@ -24,8 +24,9 @@ from onnxruntime import quantization
 from PIL import Image
 from tokenizers import Tokenizer
 
-from benchmarks.core_models import ROOT, run
+from benchmarks.commands import ROOT, model_path
 from benchmarks.decoders import PAUSE_SECONDS, Decoder, race
+from benchmarks.tables import print_headings, print_row
 
 sys.path.insert(0, str(ROOT / "build/python"))
 import ingot  # noqa: E402
@@ -49,7 +50,7 @@ class Workload(ABC):
 
     def __init__(self, arguments: argparse.Namespace, scratch: Path) -> None:
         self.arguments, self.scratch = arguments, scratch
-        self.model = run(ROOT / "dev", "model", self.name)[0].strip()
+        self.model = model_path(self.name)
 
     @abstractmethod
     def results(self, session: Any) -> NDArray[Any]: ...
@@ -188,8 +189,8 @@ def compare(workload: Workload, scratch: Path, threads: int) -> None:
     results = [workload.results(session) for session in sessions.values()]
     times = workload.times(list(sessions.values()))
     for label, result, seconds in zip(sessions, results, times, strict=True):
-        figures = f"{seconds * 1e3:.1f} | {times[0] / seconds:.2f} | {workload.accuracy(result, results[0])}"
-        print(f"| {workload.name} | {label} | {figures} |", flush=True)
+        speed = f"{seconds * 1e3:.1f}", f"{times[0] / seconds:.2f}"
+        print_row([workload.name, label, *speed, workload.accuracy(result, results[0])])
 
 
 def main() -> None:
@@ -201,7 +202,7 @@ def main() -> None:
     arguments = parser.parse_args()
     if "resnet50" in arguments.models and not arguments.photos:
         parser.error("resnet50 needs --photos")
-    print("| Model | Engine | ms | Speedup | Accuracy |\n| --- | --- | --: | --: | --- |")
+    print_headings(["Model", "Engine", "ms", "Speedup", "Accuracy"])
     for name in arguments.models:
         with tempfile.TemporaryDirectory(prefix="ingot-") as scratch:
             compare(workloads[name](arguments, Path(scratch)), Path(scratch), arguments.threads)
