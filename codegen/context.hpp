@@ -24,6 +24,7 @@ class Context {
   const Group& group() const { return group_; }
   const FusedGraph& fused() const { return fused_; }
   const Reads& reads() const { return reads_; }
+  step::Launch& launch() { return planned_.launch; }
   Writer& writer() { return writer_; }
   Indexer& indexer() { return indexer_; }
   int lanes() const { return indexer_.lanes(); }
@@ -41,8 +42,6 @@ class Context {
   /// The two halves of `scratch`, for memory that is used in several ways. The start is in bytes.
   Expr reserveScratch(Expr bytes);
   Val scratchAt(DType type, Expr start);
-  /// For profiles: how much less arithmetic the kernel does than its nodes describe.
-  void noteSavedFlops(Expr flops) { planned_.launch.flops = -flops; }
   /// Fails the call if the condition holds in any lane.
   void faultIf(Val condition, const std::string& message);
 
@@ -53,9 +52,6 @@ class Context {
   Access locate(Value value, const Index& index, Expr mask);
 
   virtual Generated finish(std::string generator);
-
- protected:
-  step::Launch& launch() { return planned_.launch; }
 
  private:
   Storage storageOf(Value value) const;

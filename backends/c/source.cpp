@@ -87,8 +87,12 @@ class VectorCPrinter : CPrinter {
   VectorCPrinter(const kernel::Kernel& kernel, Declarations& declarations)
       : CPrinter(kernel), declarations_(declarations) {}
 
-  std::string print(size_t number) {
-    line(text("\nstatic int32_t kernel_", number,
+  std::string print(const std::string& name) {
+    name_ = name;
+    std::string callees;
+    for (size_t k = 0; k < kernel_.callees.size(); ++k)
+      callees += VectorCPrinter(kernel_.callees[k], declarations_).print(text(name, '_', k));
+    line(text("\n__attribute__((noinline)) static int32_t ", name,
               "(void* const* buffers, const int64_t* sizes, int64_t first, int64_t last, void* scratch) {"));
     line("  int32_t status = 0;");
     for (size_t k = 0; k < kernel_.buffers.size(); ++k) line(text("  void* const buffer", k, " = buffers[", k, "];"));
@@ -96,7 +100,7 @@ class VectorCPrinter : CPrinter {
     line("  for (int64_t task = first; task < last; ++task) {");
     printBody(kernel_.body, 2);
     line("  }\n  return status;\n}");
-    return take();
+    return callees + take();
   }
 
  private:
@@ -182,10 +186,21 @@ class VectorCPrinter : CPrinter {
   Text loadedRun(const Instruction& load) const override { return run(load); }
   void storeRun(const Instruction& store, const Text& value) override { line(run(store) + " = " + value + ';'); }
 
+  Text callOf(const Instruction& call) {
+    const auto listOf = [&](size_t first, size_t end) {
+      return join(concatenated(mapped(counting(first, end), [&](size_t k) { return operand(call, k); }), {"0"}));
+    };
+    const size_t firstScalar = 2 + kernel_.callees[call.immediate].buffers.size();
+    return text(name_, '_', call.immediate, "((void* const[]){", listOf(2, firstScalar), "}, (const int64_t[]){",
+                listOf(firstScalar, call.operands.size()), "}, ", operand(call, 0), ", ", operand(call, 1),
+                ", scratch)");
+  }
+
   Text forTarget(const Instruction& instruction) override {
     const int64_t number = instruction.immediate;
     switch (instruction.op) {
       case Op::Task: return "task";
+      case Op::Call: return callOf(instruction);
       case Op::FirstTask: return "first";
       case Op::Scalar: return text("size", number);
       case Op::Buffer: return text("buffer", number);
@@ -200,6 +215,7 @@ class VectorCPrinter : CPrinter {
   }
 
   Declarations& declarations_;
+  std::string name_;
 };
 
 }  // namespace
@@ -207,7 +223,8 @@ class VectorCPrinter : CPrinter {
 std::string printC(const kernel::Kernels& kernels, const std::string& tableSymbol, uint64_t fingerprint) {
   Declarations declarations;
   std::string functions;
-  for (size_t k = 0; k < kernels.size(); ++k) functions += VectorCPrinter(kernels[k], declarations).print(k);
+  for (size_t k = 0; k < kernels.size(); ++k)
+    functions += VectorCPrinter(kernels[k], declarations).print(text("kernel_", k));
   const auto names = mapped(counting(kernels.size()), [](size_t k) { return text("kernel_", k); });
   return text(kPrelude, join(declarations.types, ""), "\nstatic const _Alignas(64) uint8_t zeros[",
               declarations.zeroBytes + 1, "] = {0};\n", functions,

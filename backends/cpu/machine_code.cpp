@@ -1,5 +1,6 @@
 #include "backends/cpu/machine_code.hpp"
 
+#include <llvm/IR/InlineAsm.h>
 #include <llvm/IR/Module.h>
 #include <llvm/Support/xxhash.h>
 
@@ -19,8 +20,9 @@ using kernel::Op;
 /// Writes a KernelFunction: the kernel, inside a loop over tasks.
 class TaskLoop : LlvmEmitter {
  public:
-  TaskLoop(const kernel::Kernel& kernel, llvm::Function& function, const CpuTarget& target)
-      : LlvmEmitter(kernel, function), target_(target) {}
+  TaskLoop(const kernel::Kernel& kernel, llvm::Function& function, const CpuTarget& target,
+           std::vector<llvm::Function*> callees)
+      : LlvmEmitter(kernel, function), target_(target), callees_(std::move(callees)) {}
 
   void emitFunction() {
     status_ = stackSlot(builder_.getInt32Ty());
@@ -59,12 +61,44 @@ class TaskLoop : LlvmEmitter {
     amx::storeSums(builder_, operand(instruction, 0));
   }
 
+  /// Strength reduction would repeat a division inside the loops that use its result, so that result is made opaque.
+  llvm::Value* finishDivision(llvm::Value* result, llvm::Value* divisor) override {
+    llvm::Type* const type = result->getType();
+    if (llvm::isa<llvm::Constant>(divisor) || !(type->isIntegerTy(32) || type->isIntegerTy(64))) return result;
+    llvm::CallInst* const copy = builder_.CreateCall(
+        llvm::InlineAsm::get(llvm::FunctionType::get(type, {type}, false), "", "=r,0", false), {result});
+    copy->setDoesNotAccessMemory();
+    copy->setDoesNotThrow();
+    copy->addFnAttr(llvm::Attribute::WillReturn);
+    return copy;
+  }
+
+  llvm::Value* emitCall(const kernel::Instruction& call) {
+    const auto listOf = [&](size_t first, size_t end) {
+      llvm::Value* const list = stackSlot(llvm::ArrayType::get(builder_.getInt64Ty(), end - first));
+      for (size_t k = first; k < end; ++k)
+        builder_.CreateStore(operand(call, k), builder_.CreateConstGEP1_64(builder_.getInt64Ty(), list, k - first));
+      return list;
+    };
+    const size_t firstScalar = 2 + kernel_.callees[call.immediate].buffers.size();
+    llvm::CallInst* const made = builder_.CreateCall(
+        callees_[call.immediate], {listOf(2, firstScalar), listOf(firstScalar, call.operands.size()), operand(call, 0),
+                                   operand(call, 1), function_.getArg(kScratch)});
+    made->setIsNoInline();
+    return made;
+  }
+
   llvm::Value* emitForTarget(const kernel::Instruction& instruction) override {
     switch (instruction.op) {
       case Op::Dot:
         return emitDot(builder_, target_, instruction.type.element, operand(instruction, 0), operand(instruction, 1),
                        operand(instruction, 2));
       case Op::MultiplyBlocks: multiplyBlocks(instruction); return nullptr;
+      case Op::Prefetch:
+        return builder_.CreateIntrinsic(llvm::Intrinsic::prefetch, {builder_.getPtrTy()},
+                                        {operand(instruction, 0), builder_.getInt32(0),
+                                         builder_.getInt32(4 - instruction.immediate), builder_.getInt32(1)});
+      case Op::Call: return emitCall(instruction);
       case Op::Task: return task_;
       case Op::FirstTask: return function_.getArg(kFirst);
       case Op::Scalar: return argument(kScalars, builder_.getInt64Ty(), instruction.immediate);
@@ -76,6 +110,7 @@ class TaskLoop : LlvmEmitter {
   }
 
   const CpuTarget& target_;
+  std::vector<llvm::Function*> callees_;
   llvm::Value* task_ = nullptr;
   llvm::Value* status_ = nullptr;
 };
@@ -83,7 +118,8 @@ class TaskLoop : LlvmEmitter {
 std::vector<std::string> featuresFor(const kernel::Kernels& kernels, const CpuTarget& target) {
   std::vector<std::string> features = target.features;
   for (const kernel::Kernel& kernel : kernels) {
-    for (const std::string& extension : extensionsFor(kernel, target)) addUnique(features, extension);
+    for (const std::string& needed : concatenated(extensionsFor(kernel, target), featuresFor(kernel.callees, target)))
+      addUnique(features, needed);
   }
   return features;
 }
@@ -101,7 +137,9 @@ llvm::Function* define(llvm::Module& module, const kernel::Kernel& kernel, const
   for (const char* attribute : {"prefer-vector-width", "min-legal-vector-width"}) {
     function->addFnAttr(attribute, text(8 * target.processor.vectorBytes));
   }
-  TaskLoop(kernel, *function, target).emitFunction();
+  const auto callees = mapped(counting(kernel.callees.size()),
+                              [&](size_t k) { return define(module, kernel.callees[k], text(name, '_', k), target); });
+  TaskLoop(kernel, *function, target, callees).emitFunction();
   return function;
 }
 

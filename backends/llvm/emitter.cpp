@@ -62,10 +62,6 @@ Value* LlvmEmitter::emit(const Instruction& instruction) {
       return type.element == DType::Bool ? builder_.CreateIsNotNull(emitRead(instruction)) : emitRead(instruction);
     case Op::Store:
     case Op::Scatter: return emitStore(instruction);
-    case Op::Prefetch:
-      return builder_.CreateIntrinsic(
-          intrinsic::prefetch, {a->getType()},
-          {a, builder_.getInt32(0), builder_.getInt32(4 - instruction.immediate), builder_.getInt32(1)});
     case Op::Variable: return stackSlot(typeOf(type));
     case Op::Get: return builder_.CreateLoad(typeOf(type), a);
     case Op::Set: return builder_.CreateStore(b, a);
@@ -137,8 +133,8 @@ Value* LlvmEmitter::emitIntegerArithmetic(const Instruction& instruction, bool i
     case ScalarOp::Add: return builder_.CreateAdd(a, b, "", false, exact);
     case ScalarOp::Sub: return builder_.CreateSub(a, b);
     case ScalarOp::Mul: return builder_.CreateMul(a, b, "", false, exact);
-    case ScalarOp::Div: return isSigned ? builder_.CreateSDiv(a, b) : builder_.CreateUDiv(a, b);
-    case ScalarOp::Rem: return isSigned ? builder_.CreateSRem(a, b) : builder_.CreateURem(a, b);
+    case ScalarOp::Div: return isSigned ? builder_.CreateSDiv(a, b) : finishDivision(builder_.CreateUDiv(a, b), b);
+    case ScalarOp::Rem: return isSigned ? builder_.CreateSRem(a, b) : finishDivision(builder_.CreateURem(a, b), b);
     case ScalarOp::Min: return builder_.CreateBinaryIntrinsic(isSigned ? intrinsic::smin : intrinsic::umin, a, b);
     case ScalarOp::Max: return builder_.CreateBinaryIntrinsic(isSigned ? intrinsic::smax : intrinsic::umax, a, b);
     case ScalarOp::And: return builder_.CreateAnd(a, b);

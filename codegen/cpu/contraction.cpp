@@ -4,9 +4,11 @@
 // packed: when compiling if it is constant, and otherwise by the task. A long sum is cut into slabs that stay in the
 // cache while every tile of the block passes over them, and meanwhile the next slab is fetched from memory. Narrow
 // weights are decoded in registers, or once for each slab if many tiles need them.
+#include "codegen/cpu/lookahead.hpp"
 #include "codegen/cpu/panel.hpp"
 #include "codegen/cpu/register_tile.hpp"
 #include "codegen/cpu/summation.hpp"
+#include "codegen/cpu/sweep.hpp"
 #include "codegen/cpu/tiling.hpp"
 #include "codegen/cpu/words.hpp"
 #include "codegen/ir/math.hpp"
@@ -58,10 +60,24 @@ class Contraction {
     panel_ = task[2];
     origin_ = product_.batch.at(batch_);
     indexer_.when(less(block, tiling_.blocks()), [&] { writeBlock(); });
+    if (product_.batch.extent() == 1)
+      noteSweep(context_, product_.rows, tiling_.blockSize() * parts_, ceilDiv(columnCount_, width_) * parts_,
+                sweptAccesses());
   }
 
  private:
+  std::vector<Reads::Load> sweptAccesses() const {
+    std::vector<Reads::Load> accesses = storesOf(context_.group());
+    const auto lhs =
+        traceToMemory(context_, product_.node.inputs[0], product_.lhsIndex({anyIndex(product_.domain)}), 1);
+    if (lhs && std::ranges::count(context_.reads().loads, lhs->value, &Reads::Load::value) == 1)
+      accesses.push_back({lhs->value, lhs->index});
+    return accesses;
+  }
+
   void writeBlock() {
+    lookahead_.emplace(context_, product_,
+                       Lookahead::Plan{origin_, tiling_, width_, sum_->turns(), weightsStayCached_ && !decodesFirst_});
     if (!weights_) packRightOperand();
     if (decodesFirst_) copy_ = context_.scratch(type_, slabDepth_ * weights_->stepsPerRow() * width_);
     if (slabs_ != 1) partialSums_ = context_.scratch(type_, tiling_.blockSize() * width_);
@@ -165,16 +181,14 @@ class Contraction {
 
   /// The whole tiles of a block each fetch their share of the next slab, which follows this one in memory. Tiles that
   /// have too little work to hide that fetch their own slab a little ahead instead.
-  void prefetch(const Tile& rows, Expr slab, Expr turn) {
+  void fetchWeights(const Tile& rows, Expr slab, Expr turn) {
     constexpr int64_t kBytesAhead = 2048;
     const std::optional<Val> start =
         weights_ ? weights_->addressOf({batch_, panel_, slab * slabDepth_, 0}) : std::nullopt;
     if (!start) return;
     const auto elementBytes = static_cast<int64_t>(byteSize(start->type().element));
     const int64_t line = kCacheLine / elementBytes;
-    const auto fetch = [&](Expr offset) {
-      context_.writer().effect(Op::Prefetch, {}, {indexer_.advance(*start, offset)}, 2);
-    };
+    const auto fetch = [&](Expr offset) { prefetch(indexer_, {*start, offset}); };
     if (std::ssize(rows.positions) == tile_.rows && rowCount_.bounds().hi >= 2 * tile_.rows) {
       const Expr share =
           indexer_.bind(indexer_.integer(min(ceilDiv(width_, max(tiling_.wholeTilesIn(block_), 1)), line)), line + 1);
@@ -203,8 +217,10 @@ class Contraction {
     const RegisterTile::Cell total = [&](int64_t row, int64_t vector) {
       return inHalves ? earlier(row, vector) + sumOfPairs(sums.at(row, vector)) : sums.at(row, vector);
     };
+    lookahead_->beforeTile(starts, panel_, equal(slab + 1, slabs_));
     sum_->forSlab(slab, slabDepth_, [&](const Summation::Turn& turn) {
-      prefetch(rows, slab, turn.number);
+      fetchWeights(rows, slab, turn.number);
+      if (shape.rows == tile_.rows) lookahead_->duringTurn(block_, panel_, rows, slab * slabDepth_ + turn.number);
       for (int64_t step = 0; step < (words_ ? 1 : std::ssize(turn.steps)); ++step) {
         sums.addProducts(
             [&](int64_t row) {
@@ -258,6 +274,7 @@ class Contraction {
   Expr slabs_;
   Tiling tiling_;
   Expr parts_;
+  std::optional<Lookahead> lookahead_;
 
   Expr batch_;
   Expr block_;

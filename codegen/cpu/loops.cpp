@@ -4,6 +4,8 @@
 // combined at the end. Otherwise each lane is a *column* with a sum of its own, as in pooling and depthwise
 // convolution, and a tile of neighbouring windows shares its loads.
 #include "codegen/cpu/generators.hpp"
+#include "codegen/cpu/lookahead.hpp"
+#include "codegen/cpu/sweep.hpp"
 #include "codegen/cpu/tiling.hpp"
 #include "codegen/ir/math.hpp"
 #include "compiler/support/sequences.hpp"
@@ -48,6 +50,9 @@ class Loops {
     const bool hasColumns = across_ && !alongRows_;
     const bool window = hasColumns && !reduced_.empty();
     const Expr depth = product(picked(group_.domain, group_.reduced));
+    looksAhead_ = window && !kept_.empty() && depth.isConstant() &&
+                  depth.value() <= kWidestUnrolledWindow * kWidestUnrolledWindow &&
+                  context_.choose("look ahead", outgrowsCache(context_), {0, 1}) != 0;
     const Expr width = hasColumns ? across_->extent() : 1;
     const int64_t blockWidth = window ? kElementsPerTask / 8 : kElementsPerTask;
     const Tiling columns = Tiling::evenBlocks(width, vectors_ * context_.lanes(), blockWidth);
@@ -68,6 +73,11 @@ class Loops {
       forVectors(indexer_, columns, task.back(), [&](const auto& vectors) { compute(crossed(starts, vectors)); });
     };
     forTiles(indexer_, tiles, task[kept_.size()], writeTile, window);
+    const auto accesses = concatenated(context_.reads().loads, storesOf(group_));
+    Axes outerAxes;
+    for (const Dimension& dimension : kept_) outerAxes = concatenated(outerAxes, dimension.axes());
+    kept_.empty() ? noteSweep(context_, *tiled_, tiles.blockSize(), columns.blocks(), accesses)
+                  : noteSweep(context_, {group_.domain, outerAxes}, 1, tiles.blocks() * columns.blocks(), accesses);
     return group_.anchors.empty() ? "pointwise" : alongRows_ ? "rows" : "columns";
   }
 
@@ -168,7 +178,29 @@ class Loops {
     }
   }
 
+  /// Asks for what these windows' successors, one line of the image on, will touch and they do not.
+  void fetchNextLine(const Points& starts) {
+    const Dimension taps(group_.domain, group_.reduced);
+    const Point step{placed(Index(group_.domain.size()), {kept_.back().axes().back()}, {1})};
+    for (const auto& [value, index] : activationsOf(context_)) {
+      const Expr offset = context_.offsetOf(value, index);
+      const auto offsetAt = [&](const Point& point) {
+        return indexer_.expanded(substituteIndices(offset, point.position));
+      };
+      std::unordered_set<Expr> known;
+      for (const bool isAhead : {false, true}) {
+        for (const Point& start : starts) {
+          for (int64_t tap = 0; tap < taps.extent().value(); ++tap) {
+            const Expr at = offsetAt(isAhead ? start + taps.at(tap) + step : start + taps.at(tap));
+            if (known.insert(at).second && isAhead) prefetch(indexer_, {context_.locate(value, index, 1).address, at});
+          }
+        }
+      }
+    }
+  }
+
   void compute(const Points& starts) {
+    if (looksAhead_) fetchNextLine(starts);
     std::vector<Elements> rows = mapped(starts, [&](const Point& start) { return Elements(context_, start); });
     for (const Anchor& anchor : group_.anchors) reduce(anchor, rows);
     for (Elements& row : rows) row.storeAll(true);
@@ -191,6 +223,7 @@ class Loops {
   std::vector<Dimension> kept_;
   std::vector<Dimension> reduced_;
   bool alongRows_ = false;
+  bool looksAhead_ = false;
   int64_t vectors_ = 1;
 };
 

@@ -17,7 +17,7 @@ namespace ingot::kernel::cpu {
 namespace {
 
 constexpr int64_t kFloatsInLine = 16;
-constexpr int64_t kFewPatches = 64;
+constexpr double kFewPatches = 64;
 
 /// A contraction's axes, as those of a convolution.
 struct Windows {
@@ -61,13 +61,9 @@ std::optional<Windows> windowsOf(const Context& context, const MatrixProduct& pr
   return windows.taps.size() == 2 && !isEmpty ? std::optional(windows) : std::nullopt;
 }
 
-/// The patches along each axis of one image. Free sizes are taken to be those of a small photograph.
-std::vector<int64_t> typicalPatches(const MatrixProduct& product, const Windows& windows, int64_t side) {
-  const auto typical = [](const Atom& size) {
-    return std::optional<Expr>(std::clamp<int64_t>(256, size.bounds.lo, size.bounds.hi));
-  };
-  return mapped(windows.positions,
-                [&](size_t axis) { return divideUp(substitute(product.domain[axis], typical).value(), side); });
+double patchesInImage(const MatrixProduct& product, const Windows& windows, int64_t side) {
+  return sampleCount(
+      concatenated({1}, mapped(windows.positions, [&](size_t axis) { return ceilDiv(product.domain[axis], side); })));
 }
 
 /// The side of the fastest patch for one image; 0 if no patch clearly beats plain sums.
@@ -79,10 +75,9 @@ int64_t fastestSide(const Context& context, const MatrixProduct& product, const 
   const double vectors = std::ceil(typicalCount({product.columns.extent()}) / lanes);
   if (channels.strideIn(product.lhs.offset) != Expr(1) || depth < lanes) return 0;
   const auto cyclesOf = [&](int64_t side) {
-    const std::vector<int64_t> patches = typicalPatches(product, windows, side);
     const double places = std::pow(side + ToomCook::kTaps - 1, 2);
     const double transforms = side == 1 ? 0 : 4 * ((2 * std::ceil(depth / lanes)) + vectors);
-    const double work = static_cast<double>(patches[0] * patches[1]) * places * ((depth * vectors / 2) + transforms);
+    const double work = patchesInImage(product, windows, side) * places * ((depth * vectors / 2) + transforms);
     const double waiting = places * depth * vectors * lanes * sizeof(float) / kMemoryBytesPerCycle;
     return std::hypot(work, waiting) * (side == 1 ? 0.85 : 1);
   };
@@ -107,8 +102,7 @@ class Winograd {
     const Expr count = ingot::product(patches_);
     tile_ = fastestTile(processor, context.lanes(), count, columns_, 12);
     // A small image gives few tasks but by its panels, and then each thread should read weights of its own.
-    const std::vector<int64_t> patches = typicalPatches(product, windows_, side);
-    if (patches[0] * patches[1] <= kFewPatches && tile_.vectors > 2)
+    if (patchesInImage(product, windows_, side) <= kFewPatches && tile_.vectors > 2)
       tile_ = {std::min<int64_t>(8, count.bounds().hi), 2};
     tile_.rows = context.choose("rows", tile_.rows, {1, 2, 3, 4, 5, 6, 8});
     tile_.vectors = context.choose("vectors", tile_.vectors, {1, 2, 3, 4});
@@ -125,8 +119,9 @@ class Winograd {
   void write() {
     const Index task = context_.tasks({product_.batch.extent(), tiling_.blocks(), ceilDiv(columns_, width_)},
                                       tiling_.blockSize() * (places_ * depth_ * tile_.vectors / 2));
-    context_.noteSavedFlops(
-        (ingot::product(product_.domain) - product_.batch.extent() * tiling_.extent * columns_ * places_ * depth_) * 2);
+    // The schedule adds what the nodes describe.
+    context_.launch().flops =
+        (product_.batch.extent() * tiling_.extent * columns_ * places_ * depth_ - product(product_.domain)) * 2;
     origin_ = product_.batch.at(task[0]);
     block_ = task[1];
     panel_ = task[2];
@@ -219,7 +214,7 @@ class Winograd {
         divideUp(width_, std::max<int64_t>(std::min(typicalValue(tiling_.tilesPerBlock), blockRows_ / tile_.rows), 1));
     for (int64_t line = 0; line < share; line += kFloatsInLine) {
       const Expr offset = place * depth_ * width_ + (tile * depth_ + k) * share + line;
-      context_.writer().effect(Op::Prefetch, {}, {indexer_.advance(weights_, offset)}, 2);
+      kernel::prefetch(indexer_, {weights_, offset});
     }
   }
 

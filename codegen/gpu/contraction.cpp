@@ -1,7 +1,8 @@
 // Matrix products and convolutions. A work-group computes one tile of the result.
 //
 // Tiles of both factors pass through a ring of slots in scratch memory, so that later ones are on their way while the
-// engine multiplies. A convolution's windows are unfolded only there.
+// engine multiplies. A convolution's windows are unfolded only there. Where a tile leaves no room for another
+// work-group, one takes a few tiles in turn, and the ring fills for the next while the last one's sums go out.
 #include "codegen/gpu/feeder.hpp"
 #include "codegen/gpu/generators.hpp"
 #include "codegen/gpu/multiplier.hpp"
@@ -37,36 +38,50 @@ class Contraction {
               sum_.extent(),
               alongDepth(lhs),
               constant || alongDepth(rhs),
-              !lhs.runs(true, 4) && !lhs.runs(false, 4)};
+              !lhs.runs(true, 4) && !lhs.runs(false, 4),
+              product_.batch.extent() == 1 && isStatic(product_.domain) && lhs.locate(0, 0, 1) &&
+                  lhs.strided(alongDepth(lhs))};
     plan_ = chooseTilePlan(context_, shape_, tensorCores_, product_.node.types[0].dtype);
     indexer_.useLanes(plan_.lanes());
-    const Expr batch = launch();
-
     const TileLayout left = plan_.layoutFor(plan_.rows, shape_.lhsAlongDepth);
     const TileLayout right = plan_.layoutFor(plan_.columns, shape_.rhsAlongDepth);
+    const Feeder::Method most = bestMethod();
+    if (most == Feeder::kCopyEngine && Feeder::suitsCopyEngine(lhs, left) &&
+        (constant || Feeder::suitsCopyEngine(rhs, right)))
+      plan_.turns = chooseTurns(context_, plan_, shape_);
+    const Expr batch = launch();
+
     if (constant)
       rhs.usePacking(*packing(right.alongDepth ? right.lineLength() : plan_.columns, right.alongDepth), batch,
                      right.alongDepth);
     const int64_t slots = slotsFor(plan_, sum_.extent());
     context_.reserveScratch(
         std::max(slots * (left.bytes() + right.bytes()), plan_.regroupsSums() ? plan_.sumBytes() : 0));
-    const Feeder::Method most = bestMethod();
-    sides_.push_back({{context_, lhs, left, most}, {left, context_.scratchAt(left.type, 0)}, firstRow_});
+    sides_.push_back({{context_, lhs, left, most}, {left, context_.scratchAt(left.type, 0)}, &Corner::row});
     sides_.push_back(
-        {{context_, rhs, right, most}, {right, context_.scratchAt(right.type, slots * left.bytes())}, firstColumn_});
+        {{context_, rhs, right, most}, {right, context_.scratchAt(right.type, slots * left.bytes())}, &Corner::column});
 
-    Multiplier sums(context_, plan_);
-    multiply(sums);
-    sums.drain(0, [&](const Multiplier::Results& results) {
-      for (Elements& point : compute(results)) point.storeAll();
+    stepsInTile_ = ceilDiv(sum_.extent(), plan_.depth);
+    steps_ = stepsInTile_ * turns_;
+    fillRing();
+    indexer_.loop(turns_, [&](Expr turn) {
+      Multiplier sums(context_, plan_);
+      multiply(sums, turn);
+      sums.drain(0, [&](const Multiplier::Results& results) {
+        for (Elements& point : compute(results, cornerOf(turn))) point.storeAll();
+      });
     });
   }
 
  private:
+  struct Corner {
+    Expr row;
+    Expr column;
+  };
   struct Side {
     Feeder feeder;
     SharedTile ring;
-    Expr first;
+    Expr Corner::* first;
   };
 
   /// The right factor as a constant, in panels that cut the depth or else the columns.
@@ -87,19 +102,34 @@ class Contraction {
   Expr launch() {
     const Expr rowBlocks = ceilDiv(shape_.rows, plan_.rows);
     const Expr columnBlocks = ceilDiv(shape_.columns, plan_.columns);
-    const bool rowsFastest = typicalValue(shape_.rows) < typicalValue(shape_.columns);
-    const Shape counts =
-        rowsFastest ? Shape{shape_.batch, columnBlocks, rowBlocks} : Shape{shape_.batch, rowBlocks, columnBlocks};
+    rowsFastest_ = typicalValue(shape_.rows) < typicalValue(shape_.columns);
+    counts_ =
+        rowsFastest_ ? Shape{shape_.batch, columnBlocks, rowBlocks} : Shape{shape_.batch, rowBlocks, columnBlocks};
+    const Expr tiles = product(counts_);
     int64_t residents = std::min<int64_t>(residentsOf(plan_, shape_, context_.gpu()), 512 / plan_.threads());
     // Threads need every register that they can get, to hold the next tile while they multiply.
-    if (plan_.engine == kThread && isStatic(counts)) {
-      residents = std::clamp<int64_t>(divideUp(product(counts).value(), context_.gpu().multiprocessors), 1, residents);
+    if (plan_.engine == kThread && tiles.isConstant()) {
+      residents = std::clamp<int64_t>(divideUp(tiles.value(), context_.gpu().multiprocessors), 1, residents);
     }
-    const Index block = context_.workGroups(counts, plan_.threads(), residents);
-    origin_ = product_.batch.at(block[0]);
-    firstRow_ = block[rowsFastest ? 2 : 1] * plan_.rows;
-    firstColumn_ = block[rowsFastest ? 1 : 2] * plan_.columns;
-    return block[0];
+    place_ = context_.workGroups(plan_.turns == 1 ? counts_ : Shape{1, ceilDiv(tiles, plan_.turns)}, plan_.threads(),
+                                 residents);
+    if (plan_.turns > 1)
+      turns_ = mod(tiles, plan_.turns) == 0 ? plan_.turns : min(tiles - place_[1] * plan_.turns, plan_.turns);
+    origin_ = product_.batch.at(place_[0]);
+    return place_[0];
+  }
+
+  Corner cornerOf(Expr turn) {
+    const auto tile = [&] { return indexer_.bind(indexer_.integer(place_[1] * plan_.turns + turn), product(counts_)); };
+    const Index at = plan_.turns == 1 ? place_ : context_.unravel(tile(), counts_);
+    return {at[rowsFastest_ ? 2 : 1] * plan_.rows, at[rowsFastest_ ? 1 : 2] * plan_.columns};
+  }
+
+  /// Steps count on from one of the work-group's tiles to the next.
+  void start(Side& side, const SharedTile& to, Expr step) {
+    const Index at = plan_.turns == 1 ? Index{0, step} : unflatten(step, {plan_.turns, stepsInTile_});
+    side.feeder.start(to, cornerOf(at[0]).*side.first, at[1] * plan_.depth,
+                      signals_ ? std::optional(signalOf(step)) : std::nullopt);
   }
 
   int64_t sidesFed(Feeder::Method method) const {
@@ -112,8 +142,7 @@ class Contraction {
     indexer_.when(less(step, steps_), [&] {
       for (Side& side : sides_) {
         if (side.feeder.method() == Feeder::kThroughRegisters || !chosen(side.feeder)) continue;
-        side.feeder.start(tileOf(side, step), side.first, step * plan_.depth,
-                          signals_ ? std::optional(signalOf(step)) : std::nullopt);
+        start(side, tileOf(side, step), step);
       }
     });
   }
@@ -126,8 +155,7 @@ class Contraction {
   void prepare(Expr step, int64_t laterBatches, const Emit& meanwhile) {
     const bool needed = less(step, steps_) != 0;
     for (Side& side : sides_) {
-      if (needed && side.feeder.method() == Feeder::kThroughRegisters)
-        side.feeder.start(side.ring, side.first, step * plan_.depth);
+      if (needed && side.feeder.method() == Feeder::kThroughRegisters) start(side, side.ring, step);
     }
     meanwhile();
     indexer_.when(sidesFed(Feeder::kThroughRegisters) > 0 ? less(step, steps_) : 0, [&] {
@@ -147,9 +175,10 @@ class Contraction {
     });
   }
 
-  void multiply(Multiplier& sums) {
-    steps_ = ceilDiv(sum_.extent(), plan_.depth);
-    const int64_t ahead = plan_.stages - Multiplier::lag(plan_);
+  int64_t stepsAhead() const { return plan_.stages - Multiplier::lag(plan_); }
+
+  void fillRing() {
+    const int64_t ahead = stepsAhead();
     if (sidesFed(Feeder::kCopyEngine) > 0) initSignals();
     // The first weights are on their way before the launch that writes the other factor has finished.
     for (int64_t step = 0; step < ahead; ++step) startCopies(step, &Feeder::needsNoInputs);
@@ -158,8 +187,13 @@ class Contraction {
       startCopies(step, std::not_fn(&Feeder::needsNoInputs));
       commitCopies();
     }
-    prepare(0, ahead - 1, [&] { loadForEpilogue(sums); });
-    const auto advance = [&](Expr step) {
+  }
+
+  void multiply(Multiplier& sums, Expr turn) {
+    const int64_t ahead = stepsAhead();
+    prepare(turn * stepsInTile_, ahead - 1, [&] { loadForEpilogue(sums); });
+    const auto advance = [&](Expr stepInTile) {
+      const Expr step = turn * stepsInTile_ + stepInTile;
       prepare(step + 1, ahead - 2, [&] {
         if (signals_) {
           const Val parity = convert(indexer_.integer(mod(floorDiv(step, plan_.stages), 2)), DType::I32);
@@ -171,21 +205,21 @@ class Contraction {
       if (sidesFed(Feeder::kThroughRegisters) < 2) startCopies(step + ahead, [](const Feeder&) { return true; });
       commitCopies();
     };
-    if (!unrollsSum(plan_, shape_)) return indexer_.loop(steps_, advance);
-    for (int64_t step = 0; step < steps_.value(); ++step) advance(step);
+    if (!unrollsSum(plan_, shape_)) return indexer_.loop(stepsInTile_, advance);
+    for (int64_t step = 0; step < stepsInTile_.value(); ++step) advance(step);
   }
 
   /// A small tile's epilogue would mostly wait for its bias and residual. Asking for its results early leaves only
   /// those loads, which the real epilogue then shares.
   void loadForEpilogue(const Multiplier& sums) {
     const auto mayFault = [](const auto& member) { return member.first.template as<op::Gather>() != nullptr; };
-    if (std::ranges::none_of(context_.group().members, mayFault)) compute(sums.foreseen());
+    if (std::ranges::none_of(context_.group().members, mayFault)) compute(sums.foreseen(), cornerOf(0));
   }
 
-  std::vector<Elements> compute(const Multiplier::Results& results) {
+  std::vector<Elements> compute(const Multiplier::Results& results, const Corner& corner) {
     return mapped(results, [&](const Multiplier::Result& result) {
-      const Expr row = firstRow_ + result.row;
-      const Run columns = context_.runFrom(firstColumn_ + result.column, shape_.columns);
+      const Expr row = corner.row + result.row;
+      const Run columns = context_.runFrom(corner.column + result.column, shape_.columns);
       Elements point(context_, origin_ + product_.rows.at(row, both(result.active, less(row, shape_.rows))) +
                                    product_.columns.at(columns.position, columns.active));
       point.define(product_.node.result(), result.sums);
@@ -204,8 +238,12 @@ class Contraction {
   TilePlan plan_;
 
   Point origin_;
-  Expr firstRow_;
-  Expr firstColumn_;
+  /// Of tiles: in the batch, and along the slower and the faster side.
+  Shape counts_;
+  bool rowsFastest_ = false;
+  Index place_;
+  Expr turns_ = 1;
+  Expr stepsInTile_;
   Expr steps_;
   std::vector<Side> sides_;
   std::optional<Val> signals_;

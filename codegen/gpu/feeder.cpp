@@ -39,6 +39,10 @@ void Feeder::dealVectors() {
   }
 }
 
+bool Feeder::suitsCopyEngine(const Factor& factor, const TileLayout& layout) {
+  return factor.isCopyable(layout.alongDepth, layout.type) && factor.strided(layout.alongDepth);
+}
+
 void Feeder::start(const SharedTile& tile, Expr position, Expr k, std::optional<Val> signal) {
   if (method_ == kCopyEngine) return copyBoxes(tile, position, k, *signal);
   loaded_.clear();

@@ -14,6 +14,7 @@ class Feeder {
   /// Takes the best method, up to `most`, that the factor allows.
   Feeder(GpuContext& context, const Factor& factor, const TileLayout& layout, Method most);
 
+  static bool suitsCopyEngine(const Factor& factor, const TileLayout& layout);
   Method method() const { return method_; }
   /// Whether it may start before the launch's inputs are ready.
   bool needsNoInputs() const { return factor_.isPacked(); }

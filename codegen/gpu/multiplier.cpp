@@ -9,6 +9,8 @@ namespace {
 constexpr int64_t kFragmentRows = 16;
 constexpr int64_t kFragmentBytes = 32;
 constexpr int64_t kThreadRun = 4;
+/// The threads that share a row of a fragment.
+constexpr int kQuad = 4;
 
 }  // namespace
 
@@ -126,6 +128,12 @@ void Multiplier::spill(Val address) {
 }
 
 void Multiplier::drain(Expr start, const std::function<void(const Results&)>& visit) {
+  if (lag(plan_) > 0) writer_.effect(Op::AwaitMultiplies, {}, variables(), 0);
+  if (plan_.turns > 1) {
+    for (size_t column = 0; column < columns_.size(); column += kQuad)
+      visit(mapped(counting(rows_.size()), [&](size_t row) { return gatherInQuad(row, column); }));
+    return;
+  }
   if (!plan_.regroupsSums()) {
     for (size_t row = 0; row < rows_.size(); ++row) {
       visit(mapped(counting(columns_.size()), [&](size_t column) {
@@ -134,10 +142,7 @@ void Multiplier::drain(Expr start, const std::function<void(const Results&)>& vi
     }
     return;
   }
-  if (lag(plan_) > 0) {
-    writer_.effect(Op::AwaitMultiplies, {}, variables(), 0);
-    context_.barrier();
-  }
+  if (lag(plan_) > 0) context_.barrier();
   const Val address = context_.scratchAt(plan_.sumType, start);
   spill(address);
   context_.barrier();
@@ -154,6 +159,24 @@ void Multiplier::drain(Expr start, const std::function<void(const Results&)>& vi
     }
     visit(results);
   });
+}
+
+/// Transposes four pieces among the threads that share their row, which leaves each with eight neighbouring sums.
+Multiplier::Result Multiplier::gatherInQuad(size_t row, size_t firstColumn) {
+  const Expr member = mod(context_.thread(), kQuad);
+  Vals pairs = mapped(counting(kQuad), [&](size_t k) { return writer_.get(pieceAt(row, firstColumn + k).variable); });
+  for (const int bit : {1, 2}) {
+    const Val isUpper = indexer_.boolean(equal(mod(floorDiv(member, bit), 2), 1));
+    for (const int lower : {0, 3 - bit}) {
+      const Val sent = select(isUpper, pairs[lower], pairs[lower + bit]);
+      const Val received = writer_.effect(Op::Exchange, sent.type(), {sent}, bit);
+      pairs[lower] = select(isUpper, received, pairs[lower]);
+      pairs[lower + bit] = select(isUpper, pairs[lower + bit], received);
+    }
+  }
+  const auto half = [&](size_t first) { return writer_.shuffle(pairs[first], pairs[first + 1], {0, 1, 2, 3}); };
+  return {rows_[row], columns_[firstColumn] + member * 6, 1,
+          writer_.shuffle(half(0), half(2), {0, 1, 2, 3, 4, 5, 6, 7})};
 }
 
 int64_t Multiplier::share() const { return divideUp(plan_.rows * plan_.columns / context_.lanes(), plan_.threads()); }

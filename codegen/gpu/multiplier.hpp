@@ -41,6 +41,7 @@ class Multiplier {
   int64_t share() const;
   int64_t batch() const;
   Results placesOf(Expr turn) const;
+  Result gatherInQuad(size_t row, size_t firstColumn);
   void addByThread(const SharedTile& lhs, const SharedTile& rhs);
   void addByWarp(const SharedTile& lhs, const SharedTile& rhs);
   void addByWarpgroup(const SharedTile& lhs, const SharedTile& rhs);

@@ -32,7 +32,7 @@ class OneQuery {
     const Shape& domain = context_.group().domain;
     indexer_.useLanes(kLanes);
     head_ = context_.workGroups({domain.begin(), domain.end() - 2}, team_.size * teams_.size);
-    if (context_.choose("admit early", 1, {0, 1}) != 0) context_.admitNext();
+    if (writer_.has(Architecture::Sm90a)) prefetchRows();
     context_.awaitInputs();
     query_ = partOf(node_.inputs[0], 0, depth_, 1);
     greatest_ = writer_.variable(lowest());
@@ -41,18 +41,32 @@ class OneQuery {
     indexer_.loop(ceilDiv(keys_, teams_.size * kKeysInFlight), [&](Expr turn) { advance(turn); });
 
     const Val scale = weightOf(writer_.get(greatest_), context_.combineAcross(teams_, writer_.get(greatest_), greater));
-    const Val total = context_.combineAcross(teams_, writer_.get(total_) * scale, std::plus<>());
-    const Val sums = context_.combineAcross(teams_, writer_.get(sums_) * scale, std::plus<>());
+    const Expr isFirstTeam = less(context_.thread(), team_.size);
+    const Val total = context_.combineAcross(teams_, writer_.get(total_) * scale, std::plus<>(), isFirstTeam);
+    const Val sums = context_.combineAcross(teams_, writer_.get(sums_) * scale, std::plus<>(), isFirstTeam);
     const Run columns = ownPart(width_);
-    Elements point(context_, {concatenated(head_, {0, columns.position}),
-                              both(columns.active, less(context_.thread(), team_.size))});
-    point.define(node_.result(), normalised(context_, sums, total));
-    point.storeAll();
+    Elements point(context_, {concatenated(head_, {0, columns.position}), both(columns.active, isFirstTeam)});
+    indexer_.when(isFirstTeam, [&] {
+      point.define(node_.result(), normalised(context_, sums, total));
+      point.storeAll();
+    });
   }
 
  private:
   Val lowest() { return writer_.constant(Scalar::lowest(DType::F32)); }
   Run ownPart(Expr extent) { return context_.runFrom(mod(context_.thread(), team_.size) * kLanes, extent); }
+
+  /// The weights have pushed the cache out of the second level. A prefetch is safe while the launch before still runs.
+  void prefetchRows() {
+    indexer_.loop(ceilDiv(keys_, teams_.size), [&](Expr turn) {
+      const Expr key = min(turn * teams_.size + floorDiv(context_.thread(), team_.size), keys_ - 1);
+      for (const Value matrix : {node_.inputs[1], node_.inputs[2]}) {
+        const Expr column = min(mod(context_.thread(), team_.size) * kLanes, matrix.shape().back() - 1);
+        if (const auto row = traceToMemory(context_, matrix, concatenated(head_, {key, column}), 1))
+          prefetch(indexer_, context_.locate(row->value, row->index, 1));
+      }
+    });
+  }
 
   /// While every key so far is masked out, all weights are 0.
   Val weightOf(Val score, Val greatest) {

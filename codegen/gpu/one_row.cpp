@@ -83,7 +83,6 @@ class OneRow {
     const Expr block = context_.workGroups({ceilDiv(product_.columns.extent(), teams * columns_)}, threads)[0];
     first_ = (block * teams + floorDiv(context_.thread(), team_.size)) * columns_;
     member_ = mod(context_.thread(), team_.size);
-    if (context_.choose("admit early", 1, {0, 1}) != 0) context_.admitNext();
   }
 
   Point ownColumn() const {

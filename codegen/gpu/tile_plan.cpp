@@ -116,7 +116,9 @@ double cyclesOf(const TilePlan& plan, const ProductShape& shape, const Gpu& gpu)
       stepCycles(plan) + (shape.lhsIsGathered ? static_cast<double>(plan.rows * plan.depth) * perElement : 0);
   // Fewer than four warps leave schedulers idle.
   const double alone = step * std::max(128 / static_cast<double>(plan.threads()), 1.0);
-  const double chain = (2 * kMemoryLatency) + ending + alone +
+  const bool takesTurns =
+      plan.engine == kWarpgroup && shape.lhsIsStrided && share >= 6 && residentsOf(plan, shape, gpu) == 1;
+  const double chain = (((2 * kMemoryLatency) + ending) / (takesTurns ? 4 : 1)) + alone +
                        ((steps - 1) * std::max(alone + kBarrierLatency, kMemoryLatency / inFlight));
   const double waves = std::max(share / static_cast<double>(residentsOf(plan, shape, gpu)), 1.0);
   return std::hypot(share * ((steps * step) + ending), waves * chain);
@@ -163,6 +165,23 @@ int64_t residentsOf(const TilePlan& plan, const ProductShape& shape, const Gpu& 
   return std::max<int64_t>(std::min(kRegisters / (sums + gathered + (plan.threads() * kRegistersBesideSums)),
                                     (scratchBytes + 1024) / (scratchBytesOf(plan, shape) + 1024)),
                            1);
+}
+
+int64_t chooseTurns(GpuContext& context, const TilePlan& plan, const ProductShape& shape) {
+  constexpr double kStartCycles = 3500;
+  constexpr double kEndCycles = 1500;
+  const Expr steps = ceilDiv(shape.depth, plan.depth);
+  if (shape.batch != 1 || !steps.isConstant() || steps.value() < plan.stages || plan.columns % 32 != 0) return 1;
+  const Expr tiles = ceilDiv(shape.rows, plan.rows) * ceilDiv(shape.columns, plan.columns);
+  const auto cyclesOf = [&](int64_t turns) {
+    const int64_t waves = divideUp(divideUp(tiles.value(), turns), context.gpu().multiprocessors);
+    const double tile = (static_cast<double>(steps.value()) * stepCycles(plan)) + kEndCycles;
+    return static_cast<double>(waves) * ((static_cast<double>(turns) * tile) + kStartCycles);
+  };
+  const std::vector<int64_t> legal = {1, 2, 3, 4, 6, 8, 12};
+  const bool isAlone = tiles.isConstant() && residentsOf(plan, shape, context.gpu()) == 1;
+  return context.choose(
+      "turns", isAlone && !context.fused().keepsFirstKernels ? std::ranges::min(legal, {}, cyclesOf) : 1, legal);
 }
 
 TilePlan chooseTilePlan(GpuContext& context, const ProductShape& shape, std::optional<DType> tensorCores,

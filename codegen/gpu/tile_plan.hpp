@@ -21,6 +21,8 @@ struct TilePlan {
   int64_t slices = 1;
   /// How many tiles of each factor are in scratch memory at once.
   int64_t stages = 2;
+  /// How many tiles a work-group takes, one after another.
+  int64_t turns = 1;
   DType factorType = DType::F32;
   DType sumType = DType::F32;
 
@@ -31,7 +33,7 @@ struct TilePlan {
   /// The layout of a factor's tile, which follows memory where the engine can read either.
   TileLayout layoutFor(int64_t extent, bool memoryRunsAlongDepth) const;
   /// Whether sums pass through scratch memory on their way out, and the distance between rows there.
-  bool regroupsSums() const { return engine != kThread || slices > 1; }
+  bool regroupsSums() const { return (engine != kThread && turns == 1) || slices > 1; }
   int64_t sumStride() const { return columns + 8; }
   int64_t sumBytes() const { return slices * rows * sumStride() * static_cast<int64_t>(byteSize(sumType)); }
 };
@@ -45,6 +47,8 @@ struct ProductShape {
   bool rhsAlongDepth = true;
   /// Whether the left factor comes one element at a time, as the windows of an image with few channels do.
   bool lhsIsGathered = false;
+  /// Whether it is one static matrix in memory, for which work-groups can take several tiles in turn.
+  bool lhsIsStrided = false;
 };
 
 /// The type that tensor cores should multiply these values in, if they may be used. Float32 stands for TF32.
@@ -54,6 +58,8 @@ DType packedTypeOf(const GpuContext& context, Value weights, std::optional<DType
 
 TilePlan chooseTilePlan(GpuContext& context, const ProductShape& shape, std::optional<DType> tensorCores,
                         DType sumType);
+/// For a plan whose factors both come by the copy engine.
+int64_t chooseTurns(GpuContext& context, const TilePlan& plan, const ProductShape& shape);
 /// The tiles of each factor that a sum of this depth ever has in scratch memory.
 int64_t slotsFor(const TilePlan& plan, Expr depth);
 /// Whether the steps of the sum are written out, which makes the offsets of gathered elements constants.

@@ -1,7 +1,5 @@
 #include "codegen/gpu/work_group.hpp"
 
-#include <utility>
-
 #include "compiler/support/error.hpp"
 
 namespace ingot::kernel::gpu {
@@ -27,14 +25,9 @@ Index GpuContext::tasks(const Shape& counts, Expr /*cycles*/) {
 
 void GpuContext::awaitInputs() {
   if (writer().has(Architecture::Sm90a)) writer().effect(Op::AwaitInputs, {}, {});
-  admitNext();
 }
 
-void GpuContext::admitNext() {
-  if (writer().has(Architecture::Sm90a) && !std::exchange(hasAdmitted_, true)) writer().effect(Op::AdmitNext, {}, {});
-}
-
-Val GpuContext::combineAcross(Team team, Val value, const std::function<Val(Val, Val)>& combine) {
+Val GpuContext::combineAcross(Team team, Val value, const std::function<Val(Val, Val)>& combine, Expr isWanted) {
   constexpr int64_t kWidestRound = 16;
   const Type type = value.type();
   const bool exchanges = writer().has(Architecture::Sm80) && byteSize(type.element) == 4;
@@ -49,10 +42,15 @@ Val GpuContext::combineAcross(Team team, Val value, const std::function<Val(Val,
     storeRun(indexer(), {board, thread_ * type.lanes}, value);
     barrier();
     const Expr leader = thread_ - mod(floorDiv(thread_, team.stride), width) * team.stride;
-    for (int64_t k = 0; k < width; ++k) {
-      const Val posted = loadRun(indexer(), {board, (leader + k * team.stride) * type.lanes, 1, true}, type.lanes);
-      value = k == 0 ? posted : combine(value, posted);
-    }
+    const Val combined = writer().variable(value);
+    indexer().when(width == team.size ? isWanted : 1, [&] {
+      for (int64_t k = 0; k < width; ++k) {
+        const Val posted = loadRun(indexer(), {board, (leader + k * team.stride) * type.lanes, 1, true}, type.lanes);
+        value = k == 0 ? posted : combine(value, posted);
+      }
+      writer().set(combined, value);
+    });
+    value = writer().get(combined);
     team = {team.size / width, team.stride * width};
   }
   return value;

@@ -42,11 +42,9 @@ class GpuContext : public Context {
   Index tasks(const Shape& counts, Expr cycles) override;
   /// Every kernel calls this once, before it touches anything but constants.
   void awaitInputs();
-  /// Lets the next launch start, as `awaitInputs` otherwise does. That one then holds its registers for longer.
-  void admitNext();
   void barrier() { writer().effect(Op::Barrier, {}, {}); }
-  /// Gives every member of a team the combination of all their values. The whole work-group must take part.
-  Val combineAcross(Team team, Val value, const std::function<Val(Val, Val)>& combine);
+  /// Gives the members of a team that want it the combination of all their values. The whole work-group must take part.
+  Val combineAcross(Team team, Val value, const std::function<Val(Val, Val)>& combine, Expr isWanted = 1);
   /// The vector that starts at `first`, a multiple of its width.
   Run runFrom(Expr first, Expr extent);
   /// Returns its number.
@@ -58,7 +56,6 @@ class GpuContext : public Context {
   Gpu gpu_;
   WorkGroup workGroup_;
   Expr thread_;
-  bool hasAdmitted_ = false;
 };
 
 }  // namespace ingot::kernel::gpu

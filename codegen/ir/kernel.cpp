@@ -36,6 +36,7 @@ constexpr std::array kOpNames = {"constant",
                                  "counter",
                                  "for",
                                  "if",
+                                 "call",
                                  "fault",
                                  "multiply_blocks",
                                  "thread",
@@ -51,7 +52,7 @@ constexpr std::array kOpNames = {"constant",
                                  "load_fragments",
                                  "multiply_fragments",
                                  "await_inputs",
-                                 "admit_next",
+
                                  "publish_scratch",
                                  "start_multiplies",
                                  "multiply_tiles",
@@ -103,6 +104,7 @@ bool hasEffects(Op op) {
 
 std::ostream& operator<<(std::ostream& out, const Kernel& kernel) {
   print(out, kernel, kernel.body, "");
+  for (size_t k = 0; k < kernel.callees.size(); ++k) out << "callee " << k << '\n' << kernel.callees[k];
   return out;
 }
 

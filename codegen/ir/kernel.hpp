@@ -7,6 +7,7 @@
 // task's scratch memory.
 #pragma once
 
+#include <compare>
 #include <iosfwd>
 #include <string_view>
 #include <vector>
@@ -68,6 +69,7 @@ enum class Op : uint8_t {
   Counter,  // in no body: its For defines it
   For,      // (counter, count), unrolled `immediate` times
   If,       // (condition), with a body for each outcome
+  Call,     // (first, end, buffers..., scalars...): on a CPU, those tasks of callee `immediate`, in this scratch memory
   Fault,    // makes `immediate` the launch's status; the task goes on
 
   /// On a CPU with a matrix unit. (sums, words, words) are addresses, of a square block and of matrices whose products
@@ -91,11 +93,10 @@ enum class Op : uint8_t {
   MultiplyFragments,  // (lhs, rhs, variable, variable): mma.sync; the type is the factors', and float32 means TF32
 
   // On sm_90a. A warpgroup is four warps, and a signal is an mbarrier in scratch memory.
-  AwaitInputs,       // until the launch before has finished. Only constants may be read before.
-  AdmitNext,         // lets the next launch start
-  PublishScratch,    // shows this thread's writes there to MultiplyTiles and CopyTile
-  StartMultiplies,   // (variables...) comes before a batch of MultiplyTiles
-  MultiplyTiles,     // (lhs, rhs, variables...): wgmma on swizzled tiles; see `TileOperands`
+  AwaitInputs,      // until the launch before has finished, and lets the next start. Only constants may be read before.
+  PublishScratch,   // shows this thread's writes there to MultiplyTiles and CopyTile
+  StartMultiplies,  // (variables...) comes before a batch of MultiplyTiles
+  MultiplyTiles,    // (lhs, rhs, variables...): wgmma on swizzled tiles; see `TileOperands`
   CommitMultiplies,  // closes the batch
   AwaitMultiplies,   // (variables...) until at most `immediate` batches are pending
   InitSignal,        // (signal) for `immediate` arrivals in each phase
@@ -159,13 +160,14 @@ struct Kernel {
   std::vector<Parameter> buffers;
   size_t scalars = 0;
   bool mayFault = false;
+  std::vector<Kernel> callees;
   // For a GPU.
   WorkGroup workGroup;
   size_t tensorMaps = 0;
 
   /// The instruction that an address was advanced from.
   const Instruction& originOf(Id address) const;
-  auto operator<=>(const Kernel&) const = default;
+  std::strong_ordering operator<=>(const Kernel&) const = default;
 };
 
 using Kernels = std::vector<Kernel>;

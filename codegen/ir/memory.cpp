@@ -74,6 +74,11 @@ Val addressOrZeros(Val condition, Val address, int64_t count) {
   return writer.pure(Op::Either, type, {condition, address, zeros});
 }
 
+void prefetch(Indexer& indexer, const Access& access) {
+  const Expr offset = inFirstLane(indexer, indexer.expanded(access.offset));
+  if (!indexer.varies(offset)) indexer.writer().effect(Op::Prefetch, {}, {indexer.advance(access.address, offset)}, 2);
+}
+
 Val loadRun(Indexer& indexer, const Access& given, int count) {
   const Access access = simplified(indexer, given);
   const int64_t flags = alignmentFlag(indexer, access, count);

@@ -24,6 +24,9 @@ void store(Indexer& indexer, const Access& given, Val value);
 Val loadRun(Indexer& indexer, const Access& given, int count);
 void storeRun(Indexer& indexer, const Access& access, Val value);
 
+/// Asks for the first lane's element to be brought into the second-level cache, whatever the mask. It need not exist.
+void prefetch(Indexer& indexer, const Access& access);
+
 /// The address if the condition holds, and otherwise that of `count` zeros.
 Val addressOrZeros(Val condition, Val address, int64_t count);
 

@@ -64,7 +64,10 @@ class Verifier {
 }  // namespace
 
 void verify(const Kernels& kernels, std::string_view stage) {
-  for (const Kernel& kernel : kernels) Verifier(kernel, stage).check(kernel.body);
+  for (const Kernel& kernel : kernels) {
+    Verifier(kernel, stage).check(kernel.body);
+    verify(kernel.callees, stage);
+  }
 }
 
 }  // namespace ingot::kernel

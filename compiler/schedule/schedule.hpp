@@ -4,6 +4,8 @@
 #pragma once
 
 #include <functional>
+#include <map>
+#include <optional>
 #include <span>
 #include <string>
 #include <variant>
@@ -68,6 +70,29 @@ struct TensorMap {
   std::vector<int64_t> box;
 };
 
+/// The part of a buffer that each row of a kernel's work touches. The buffer is a stack of images, each a stack of
+/// lines, and row k of an image touches the lines at `k * stride + taps` of that image.
+struct Reach {
+  Expr lineBytes;
+  Expr linesPerImage;
+  Expr rowsPerImage;
+  int64_t stride = 1;
+  Interval taps{0, 0};
+  /// For cost models.
+  double sampleBytes = 0;
+
+  bool isRowForRow() const { return stride == 1 && taps.lo == 0 && taps.hi == 0 && linesPerImage == rowsPerImage; }
+};
+
+/// Says that a kernel goes through rows in order: each group of consecutive tasks does all the work of a group of rows.
+struct Sweep {
+  Expr rows;
+  Expr rowsPerGroup;
+  Expr tasksPerGroup;
+  /// By position in the launch's buffers, where it is known.
+  std::map<size_t, Reach> reaches;
+};
+
 namespace step {
 
 /// Runs tasks [0, tasks) of a kernel, in any order and on any threads. See KernelFunction in the runtime.
@@ -87,6 +112,7 @@ struct Launch {
   std::vector<TensorMap> tensorMaps;
   /// The same work for each of the package's other processors, in their order.
   std::vector<Launch> fallbacks;
+  std::optional<Sweep> sweep;
 
   /// For profiles: see `Work`.
   Expr flops;
@@ -190,6 +216,8 @@ struct Schedule {
   Steps steps;
 };
 
+/// Those that the step itself reads or writes, each once.
+std::vector<BufferId> buffersOf(const Step& step);
 /// Visits every step, an If or a While before the steps inside it.
 void forEachStep(const Steps& steps, const std::function<void(const Step&)>& visit);
 void forEachLaunch(Steps& steps, const std::function<void(step::Launch&)>& visit);

@@ -18,6 +18,7 @@
 #include "compiler/support/text.hpp"
 #include "tools/driver/backend.hpp"
 #include "tools/driver/cache_names.hpp"
+#include "tools/driver/chains.hpp"
 
 namespace ingot {
 namespace {
@@ -110,7 +111,7 @@ void requireFollowed(const Plan& plan, LoweredModel& model) {
   std::set<std::string> ids;
   forEachLaunch(model.schedule.steps, [&](const step::Launch& launch) { ids.insert(launch.id); });
   for (const auto& [id, settings] : plan.kernels) {
-    if (!ids.contains(id)) {
+    if (!ids.contains(id) && !model.choices.contains(id)) {
       throw UserError(text("the plan has options for ", quote(id), ", and the model has no launch of that id"),
                       "see the ids with: ingot inspect MODEL --kernels");
     }
@@ -186,6 +187,9 @@ LoweredModel lowerGraph(const Graph& imported, const CompileOptions& options) {
       return planned;
     });
   });
+  if (!options.plan.keepsFirstKernels)
+    chainLaunches(model.schedule, model.kernels,
+                  [&](const std::string& id) { return following(options.plan, id, chooser, model); });
   requireFollowed(options.plan, model);
   separateStates(model.schedule, states, caches);
   if (options.openClImages) placeInImages(model.schedule, model.kernels.front());

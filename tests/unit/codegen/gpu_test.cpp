@@ -135,6 +135,16 @@ TEST_CASE("Warpgroups multiply on tensor cores") {
   checkProducts(DType::BF16, {{"engine", 2}, {"rows", 128}, {"copy engine", 0}}, {MultiplyTiles, CopyAsync});
 }
 
+TEST_CASE("A work-group takes tiles in turn") {
+  for (const Product product : {Product{200, 136, 264}, {136, 72, 200, true, true, true}}) {
+    const Graph graph = graphOf(product, DType::F16);
+    const Options forced = {{"engine", 2}, {"rows", 64}, {"columns", 64}, {"depth", 64}, {"stages", 3}, {"turns", 4}};
+    const LoweredModel model = lowerGraph(graph, {.target = Target::Cuda, .verify = true, .forcedOptions = forced});
+    CHECK(uses(model.kernels[0], kernel::Op::Exchange));
+    compare(graph, model, 0, 1, 0);
+  }
+}
+
 TEST_CASE("The interpreter notices a missing wait") {
   const Graph graph = graphOf({16, 32, 264}, DType::F16);
   using enum kernel::Op;

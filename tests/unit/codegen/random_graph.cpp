@@ -35,6 +35,7 @@ class Generator {
                                        &Generator::wrapAround, &Generator::takeExtremes};
     for (const char* name : {"a", "b", "c"}) freeSizes_.push_back(Expr::symbol(name, {0, kLargestFreeSize}));
     input(freeSizes_);
+    if (repertoire == Repertoire::Images) return builder_.finish({"y"}, {layers()});
     values_ = {input(randomShape(1 + below(4)))};
     for (size_t count = 1 + below(7); count > 0; --count) {
       const Value from = oneIn(4) ? anyOf(values_) : values_.back();
@@ -294,6 +295,18 @@ class Generator {
   }
 
   Value convolve(Value x) { return convolveBy(x, false); }
+
+  Value layers() {
+    const auto side = [&] { return oneIn(2) ? anyOf(freeSizes_) : number(5, 19); };
+    Value x = input({number(1, 3), number(3, 20), side(), side()});
+    for (size_t count = 2 + below(4); count > 0; --count) {
+      const Value pixels = builder_.transpose(x, {0, 2, 3, 1});
+      const Value mixed = scaled(multiply(pixels, operand({x.shape()[1], number(3, 20)})), {x.shape()[1]});
+      x = builder_.transpose(oneIn(3) ? softmaxAlong(mixed, {3}) : mixed, {0, 3, 1, 2});
+      if (!oneIn(3)) x = oneIn(2) ? pool(x) : convolve(x);
+    }
+    return x;
+  }
 
   /// With 3 x 3 taps at stride 1.
   Value convolveImage(Value x) {

@@ -16,6 +16,8 @@ enum class Repertoire : uint8_t {
   Basic,
   /// Also branches, loops, sizes that depend on data, and the other element types.
   Wide,
+  /// Layers that each take an image from the one before.
+  Images,
 };
 
 /// A few operations, drawn from all that the generators treat differently, on shapes that are partly free.

@@ -12,9 +12,12 @@
 namespace ingot::test {
 namespace {
 
-void compareWithEvaluator(uint64_t firstSeed, uint64_t count, bool randomOptions, Target target = Target::Cpu) {
+/// Returns how many of the launches were chains.
+int compareWithEvaluator(uint64_t firstSeed, uint64_t count, bool randomOptions, Target target = Target::Cpu,
+                         Repertoire repertoire = Repertoire::Wide) {
+  int chains = 0;
   for (uint64_t seed = firstSeed; seed < firstSeed + count; ++seed) {
-    const Graph graph = randomGraph(seed, Repertoire::Wide);
+    const Graph graph = randomGraph(seed, repertoire);
     INFO("seed " << seed << '\n' << graph);
     CompileOptions options{.target = target, .verify = true};
 #ifdef __x86_64__
@@ -22,7 +25,11 @@ void compareWithEvaluator(uint64_t firstSeed, uint64_t count, bool randomOptions
     if (target != Target::OpenCl && seed % 3 != 0) options.cpu = seed % 3 == 1 ? "x86-64-v3" : "x86-64-v2";
 #endif
     if (randomOptions) options.randomOptionsSeed = seed;
-    PackageSession session(compileGraph(graph, options), {.threads = 1 + static_cast<int>(seed % 2)});
+    if (repertoire == Repertoire::Images) options.forcedOptions = {{"band kilobytes", 1}};
+    CompiledModel compiled = compileGraph(graph, options);
+    forEachLaunch(compiled.schedule.steps,
+                  [&](const step::Launch& launch) { chains += launch.generator == "chain" ? 1 : 0; });
+    PackageSession session(compiled, {.threads = std::array{1, 2, 1, 2, 7}[seed % 5]});
     std::mt19937_64 random(seed);
     for (int call = 0; call < 3; ++call) {
       const std::vector<Tensor> inputs = randomInputs(graph, random);
@@ -35,6 +42,7 @@ void compareWithEvaluator(uint64_t firstSeed, uint64_t count, bool randomOptions
       }
     }
   }
+  return chains;
 }
 
 }  // namespace
@@ -43,10 +51,16 @@ TEST_CASE("Random graphs compile to what the evaluator computes") { compareWithE
 
 TEST_CASE("Random generator options change no result beyond rounding") { compareWithEvaluator(1000, 150, true); }
 
+TEST_CASE("Chains of kernels change no result") {
+  CHECK(compareWithEvaluator(2000, 20, true, Target::Cpu, Repertoire::Images) >= 5);
+  CHECK(compareWithEvaluator(2002, 3, true, Target::C, Repertoire::Images) > 0);
+}
+
 // Hidden because they take minutes. Catch2's --rng-seed picks the graphs.
 TEST_CASE("Many random graphs", "[.][long]") {
   compareWithEvaluator(uint64_t{Catch::getSeed()} * 1000, 500, false);
-  compareWithEvaluator((uint64_t{Catch::getSeed()} * 1000) + 500, 500, true);
+  compareWithEvaluator((uint64_t{Catch::getSeed()} * 1000) + 500, 400, true);
+  compareWithEvaluator((uint64_t{Catch::getSeed()} * 1000) + 900, 100, true, Target::Cpu, Repertoire::Images);
 }
 
 TEST_CASE("Many random graphs in C", "[.][long]") {

@@ -79,7 +79,6 @@ void WorkGroup::execute(Id id, const Threads& threads) {
   switch (op) {
     case Op::Variable:
     case Op::Prefetch:
-    case Op::AdmitNext:
     case Op::StartMultiplies: break;
     case Op::Set:
       forLanes(x[0], [&](int thread, int lane) { bits(x[0], thread, lane) = bits(x[1], thread, lane); });

@@ -1,0 +1,80 @@
+#include "codegen/cpu/lookahead.hpp"
+
+#include "compiler/support/sequences.hpp"
+
+namespace ingot::kernel::cpu {
+namespace {
+
+constexpr int64_t kCacheLine = 64;
+constexpr int64_t kMostLinesInTurn = 4;
+
+int64_t lineOf(Val address) { return kCacheLine / static_cast<int64_t>(byteSize(address.type().element)); }
+
+}  // namespace
+
+bool outgrowsCache(const Context& context) {
+  constexpr double kCachedBytes = 1 << 20;
+  Values tensors;
+  for (const Reads::Load& load : context.reads().loads) addUnique(tensors, load.value);
+  for (const Store& store : context.group().stores) addUnique(tensors, store.target);
+  double bytes = 0;
+  for (const Value tensor : tensors) {
+    if (!tensor.as<op::Constant>())
+      bytes += sampleCount(tensor.shape()) * static_cast<double>(byteSize(context.fused().storedType(tensor)));
+  }
+  return bytes > kCachedBytes;
+}
+
+Lookahead::Lookahead(Context& context, const MatrixProduct& product, Plan plan)
+    : context_(context), product_(product), plan_(std::move(plan)) {
+  const bool isStatic = plan_.turns.isConstant() && plan_.turns != 0 && product.columns.extent().isConstant();
+  if (!isStatic || plan_.tiling.extent == 1 || context.choose("look ahead", outgrowsCache(context), {0, 1}) == 0)
+    return;
+  const auto lhs = traceToMemory(context, product.node.inputs[0], product.lhsIndex({anyIndex(product.domain)}), 1);
+  if (lhs && !lhs->value.as<op::Constant>()) addStream(lhs->value, product.lhs.offset, product.sum().extent());
+  for (const Reads::Load& access : activationsOf(context)) {
+    const Expr offset = context.offsetOf(access.value, access.index);
+    if (product.columns.strideIn(offset) != Expr(1) || product.rows.strideIn(offset) == Expr(0)) continue;
+    if (!plan_.hasSmallBlocks || !addStream(access.value, offset, product.columns.extent())) others_.push_back(access);
+  }
+}
+
+bool Lookahead::addStream(Value value, Expr offset, Expr used) {
+  if (product_.rows.strideIn(offset) != used) return false;
+  const Val address = context_.locate(value, Index(value.rank()), 1).address;
+  streams_.push_back({{address, substituteIndices(offset, plan_.origin.position)}, used.value()});
+  return true;
+}
+
+void Lookahead::beforeTile(const std::vector<Point>& rows, Expr panel, Expr condition) {
+  context_.indexer().when(others_.empty() ? 0 : condition, [&] {
+    for (const auto& [value, index] : others_) {
+      for (const Point& row : rows) {
+        const Access first = context_.locate(value, substituteIndices(index, row.position), 1);
+        fetchRun({first}, panel * plan_.panelWidth, plan_.panelWidth);
+      }
+    }
+  });
+}
+
+void Lookahead::duringTurn(Expr block, Expr panel, const Tile& rows, Expr turn) {
+  const Tiling& tiling = plan_.tiling;
+  // Small blocks spread the next block over all their panels, and large ones the next tile over this one.
+  const int64_t passes = plan_.hasSmallBlocks ? divideUp(product_.columns.extent().value(), plan_.panelWidth) : 1;
+  for (const Stream& stream : streams_) {
+    const int64_t share = divideUp(tiling.tileSize * stream.rowSize, passes * plan_.turns.value());
+    const Expr row =
+        block * tiling.blockSize() + (plan_.hasSmallBlocks ? tiling.blockSize() : rows.start + tiling.tileSize);
+    const Expr tilesBefore =
+        plan_.hasSmallBlocks ? panel * tiling.tilesPerBlock + floorDiv(rows.start, tiling.tileSize) : 0;
+    if (share <= kMostLinesInTurn * lineOf(stream.firstRow.address))
+      fetchRun(stream, row * stream.rowSize + (tilesBefore * plan_.turns + turn) * share, share);
+  }
+}
+
+void Lookahead::fetchRun(const Stream& stream, Expr first, int64_t count) {
+  for (int64_t k = 0; k < count; k += lineOf(stream.firstRow.address))
+    prefetch(context_.indexer(), {stream.firstRow.address, stream.firstRow.offset + first + k});
+}
+
+}  // namespace ingot::kernel::cpu
