@@ -15,25 +15,33 @@ namespace {
 
 using Kind = WeightForm::Kind;
 
+struct Encoding {
+  WeightCodes codes;
+  std::optional<ColumnStatistics> columns;
+};
+
 /// Encodes each matrix once, and makes one constant of each tensor, so that tied and repeated layers share them.
 class Encodings {
  public:
-  const WeightCodes& of(const Layer& layer, const WeightForm& form) {
+  const Encoding& of(const Layer& layer, const WeightForm& form) {
     const std::string key = text(layer.matrixIdentity(), ' ', form);
-    if (!codes_.contains(key)) codes_.emplace(key, WeightCodes::encode(layer.matrix(), form));
-    return codes_.at(key);
+    if (encodings_.contains(key)) return encodings_.at(key);
+    Tensor matrix = layer.matrix();
+    std::optional<ColumnStatistics> columns;
+    if (layer.readsTable && form.kind >= Kind::Int8) columns = ColumnStatistics::standardise(matrix);
+    return encodings_[key] = {WeightCodes::encode(matrix, form), columns};
   }
 
   Value constant(Builder& builder, const Tensor& tensor) {
+    // The builder shares those itself, and may not keep this one's memory.
+    if (tensor.count() == 1) return builder.constant(tensor);
     Value& value = constants_[tensor.data()];
     if (!value) value = builder.constant(tensor, true);
-    // The builder may have had a constant of one element already, and then does not keep this one's memory.
-    if (tensor.count() == 1) return std::exchange(value, {});
     return value;
   }
 
  private:
-  std::map<std::string, WeightCodes> codes_;
+  std::map<std::string, Encoding> encodings_;
   std::map<const std::byte*, Value> constants_;
 };
 
@@ -47,12 +55,32 @@ class LayerWriter {
         node_(*layer.node),
         shape_(node_.types[0].shape),
         form_(form),
+        left_(layer.isLookup() ? Value() : rewriter[node_.inputs[0]]),
         half_(halfTypeOf(form.compute.value_or(Precision::Full))) {}
 
   Value write() {
     if (form_.weights->kind == Kind::LowRank) return throughLowRank();
-    const WeightCodes& codes = encodings_.of(layer_, *form_.weights);
-    if (layer_.isLookup()) return lookUp(codes);
+    const auto& [codes, columns] = encodings_.of(layer_, *form_.weights);
+    if (!columns) return layer_.isLookup() ? lookUp(codes) : multiplyCodes(codes);
+    if (layer_.isLookup()) {
+      const Index column = {0, node_.as<op::Gather>()->addressing.index[1]};
+      return plus(times(lookUp(codes), spread(columns->spreads, shape_, column)),
+                  spread(columns->means, shape_, column));
+    }
+    // The columns' spreads move to the activations, and their means add the same to every channel.
+    const Value x = left_;
+    const Index at = placed(Index(domainOf(node_).size()), contract().lhsAxes, anyIndex(x.shape()));
+    const Index column = {0, substituteIndices(layer_.placeInMatrix()[1], picked(at, contract().rhsAxes))};
+    const auto isSummed = [&](size_t axis) { return contract().lhsAxes[axis] >= shape_.size(); };
+    const Value common = builder_.reduce(ScalarOp::Add, times(x, spread(columns->means, x.shape(), column)),
+                                         filtered(counting(x.rank()), isSummed));
+    left_ = times(x, spread(columns->spreads, x.shape(), column));
+    const Index row = concatenated(anyIndex(shape_), Index(contract().summed.size()));
+    return plus(multiplyCodes(codes), builder_.view(common, shape_, {.index = picked(row, contract().lhsAxes)}));
+  }
+
+ private:
+  Value multiplyCodes(const WeightCodes& codes) {
     if (form_.compute == Precision::Int8) return multiplyBytes(codes);
     if (form_.weights->kind == Kind::Ternary && form_.weights->sparse != false) {
       const SparseCodes sparse = SparseCodes::of(codes);
@@ -62,14 +90,13 @@ class LayerWriter {
     // Sums of bare codes could leave the range of a 16-bit float.
     const bool scalesLater = codes.scalesWholeLines() && !isFloat(codes.codes.type()) && !half_;
     const Value weights = codes.decode(builder_, std::bind_front(&LayerWriter::perWeight, this), !scalesLater);
-    const Value sums = multiply(contract(), left(), weights, shape_);
+    const Value sums = multiply(contract(), left_, weights, shape_);
     return scalesLater ? times(sums, perLine(*codes.scales)) : sums;
   }
 
- private:
   const op::Contract& contract() const { return *node_.as<op::Contract>(); }
-  Value left() { return rewriter_[node_.inputs[0]]; }
   Value rounded(Value factor) { return half_ ? roundedTo(builder_, factor, *half_) : factor; }
+  Value plus(Value a, Value b) { return builder_.map(ScalarOp::Add, {a, b}); }
   Value times(Value a, Value b) { return builder_.map(ScalarOp::Mul, {a, b}); }
 
   Value spread(const Tensor& matrix, const Shape& shape, const Index& index) {
@@ -111,16 +138,16 @@ class LayerWriter {
       return perLine(column);
     };
     if (form_.range) {
-      const FixedBytes x = FixedBytes::of(builder_, left(), *form_.range);
+      const FixedBytes x = FixedBytes::of(builder_, left_, *form_.range);
       Value sums = sumsOf(x.codes);
       if (x.zero != 0)
         sums = builder_.map(ScalarOp::Sub, {sums, forLines(DType::I32, [&](int sum, double) { return sum * x.zero; })});
       return times(builder_.cast(sums, DType::F32), forLines(DType::F32, [&](int, double s) { return s * x.step; }));
     }
-    const ScaledBytes x = ScaledBytes::of(builder_, left(), node_);
+    const ScaledBytes x = ScaledBytes::of(builder_, left_, node_);
     const Value steps = times(builder_.cast(sumsOf(x.codes), DType::F32), x.step);
     const Value starts = times(x.start, forLines(DType::F32, [](int sum, double) { return sum; }));
-    return times(builder_.map(ScalarOp::Add, {steps, starts}), perLine(*weights.scales));
+    return times(plus(steps, starts), perLine(*weights.scales));
   }
 
   /// Gathering an element takes as long as this many products of a dense layer.
@@ -137,7 +164,7 @@ class LayerWriter {
     Index at = anyIndex(flat);
     const Index steps = unflatten(at.back(), contract().summed);
     at = concatenated(placed(Index(rank), kept, at), steps);
-    const Value rows = builder_.view(rounded(left()), flat, {.index = picked(at, contract().lhsAxes)});
+    const Value rows = builder_.view(rounded(left_), flat, {.index = picked(at, contract().lhsAxes)});
 
     const Shape listed = concatenated(shape_, {sparse.steps.shape()[1]});
     const Index entry = {layer_.lineOfResult(), anyIndex(listed).back()};
@@ -166,7 +193,7 @@ class LayerWriter {
     const Shape narrow = placed(shape_, channels, few);
     const Axes firstLines = concatenated(groups, {channels.back()});
     const Value projected =
-        multiply({contract().lhsAxes, concatenated(firstLines, summed), contract().summed}, left(),
+        multiply({contract().lhsAxes, concatenated(firstLines, summed), contract().summed}, left_,
                  matrixOver(factors.projection, picked(narrow, firstLines), picked(domainOf(node_), summed)), narrow);
 
     const Axes rows = otherAxes(shape_.size(), channels);
@@ -185,6 +212,7 @@ class LayerWriter {
   const Node& node_;
   const Shape& shape_;
   LayerForm& form_;
+  Value left_;
   std::optional<DType> half_;
 };
 

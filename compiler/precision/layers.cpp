@@ -59,7 +59,7 @@ int64_t Layer::extentOf(const Axes& axes) const { return product(picked(weights.
 
 std::string Layer::matrixIdentity() const {
   const std::optional<Packing> lines = linesOf(*this, weights);
-  return lines ? lines->identity() : id;
+  return lines ? lines->identity() : text(node);
 }
 
 Tensor Layer::matrix() const {
@@ -86,8 +86,13 @@ Expr Layer::lineOfResult() const {
 std::vector<Layer> layersOf(const Graph& graph) {
   std::vector<Layer> layers;
   findLayers(graph.body, lookupTablesOf(graph), false, layers);
+  std::unordered_set<std::string> tables;
+  for (const Layer& layer : layers) {
+    if (layer.isLookup()) tables.insert(layer.matrixIdentity());
+  }
   std::unordered_set<std::string> taken;
   for (Layer& layer : layers) {
+    layer.readsTable = tables.contains(layer.matrixIdentity()) && layer.groups() == 1;
     const std::string name = layer.node->origins.empty() ? "layer" : layer.node->origins.front();
     layer.id = name;
     for (int number = 2; !taken.insert(layer.id).second; ++number) layer.id = text(name, '#', number);

@@ -19,6 +19,8 @@ struct Layer {
   Axes summedAxes;
   /// Whether it lies in a branch or a loop.
   bool isNested = false;
+  /// Whether its lines are the rows of a lookup table, as an output layer's are if it is tied to an embedding.
+  bool readsTable = false;
 
   bool isLookup() const { return node->as<op::Gather>() != nullptr; }
   int64_t groups() const { return extentOf(groupAxes); }

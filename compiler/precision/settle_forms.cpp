@@ -57,7 +57,8 @@ LayerForm settleProduct(const Layer& layer, const LayerForm& flags, const LayerF
   if (compute == Precision::Int8) {
     if (entry.weights.value_or(kBytes) != kBytes)
       throw UserError(text("int8 activations cannot multiply ", *entry.weights, " weights"), "write int8");
-    return {kBytes, compute, {}, entry.range};
+    // A table's spreads scale the activations, which the range knows nothing of.
+    return {kBytes, compute, {}, layer.readsTable ? std::nullopt : entry.range};
   }
 
   LayerForm form{entry.weights ? entry.weights : flags.weights};

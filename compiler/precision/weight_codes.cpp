@@ -201,6 +201,29 @@ Value WeightCodes::decode(Builder& builder, const Fetch& fetch, bool scaled) con
   return offsets ? builder.map(ScalarOp::Add, {weights, decoder.scaleOf(fetch(*offsets, block))}) : weights;
 }
 
+ColumnStatistics ColumnStatistics::standardise(Tensor& matrix) {
+  const int64_t lines = matrix.shape()[0];
+  const int64_t depth = matrix.shape()[1];
+  const std::span<float> elements = elementsOf<float>(matrix);
+  const auto forElements = [&](const auto& visit) {
+    for (int64_t line = 0; line < lines; ++line) {
+      for (int64_t k = 0; k < depth; ++k) visit(k, elements[(line * depth) + k]);
+    }
+  };
+  std::vector<double> means(depth);
+  std::vector<double> squares(depth);
+  const double share = 1 / static_cast<double>(lines);
+  forElements([&](int64_t k, float element) { means[k] += element * share; });
+  forElements([&](int64_t k, float element) { squares[k] += (element - means[k]) * (element - means[k]) * share; });
+  ColumnStatistics columns{Tensor(DType::F32, {1, depth}), Tensor(DType::F32, {1, depth})};
+  const std::span<float> spreads = elementsOf<float>(columns.spreads);
+  const std::span<float> centres = elementsOf<float>(columns.means);
+  std::ranges::copy(means, centres.begin());
+  std::ranges::transform(squares, spreads.begin(), [](double square) { return std::sqrt(square); });
+  forElements([&](int64_t k, float& element) { element = spreads[k] == 0 ? 0 : (element - centres[k]) / spreads[k]; });
+  return columns;
+}
+
 SparseCodes SparseCodes::of(const WeightCodes& ternary) {
   const int64_t lines = ternary.codes.shape()[0];
   const int64_t depth = ternary.codes.shape()[1];

@@ -24,6 +24,18 @@ struct WeightCodes {
   Value decode(Builder& builder, const Fetch& fetch, bool scaled = true) const;
 };
 
+/// element = standard * spread + mean, where the last two are [1, depth].
+///
+/// An embedding's rows agree closely in a few columns, and a network's largest activations meet just those. Steps that
+/// suit a row's other elements would drown their differences.
+struct ColumnStatistics {
+  Tensor means;
+  Tensor spreads;
+
+  /// Gives each column of the matrix a mean of 0 and a deviation of 1.
+  static ColumnStatistics standardise(Tensor& matrix);
+};
+
 /// The ternary weights that are not 0, as [lines, most in a line]. Shorter lines end with signs of 0.
 struct SparseCodes {
   Tensor steps;

@@ -103,11 +103,12 @@ def test_ternary_weights_with_few_signs_are_listed(tmp_path):
 @pytest.mark.parametrize(("form", "bytes_each"), [("f16", 2), ("int8", 1), ("int8:16:affine", 1.25)])
 def test_a_tied_table_is_stored_once(tmp_path, form, bytes_each):
     graph = "(int64[n] ids) => (float[n, 192] y) { x = Gather(table, ids) y = MatMul(x, transposed) }"
-    table, ids = normal(192, 64), np.array([5, 191, -3, 0])
+    table, ids = normal(192, 64) * normal(64, seed=1) + normal(64, seed=2), np.array([5, 191, -3, 0])
     model = write_model(tmp_path / "model.onnx", graph, table=table, transposed=table.T.copy())
-    rounded = dequantised(table, form)
+    mean, spread = (0, 1) if form == "f16" else (table.mean(0), table.std(0))
+    rounded = dequantised((table - mean) / spread, form) * spread + mean
     assert_close(compiled(model, "--weights", form).run(None, {"ids": ids})[0], rounded[ids] @ rounded.T)
-    assert report("inspect", tmp_path / "pkg")["memory"]["weight_bytes"] < table.size * (bytes_each + 0.3)
+    assert report("inspect", tmp_path / "pkg")["memory"]["weight_bytes"] < table.size * (bytes_each + 0.4)
 
 
 def test_a_transposed_convolution_and_a_layer_in_a_branch(tmp_path):
