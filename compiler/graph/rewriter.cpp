@@ -101,7 +101,10 @@ Values Rewriter::copyNode(const Node& node) {
   if (const auto* check = node.as<op::Check>(); check && check->condition == 1) return {};
   Operation operation = node.operation;
   if (auto* branch = std::get_if<op::If>(&operation)) {
-    if (branch->condition.isConstant()) return copyNodes(branch->condition != 0 ? branch->then : branch->otherwise, {});
+    const Block& taken = branch->condition != 0 ? branch->then : branch->otherwise;
+    // One that binds sizes has to stay, since later nodes and the outputs name them.
+    const auto typeOf = [&](Value result) { return resized(*result.node, sizes_).types[result.result]; };
+    if (branch->condition.isConstant() && mapped(taken.results, typeOf) == node.types) return copyNodes(taken, {});
     branch->then = copyBlock(branch->then);
     branch->otherwise = copyBlock(branch->otherwise);
   }
