@@ -11,7 +11,7 @@ using kernel::Instruction;
 using kernel::Op;
 using kernel::Type;
 
-// Float16 is a storage type, which needs no extension.
+// Float16 is a storage type, which needs no extension. Sums in it are emulated where that is missing.
 constexpr std::string_view kPrelude = R"(#pragma OPENCL FP_CONTRACT OFF
 #ifdef cl_khr_fp64
 #pragma OPENCL EXTENSION cl_khr_fp64 : enable
@@ -28,6 +28,13 @@ HALF_CONVERSIONS()
 HALF_CONVERSIONS(2)
 HALF_CONVERSIONS(4)
 HALF_CONVERSIONS(8)
+
+#ifdef cl_khr_fp16
+#pragma OPENCL EXTENSION cl_khr_fp16 : enable
+#define HALF_FMA(A, B, SUM) as_ushort4(fma(as_half4(A), as_half4(B), as_half4(SUM)))
+#else
+#define HALF_FMA(A, B, SUM) narrow_half4(fma(widen_half4(A), widen_half4(B), widen_half4(SUM)))
+#endif
 
 // The texel that holds an element, and the element's place in it.
 #define TEXEL(K, ELEMENT) (int2)((int)((ELEMENT) >> 2) & ((1 << log_width##K) - 1), (int)((ELEMENT) >> 2 >> log_width##K))
@@ -182,6 +189,9 @@ class OpenClPrinter : CPrinter {
   Text forTarget(const Instruction& instruction) override {
     const int64_t number = instruction.immediate;
     switch (instruction.op) {
+      case Op::Dot:
+        return text("HALF_FMA(", operand(instruction, 1), ", ", operand(instruction, 2), ", ", operand(instruction, 0),
+                    ')');
       case Op::Task: return "get_group_id(0)";
       case Op::Thread: return "get_local_id(0)";
       case Op::Scalar: return text("size", number);

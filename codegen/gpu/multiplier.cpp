@@ -1,5 +1,6 @@
 #include "codegen/gpu/multiplier.hpp"
 
+#include "codegen/ir/math.hpp"
 #include "compiler/support/sequences.hpp"
 
 namespace ingot::kernel::gpu {
@@ -39,6 +40,24 @@ Multiplier::Multiplier(GpuContext& context, const TilePlan& plan)
   for (const Expr row : rows_) {
     for (const Expr column : columns_) pieces_.push_back({row, column, writer_.variable(zero)});
   }
+  if (plan.engine == kThread && !writer_.has(Architecture::Sm80)) startHalfSums();
+}
+
+void Multiplier::startHalfSums() {
+  const auto* contract = context_.group().anchors[0].node->as<op::Contract>();
+  mostHalfTurns_ = contract != nullptr ? contract->halfSumSteps / (plan_.depth / plan_.slices) : 0;
+  if (mostHalfTurns_ == 0) return;
+  halfSums_ = mapped(
+      pieces_, [&](const Piece&) { return writer_.variable(splat(writer_.constant({DType::F16, 0}), kThreadRun)); });
+  halfTurns_ = writer_.variable(writer_.constant({DType::I32, 0}));
+}
+
+void Multiplier::addHalfSums() {
+  for (size_t k = 0; k < halfSums_.size(); ++k) {
+    const Val sum = pieces_[k].variable;
+    writer_.set(sum, writer_.get(sum) + apply(ScalarOp::Cast, {writer_.get(halfSums_[k])}, DType::F32));
+    writer_.set(halfSums_[k], writer_.constant({DType::F16, 0}));
+  }
 }
 
 void Multiplier::add(const SharedTile& lhs, const SharedTile& rhs) {
@@ -58,6 +77,13 @@ void Multiplier::addByThread(const SharedTile& lhs, const SharedTile& rhs) {
       const Val left = loadRun(indexer_, lhs.at(indexer_, rows_[first], k), run);
       for (int row = 0; row < run; ++row) {
         for (size_t column = 0; column < right.size(); ++column) {
+          if (!halfSums_.empty()) {
+            const Val sum = halfSums_[((first + row) * right.size()) + column];
+            const auto half = [](Val factor) { return apply(ScalarOp::Cast, {factor}, DType::F16); };
+            const Vals operands = {writer_.get(sum), splat(laneOf(half(left), row), kThreadRun), half(right[column])};
+            writer_.set(sum, writer_.pure(Op::Dot, sum.type(), operands));
+            continue;
+          }
           const Val sum = pieceAt(first + row, column).variable;
           const Val product = laneOf(left, row) * right[column];
           writer_.set(sum, writer_.get(sum) + product);
@@ -66,6 +92,11 @@ void Multiplier::addByThread(const SharedTile& lhs, const SharedTile& rhs) {
     }
   };
   indexer_.loop(depth, step, static_cast<int>(depth));
+  if (mostHalfTurns_ == 0 || mostHalfTurns_ > INT32_MAX) return;
+  const Val turns = writer_.get(halfTurns_) + 1;
+  const Val isFull = equal(turns, static_cast<double>(mostHalfTurns_));
+  writer_.set(halfTurns_, select(isFull, turns.like(0), turns));
+  writer_.branch(isFull, [&] { addHalfSums(); });
 }
 
 /// Four 8-line blocks: the upper and lower positions at the first half of the depth, then at the second.
@@ -128,6 +159,7 @@ void Multiplier::spill(Val address) {
 }
 
 void Multiplier::drain(Expr start, const std::function<void(const Results&)>& visit) {
+  addHalfSums();
   if (lag(plan_) > 0) writer_.effect(Op::AwaitMultiplies, {}, variables(), 0);
   if (plan_.turns > 1) {
     for (size_t column = 0; column < columns_.size(); column += kQuad)

@@ -43,6 +43,8 @@ class Multiplier {
   Results placesOf(Expr turn) const;
   Result gatherInQuad(size_t row, size_t firstColumn);
   void addByThread(const SharedTile& lhs, const SharedTile& rhs);
+  void startHalfSums();
+  void addHalfSums();
   void addByWarp(const SharedTile& lhs, const SharedTile& rhs);
   void addByWarpgroup(const SharedTile& lhs, const SharedTile& rhs);
   Val loadFragments(const SharedTile& tile, Expr position, Expr k);
@@ -61,6 +63,11 @@ class Multiplier {
   Exprs rows_;
   Exprs columns_;
   std::vector<Piece> pieces_;
+  /// Where threads may sum in float16: a variable for each piece, the calls of `add` that those have had since they
+  /// were added to the pieces, and the most that they may have.
+  Vals halfSums_;
+  Val halfTurns_;
+  int64_t mostHalfTurns_ = 0;
 };
 
 }  // namespace ingot::kernel::gpu

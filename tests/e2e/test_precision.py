@@ -282,11 +282,20 @@ def test_sums_in_float16_stop_growing_unless_they_are_blocked(tmp_path, flags, a
     assert [layer["accumulate"] for layer in layers_of(model).values()] == [accumulate]
 
 
-@pytest.mark.parametrize("accumulate", ["f16", "f16:128"])
-def test_small_whole_numbers_sum_exactly_in_float16(tmp_path, accumulate):
+@pytest.mark.parametrize(("accumulate", "total"), [("f16", 2048), ("f16:64", 8192)])
+def test_sums_in_float16_on_opencl(tmp_path, accumulate, total):
+    graph = "(float[16, 8192] x) => (float[16, 16] y) { y = MatMul(x, w) }"
+    model = write_model(tmp_path / "model.onnx", graph, w=np.ones((8192, 16), np.float32))
+    one_slice = ["--option=rows=64", "--option=columns=64", "--option=slices=1"]
+    session = compiled(model, "--compute=f16", "--accumulate", accumulate, "--target=opencl", *one_slice)
+    assert (session.run(None, {"x": np.ones((16, 8192), np.float32)})[0] == total).all()
+
+
+@pytest.mark.parametrize(("accumulate", "target"), [("f16", "cpu"), ("f16:128", "cpu"), ("f16:32", "opencl")])
+def test_small_whole_numbers_sum_exactly_in_float16(tmp_path, accumulate, target):
     weights, inputs = ({name: value.round() for name, value in each.items()} for each in (WEIGHTS, feed(7)))
     model = write_model(tmp_path / "model.onnx", NETWORK, **weights)
-    session = compiled(model, "--compute=f16", "--accumulate", accumulate)
+    session = compiled(model, "--compute=f16", "--accumulate", accumulate, "--target", target)
     assert_all_close(session.run(None, inputs), expected(tmp_path, weights, inputs))
 
 

@@ -73,7 +73,7 @@ std::map<std::string, Range> measureRanges(const Graph& imported, const CompileO
     graph.outputNames.push_back(text("input of layer ", layer.id));
     graph.body.results.push_back(viewedValue(layer.node->inputs[0]));
   }
-  PackageSession session(compileGraph(graph, {.states = options.states, .kvCache = options.kvCache}), {});
+  PackageSession session(compileGraph(graph, {.states = options.states, .kvCache = options.kvCache}), {.threads = 1});
 
   std::map<std::string, Range> ranges;
   for (const Sample& sample : samples) {

@@ -53,8 +53,8 @@ SessionOptions withoutCache(SessionOptions options) {
 
 Trials::Trials(const TuneArguments& arguments)
     : arguments_(arguments),
-      options_(compileOptionsOf(arguments.model)),
-      graph_(importModel(arguments.model.path, importOptionsOf(arguments.model))) {
+      graph_(importModel(arguments.model.path, importOptionsOf(arguments.model))),
+      options_(calibratedOptionsOf(arguments.model, graph_)) {
   const auto start = std::chrono::steady_clock::now();
   survey_ = inChild(scratch_.path() / "record", 0, [&] { return measureDefault(); });
   timeoutSeconds_ = 30 + static_cast<unsigned>(10 * Seconds(std::chrono::steady_clock::now() - start).count());
@@ -91,6 +91,7 @@ Survey Trials::measureDefault() const {
 Trial Trials::measure(const Plan& plan, double seconds, bool timesCalls) const {
   CompileOptions options = options_;
   options.plan = plan;
+  options.plan.layers = options_.plan.layers;
   Trial trial{.choices = lowerGraph(graph_, options).choices};
   writePackage(compileGraph(graph_, options), scratch_.path() / "candidate");
   PackageSession candidate(scratch_.path() / "candidate", withoutCache(arguments_.inputs.session));

@@ -56,8 +56,8 @@ class Trials {
   Trial measure(const Plan& plan, double seconds, bool timesCalls) const;
 
   const TuneArguments& arguments_;
-  CompileOptions options_;
   Graph graph_;
+  CompileOptions options_;
   TemporaryFolder scratch_;
   unsigned timeoutSeconds_ = 0;
   Survey survey_;
