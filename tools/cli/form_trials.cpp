@@ -71,8 +71,10 @@ FormTrials::FormTrials(const TuneArguments& arguments)
   }
 }
 
-std::map<std::string, Range> FormTrials::ranges() const {
-  return measureRanges(imported_, options_, mapped(searched_, [](const Case& each) { return each.sample; }));
+const std::map<std::string, Range>& FormTrials::ranges() {
+  if (!ranges_)
+    ranges_ = measureRanges(imported_, options_, mapped(searched_, [](const Case& each) { return each.sample; }));
+  return *ranges_;
 }
 
 PackageSession FormTrials::open(const LayerForms& forms, bool switched) const {
@@ -120,6 +122,7 @@ bool FormTrials::searchWorstHeldOut(PackageSession& session) {
   const auto worst = heldOut_.begin() + (std::ranges::max_element(errors) - errors.begin());
   searched_.insert(searched_.begin(), *worst);
   heldOut_.erase(worst);
+  ranges_.reset();
   return true;
 }
 

@@ -16,7 +16,8 @@ class FormTrials {
   const PackageSession& exactSession() const { return exact_; }
   size_t searchedCount() const { return searched_.size(); }
   size_t heldOutCount() const { return heldOut_.size(); }
-  std::map<std::string, Range> ranges() const;
+  /// Over the searched samples.
+  const std::map<std::string, Range>& ranges();
 
   /// Each layer's time and bytes under these forms, beside those in float32. Errors are left 0.
   struct Costs {
@@ -53,6 +54,7 @@ class FormTrials {
   PackageSession exact_;
   std::vector<Case> searched_;
   std::vector<Case> heldOut_;
+  std::optional<std::map<std::string, Range>> ranges_;
 };
 
 }  // namespace ingot::cli

@@ -71,7 +71,7 @@ class PrecisionTuner {
     if (isatty(STDERR_FILENO) != 0) std::cerr << "\r\033[K" << step << std::flush;
   }
 
-  LayerForms formsFor(const Candidate& candidate) const {
+  LayerForms formsFor(const Candidate& candidate) {
     const auto ranges = candidate.isCalibrated ? trials_.ranges() : std::map<std::string, Range>();
     LayerForms forms;
     for (const Layer& layer : layers_) {
