@@ -3,6 +3,7 @@
 #include <cmath>
 #include <utility>
 
+#include "compiler/precision/settle_forms.hpp"
 #include "compiler/support/sequences.hpp"
 #include "tools/cli/model.hpp"
 #include "tools/host/comparison.hpp"
@@ -47,7 +48,8 @@ std::vector<double> secondsByLayer(const std::vector<Layer>& layers, const Packa
 
 Seconds timingBudget(const TuneArguments& arguments) { return Seconds(std::max(arguments.budgetSeconds / 120, 0.05)); }
 
-int64_t bytesOf(const Layer& layer, const LayerForm& form) {
+int64_t bytesOf(const Layer& layer, const LayerForm& entry) {
+  const LayerForm form = settleForms({layer}, {}, {{layer.id, entry}})[layer.id];
   return layer.groups() * form.weights.value_or(WeightForm{}).bytesFor(layer.channels(), layer.depth());
 }
 
