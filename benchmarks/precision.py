@@ -24,7 +24,7 @@ from onnxruntime import quantization
 from PIL import Image
 from tokenizers import Tokenizer
 
-from benchmarks.commands import ROOT, model_path
+from benchmarks.commands import ROOT, model_path, report
 from benchmarks.decoders import PAUSE_SECONDS, Decoder, race
 from benchmarks.tables import print_headings, print_row
 
@@ -144,7 +144,11 @@ class ResNet(Workload):
         (scratch / "samples").mkdir()
         for number, feed in enumerate(self.samples):
             np.save(scratch / f"samples/{number}.npy", feed["image"])
-        self.rows = [f"--compute int8 --data {scratch}/samples"]
+        plan, data = scratch / "tuned.json", scratch / "samples"
+        report(
+            "tune", self.model, "-o", plan, "--data", data, "--max-error=0.02", "--budget=30", "--threads=1"
+        )
+        self.rows = [f"--compute int8 --data {data}", f"--plan {plan}"]
 
     def crops(self, photos: list[Path], count: int) -> list[Feed]:
         random, feeds = np.random.default_rng(0), []

@@ -1,6 +1,6 @@
 #include "compiler/precision/layers.hpp"
 
-#include "compiler/graph/folding.hpp"
+#include "compiler/graph/evaluator.hpp"
 #include "compiler/passes/passes.hpp"
 #include "compiler/schedule/packing.hpp"
 #include "compiler/support/sequences.hpp"
@@ -33,7 +33,7 @@ std::optional<Layer> asProduct(const Node& node) {
     Axes& role = axis >= rank ? layer.summedAxes : isShared ? layer.groupAxes : layer.channelAxes;
     if (uses == 1) role.push_back(positionOf(contract->rhsAxes, axis));
   }
-  return linesOf(layer, weights) || constantOf(weights) ? std::optional(layer) : std::nullopt;
+  return isConstant(weights) || linesOf(layer, weights) ? std::optional(layer) : std::nullopt;
 }
 
 std::optional<Layer> asLookup(const Node& node, const Values& tables) {
@@ -66,7 +66,7 @@ Tensor Layer::matrix() const {
   std::optional<Packing> lines = linesOf(*this, weights);
   // A transposed convolution's weights are padded, which only the evaluator can do.
   Builder owner;
-  if (!lines) lines = linesOf(*this, owner.constant(*constantOf(weights)));
+  if (!lines) lines = linesOf(*this, owner.constant(evaluateConstant(*weights.node)));
   Tensor result(DType::F32, {groups() * channels(), depth()});
   lines->weight().pack({result.data(), result.bytes()});
   return result;
