@@ -2,6 +2,7 @@
 
 import argparse
 import os
+import shutil
 import tempfile
 from pathlib import Path
 
@@ -17,9 +18,23 @@ def peak_flops(*flags: str) -> float:
     return float(max(report(*command)["roofline"]["flops_per_second"] for _ in range(2)))
 
 
-def build_as_an_application_would(package: Path) -> None:
-    [source], [library] = package.glob("kernels/*.c"), package.glob("kernels/*.so")
-    run("cc", "-O2", "-march=native", "-fPIC", "-shared", source, "-lm", "-o", library)
+def compile_with_plain_flags(model: Path, package: Path) -> None:
+    """Puts a `cc` first on PATH that leaves -O2 -march=native, and takes back Ingot's other flags."""
+    wrapper = package.with_name("cc")
+    wrapper.write_text(
+        f'#!/bin/sh\nexec "{shutil.which("cc")}" "$@" -march=native -fmath-errno -ftrapping-math\n'
+    )
+    wrapper.chmod(0o755)
+    run(
+        "env",
+        f"PATH={wrapper.parent}:{os.environ['PATH']}",
+        INGOT,
+        "compile",
+        model,
+        "-o",
+        package,
+        "--target=c",
+    )
 
 
 def main() -> None:
@@ -34,9 +49,9 @@ def main() -> None:
         with tempfile.TemporaryDirectory(prefix="ingot-") as scratch:
             model = workload.path(arguments.seeded)
             own, c, avx2 = (Path(scratch, name) for name in ("own", "c", "avx2"))
-            for package, flag in (own, "--target=cpu"), (c, "--target=c"), (avx2, AVX2):
-                run(INGOT, "compile", model, "-o", package, flag)
-            build_as_an_application_would(c)
+            run(INGOT, "compile", model, "-o", own)
+            run(INGOT, "compile", model, "-o", avx2, AVX2)
+            compile_with_plain_flags(model, c)
             os.sync()
             timing = ["--threads=1", f"--seconds={arguments.seconds}", *workload.flags("--size")]
             in_c, with_avx2 = (report("bench", each, *timing, "--vs", own)["speedup"] for each in (c, avx2))

@@ -87,11 +87,12 @@ def measure(
     weight_bytes = report("compile", model, "-o", package, *flags)["weight_bytes"]
     os.sync()  # Writing the package to disk would disturb the timing.
     for batch in arguments.batch:
-        feed, expected = example_call(model, workload.sizes(batch))
+        sizes = workload.sizes(batch)
+        feed, expected = example_call(model, sizes)
         for threads, busy in itertools.product(arguments.threads, arguments.busy):
             setting = Setting(threads, batch, busy)
             print(f"{workload.title}: {setting}", file=sys.stderr)
-            job = Job(model, package, feed, threads)
+            job = Job(model, package, sizes, feed, threads)
             outcomes = race(ALWAYS + arguments.also, job, expected, arguments.seconds, busy)
             for engine in ALWAYS:
                 if isinstance(outcomes[engine], str):

@@ -27,6 +27,8 @@ Call = Callable[[], Sequence[Any]]
 class Job:
     model: Path
     package: Path
+    #: Of the model's free dimensions.
+    sizes: dict[str, int]
     feed: dict[str, Any]
     threads: int
 
@@ -108,18 +110,17 @@ def compile_with_iree(job: Job, path: Path) -> None:
     import onnx
 
     model = onnx.load(job.model)
-    for value in model.graph.input:
-        for dimension, size in zip(value.type.tensor_type.shape.dim, job.feed[value.name].shape, strict=True):
-            dimension.dim_value = size
-    for value in model.graph.output:
-        value.type.tensor_type.ClearField("shape")
+    for value in *model.graph.input, *model.graph.output, *model.graph.value_info:
+        for dimension in value.type.tensor_type.shape.dim:
+            if dimension.dim_param in job.sizes:
+                dimension.dim_value = job.sizes[dimension.dim_param]
     model.graph.name = "main"
     with tempfile.TemporaryDirectory(prefix="ingot-") as scratch:
         onnx.save(onnx.shape_inference.infer_shapes(model, data_prop=True), f"{scratch}/model.onnx")
         importing = "iree-import-onnx model.onnx --opset-version=17 -o model.mlir"
         compiling = """iree-compile model.mlir --iree-hal-target-device=local --iree-opt-level=O2
             --iree-hal-local-target-device-backends=llvm-cpu --iree-llvmcpu-target-cpu=host
-            --iree-opt-data-tiling -o"""
+            --iree-opt-data-tiling --iree-llvmcpu-stack-allocation-limit=131072 -o"""
         for command in importing.split(), [*compiling.split(), str(path)]:
             subprocess.run(command, cwd=scratch, check=True, capture_output=True)
 

@@ -57,9 +57,11 @@ def serve(engine: str, job: Job, parent: Connection) -> None:
     except Exception as error:
         return parent.send(f"{type(error).__name__}: {error}".splitlines()[0])
     parent.send(outputs)
+    times = [0.0]
     while True:
         seconds = parent.recv()
-        repeat_for(seconds * WARM_UP_SHARE, call)
+        if times[-1] < seconds:  # A call that fills a block is its own warm-up.
+            repeat_for(seconds * WARM_UP_SHARE, call)
         times = repeat_for(seconds, call)
         wait_for_idle_workers()
         parent.send(times)

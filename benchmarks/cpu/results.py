@@ -44,7 +44,7 @@ def by_setting(results: Sequence[Result]) -> dict[Setting, list[Result]]:
 
 
 def title_of(engine: str) -> str:
-    return f"{ENGINES[engine].title} {ENGINES[engine].version()}".strip()
+    return f"{ENGINES[engine].title} {ENGINES[engine].version() or ''}".strip()
 
 
 def cell_of(outcome: Outcome) -> str:
