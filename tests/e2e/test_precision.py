@@ -307,3 +307,25 @@ def test_the_whole_model_in_16_bits_on_the_cpu(tmp_path, half):
     session = compiled(write_model(tmp_path / "model.onnx", graph, **weights), "--compute", half)
     hidden = dequantised(np.maximum(x @ dequantised(weights["first"], half), 0), half)
     assert_close(session.run(None, {"x": x})[0], hidden @ dequantised(weights["second"], half))
+
+
+@pytest.mark.parametrize(
+    ("flag", "most"),
+    [("--compute=f16", 2e-3), ("--compute=bf16", 2e-2), ("--compute=int8", 3e-2), ("--weights=int8", 2e-2)],
+)
+def test_a_decoder_keeps_its_cache_and_shares_its_weights(tmp_path, flag, most):
+    graph = """(float[1, new, 64] x, float[1, past, 64] past_0) => (float[?, ?, 64] y, float[?, ?, 64] present_0) {
+        q = MatMul(x, w)
+        present_0 = Concat<axis = 1>(past_0, q)
+        keys = Transpose<perm = [0, 2, 1]>(present_0)
+        scores = MatMul(q, keys)
+        weights = Softmax(scores)
+        y = MatMul(weights, present_0)
+    }"""
+    model = write_model(tmp_path / "model.onnx", graph, w=normal(64, 64, scale=0.02))
+    session, past = compiled(model, "--kv-cache", flag), np.zeros((1, 0, 64), np.float32)
+    for count in (21, 1, 1):
+        x = normal(1, count, 64, seed=past.shape[1])
+        wanted, past = reference_session(model).run(None, {"x": x, "past_0": past})
+        assert 0 < np.linalg.norm(session.run(None, {"x": x})[0] - wanted) < most * np.linalg.norm(wanted)
+    assert report("inspect", tmp_path / "pkg")["memory"]["weight_bytes"] <= 64 * 64 * 2

@@ -14,12 +14,13 @@ namespace {
 
 /// Returns how many of the launches were chains.
 int compareWithEvaluator(uint64_t firstSeed, uint64_t count, bool randomOptions, Target target = Target::Cpu,
-                         Repertoire repertoire = Repertoire::Wide) {
+                         Repertoire repertoire = Repertoire::Wide, Precision precision = Precision::Full) {
+  const double tolerance = precision == Precision::Full ? 1e-4 : 1e-2;
   int chains = 0;
   for (uint64_t seed = firstSeed; seed < firstSeed + count; ++seed) {
     const Graph graph = randomGraph(seed, repertoire);
     INFO("seed " << seed << '\n' << graph);
-    CompileOptions options{.target = target, .verify = true};
+    CompileOptions options{.target = target, .precision = precision, .verify = true};
 #ifdef __x86_64__
     // Narrower vectors than this machine's own.
     if (target != Target::OpenCl && seed % 3 != 0) options.cpu = seed % 3 == 1 ? "x86-64-v3" : "x86-64-v2";
@@ -37,8 +38,7 @@ int compareWithEvaluator(uint64_t firstSeed, uint64_t count, bool randomOptions,
       const std::vector<Tensor> actual = session.run(inputs);
       for (size_t k = 0; k < expected.size(); ++k) {
         INFO("call " << call << ", output " << k << ": " << describeType(expected[k]));
-        CHECK(findMismatch(actual[k], expected[k], {.relative = 1e-4, .absolute = 1e-4}).value_or("agrees") ==
-              "agrees");
+        CHECK(findMismatch(actual[k], expected[k], {tolerance, tolerance}).value_or("agrees") == "agrees");
       }
     }
   }
@@ -54,6 +54,11 @@ TEST_CASE("Random generator options change no result beyond rounding") { compare
 TEST_CASE("Chains of kernels change no result") {
   CHECK(compareWithEvaluator(2000, 20, true, Target::Cpu, Repertoire::Images) >= 5);
   CHECK(compareWithEvaluator(2002, 3, true, Target::C, Repertoire::Images) > 0);
+}
+
+TEST_CASE("Random graphs in float16 stay near the evaluator's results") {
+  compareWithEvaluator(2000, 30, true, Target::Cpu, Repertoire::Basic, Precision::F16);
+  compareWithEvaluator(2000, 6, true, Target::Cpu, Repertoire::Images, Precision::F16);
 }
 
 // Hidden because they take minutes. Catch2's --rng-seed picks the graphs.
