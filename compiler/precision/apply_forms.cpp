@@ -62,24 +62,25 @@ class LayerWriter {
     if (form_.weights->kind == Kind::LowRank) return throughLowRank();
     const auto& [codes, columns] = encodings_.of(layer_, *form_.weights);
     if (!columns) return layer_.isLookup() ? lookUp(codes) : multiplyCodes(codes);
-    if (layer_.isLookup()) {
-      const Index column = {0, node_.as<op::Gather>()->addressing.index[1]};
-      return plus(times(lookUp(codes), spread(columns->spreads, shape_, column)),
-                  spread(columns->means, shape_, column));
-    }
-    // The columns' spreads move to the activations, and their means add the same to every channel.
+    if (!layer_.isLookup()) return multiplyStandardised(codes, *columns);
+    const Index column = {0, node_.as<op::Gather>()->addressing.index[1]};
+    return plus(times(lookUp(codes), spread(columns->spreads, shape_, column)), spread(columns->means, shape_, column));
+  }
+
+ private:
+  /// The columns' spreads move to the activations, and their means add the same to every channel.
+  Value multiplyStandardised(const WeightCodes& codes, const ColumnStatistics& columns) {
     const Value x = left_;
     const Index at = placed(Index(domainOf(node_).size()), contract().lhsAxes, anyIndex(x.shape()));
     const Index column = {0, substituteIndices(layer_.placeInMatrix()[1], picked(at, contract().rhsAxes))};
     const auto isSummed = [&](size_t axis) { return contract().lhsAxes[axis] >= shape_.size(); };
-    const Value common = builder_.reduce(ScalarOp::Add, times(x, spread(columns->means, x.shape(), column)),
+    const Value common = builder_.reduce(ScalarOp::Add, times(x, spread(columns.means, x.shape(), column)),
                                          filtered(counting(x.rank()), isSummed));
-    left_ = times(x, spread(columns->spreads, x.shape(), column));
+    left_ = times(x, spread(columns.spreads, x.shape(), column));
     const Index row = concatenated(anyIndex(shape_), Index(contract().summed.size()));
     return plus(multiplyCodes(codes), builder_.view(common, shape_, {.index = picked(row, contract().lhsAxes)}));
   }
 
- private:
   Value multiplyCodes(const WeightCodes& codes) {
     if (form_.compute == Precision::Int8) return multiplyBytes(codes);
     if (form_.weights->kind == Kind::Ternary && form_.weights->sparse != false) {
@@ -150,10 +151,10 @@ class LayerWriter {
     return times(plus(steps, starts), perLine(*weights.scales));
   }
 
-  /// Gathering an element takes as long as this many products of a dense layer.
+  /// Gathering an element takes as long as many products of a dense layer, whose rows share the decoding of a weight.
   bool isWorthListing(const SparseCodes& sparse) const {
-    constexpr int64_t kProductsPerGather = 64;
-    return !half_ && sparse.steps.shape()[1] * kProductsPerGather <= layer_.depth();
+    const int64_t productsPerGather = product(shape_) == layer_.groups() * layer_.channels() ? 8 : 64;
+    return !half_ && sparse.steps.shape()[1] * productsPerGather <= layer_.depth();
   }
 
   Value sumListed(const SparseCodes& sparse) {
