@@ -118,6 +118,16 @@ def test_bytes_multiply_exactly_with_the_processors_own_instruction(
     )
 
 
+@pytest.mark.parametrize(("accumulate", "total"), [("f16", 2 * 2048), ("f16:64", 8192)])
+def test_sums_in_float16_use_the_processors_own_instruction(accumulate, total, run_on_arm, tmp_path):
+    graph = "(float[3, 8192] x) => (float[3, 16] y) { y = MatMul(x, w) }"
+    model = write_model(tmp_path / "model.onnx", graph, w=np.ones((8192, 16), np.float32))
+    flags = "--cpu=cortex-a76", "--compute=f16", "--accumulate", accumulate
+    package = compile_for_arm(model, tmp_path / "package", *flags)
+    assert re.search(r"fmla\s+v\d+\.8h", instructions_in(package))
+    assert (run_on_arm(package, [np.ones((3, 8192), np.float32)], [np.float32])[0] == total).all()
+
+
 def test_mobilenetv2(run_on_arm, tmp_path):
     model = execute(ROOT / "dev", "model", "mobilenetv2", "--seeded").stdout.strip()
     image = normal(1, 3, 224, 224)
