@@ -45,7 +45,9 @@ def parse_arguments() -> tuple[argparse.Namespace, list[str]]:
     ]:
         described = f"{meaning} (default: {' '.join(map(str, default))})"
         parser.add_argument(flag, nargs="+", type=int, default=default, metavar="N", help=described)
-    parser.add_argument("--seconds", type=float, default=2, help="for each engine in each race (default: 2)")
+    parser.add_argument(
+        "--seconds", type=float, default=1.5, help="for each engine in each race (default: 1.5)"
+    )
     parser.add_argument(
         "--chart", type=Path, default=ROOT / "build/speed.svg", help="default: build/speed.svg"
     )
