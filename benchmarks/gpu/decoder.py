@@ -62,7 +62,7 @@ def measure(session: ingot.Session, model: Decoder, length: int) -> Race:
 def bytes_per_second() -> float:
     numbers = torch.ones(1 << 28, device="cuda")
     summing = graph_engine(torch.sum, [numbers])
-    return numbers.nbytes / min(seconds_per_call(summing, 10) for _ in range(3))
+    return float(numbers.nbytes / min(seconds_per_call(summing, 10) for _ in range(3)))
 
 
 def run(scratch: Path) -> bool:

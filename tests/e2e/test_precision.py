@@ -314,7 +314,8 @@ def test_the_whole_model_in_16_bits_on_the_cpu(tmp_path, half):
     [("--compute=f16", 2e-3), ("--compute=bf16", 2e-2), ("--compute=int8", 3e-2), ("--weights=int8", 2e-2)],
 )
 def test_a_decoder_keeps_its_cache_and_shares_its_weights(tmp_path, flag, most):
-    graph = """(float[1, new, 64] x, float[1, past, 64] past_0) => (float[?, ?, 64] y, float[?, ?, 64] present_0) {
+    graph = """(float[1, new, 64] x, float[1, past, 64] past_0)
+               => (float[?, ?, 64] y, float[?, ?, 64] present_0) {
         q = MatMul(x, w)
         present_0 = Concat<axis = 1>(past_0, q)
         keys = Transpose<perm = [0, 2, 1]>(present_0)
