@@ -60,6 +60,8 @@ struct CompiledModel {
   std::variant<CpuCode, GpuCode> code;
   Precision precision = Precision::Full;
   std::vector<LayerRecord> layers;
+  /// For the CPU, whose modules are no text: a file's name and contents for each kernel of each module.
+  std::vector<std::vector<std::pair<std::string, std::string>>> listings;
 };
 
 }  // namespace ingot

@@ -9,7 +9,9 @@ namespace {
 
 class Census {
  public:
-  explicit Census(const Model& model) : model_(model) { count(model.graph, model.opsets, 0); }
+  Census(const Model& model, const Names& supplied) : model_(model), supplied_(supplied) {
+    count(model.graph, model.opsets, 0);
+  }
 
   ModelSurvey survey() const {
     ModelSurvey survey{.drawsRandomNumbers = drawsRandomNumbers_};
@@ -32,6 +34,7 @@ class Census {
     }
     for (const NodeDef& node : graph.nodes) {
       if (++nodes_ > kMaxNodes) throw UserError(text("the model has over ", kMaxNodes, " nodes"));
+      if (contains(supplied_, node.qualifiedType())) continue;
       for (const GraphDef* nested : node.subgraphs()) count(*nested, opsets, depth + 1);
       if (const FunctionDef* function = model_.functionCalledBy(node)) {
         count(function->body, function->opsets, depth + 1);
@@ -44,6 +47,7 @@ class Census {
   }
 
   const Model& model_;
+  const Names& supplied_;
   int64_t nodes_ = 0;
   bool drawsRandomNumbers_ = false;
   std::map<std::string, size_t> unsupported_;
@@ -51,6 +55,6 @@ class Census {
 
 }  // namespace
 
-ModelSurvey takeCensus(const Model& model) { return Census(model).survey(); }
+ModelSurvey takeCensus(const Model& model, const Names& supplied) { return Census(model, supplied).survey(); }
 
 }  // namespace ingot::frontend

@@ -11,6 +11,6 @@ inline constexpr int64_t kNewestOpset = 27;
 inline constexpr int64_t kMaxNodes = 1'000'000;
 
 /// Counts only the nodes that the outputs need. Refuses a model past the limits above.
-ModelSurvey takeCensus(const Model& model);
+ModelSurvey takeCensus(const Model& model, const Names& supplied);
 
 }  // namespace ingot::frontend

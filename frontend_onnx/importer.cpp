@@ -9,20 +9,21 @@ namespace ingot {
 namespace frontend {
 namespace {
 
-void refuseUnsupportedOperators(const Model& model) {
+void refuseUnsupportedOperators(const Model& model, const SuppliedOperators& supplied) {
   const auto entry = [](const UnsupportedOperator& each) {
     return text(quote(each.name), " (", each.count, each.count == 1 ? " node)" : " nodes)");
   };
-  if (const Names entries = mapped(takeCensus(model).unsupported, entry); !entries.empty()) {
+  if (const Names entries = mapped(takeCensus(model, supplied.names).unsupported, entry); !entries.empty()) {
     throw UserError("unsupported operators: " + join(entries),
-                    "export the model without them; docs/operators.md lists what is supported");
+                    "export the model without them, or supply them as docs/plans.md shows; docs/operators.md lists "
+                    "what is supported");
   }
 }
 
 Graph buildGraph(const Model& model, const ImportOptions& options, const Assumptions& assumptions) {
   const Signature signature = signatureOf(model.graph, options);
   return buildInferringSizes(signature.inputs, signature.types, [&](Builder& builder, const Values& parameters) {
-    Import import{model, builder, assumptions};
+    Import import{model, builder, assumptions, options.supplied};
     std::map<std::string, Datum> given;
     for (const auto& [name, tensor] : options.constants) given[name] = Array(builder, builder.constant(tensor));
     for (size_t k = 0; k < parameters.size(); ++k) {
@@ -76,7 +77,7 @@ Graph importModel(const std::filesystem::path& file, const ImportOptions& option
   try {
     const frontend::Model model = frontend::readModel(file);
     if (model.graph.outputs.empty()) throw UserError("the model has no outputs");
-    frontend::refuseUnsupportedOperators(model);
+    frontend::refuseUnsupportedOperators(model, options.supplied);
     int attemptsLeft = 256;
     return frontend::buildChoosingBranches(model, options, {}, attemptsLeft);
   } catch (const frontend::OpenBranch& open) {
@@ -87,9 +88,9 @@ Graph importModel(const std::filesystem::path& file, const ImportOptions& option
   }
 }
 
-ModelSurvey surveyModel(const std::filesystem::path& file) {
+ModelSurvey surveyModel(const std::filesystem::path& file, const SuppliedOperators& supplied) {
   try {
-    return frontend::takeCensus(frontend::readModel(file));
+    return frontend::takeCensus(frontend::readModel(file), supplied.names);
   } catch (const UserError& error) {
     throw error.within(file.string());
   }

@@ -12,6 +12,18 @@
 
 namespace ingot {
 
+class Builder;
+
+/// Operators that the user supplies, in the place of the importer's own if it has any.
+struct SuppliedOperators {
+  using Attributes = std::map<std::string, std::variant<std::string, std::vector<int64_t>, std::vector<float>>>;
+
+  /// With their domains, unless that is the standard one.
+  std::vector<std::string> names;
+  std::function<Values(const std::string& name, Builder&, const Values& inputs, size_t outputs, const Attributes&)>
+      lower;
+};
+
 struct ImportOptions {
   /// Bounds on named dimensions. Equal ends pin one.
   std::map<std::string, Interval> dimensions;
@@ -21,6 +33,7 @@ struct ImportOptions {
   std::map<std::string, Tensor> constants;
   /// Whether an input will be fed from this output of the call before. Empty if there is no state.
   std::function<bool(const std::string& input, const std::string& output)> isState;
+  SuppliedOperators supplied;
 };
 
 /// A refusal that would go away if these inputs were constants.
@@ -49,6 +62,6 @@ struct ModelSurvey {
   bool drawsRandomNumbers = false;
 };
 
-ModelSurvey surveyModel(const std::filesystem::path& file);
+ModelSurvey surveyModel(const std::filesystem::path& file, const SuppliedOperators& supplied = {});
 
 }  // namespace ingot

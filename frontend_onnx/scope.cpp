@@ -2,7 +2,6 @@
 
 #include <set>
 
-#include "frontend_onnx/importer.hpp"
 #include "frontend_onnx/operators/table.hpp"
 #include "frontend_onnx/standard_functions.hpp"
 
@@ -37,6 +36,28 @@ Sources sourcesOf(Value value, const std::unordered_map<Value, std::string>& inp
     }
   }
   return sources;
+}
+
+Data lowerSupplied(const Call& call, const SuppliedOperators& supplied) {
+  SuppliedOperators::Attributes attributes;
+  for (const auto& [name, attribute] : call.attributes()) {
+    auto& value = attributes[name];
+    std::visit(
+        Overloaded{[&](int64_t integer) { value = Integers{integer}; }, [&](float real) { value = Reals{real}; },
+                   [&](const Integers& integers) { value = integers; }, [&](const Reals& reals) { value = reals; },
+                   [&](const std::string& string) { value = string; },
+                   [&](const auto&) {
+                     throw UserError(text("its attribute ", quote(name),
+                                          " is neither numbers nor a string, so no kernel can take it"));
+                   }},
+        attribute.value);
+  }
+  size_t count = call.inputs().size();
+  while (count > 0 && !call.hasInput(count - 1)) --count;
+  const Values inputs = mapped(counting(count), [&](size_t k) -> Value { return call[k]; });
+  const Values results =
+      supplied.lower(call.node().qualifiedType(), call.builder(), inputs, call.outputCount(), attributes);
+  return mapped(results, [&](Value result) { return call.wrap(result); });
 }
 
 }  // namespace
@@ -127,6 +148,7 @@ Attributes Scope::attributesOf(const NodeDef& node) const {
 
 Data Scope::lower(const Call& call) const {
   const NodeDef& node = call.node();
+  if (contains(import_->supplied.names, node.qualifiedType())) return lowerSupplied(call, import_->supplied);
   if (const FunctionDef* function = import_->model.functionCalledBy(node)) return expand(*function, call);
   if (const Operator* known = findOperator(node.qualifiedType())) return (*known)(call);
   if (!hasStandardBody(node, call.opset())) throw UserError("the operator is not supported");

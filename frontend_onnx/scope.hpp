@@ -4,6 +4,7 @@
 #include <unordered_map>
 
 #include "frontend_onnx/call.hpp"
+#include "frontend_onnx/importer.hpp"
 #include "frontend_onnx/operators/quantized.hpp"
 
 namespace ingot::frontend {
@@ -26,6 +27,7 @@ struct Import {
   const Model& model;
   Builder& builder;
   const Assumptions& assumptions;
+  const SuppliedOperators& supplied;
   std::unordered_map<Value, std::string> inputNames;
   /// The inputs that are state, each with the name of the output that becomes it.
   std::unordered_map<Value, std::string> states;

@@ -13,9 +13,11 @@ using kernel::Instruction;
 using kernel::Op;
 using kernel::Type;
 
+constexpr std::string_view kHeading =
+    "/* A model's kernels. Generated: do not edit. Build it with gcc or clang, -O2 and the processor's -march. */\n";
+
 constexpr std::string_view kPrelude =
-    R"(/* A model's kernels. Generated: do not edit. Build it with gcc or clang, -O2 and the processor's -march. */
-#include <stdint.h>
+    R"(#include <stdint.h>
 
 #pragma GCC diagnostic ignored "-Wpedantic"
 #pragma GCC diagnostic ignored "-Wunused-parameter"
@@ -80,6 +82,10 @@ std::string standardName(DType type) {
 struct Declarations {
   std::set<std::string> types;
   int64_t zeroBytes = 0;
+
+  std::string print() const {
+    return text(kPrelude, join(types, ""), "\nstatic const _Alignas(64) uint8_t zeros[", zeroBytes + 1, "] = {0};\n");
+  }
 };
 
 class VectorCPrinter : CPrinter {
@@ -142,6 +148,12 @@ class VectorCPrinter : CPrinter {
   }
 
   Text converted(const Text& value, DType from, Type to) const override {
+    if (from == DType::F16 || to.element == DType::F16) {
+      return eachLane(to, {value}, [&](const Texts& lane) {
+        return from == DType::F16 ? text("(float)BITS(_Float16, (uint16_t)", lane[0], ')')
+                                  : text("BITS(uint16_t, (_Float16)", lane[0], ')');
+      });
+    }
     if (isFloat(from) && !isFloat(to.element)) {
       const Text limit = text(isSigned(to.element) ? "INT" : "UINT", 8 * byteSize(to.element));
       return eachLane(to, {value}, [&](const Texts& lane) {
@@ -196,9 +208,20 @@ class VectorCPrinter : CPrinter {
                 ", scratch)");
   }
 
+  Text dot(const Instruction& instruction) const {
+    const Texts operands = mapped(counting(3), [&](size_t k) { return operand(instruction, k); });
+    return eachLane(instruction.type, operands, [](const Texts& lane) {
+      Text sum = lane[0];
+      for (int bit = 0; bit < 32; bit += 8)
+        sum += text(" + (uint8_t)(", lane[1], " >> ", bit, ") * (int8_t)(", lane[2], " >> ", bit, ')');
+      return sum;
+    });
+  }
+
   Text forTarget(const Instruction& instruction) override {
     const int64_t number = instruction.immediate;
     switch (instruction.op) {
+      case Op::Dot: return dot(instruction);
       case Op::Task: return "task";
       case Op::Call: return callOf(instruction);
       case Op::FirstTask: return "first";
@@ -218,16 +241,41 @@ class VectorCPrinter : CPrinter {
   std::string name_;
 };
 
+bool isPrintable(const Instruction& instruction) {
+  using enum Op;
+  constexpr std::array kPrinted = {Constant, Ramp,    Task,    FirstTask,  Scalar,      Buffer,   Scratch,
+                                   Zeros,    Advance, Either,  Arithmetic, Reinterpret, Splat,    Shuffle,
+                                   Any,      Load,    Store,   Gather,     Scatter,     Prefetch, Variable,
+                                   Get,      Set,     Counter, For,        If,          Fault,    Call};
+  return contains(kPrinted, instruction.op) ||
+         (instruction.op == Dot && instruction.type.element == DType::I32 && instruction.immediate == 0);
+}
+
+bool hasCForm(const kernel::Kernel& kernel) {
+  return std::ranges::all_of(kernel.instructions, isPrintable) && std::ranges::all_of(kernel.callees, hasCForm);
+}
+
 }  // namespace
+
+std::optional<std::string> printAloneInC(const kernel::Kernel& kernel) {
+  if (!hasCForm(kernel)) return std::nullopt;
+  Declarations declarations;
+  const std::string function = VectorCPrinter(kernel, declarations).print("kernel_0");
+  return declarations.print() + function;
+}
 
 std::string printC(const kernel::Kernels& kernels, const std::string& tableSymbol, uint64_t fingerprint) {
   Declarations declarations;
   std::string functions;
-  for (size_t k = 0; k < kernels.size(); ++k)
-    functions += VectorCPrinter(kernels[k], declarations).print(text("kernel_", k));
-  const auto names = mapped(counting(kernels.size()), [](size_t k) { return text("kernel_", k); });
-  return text(kPrelude, join(declarations.types, ""), "\nstatic const _Alignas(64) uint8_t zeros[",
-              declarations.zeroBytes + 1, "] = {0};\n", functions,
+  // These come first, where the prelude's macros and pragmas cannot reach them.
+  std::string handWritten;
+  std::vector<std::string> names;
+  for (size_t k = 0; k < kernels.size(); ++k) {
+    names.push_back(text(kernels[k].isHandWritten() ? tableSymbol : "kernel", '_', k));
+    handWritten += kernels[k].handWrittenAs(names[k]);
+    if (!kernels[k].isHandWritten()) functions += VectorCPrinter(kernels[k], declarations).print(names[k]);
+  }
+  return text(kHeading, handWritten, declarations.print(), functions,
               "\nconst struct {\n  uint64_t fingerprint, count;\n  int32_t (*kernels[", kernels.size() + 1,
               "])(void* const*, const int64_t*, int64_t, int64_t, void*);\n} ", tableSymbol, " = {", fingerprint, "u, ",
               kernels.size(), ", {", kernels.empty() ? "0" : join(names), "}};\n");

@@ -143,7 +143,16 @@ llvm::Function* define(llvm::Module& module, const kernel::Kernel& kernel, const
   return function;
 }
 
+llvm::Function* declare(llvm::Module& module, const std::string& name) {
+  return llvm::Function::Create(TaskLoop::signature(module.getContext()), llvm::GlobalValue::ExternalLinkage, name,
+                                module);
+}
+
 }  // namespace
+
+std::string handWrittenSymbol(const CpuCode& code, size_t variant, size_t kernel) {
+  return text(code.tableSymbol, '_', variant, '_', kernel);
+}
 
 CpuCode compileForCpu(const std::vector<kernel::Kernels>& kernels, const std::vector<CpuTarget>& targets,
                       const std::string& name) {
@@ -162,7 +171,9 @@ CpuCode compileForCpu(const std::vector<kernel::Kernels>& kernels, const std::ve
     code.variants.push_back({target.level, featuresFor(kernels[variant], target)});
     for (size_t k = 0; k < kernels[variant].size(); ++k) {
       const size_t number = (variant * count) + k;
-      table[2 + number] = define(module, kernels[variant][k], text(name, "_kernel_", number), target);
+      table[2 + number] = kernels[variant][k].isHandWritten()
+                              ? declare(module, handWrittenSymbol(code, variant, k))
+                              : define(module, kernels[variant][k], text(name, "_kernel_", number), target);
       code.fingerprint = llvm::xxh3_64bits(text(code.fingerprint, target.level, kernels[variant][k]));
     }
   }
@@ -174,7 +185,8 @@ CpuCode compileForCpu(const std::vector<kernel::Kernels>& kernels, const std::ve
   symbol->setConstant(true);
 
   code.object = machine.compile(llvm::wrap(&module), LLVMObjectFile);
-  code.sharedObject = linkSharedObject(code.object);
+  if (std::ranges::none_of(kernels[0], &kernel::Kernel::isHandWritten))
+    code.sharedObject = linkSharedObject(code.object);
   return code;
 }
 

@@ -296,6 +296,15 @@ void define(llvm::Module& module, const kernel::Kernel& kernel, const std::strin
   PtxEmitter(kernel, *function).emitFunction();
 }
 
+/// The kernel's first line is its version, and the module takes the later of the two.
+void appendHandWritten(std::string& ptx, std::string_view kernel) {
+  const std::string_view needed = kernel.substr(0, kernel.find('\n'));
+  const size_t start = ptx.find(".version");
+  const std::string present = ptx.substr(start, ptx.find('\n', start) - start);
+  if (llvm::StringRef(present).compare_numeric(needed) < 0) ptx.replace(start, present.size(), needed);
+  ptx += kernel.substr(needed.size());
+}
+
 }  // namespace
 
 std::string compileToPtx(const std::vector<kernel::Kernel>& kernels, const std::string& architecture) {
@@ -311,8 +320,14 @@ std::string compileToPtx(const std::vector<kernel::Kernel>& kernels, const std::
   // The swizzle of a tile repeats every eight lines.
   scratch->setAlignment(llvm::Align(1024));
   module.insertGlobalVariable(scratch.release());
-  for (size_t k = 0; k < kernels.size(); ++k) define(module, kernels[k], text("kernel_", k));
-  return machine.compile(llvm::wrap(&module), LLVMAssemblyFile);
+  for (size_t k = 0; k < kernels.size(); ++k) {
+    if (!kernels[k].isHandWritten()) define(module, kernels[k], text("kernel_", k));
+  }
+  std::string ptx = machine.compile(llvm::wrap(&module), LLVMAssemblyFile);
+  for (size_t k = 0; k < kernels.size(); ++k) {
+    if (kernels[k].isHandWritten()) appendHandWritten(ptx, kernels[k].handWrittenAs(text("kernel_", k)));
+  }
+  return ptx;
 }
 
 }  // namespace ingot

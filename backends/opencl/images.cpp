@@ -44,7 +44,7 @@ std::map<BufferId, DType> findCandidates(const Schedule& schedule, const kernel:
       const bool placeable = buffer.region == Region::Weight
                                  ? schedule.weights[buffer.position].bytes >= kLeastWeightBytes
                                  : buffer.region == Region::Arena && !nested;
-      if (placeable && suitsAnImage(kernels[launch->kernel], k) && ++images <= kMostImages) {
+      if (placeable && !launch->supplier && suitsAnImage(kernels[launch->kernel], k) && ++images <= kMostImages) {
         candidates[id] = kernels[launch->kernel].buffers[k].type;
       } else {
         unfit.push_back(id);
@@ -98,7 +98,7 @@ void placeInImages(Schedule& schedule, kernel::Kernels& kernels) {
     if (buffer.region == Region::Arena) buffer.region = Region::Dynamic;
   }
   forEachLaunch(schedule.steps, [&](const step::Launch& launch) {
-    for (size_t k = 0; k < launch.buffers.size(); ++k) {
+    for (size_t k = 0; k < kernels[launch.kernel].buffers.size(); ++k) {
       kernels[launch.kernel].buffers[k].isImage = schedule.buffers[launch.buffers[k]].image.has_value();
     }
   });

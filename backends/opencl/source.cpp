@@ -211,7 +211,11 @@ class OpenClPrinter : CPrinter {
 
 std::string printOpenCl(const std::vector<kernel::Kernel>& kernels) {
   std::string source(kPrelude);
-  for (size_t k = 0; k < kernels.size(); ++k) source += OpenClPrinter(kernels[k]).print(k);
+  for (size_t k = 0; k < kernels.size(); ++k) {
+    if (!kernels[k].isHandWritten()) source += OpenClPrinter(kernels[k]).print(k);
+  }
+  // Last, so that their pragmas reach no generated kernel.
+  for (size_t k = 0; k < kernels.size(); ++k) source += kernels[k].handWrittenAs(text("kernel_", k));
   return source;
 }
 

@@ -169,4 +169,18 @@ void replaceFile(const std::filesystem::path& file, std::string_view contents) {
   staging.moveOut("file", file);
 }
 
+void requireNewFolder(const fs::path& folder, std::string_view flag) {
+  if (folder.empty()) throw UserError(text("the path of ", flag, " is empty"));
+  if (exists(folder) && !(is_directory(folder) && is_empty(folder)))
+    throw UserError(folder.string() + " is not empty", text("give ", flag, " a new folder"));
+}
+
+void fillNewFolder(const fs::path& folder, const std::function<void(const fs::path&)>& fill) {
+  fs::create_directories(folder);
+  const TemporaryFolder staging(folder);
+  fill(staging.path());
+  for (const fs::path& entry : std::vector<fs::path>(fs::directory_iterator(staging.path()), {}))
+    fs::rename(entry, folder / entry.filename());
+}
+
 }  // namespace ingot

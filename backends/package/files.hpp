@@ -2,6 +2,7 @@
 #pragma once
 
 #include <filesystem>
+#include <functional>
 #include <span>
 #include <string>
 #include <string_view>
@@ -14,6 +15,11 @@ void writeFile(const std::filesystem::path& file, std::string_view contents);
 
 /// An earlier file stays until the new one is whole.
 void replaceFile(const std::filesystem::path& file, std::string_view contents);
+
+/// Refuses a place that holds anything. `flag` is where the path came from.
+void requireNewFolder(const std::filesystem::path& folder, std::string_view flag);
+/// What `fill` writes appears in such a place only once it is all written.
+void fillNewFolder(const std::filesystem::path& folder, const std::function<void(const std::filesystem::path&)>& fill);
 
 /// A file written from start to end.
 class OutputFile {

@@ -19,9 +19,7 @@ Manifest::Size readSize(const Json& size) {
 }
 
 DType readType(const std::string& name) {
-  for (int number = 0; number <= UINT8_MAX; ++number) {
-    if (const auto type = dtypeFromNumber(number); type && text(*type) == name) return *type;
-  }
+  if (const auto type = dtypeNamed(name)) return *type;
   throw UserError(text("unknown element type ", quote(name)));
 }
 

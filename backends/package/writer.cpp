@@ -6,6 +6,7 @@
 #include "backends/package/files.hpp"
 #include "backends/package/glue.hpp"
 #include "backends/package/identifiers.hpp"
+#include "backends/package/launches_file.hpp"
 #include "backends/package/schedule_encoder.hpp"
 #include "compiler/support/error.hpp"
 #include "runtime_stub/runtime/kernel.hpp"
@@ -80,6 +81,7 @@ void writeFiles(const CompiledModel& model, const Manifest& manifest, const fs::
                      {embedding->weightsSymbol, folder / format::kWeightsFile}},
                     manifest.code.architecture(), folder / embedding->object);
   }
+  writeLaunchesFile(model, folder);
   writeFile(folder / Manifest::kFile, toJson(manifest));
 }
 

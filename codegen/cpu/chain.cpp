@@ -168,6 +168,7 @@ class Chain {
                                            named(writer_.get(windows_[window].first)) * groupBytesOf(links_[window]));
     }
     launch_.buffers.push_back(link.launch->buffers[position]);
+    launch_.operands.push_back(link.launch->operands[position]);
     parameters_.push_back(parameter);
     return writer_.pure(Op::Buffer, {parameter.type}, {}, std::ssize(parameters_) - 1);
   }

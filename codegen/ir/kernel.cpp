@@ -95,6 +95,8 @@ const Instruction& Kernel::originOf(Id address) const {
   return instruction.op == Op::Advance ? originOf(instruction.operands[0]) : instruction;
 }
 
+std::string Kernel::handWrittenAs(const std::string& name) const { return replaced(handWritten, kOwnName, name); }
+
 bool hasEffects(Op op) {
   using enum Op;
   if (op <= Any) return false;
@@ -105,7 +107,7 @@ bool hasEffects(Op op) {
 std::ostream& operator<<(std::ostream& out, const Kernel& kernel) {
   print(out, kernel, kernel.body, "");
   for (size_t k = 0; k < kernel.callees.size(); ++k) out << "callee " << k << '\n' << kernel.callees[k];
-  return out;
+  return out << kernel.handWritten;
 }
 
 std::ostream& operator<<(std::ostream& out, const Kernels& kernels) {

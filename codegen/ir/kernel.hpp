@@ -9,6 +9,7 @@
 
 #include <compare>
 #include <iosfwd>
+#include <string>
 #include <string_view>
 #include <vector>
 
@@ -154,6 +155,9 @@ struct WorkGroup {
   auto operator<=>(const WorkGroup&) const = default;
 };
 
+/// What the text of a hand-written kernel has wherever its function's name belongs.
+inline constexpr const char* kOwnName = "INGOT_THIS_KERNEL";
+
 struct Kernel {
   std::vector<Instruction> instructions;
   Body body;
@@ -164,6 +168,11 @@ struct Kernel {
   // For a GPU.
   WorkGroup workGroup;
   size_t tensorMaps = 0;
+  /// Text in the target's language, which stands in for all of the above.
+  std::string handWritten;
+
+  bool isHandWritten() const { return !handWritten.empty(); }
+  std::string handWrittenAs(const std::string& name) const;
 
   /// The instruction that an address was advanced from.
   const Instruction& originOf(Id address) const;

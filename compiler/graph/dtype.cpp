@@ -4,6 +4,8 @@
 #include <array>
 #include <ostream>
 
+#include "compiler/support/text.hpp"
+
 namespace ingot {
 namespace {
 
@@ -58,6 +60,13 @@ const Description& describe(DType type) { return *std::ranges::find(kTypes, type
 std::optional<DType> dtypeFromNumber(int64_t number) {
   for (const Description& description : kTypes) {
     if (static_cast<int64_t>(description.type) == number) return description.type;
+  }
+  return std::nullopt;
+}
+
+std::optional<DType> dtypeNamed(std::string_view name) {
+  for (int number = 0; number <= UINT8_MAX; ++number) {
+    if (const auto type = dtypeFromNumber(number); type && text(*type) == name) return type;
   }
   return std::nullopt;
 }

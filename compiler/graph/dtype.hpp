@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <iosfwd>
 #include <optional>
+#include <string_view>
 
 #include "compiler/sym/interval.hpp"
 
@@ -37,6 +38,8 @@ enum class DType : uint8_t {
 };
 
 std::optional<DType> dtypeFromNumber(int64_t number);
+/// By the name that it prints as.
+std::optional<DType> dtypeNamed(std::string_view name);
 /// An element of fewer than 8 bits lies in the low bits of a byte of its own.
 size_t byteSize(DType type);
 size_t bitWidth(DType type);

@@ -317,6 +317,10 @@ class Evaluator {
     return {};
   }
 
+  Tensors run(const op::Call& call, const Node& /*node*/, const Tensors& /*inputs*/) {
+    throw UserError(text("only its own kernel can compute ", quote(call.name)));
+  }
+
   Tensors run(const op::Check& check, const Node& /*node*/, const Tensors& /*inputs*/) {
     if (valuesOf({check.condition})[0] == 0) throw UserError(check.message);
     return {};

@@ -17,7 +17,9 @@ std::vector<const Block*> Node::blocks() const {
   return {};
 }
 
-bool Node::hasEffects() const { return as<op::If>() || as<op::Loop>() || as<op::BindSize>() || as<op::Check>(); }
+bool Node::hasEffects() const {
+  return as<op::If>() || as<op::Loop>() || as<op::Call>() || as<op::BindSize>() || as<op::Check>();
+}
 
 Shape domainOf(const Node& contraction) {
   return concatenated(contraction.types[0].shape, contraction.as<op::Contract>()->summed);

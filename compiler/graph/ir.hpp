@@ -175,6 +175,14 @@ struct Loop {
   Block body;
 };
 
+/// A kernel that the user supplies, for an operator of this name. Its inputs and results are dense and row-major.
+struct Call {
+  std::string name;
+  std::vector<std::pair<std::string, int64_t>> attributes;
+  /// Which of the plan's replacements.
+  size_t supplier = 0;
+};
+
 /// Binds one symbol to each element of a small integer tensor, clamped to the symbol's bounds. Has no result.
 struct BindSize {
   Exprs symbols;
@@ -190,7 +198,7 @@ struct Check {
 
 using Operation = std::variant<op::Parameter, op::Constant, op::Iota, op::Map, op::View, op::Concat, op::Gather,
                                op::Scatter, op::Reduce, op::Scan, op::Sort, op::Contract, op::Attention, op::If,
-                               op::Loop, op::BindSize, op::Check>;
+                               op::Loop, op::Call, op::BindSize, op::Check>;
 
 struct Node {
   Operation operation;
@@ -207,7 +215,7 @@ struct Node {
   }
   Value result(size_t position = 0) const { return {this, position}; }
   std::vector<const Block*> blocks() const;
-  /// Whether it binds symbols or can stop the call, and so must run even if no result is used.
+  /// Whether it binds symbols, can stop the call or is opaque, and so must run even if no result is used.
   bool hasEffects() const;
 };
 

@@ -239,6 +239,8 @@ class Verifier {
     }
   }
 
+  void verifyRule(const op::Call& /*call*/, const Node& node) const { expect(!node.types.empty(), "it has no result"); }
+
   void verifyRule(const op::BindSize& bindSize, const Node& node) {
     expectInputs(node, 1);
     expect(node.inputs[0].dtype() == DType::I64 && product(node.inputs[0].shape()) == std::ssize(bindSize.symbols),

@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "compiler/passes/work.hpp"
+#include "compiler/schedule/operands.hpp"
 #include "compiler/support/sequences.hpp"
 #include "compiler/support/text.hpp"
 
@@ -51,7 +52,7 @@ class Lowering {
     // Kernels write an output in place, unless it is an input, a constant, a block's result or an earlier output too.
     for (size_t k = 0; k < body.results.size(); ++k) {
       const Value result = body.results[k];
-      if (!result.as<op::Constant>() && !result.node->hasEffects())
+      if (!result.as<op::Constant>() && result.node->blocks().empty())
         buffers_.emplace(result, schedule_.outputs[k].buffer);
     }
     return nested([&] {
@@ -175,7 +176,29 @@ class Lowering {
       }
       if (const auto* branch = node.as<op::If>()) lowerIf(node, *branch);
       if (const auto* loop = node.as<op::Loop>()) lowerLoop(node, *loop);
+      if (const auto* call = node.as<op::Call>()) lowerCall(node, *call);
     }
+  }
+
+  std::string newId(const std::string& name) {
+    const size_t earlier = launchNames_[name]++;
+    return earlier == 0 ? name : text(name, '#', earlier + 1);
+  }
+
+  /// The launch has no kernel or size until the plan's replacements are applied.
+  void lowerCall(const Node& node, const op::Call& call) {
+    step::Launch launch{.buffers = mapped(node.inputs, [&](Value input) { return bufferOf(input); }),
+                        .id = newId(node.origins.empty() ? call.name : node.origins.front()),
+                        .options = call.attributes,
+                        .origins = node.origins,
+                        .operands = operandsOf(node),
+                        .supplier = call.supplier};
+    for (const Value input : node.inputs) launch.bytes = launch.bytes + bytesOf(input);
+    for (size_t k = 0; k < node.types.size(); ++k) {
+      allocate(launch.buffers.emplace_back(bufferOf(node.result(k))), bytesOf(node.result(k)));
+      launch.bytes = launch.bytes + bytesOf(node.result(k));
+    }
+    steps_.push_back({std::move(launch)});
   }
 
   void lowerGroup(const Group& group) {
@@ -186,12 +209,12 @@ class Lowering {
     const auto isEmpty = [](const Store& store) { return contains(store.source.shape(), Expr(0)); };
     if (std::ranges::all_of(group.stores, isEmpty)) return;
     const std::vector<std::string> origins = readsOf(group, *fused_).origins;
-    std::string id = origins.empty() ? text(group.kind) : origins.front();
-    if (const size_t earlier = launchNames_[id]++; earlier > 0) id += text('#', earlier + 1);
+    const std::string id = newId(origins.empty() ? text(group.kind) : origins.front());
     const auto variants = mapped(generate_(group, *fused_, id), [&](PlannedLaunch planned) {
       for (const Argument& argument : planned.arguments) {
         planned.launch.buffers.push_back(std::visit([&](const auto& source) { return bufferOf(source); }, argument));
       }
+      planned.launch.operands = operandsOf(planned.arguments, group, *fused_);
       return planned.launch;
     });
     step::Launch launch = variants.front();

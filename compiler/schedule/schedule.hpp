@@ -21,7 +21,7 @@ inline constexpr int64_t kBufferAlignment = 64;
 
 /// The symbol for the number of threads that work on a call. It may decide how work is cut into tasks, and nothing
 /// else. A runtime of the first revision leaves it 0.
-inline Expr threadCount() { return Expr::symbol("threads", {0, 1024}, SIZE_MAX); }
+inline Expr threadCount() { return Expr::symbol("threads", {0, 1024}, 1); }
 
 /// A position in Schedule::buffers.
 using BufferId = size_t;
@@ -54,6 +54,34 @@ struct Weight {
   int64_t bytes = 0;
   /// Gets `bytes` zeros to overwrite.
   std::function<void(std::span<std::byte>)> pack;
+};
+
+/// What a launch finds in one of its buffers, for people who write a kernel by hand.
+struct Operand {
+  enum class Role : uint8_t { Input, Constant, Output, Scratch };
+  /// The value's node and result, which order operands as the model computes them.
+  using Source = std::pair<size_t, size_t>;
+  /// A constant as the model has it.
+  struct Plain {
+    DType dtype = DType::F32;
+    Shape shape;
+    std::string identity;
+    Weight weight;
+  };
+
+  Role role = Role::Input;
+  Source source;
+  std::string name;
+  DType dtype = DType::F32;
+  /// The buffer is dense and row-major in this shape.
+  Shape shape;
+  /// Empty if that is the tensor's own; `axes [0, 2, 3, 1]` if it has the tensor's axes in that order; or `packed`.
+  std::string layout;
+  std::string note;
+  /// For an output: whether its earlier contents matter.
+  bool isUpdated = false;
+  /// For a packed constant.
+  std::optional<Plain> plain;
 };
 
 struct Step;
@@ -122,6 +150,12 @@ struct Launch {
   std::string generator;
   std::vector<std::pair<std::string, int64_t>> options;
   std::vector<std::string> origins;
+
+  /// One for each buffer.
+  std::vector<Operand> operands;
+  /// For a hand-written kernel: which of the plan's replacements it is, and the ids of the launches that it stands for.
+  std::optional<size_t> supplier;
+  std::vector<std::string> replaced;
 };
 
 struct Copy {

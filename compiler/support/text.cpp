@@ -2,6 +2,13 @@
 
 namespace ingot {
 
+std::string replaced(std::string_view whole, std::string_view from, std::string_view to) {
+  std::string result;
+  for (size_t at = 0; (at = whole.find(from)) != std::string_view::npos; whole.remove_prefix(at + from.size()))
+    result.append(whole.substr(0, at)).append(to);
+  return result.append(whole);
+}
+
 std::string quote(std::string_view name) {
   constexpr std::string_view kHexDigits = "0123456789abcdef";
   std::string result = "\"";

@@ -25,6 +25,9 @@ std::string join(const Range& items, std::string_view separator = ", ") {
   return out.str();
 }
 
+/// With `to` in the place of every `from`.
+std::string replaced(std::string_view whole, std::string_view from, std::string_view to);
+
 /// A name from a model in double quotes, with control characters escaped so that it stays on one line.
 std::string quote(std::string_view name);
 

@@ -2,7 +2,6 @@
 #include <ingot/ingot.h>
 
 #include <algorithm>
-#include <atomic>
 #include <memory>
 #include <new>
 #include <system_error>
@@ -15,11 +14,6 @@ using namespace ingot::runtime_v1;
 
 struct ingot_model {
   std::shared_ptr<const Model> model;
-};
-
-struct ingot_session {
-  Session session;
-  std::atomic<bool> busy{false};
 };
 
 namespace {

@@ -10,7 +10,7 @@ void Session::replay(format::List<format::Step> steps) {
   using format::StepKind;
   for (const format::Step& step : schedule_[steps]) {
     switch (step.kind) {
-      case StepKind::Launch: queue_->launch(device_.launches()[step.offset], addresses_.data(), sizes_); break;
+      case StepKind::Launch: perform(device_.launches()[step.offset]); break;
       case StepKind::Copy: perform(schedule_.at<format::Copy>(step.offset)); break;
       case StepKind::Check: perform(schedule_.at<format::Check>(step.offset)); break;
       case StepKind::Read: perform(schedule_.at<format::Read>(step.offset)); break;
@@ -20,6 +20,11 @@ void Session::replay(format::List<format::Step> steps) {
       case StepKind::While: perform(schedule_.at<format::While>(step.offset)); break;
     }
   }
+}
+
+void Session::perform(const format::Launch& launch) {
+  if (interceptor_ != nullptr) return interceptor_->launch(launch, addresses_.data(), sizes_);
+  queue_->launch(launch, addresses_.data(), sizes_);
 }
 
 void Session::perform(const format::Copy& copy) {

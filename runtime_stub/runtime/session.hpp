@@ -2,6 +2,7 @@
 
 #include <ingot/ingot.h>
 
+#include <atomic>
 #include <memory>
 #include <vector>
 
@@ -25,6 +26,15 @@ struct Tensors {
 using Inputs = Tensors<const ingot_tensor>;
 using Outputs = Tensors<ingot_tensor>;
 
+/// Gets each launch in the queue's place. Ingot's tools use it to look into a kernel's buffers.
+class Interceptor {
+ public:
+  virtual void launch(const format::Launch& launch, const Address* addresses, const Sizes& sizes) = 0;
+
+ protected:
+  ~Interceptor() = default;
+};
+
 /// The sizes and the memory of one call at a time.
 class Session {
  public:
@@ -36,6 +46,7 @@ class Session {
   int32_t threads() const { return threads_; }
   const Device& device() const { return device_; }
   Queue& queue() { return *queue_; }
+  void intercept(Interceptor* interceptor) { interceptor_ = interceptor; }
   void inferShapes(Inputs inputs, Outputs outputs);
   /// Leaves work in the queue only if it need not wait and every tensor is on a GPU.
   void run(Inputs inputs, Outputs outputs, bool mustWait);
@@ -101,6 +112,7 @@ class Session {
 
   // replay.cpp: the steps.
   void replay(format::List<format::Step> steps);
+  void perform(const format::Launch& launch);
   void perform(const format::Copy& copy);
   void perform(const format::Check& check) const;
   void perform(const format::Read& read);
@@ -116,6 +128,7 @@ class Session {
   Sizes sizes_;
   int32_t threads_;
   std::unique_ptr<Queue> queue_;
+  Interceptor* interceptor_ = nullptr;
 
   /// By buffer: where it is in this call, where in the arena it ends, and its own memory if it needs any.
   std::vector<Address> addresses_;
@@ -140,3 +153,8 @@ class Session {
 };
 
 }  // namespace ingot::runtime_v1
+
+struct ingot_session {
+  ingot::runtime_v1::Session session;
+  std::atomic<bool> busy{false};
+};

@@ -13,7 +13,7 @@ BLOCK = re.compile(r"^```(\w+) ?(\S*)\n(.*?)^```", re.MULTILINE | re.DOTALL)
 INTERPRETERS = {"sh": ["bash", "-c"], "python": [sys.executable, "-c"]}
 
 
-@pytest.mark.parametrize("page", ["cli", "embedding", "gpu", "precision", "python"])
+@pytest.mark.parametrize("page", ["cli", "embedding", "gpu", "plans", "precision", "python"])
 def test_examples(page, tmp_path):
     shutil.copy(DIGITS, tmp_path)
     environment = {"PATH": f"{INGOT.parent}{os.pathsep}{SYSTEM_FIRST}", "PYTHONPATH": ROOT / "build/python"}

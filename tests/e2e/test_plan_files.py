@@ -15,7 +15,7 @@ def options_of(*flags):
 
 
 def test_a_plan_changes_only_the_kernels_that_it_names(tmp_path):
-    plan = write_plan(tmp_path, kernels={CONVOLUTION: {"rows": 3, "vectors": 1}})
+    plan = write_plan(tmp_path, target="cpu", kernels={CONVOLUTION: {"rows": 3, "vectors": 1}})
     usual, planned = options_of(), options_of("--plan", plan)
     assert [name for name in usual if usual[name] != planned[name]] == [CONVOLUTION]
     assert (planned[CONVOLUTION]["rows"], planned[CONVOLUTION]["vectors"]) == (3, 1)

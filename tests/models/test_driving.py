@@ -2,8 +2,9 @@
 
 import pytest
 
-from tests.support.command import report
+from tests.support.command import ROOT, report
 from tests.support.models import recipe
+from tests.support.targets import needs_opencl
 
 
 @pytest.mark.parametrize(("target", "launches"), [("cpu", 52), ("opencl", 51), ("cuda", 51)])
@@ -13,3 +14,10 @@ def test_launches(target, launches):
 
 def test_agrees_with_onnx_runtime():
     assert report("check", recipe("driving", "--seeded"))["passed"]
+
+
+@needs_opencl
+def test_the_example_replaces_its_largest_matmul():
+    plan = ROOT / "examples/driving/plan.json"
+    checked = report("check", recipe("driving", "--seeded"), "--target=opencl", "--plan", plan)
+    assert checked["passed"] and [each["ran"] for each in checked["replacements"]] == [True] * 6

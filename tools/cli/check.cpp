@@ -1,3 +1,4 @@
+#include <iomanip>
 #include <iostream>
 
 #include "compiler/support/sequences.hpp"
@@ -6,6 +7,7 @@
 #include "tools/cli/inputs.hpp"
 #include "tools/cli/model.hpp"
 #include "tools/cli/reference.hpp"
+#include "tools/cli/replacement_check.hpp"
 #include "tools/cli/report.hpp"
 
 namespace ingot::cli {
@@ -21,6 +23,47 @@ Json agreementJson(const Agreement& output) {
 
 Row agreementRow(const Agreement& output) {
   return {output.holds() ? "ok" : "DIFFERS", quote(output.name), output.describe()};
+}
+
+Json replacementJson(const ReplacementReport& replacement) {
+  return {{"entry", replacement.entry},
+          {"id", replacement.id},
+          {"replaces", replacement.replaced},
+          {"ran", replacement.ran},
+          {"passed", replacement.fault.empty()},
+          {"fault", replacement.fault},
+          {"error", replacement.error},
+          {"seconds", replacement.seconds},
+          {"generated_seconds", replacement.generatedSeconds}};
+}
+
+Row replacementRow(const ReplacementReport& replacement) {
+  const auto row = [&](const char* verdict, const std::string& detail) {
+    return Row{verdict, replacement.entry, quote(replacement.id), detail};
+  };
+  if (!replacement.ran) return row("not run", "these inputs do not reach it");
+  if (!replacement.fault.empty()) return row("DIFFERS", replacement.fault);
+  std::vector<std::string> details;
+  if (!replacement.replaced.empty())
+    details.push_back(text("relative error ", std::setprecision(2), replacement.error));
+  if (replacement.seconds > 0) details.push_back(formatDuration(replacement.seconds));
+  if (replacement.generatedSeconds > 0) {
+    details.push_back(text("where the generated ", replacement.replaced.size() == 1 ? "kernel takes " : "kernels take ",
+                           formatDuration(replacement.generatedSeconds)));
+  }
+  return row("ok", join(details));
+}
+
+std::vector<Agreement> compare(const Reference& reference, const std::vector<Tensor>& outputs,
+                               std::optional<double> maxError, const ImportOptions& options) {
+  try {
+    return reference.compare(outputs, maxError);
+  } catch (const UserError& error) {
+    if (options.supplied.names.empty()) throw;
+    throw UserError(
+        error.what(),
+        "for an operator that ONNX Runtime lacks, give your own results to: ingot test CASE_DIR --plan FILE");
+  }
 }
 
 /// Adds the node at which the results start to differ to the report, or prints it.
@@ -40,20 +83,25 @@ void blame(const CheckArguments& arguments, const CulpritSearch& search, const s
 }  // namespace
 
 ExitStatus check(const CheckArguments& arguments) {
-  if (const auto& folder = arguments.caseFolder;
-      folder && exists(*folder) && !(is_directory(*folder) && is_empty(*folder))) {
-    throw UserError(folder->string() + " is not empty", "give --save-case a new folder");
+  if (arguments.caseFolder) requireNewFolder(*arguments.caseFolder, "--save-case");
+  const std::vector<ReplacementReport> replacements = checkReplacements(arguments);
+  if (!arguments.json) printTable(mapped(replacements, replacementRow), "llll");
+  // A faulty kernel is not run again in this process, which it might crash.
+  if (std::ranges::any_of(replacements, [](const auto& replacement) { return !replacement.fault.empty(); })) {
+    if (arguments.json) printJson({{"passed", false}, {"replacements", mapped(replacements, replacementJson)}});
+    return kRefused;
   }
   const ImportOptions options = importOptionsOf(arguments.model);
   PackageSession session(compileModel(arguments.model, options), arguments.inputs.session);
   const std::vector<Tensor> inputs = gatherInputs(session, arguments.inputs);
   const Reference reference(arguments.model.path, options, arguments.onnxRuntimeLibrary, session, inputs);
   const std::optional<double> maxError = arguments.maxError ? arguments.maxError : allowedError(session.manifest());
-  const std::vector<Agreement> outputs = reference.compare(session.run(inputs), maxError);
+  const std::vector<Agreement> outputs = compare(reference, session.run(inputs), maxError, options);
   const bool passed = std::ranges::all_of(outputs, &Agreement::holds);
 
   const Json sizes = sizesJson(session.manifest(), inputs);
   Json report = {{"passed", passed}, {"sizes", sizes}, {"outputs", mapped(outputs, agreementJson)}};
+  if (!replacements.empty()) report["replacements"] = mapped(replacements, replacementJson);
   if (!arguments.json) {
     printTable(mapped(outputs, agreementRow), "lll");
     std::cout << (passed ? "agrees with" : "differs from") << " ONNX Runtime at " << formatSizes(sizes) << '\n'

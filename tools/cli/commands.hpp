@@ -127,8 +127,12 @@ ExitStatus test(const TestArguments& arguments);
 
 struct InspectArguments {
   ModelArguments model;
+  InputArguments inputs;
   bool kernels = false;
   bool layers = false;
+  /// A launch's id.
+  std::optional<std::string> kernel;
+  std::optional<std::filesystem::path> extract;
   bool json = false;
 };
 ExitStatus inspect(const InspectArguments& arguments);

@@ -10,14 +10,18 @@ namespace fs = std::filesystem;
 std::vector<Agreement> CulpritSearch::compareAfter(size_t steps) const {
   const std::vector<std::string> names = excerpts_.handedOn(steps);
   ModelArguments prefix = arguments_.model;
-  prefix.path = scratch_.path() / "prefix.onnx";
   prefix.options.dumpFolder.reset();
   prefix.options.kvCache = false;
   prefix.states.clear();
-  excerpts_.writePrefix(steps, names, prefix.path);
-  PackageSession session(compileModel(prefix, importOptionsOf(prefix)), arguments_.inputs.session);
+  const fs::path file = scratch_.path() / "prefix.onnx";
+  excerpts_.writePrefix(steps, names, file);
+  const Graph graph = importModel(file, importOptionsOf(prefix));
+  CompileOptions options = calibratedOptionsOf(prefix, graph);
+  // The plan is for the whole model, and its replacements have been checked already.
+  options.plan.isLenient = options.plan.keepsGeneratedKernels = true;
+  PackageSession session(compileGraph(graph, options), arguments_.inputs.session);
   const auto inputOf = [&](const Manifest::Port& port) { return reference_.inputs().at(port.name); };
-  return reference_.compare(prefix.path, names, session.run(mapped(session.manifest().inputs, inputOf)), maxError_);
+  return reference_.compare(file, names, session.run(mapped(session.manifest().inputs, inputOf)), maxError_);
 }
 
 std::optional<Culprit> CulpritSearch::find(const std::vector<Agreement>& outputs) const {
@@ -56,17 +60,14 @@ void CulpritSearch::saveCase(const Culprit& culprit, const fs::path& folder) con
   const std::vector<Tensor> results = reference_.run(prefix, computed);
   for (size_t k = 0; k < computed.size(); ++k) values[computed[k]] = results[k];
 
-  const fs::path destination = (fs::absolute(folder) / "").lexically_normal().parent_path();
-  fs::create_directories(destination.parent_path());
-  const TemporaryFolder staging(destination.parent_path());
-  const fs::path staged = staging.path() / "case";
-  for (const auto& [role, names] : {std::pair("input_", reads), std::pair("output_", writes)}) {
-    for (size_t k = 0; k < names.size(); ++k) {
-      writeFile(staged / "test_data_set_0" / text(role, k, ".pb"), encodeTensorProto(values.at(names[k]), names[k]));
+  fillNewFolder(folder, [&](const fs::path& staged) {
+    for (const auto& [role, names] : {std::pair("input_", reads), std::pair("output_", writes)}) {
+      for (size_t k = 0; k < names.size(); ++k) {
+        writeFile(staged / "test_data_set_0" / text(role, k, ".pb"), encodeTensorProto(values.at(names[k]), names[k]));
+      }
     }
-  }
-  excerpts_.writeStep(culprit.position, values, staged / "model.onnx");
-  fs::rename(staged, destination);
+    excerpts_.writeStep(culprit.position, values, staged / "model.onnx");
+  });
 }
 
 }  // namespace ingot::cli

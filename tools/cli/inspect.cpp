@@ -2,6 +2,7 @@
 
 #include "compiler/support/sequences.hpp"
 #include "compiler/support/text.hpp"
+#include "tools/cli/extraction.hpp"
 #include "tools/cli/model.hpp"
 #include "tools/cli/report.hpp"
 #include "tools/host/verification.hpp"
@@ -92,14 +93,21 @@ Manifest inspectPackage(const std::filesystem::path& folder, bool verify) {
 ExitStatus inspect(const InspectArguments& arguments) {
   const ModelArguments& model = arguments.model;
   const bool isPackage = namesPackage(model);
-  if (const auto operators = isPackage ? std::vector<UnsupportedOperator>() : surveyModel(model.path).unsupported;
+  if (!arguments.extract && !(arguments.inputs.files.empty() && arguments.inputs.sizes.empty()))
+    throw UsageError("inspect takes inputs and --size only with --extract");
+  const ImportOptions options = importOptionsOf(model);
+  if (const auto operators =
+          isPackage ? std::vector<UnsupportedOperator>() : surveyModel(model.path, options.supplied).unsupported;
       !operators.empty()) {
     reportUnsupported(operators, arguments.json);
     return kRefused;
   }
-  const Manifest manifest =
-      isPackage ? inspectPackage(model.path, model.options.verify)
-                : describePackage(compileModel(model, importOptionsOf(model)), {.triple = model.options.triple});
+  if (arguments.kernel) {
+    inspectKernel(arguments);
+    return kSuccess;
+  }
+  const Manifest manifest = isPackage ? inspectPackage(model.path, model.options.verify)
+                                      : describePackage(compileModel(model, options), {.triple = model.options.triple});
   if (arguments.json) {
     Json json = Json::parse(toJson(manifest));
     json["unsupported_operators"] = Json::array();

@@ -64,7 +64,7 @@ void addCompileFlags(CLI::App& command, ModelArguments& model) {
   addRepeatable(group, "--const", model.constants, "INPUT=FILE", "Make an input a constant");
   addRepeatable(group, "--state", model.states, "IN=OUT", "Keep an output in the session, as the next call's input");
   group.add_flag("--kv-cache", options.kvCache, "Do that for a decoder's caches, found by their names");
-  group.add_option("--plan", model.plan, "Options for each kernel, as tune writes them")->type_name("FILE");
+  group.add_option("--plan", model.plan, "Options for each kernel, and kernels of your own")->type_name("FILE");
   group.add_option("--dump", options.dumpFolder, "Write the IR after each pass")->type_name("DIR");
   group.add_flag("--verify", options.verify, "Check the IR after each pass, and a package's weights");
   addRepeatable(group, "--option", model.kernelOptions, "NAME=N",
@@ -185,6 +185,12 @@ void declare(CLI::App& command, InspectArguments& arguments) {
   addModel(command, arguments.model, "model", "An ONNX file or a package");
   command.add_flag("--kernels", arguments.kernels, "List each launch");
   command.add_flag("--layers", arguments.layers, "List each layer, with its precision");
+  CLI::Option* kernel =
+      command.add_option("--kernel", arguments.kernel, "Show one launch's signature")->type_name("ID");
+  command.add_option("--extract", arguments.extract, "Write its source, its signature, its values and a plan for it")
+      ->type_name("DIR")
+      ->needs(kernel);
+  addInputs(command, arguments.inputs);
 }
 
 template <typename Arguments>

@@ -3,6 +3,7 @@
 #include <iostream>
 
 #include "backends/package/identifiers.hpp"
+#include "backends/package/writer.hpp"
 #include "compiler/support/error.hpp"
 #include "compiler/support/sequences.hpp"
 #include "tools/cli/flag_values.hpp"
@@ -10,6 +11,7 @@
 #include "tools/cli/plan_file.hpp"
 #include "tools/cli/samples.hpp"
 #include "tools/driver/cache_names.hpp"
+#include "tools/driver/replacements.hpp"
 
 namespace ingot::cli {
 namespace {
@@ -34,6 +36,12 @@ std::vector<StateNames> statesOf(const ModelArguments& model) {
   });
 }
 
+SuppliedOperators operatorsOf(const Plan& plan) {
+  const auto entries =
+      filtered(plan.replacements, [](const auto& entry) { return entry.scope == Replacement::Scope::Operator; });
+  return {mapped(entries, std::mem_fn(&Replacement::operatorName)), std::bind_front(callSupplied, plan)};
+}
+
 }  // namespace
 
 ImportOptions importOptionsOf(const ModelArguments& model) {
@@ -53,6 +61,7 @@ ImportOptions importOptionsOf(const ModelArguments& model) {
   options.isState = [named = statesOf(model), kvCache = model.options.kvCache](const auto& input, const auto& output) {
     return contains(named, StateNames(input, output)) || (kvCache && contains(presentNamesOf(input), output));
   };
+  options.supplied = operatorsOf(readPlanFor(model));
   return options;
 }
 
@@ -103,6 +112,13 @@ bool namesPackage(const ModelArguments& model) {
     if (flag != "--verify") throw UsageError(text(flag, " needs an ONNX file, and ", model.path, " is a folder"));
   }
   return true;
+}
+
+std::filesystem::path packageOf(const ModelArguments& model, const TemporaryFolder& scratch) {
+  if (namesPackage(model)) return model.path;
+  writePackage(compileModel(model, importOptionsOf(model)), scratch.path() / "package",
+               {.triple = model.options.triple});
+  return scratch.path() / "package";
 }
 
 PackageSession openSession(const ModelArguments& model, const ImportOptions& options, const SessionOptions& session) {

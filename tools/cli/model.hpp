@@ -1,6 +1,7 @@
 // From a command's MODEL or PKG, and its compile flags, to something that runs.
 #pragma once
 
+#include "backends/package/files.hpp"
 #include "frontend_onnx/importer.hpp"
 #include "tools/cli/commands.hpp"
 #include "tools/host/package_session.hpp"
@@ -18,6 +19,8 @@ void noteUnusedOptions(const ModelArguments& model, const Manifest& manifest);
 
 /// Whether the path is a package's. Refuses flags that would change one.
 bool namesPackage(const ModelArguments& model);
+/// That folder, or else the model's package, compiled into `scratch`.
+std::filesystem::path packageOf(const ModelArguments& model, const TemporaryFolder& scratch);
 /// Loads a package, or compiles a model.
 PackageSession openSession(const ModelArguments& model, const ImportOptions& options, const SessionOptions& session);
 

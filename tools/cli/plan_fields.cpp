@@ -18,7 +18,7 @@ PlanField PlanField::parse(const std::string& contents) {
     return true;
   };
   try {
-    return {std::make_shared<const Json>(Json::parse(contents, watch, true, true)), ""};
+    return PlanField(Json::parse(contents, watch, true, true));
   } catch (const Json::exception& error) {
     const std::string_view message = error.what();
     throw UserError(text("not a plan: ", message.substr(message.find("] ") + 2)));

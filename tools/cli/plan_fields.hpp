@@ -8,6 +8,7 @@ namespace ingot::cli {
 /// A value in a plan, with the way to it. Asking for the wrong kind of value is an error that names that way.
 class PlanField {
  public:
+  explicit PlanField(Json json) : json_(std::make_shared<const Json>(std::move(json))) {}
   /// Takes comments, and refuses a key that an object has twice.
   static PlanField parse(const std::string& contents);
 

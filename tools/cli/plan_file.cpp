@@ -5,7 +5,7 @@
 #include "backends/package/files.hpp"
 #include "runtime_stub/runtime/schedule_format.hpp"
 #include "tools/cli/layer_entries.hpp"
-#include "tools/cli/plan_fields.hpp"
+#include "tools/cli/plan_replacements.hpp"
 #include "tools/cli/text_file.hpp"
 
 namespace ingot::cli {
@@ -53,6 +53,7 @@ Plan planOf(const PlanField& root) {
     for (const auto& [option, value] : settings.members()) values[option] = value.integer();
   }
   for (const auto& [id, entry] : root.membersOf("layers")) plan.layers[id] = readLayerEntry(entry);
+  plan.keepsFirstKernels = !plan.kernels.empty() && !root.find("target");
   return plan;
 }
 
@@ -64,9 +65,14 @@ Plan read(const std::filesystem::path& file, const ModelArguments* model) {
       throw UserError("not an Ingot plan", text("a plan is an object with \"format\": ", quote(kFormat)));
     if (const int64_t version = root["format_version"].integer(); version != kVersion)
       throw UserError(text("it has format version ", version, ", and this compiler reads ", kVersion));
-    root.allowKeys({"format", "format_version", "model", "target", "tuned_on", "module", "layers", "kernels"});
+    root.allowKeys(
+        {"format", "format_version", "model", "target", "tuned_on", "module", "layers", "kernels", "replacements"});
     if (model != nullptr) requireSubject(root, *model);
-    return planOf(root);
+    Plan plan = planOf(root);
+    const std::optional<Target> target = model != nullptr ? std::optional(model->options.target) : std::nullopt;
+    for (const PlanField& entry : root.itemsOf("replacements"))
+      plan.replacements.push_back(replacementOf(entry, file.parent_path(), target));
+    return plan;
   } catch (const UserError& error) {
     throw error.within(file.string());
   }
@@ -78,17 +84,21 @@ Plan readPlan(const std::filesystem::path& file) { return read(file, nullptr); }
 
 Plan readPlanFor(const ModelArguments& model) { return model.plan ? read(*model.plan, &model) : Plan(); }
 
+std::string formatPlan(const Json& fields) {
+  Json json = {{"format", kFormat}, {"format_version", kVersion}};
+  json.update(fields);
+  return formatJson(json);
+}
+
 void writePlan(const std::filesystem::path& file, const Plan& plan, const ModelArguments& model,
                const std::string& tunedOn) {
-  const Json json = {{"format", kFormat},
-                     {"format_version", kVersion},
-                     {"model", {{"file", model.path.filename().string()}, {"checksum", checksumOf(model.path)}}},
+  const Json json = {{"model", {{"file", model.path.filename().string()}, {"checksum", checksumOf(model.path)}}},
                      {"target", nameOf(model.options.target)},
                      {"tuned_on", tunedOn},
                      {"module", plan.module},
                      {"layers", layerEntriesJson(plan.layers)},
                      {"kernels", plan.kernels}};
-  replaceFile(file, json.dump(2, ' ', false, Json::error_handler_t::replace) + '\n');
+  replaceFile(file, formatPlan(json));
 }
 
 }  // namespace ingot::cli

@@ -1,9 +1,9 @@
 #include <iostream>
 
 #include "backends/package/files.hpp"
-#include "backends/package/writer.hpp"
 #include "compiler/support/sequences.hpp"
 #include "tools/cli/inputs.hpp"
+#include "tools/cli/launches.hpp"
 #include "tools/cli/model.hpp"
 #include "tools/cli/profile_report.hpp"
 
@@ -11,23 +11,18 @@ namespace ingot::cli {
 namespace fs = std::filesystem;
 namespace {
 
-/// Each function of a source file: from the line that names it to the brace that ends it.
-std::vector<std::string> splitModule(const std::string& module) {
-  std::vector<std::string> functions;
-  for (size_t name = 0; (name = module.find(text(" kernel_", functions.size(), '('), name)) != std::string::npos;) {
-    const size_t start = module.rfind('\n', name) + 1;
-    functions.push_back(module.substr(start, module.find("\n}\n", start) + 2 - start));
-  }
-  return functions;
-}
-
 /// By function. Machine code has no source in its package, so for the CPU it is the kernel IR of a model.
 std::vector<std::string> sourcesOf(const ModelArguments& model, const fs::path& package,
                                    const PackageSession& session) {
   const Manifest::Code& code = session.manifest().code;
-  if (code.isForGpu()) return splitModule(readFile(package / code.modules[session.module()].file));
+  const auto split = [&](const std::string& module) {
+    size_t count = 0;
+    for (const Manifest::Kernel& kernel : session.kernels()) count = std::max(count, kernel.function + 1);
+    return mapped(counting(count), [&](size_t function) { return functionIn(module, function); });
+  };
+  if (code.isForGpu()) return split(readFile(package / code.modules[session.module()].file));
   for (const fs::directory_entry& file : fs::directory_iterator(package / "kernels")) {
-    if (file.path().extension() == ".c") return splitModule(readFile(file));
+    if (file.path().extension() == ".c") return split(readFile(file));
   }
   if (namesPackage(model)) return {};
   const Graph graph = importModel(model.path, importOptionsOf(model));
@@ -53,8 +48,7 @@ Branch treeOf(const Profile& profile) {
 ExitStatus profile(const ProfileArguments& arguments) {
   const ModelArguments& model = arguments.model;
   const TemporaryFolder scratch;
-  const fs::path package = namesPackage(model) ? model.path : scratch.path() / "package";
-  if (!namesPackage(model)) writePackage(compileModel(model, importOptionsOf(model)), package);
+  const fs::path package = packageOf(model, scratch);
   PackageSession session(package, arguments.inputs.session);
   noteUnusedOptions(model, session.manifest());
   const std::vector<Tensor> inputs = gatherInputs(session, arguments.inputs);

@@ -9,7 +9,9 @@
 
 namespace ingot::cli {
 
-void printJson(const Json& json) { std::cout << json.dump(2, ' ', false, Json::error_handler_t::replace) << '\n'; }
+std::string formatJson(const Json& json) { return json.dump(2, ' ', false, Json::error_handler_t::replace) + '\n'; }
+
+void printJson(const Json& json) { std::cout << formatJson(json); }
 
 void printTable(const std::vector<Row>& rows, std::string_view alignments, std::string_view indent) {
   std::vector<size_t> widths(alignments.size());

@@ -10,6 +10,7 @@ namespace ingot::cli {
 
 using Json = nlohmann::ordered_json;
 
+std::string formatJson(const Json& json);
 void printJson(const Json& json);
 
 using Row = std::vector<std::string>;

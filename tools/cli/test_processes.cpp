@@ -1,7 +1,6 @@
 #include "tools/cli/test_processes.hpp"
 
 #include <sys/mman.h>
-#include <sys/prctl.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -14,6 +13,7 @@
 
 #include "backends/package/files.hpp"
 #include "compiler/support/error.hpp"
+#include "tools/cli/child_process.hpp"
 
 namespace ingot::cli {
 namespace fs = std::filesystem;
@@ -72,18 +72,6 @@ Outcome crashWith(int status) {
 }
 
 }  // namespace
-
-pid_t startChild(const std::function<void()>& action) {
-  std::cout.flush();
-  const pid_t child = fork();
-  if (child < 0) throw UserError(text("cannot start a process: ", std::strerror(errno)));
-  if (child > 0) return child;
-  // Only the parent hears interrupts.
-  prctl(PR_SET_PDEATHSIG, SIGKILL);
-  // Nothing may unwind into the parent's code.
-  [&]() noexcept { action(); }();
-  std::_Exit(0);
-}
 
 void runInProcesses(const std::vector<fs::path>& cases, const TestArguments& arguments,
                     const std::function<void(size_t, const Outcome&)>& report) {

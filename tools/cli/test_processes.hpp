@@ -1,15 +1,10 @@
 #pragma once
 
-#include <sys/types.h>
-
 #include <functional>
 
 #include "tools/cli/test_case.hpp"
 
 namespace ingot::cli {
-
-/// Forks a process that performs `action` and ends, and that does not outlive this one.
-pid_t startChild(const std::function<void()>& action);
 
 /// Runs the cases in other processes, several at once, so that a crash or a hang costs only that case.
 /// `report` gets the outcomes in the cases' order.

@@ -1,48 +1,20 @@
 #include "tools/cli/tuning_trials.hpp"
 
-#include <sys/wait.h>
-#include <unistd.h>
-
-#include <cstring>
-
 #include "backends/cpu/target.hpp"
 #include "backends/package/writer.hpp"
 #include "compiler/support/sequences.hpp"
 #include "runtime_stub/runtime/schedule_format.hpp"
+#include "tools/cli/child_process.hpp"
 #include "tools/cli/inputs.hpp"
 #include "tools/cli/model.hpp"
 #include "tools/cli/reference.hpp"
-#include "tools/cli/test_processes.hpp"
 #include "tools/profile/launch_times.hpp"
 
 namespace ingot::cli {
 namespace {
 
-using Record = nlohmann::json;
-
 /// A low quantile leaves out what other programs did to the machine.
 constexpr double kQuietShare = 0.25;
-
-/// A failure in the child, of any kind, is a UserError here.
-Record inChild(const std::filesystem::path& file, unsigned timeoutSeconds, const std::function<Record()>& action) {
-  const pid_t child = startChild([&] {
-    alarm(timeoutSeconds);
-    Record record;
-    try {
-      record["result"] = action();
-    } catch (const std::exception& error) {
-      record["error"] = error.what();
-    }
-    const std::vector<uint8_t> bytes = Record::to_cbor(record);
-    writeFile(file, {reinterpret_cast<const char*>(bytes.data()), bytes.size()});
-  });
-  if (int status = 0; waitpid(child, &status, 0) != child || status != 0) {
-    throw UserError(text("a trial ended with: ", WIFSIGNALED(status) ? strsignal(WTERMSIG(status)) : "an error"));
-  }
-  Record record = Record::from_cbor(readFile(file));
-  if (record.contains("error")) throw UserError(record["error"]);
-  return record["result"];
-}
 
 SessionOptions withoutCache(SessionOptions options) {
   options.cacheFolder = "";
@@ -56,7 +28,7 @@ Trials::Trials(const TuneArguments& arguments)
       graph_(importModel(arguments.model.path, importOptionsOf(arguments.model))),
       options_(calibratedOptionsOf(arguments.model, graph_)) {
   const auto start = std::chrono::steady_clock::now();
-  survey_ = inChild(scratch_.path() / "record", 0, [&] { return measureDefault(); });
+  survey_ = inChild(0, [&] { return measureDefault(); });
   timeoutSeconds_ = 30 + static_cast<unsigned>(10 * Seconds(std::chrono::steady_clock::now() - start).count());
 }
 
@@ -121,8 +93,7 @@ Trial Trials::measure(const Plan& plan, double seconds, bool timesCalls) const {
 
 std::optional<Trial> Trials::run(const Plan& plan, double seconds, bool timesCalls) const {
   try {
-    return inChild(scratch_.path() / "record", timeoutSeconds_, [&] { return measure(plan, seconds, timesCalls); })
-        .get<Trial>();
+    return inChild(timeoutSeconds_, [&] { return measure(plan, seconds, timesCalls); }).get<Trial>();
   } catch (const UserError&) {
     return std::nullopt;
   }

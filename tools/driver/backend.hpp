@@ -14,6 +14,8 @@ struct Backend {
   /// One for each processor that the package serves, the preferred one first.
   std::vector<Generate> generators;
   std::function<decltype(CompiledModel::code)(const std::vector<kernel::Kernels>&)> compile;
+  /// The text of Kernel::handWritten for one of those processors.
+  std::function<std::string(const hand_written::Source&, const step::Launch&, size_t processor)> adapt;
 };
 
 /// Refuses options that do not apply to the target.

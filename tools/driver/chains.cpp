@@ -3,6 +3,7 @@
 #include <utility>
 
 #include "codegen/cpu/chain.hpp"
+#include "compiler/schedule/signature.hpp"
 #include "compiler/support/sequences.hpp"
 
 namespace ingot {
@@ -131,6 +132,7 @@ class Chaining {
         return link;
       });
       auto [kernel, launch] = kernel::cpu::writeChain(links, run.options.back().second << 10);
+      nameOperands(launch.operands);
       launch.generator = "chain";
       launch.options = concatenated(links[0].launch->options, run.options);
       launch.kernel = kernels_[processor].size();

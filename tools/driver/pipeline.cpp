@@ -7,6 +7,7 @@
 #include <random>
 #include <set>
 
+#include "backends/c/source.hpp"
 #include "backends/opencl/images.hpp"
 #include "compiler/graph/printer.hpp"
 #include "compiler/graph/verifier.hpp"
@@ -19,6 +20,7 @@
 #include "tools/driver/backend.hpp"
 #include "tools/driver/cache_names.hpp"
 #include "tools/driver/chains.hpp"
+#include "tools/driver/replacements.hpp"
 
 namespace ingot {
 namespace {
@@ -94,6 +96,7 @@ kernel::Chooser following(const Plan& plan, const std::string& id, const kernel:
     const bool isSet = settings != plan.kernels.end() && settings->second.contains(option);
     const int64_t value = isSet ? settings->second.at(option) : otherwise(option, preferred, legal);
     if (value != preferred && !contains(legal, value)) {
+      if (plan.isLenient) return preferred;
       throw UserError(
           text("the plan sets ", quote(option), " of ", quote(id), " to ", value, ", but it may be ", join(legal)),
           kStalePlanFix);
@@ -135,13 +138,21 @@ Graph exposeLayers(const Graph& imported, Observer& observer) {
 /// Gives each layer its form, and records that.
 Graph lowerLayers(const Graph& graph, const CompileOptions& options, std::vector<LayerRecord>& records) {
   const std::vector<Layer> layers = layersOf(graph);
-  LayerForms forms =
-      settleForms(layers, {options.weights, options.precision, options.accumulation}, options.plan.layers);
+  LayerForms entries = options.plan.layers;
+  if (options.plan.isLenient)
+    std::erase_if(entries, [&](const auto& entry) { return std::ranges::count(layers, entry.first, &Layer::id) == 0; });
+  LayerForms forms = settleForms(layers, {options.weights, options.precision, options.accumulation}, entries);
   Graph lowered = applyForms(graph, forms, options.switchesLayers);
   records = mapped(layers, [&](const Layer& layer) {
     return LayerRecord{layer.id, layer.isLookup(), layer.groups() * layer.channels(), layer.depth(), forms[layer.id]};
   });
   return lowered;
+}
+
+std::pair<std::string, std::string> listingOf(const kernel::Kernel& kernel) {
+  if (kernel.isHandWritten()) return {};
+  const std::optional<std::string> source = printAloneInC(kernel);
+  return {source ? "kernel.c" : "kernel.txt", source ? *source : text(kernel)};
 }
 
 }  // namespace
@@ -190,7 +201,8 @@ LoweredModel lowerGraph(const Graph& imported, const CompileOptions& options) {
   if (!options.plan.keepsFirstKernels)
     chainLaunches(model.schedule, model.kernels,
                   [&](const std::string& id) { return following(options.plan, id, chooser, model); });
-  requireFollowed(options.plan, model);
+  if (!options.plan.isLenient) requireFollowed(options.plan, model);
+  applyReplacements(options.plan, backend, model);
   separateStates(model.schedule, states, caches);
   if (options.openClImages) placeInImages(model.schedule, model.kernels.front());
   for (size_t processor = 0; processor < model.kernels.size(); ++processor) {
@@ -205,8 +217,11 @@ LoweredModel lowerGraph(const Graph& imported, const CompileOptions& options) {
 
 CompiledModel compileGraph(const Graph& imported, const CompileOptions& options) {
   LoweredModel model = lowerGraph(imported, options);
-  return {options.name, std::move(model.schedule), backendFor(options).compile(model.kernels), options.precision,
-          std::move(model.layers)};
+  CompiledModel compiled{options.name, std::move(model.schedule), backendFor(options).compile(model.kernels),
+                         options.precision, std::move(model.layers)};
+  if (std::holds_alternative<CpuCode>(compiled.code))
+    compiled.listings = mapped(model.kernels, [](const auto& kernels) { return mapped(kernels, listingOf); });
+  return compiled;
 }
 
 }  // namespace ingot

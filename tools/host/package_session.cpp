@@ -10,6 +10,7 @@ namespace {
 
 void require(ingot_status status) {
   if (status == INGOT_DEVICE_FAILURE) throw DeviceError(ingot_last_error());
+  if (status == INGOT_UNSUPPORTED_MACHINE) throw MissingDevice(ingot_last_error());
   if (status != INGOT_OK) throw UserError(ingot_last_error());
 }
 

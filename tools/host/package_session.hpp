@@ -29,6 +29,12 @@ class DeviceError : public UserError {
   using UserError::UserError;
 };
 
+/// This machine lacks the processor, the driver or the device that a package needs.
+class MissingDevice : public UserError {
+ public:
+  using UserError::UserError;
+};
+
 /// A loaded package with one session, which each call finds without state. A failure of the runtime is a UserError with
 /// its message.
 class PackageSession {
@@ -40,6 +46,7 @@ class PackageSession {
   PackageSession(const CompiledModel& model, const SessionOptions& options);
 
   const Manifest& manifest() const { return manifest_; }
+  ingot_session& handle() { return *session_; }
   int threads() const { return ingot_session_threads(session_.get()); }
   const ingot_device& device() const { return *ingot_model_device(model_.get()); }
   /// Which of the manifest's modules the device runs, and that one's launches.

@@ -1,0 +1,1 @@
+ingot_component(ingot_hand_written ingot_codegen)

@@ -1,0 +1,343 @@
+"""Hand-written kernels in the place of generated ones."""
+
+import json
+import shutil
+
+import numpy as np
+import pytest
+
+import ingot
+from tests.support.command import ROOT, cli, contents_of, execute, refusal, report
+from tests.support.mock_cuda import LIBRARY, MockCuda
+from tests.support.models import Pair, assert_close, normal
+from tests.support.plans import in_c, plan_with, write_plan
+from tests.support.targets import needs_opencl
+
+NEGATE = "(float[n] x) => (float[n] y) { y = Neg(x) }"
+NEGATION = {"launch": "y", "buffers": ["in0: float32[n]", "out0: float32[n]"], "tasks": "n"}
+CHAIN = """(float[n, 16] x) => (float[n, 16] y) {
+    a = MatMul(x, u) b = MatMul(a, v) c = MatMul(b, w) d = MatMul(c, u) y = Softmax(d)
+}"""
+WEIGHTS = {name: normal(16, 16, seed=seed, scale=0.3) for seed, name in enumerate("uvw")}
+ROW_TIMES_MATRIX = """
+static void multiply(const float* row, const float* matrix, float* result) {
+  for (int j = 0; j < 16; ++j) {
+    result[j] = 0;
+    for (int i = 0; i < 16; ++i) result[j] += row[i] * matrix[16 * i + j];
+  }
+}"""
+PRODUCT = {
+    "buffers": ["in0: float32[n, 16]", "const0: float32[16, 16]", "out0: float32[n, 16]"],
+    "tasks": "n",
+}
+PTX = """.version 8.3
+.target sm_80
+.address_size 64
+.extern .shared .align 16 .b8 scratch[];
+.func (.param .f32 result) neg(.param .f32 value) {
+  .reg .f32 %x;
+  ld.param.f32 %x, [value];
+  neg.f32 %x, %x;
+  st.param.f32 [result], %x;
+  ret;
+}
+.visible .entry f(.param .u64 arguments) {
+  .reg .u64 %block, %from, %to, %at;
+  .reg .u32 %task;
+  .reg .f32 %x;
+  ld.param.u64 %block, [arguments];
+  ld.global.u64 %from, [%block];
+  ld.global.u64 %to, [%block + 8];
+  mov.u32 %task, %ctaid.x;
+  mul.wide.u32 %at, %task, 4;
+  add.u64 %from, %from, %at;
+  add.u64 %to, %to, %at;
+  ld.global.f32 %x, [%from];
+  .param .f32 given;
+  .param .f32 returned;
+  st.param.f32 [given], %x;
+  call (returned), neg, (given);
+  ld.param.f32 %x, [returned];
+  st.global.f32 [%to], %x;
+  ret;
+}
+"""
+
+
+@pytest.mark.parametrize("target", ["cpu", "c"])
+def test_a_replacement_is_what_runs(make_model, tmp_path, target):
+    plan = plan_with(
+        tmp_path, in_c("b[k] = cbrtf(a[k]) + scalars[0];"), NEGATION | {"scalars": ["(n + 3) / 2 % 5"]}
+    )
+    package = ingot.compile(
+        make_model(NEGATE), tmp_path / "package", target=target, flags=list(map(str, plan))
+    )
+    for count in (0, 1, 1000):
+        x = normal(count)
+        assert_close(
+            ingot.Session(package, 2).run(None, {"x": x})[0], np.cbrt(x) + np.float32((count + 3) // 2 % 5)
+        )
+
+
+def test_each_processor_of_a_package_gets_the_replacement(make_model, tmp_path):
+    plan = plan_with(
+        tmp_path, in_c("multiply(a + 16 * k, b, c + 16 * k);", ROW_TIMES_MATRIX), PRODUCT | {"launch": "b"}
+    )
+    model = make_model(CHAIN, **WEIGHTS)
+    native = report("inspect", model)["code"]["modules"][0]["name"]
+    flags = (f"--cpu={native},{'x86-64-v2' if native.startswith('x86') else 'cortex-a53'}", *plan)
+    [kernel] = [each for each in report("inspect", model, *flags)["kernels"] if each["id"] == "b"]
+    assert {each["generator"] for each in [kernel, *kernel.get("fallbacks", [])]} == {"hand-written"}
+    assert report("check", model, *flags)["passed"]
+
+
+def test_all_launches_of_a_kernel_are_replaced_and_their_packed_weights_dropped(make_model, tmp_path):
+    model = make_model(CHAIN, **WEIGHTS)
+    plan = plan_with(
+        tmp_path, in_c("multiply(a + 16 * k, b, c + 16 * k);", ROW_TIMES_MATRIX), PRODUCT | {"kernel": "b"}
+    )
+    manifest = report("inspect", model, *plan)
+    assert [kernel["generator"] for kernel in manifest["kernels"]] == ["hand-written"] * 4 + ["rows"]
+    assert len({kernel["function"] for kernel in manifest["kernels"]}) == 2
+    assert manifest["memory"]["weight_bytes"] <= 4 * 16 * 16 * 4
+    checked = report("check", model, *plan, "--size=n=9")
+    assert checked["passed"] and [each["id"] for each in checked["replacements"]] == list("abcd")
+
+
+@pytest.mark.parametrize("scratch", [False, True])
+def test_a_run_becomes_one_launch_and_memory_is_planned_again(make_model, tmp_path, scratch):
+    model = make_model(CHAIN, **WEIGHTS)
+    buffers = [
+        "in0: float32[n, 16]",
+        "out0: float32[n, 16]",
+        *(f"const{k}: float32[16, 16]" for k in range(3)),
+    ]
+    room = (
+        {"buffers": [*buffers, "scratch0: float32[n, 100]"]}
+        if scratch
+        else {"buffers": buffers, "local_bytes": 128}
+    )
+    statement = f"""float* t = {"(float*)buffers[5] + 100 * k" if scratch else "scratch"};
+        multiply(a + 16 * k, c, t); multiply(t, buffers[3], t + 16); multiply(t + 16, buffers[4], t);
+        multiply(t, c, b + 16 * k);"""
+    # The first and the last product share one constant.
+    plan = plan_with(tmp_path, in_c(statement, ROW_TIMES_MATRIX), {"run": ["a", "d"], "tasks": "n"} | room)
+    manifest = report("inspect", model, *plan, "--dim=n=64")
+    assert [kernel["origins"] for kernel in manifest["kernels"]] == [list("abcd"), ["y"]]
+    assert manifest["memory"]["arena_bytes"] == 64 * 4 * (116 if scratch else 16)
+    assert report("check", model, *plan, "--size=n=33")["replacements"][0]["replaces"] == list("abcd")
+    package = ingot.compile(model, tmp_path / "replaced", flags=list(map(str, plan)))
+    x = normal(1000, 16)
+    assert_close(
+        ingot.Session(package, 2).run(None, {"x": x})[0], Pair(model, tmp_path / "usual").check(x=x)[0]
+    )
+
+
+def test_a_launch_in_a_loop_gets_scratch_that_is_sized_during_the_call(make_model, tmp_path):
+    model = make_model("""(float[n] x) => (float[m] y) <int64 turns = {3}, bool go = {1}> {
+        y = Loop(turns, go, x) <body = turn (int64 i, bool c, float[k] v) => (bool again, float[j] next) {
+            again = Identity(c) flipped = Softmax(v) next = Concat<axis = 0>(flipped, flipped)
+        }>
+    }""")
+    launch = report("inspect", model)["kernels"][0]["id"]
+    statement = """float sum = 0;
+        for (int i = 0; i < scalars[0]; ++i) sum += c[i] = expf(a[i]);
+        for (int i = 0; i < scalars[0]; ++i) b[i] = b[scalars[0] + i] = c[i] / sum;"""
+    buffers = ["in0: float32[length]", "out0: float32[2 * length]", "scratch0: float32[length]"]
+    entry = {"launch": launch, "buffers": buffers, "scalars": ["length"], "tasks": 1}
+    assert report("check", model, *plan_with(tmp_path, in_c(statement), entry))["passed"]
+
+
+def test_a_kernel_can_fail_the_call(make_model, tmp_path):
+    plan = plan_with(
+        tmp_path, in_c("if (a[k] > 9) return 1; b[k] = -a[k];"), NEGATION | {"faults": ["x is too large"]}
+    )
+    session = ingot.Session(
+        ingot.compile(make_model(NEGATE), tmp_path / "package", flags=list(map(str, plan)))
+    )
+    with pytest.raises(Exception, match="x is too large"):
+        session.run(None, {"x": np.float32([1, 10])})
+    assert session.run(None, {"x": np.float32([1, 2])})[0].tolist() == [-1, -2]
+
+
+def test_files_from_a_windows_editor_give_the_same_package(make_model, tmp_path):
+    model = make_model(NEGATE)
+    plan = plan_with(tmp_path, in_c("b[k] = FLIP(a[k]);", "#define FLIP(x) \\\n  -(x)"), NEGATION)
+    cli("compile", model, *plan, "-o", tmp_path / "clean")
+    for file, encoding in ((plan[1], "utf-16"), (tmp_path / "mine.c", "utf-8-sig")):
+        file.write_text(file.read_text(), encoding=encoding, newline="\r\n")
+    cli("compile", model, *plan, "-o", tmp_path / "windows")
+    assert contents_of(tmp_path / "windows") == contents_of(tmp_path / "clean")
+
+
+@pytest.mark.parametrize(
+    ("statement", "fault"),
+    [
+        ("multiply(a + 16 * k, b, c + 16 * k); c[0] += 1;", "out0 is float32 [5, 16], relative error"),
+        ("if (k < 4) multiply(a + 16 * k, b, c + 16 * k);", "relative error inf"),
+        ("multiply(a + 16 * k, b, c + 16 * k); a[16 * k] = 0;", "writes outside its outputs"),
+    ],
+    ids=["wrong", "unwritten", "writes its input"],
+)
+def test_check_blames_only_the_faulty_replacement(make_model, tmp_path, statement, fault):
+    (tmp_path / "right.c").write_text(in_c("multiply(a + 16 * k, b, c + 16 * k);", ROW_TIMES_MATRIX))
+    entries = PRODUCT | {"launch": "b"}, PRODUCT | {"launch": "c", "source": "right.c"}
+    command = (
+        "check",
+        make_model(CHAIN, **WEIGHTS),
+        *plan_with(tmp_path, in_c(statement, ROW_TIMES_MATRIX), *entries),
+    )
+    wrong, right = report(*command, "--size=n=5", status=1)["replacements"]
+    assert fault in wrong["fault"] and wrong["entry"] == "replacements[0]" and right["passed"]
+
+
+def test_check_names_a_kernel_that_crashes(make_model, tmp_path):
+    cause = refusal("check", make_model(NEGATE), *plan_with(tmp_path, in_c("__builtin_trap();"), NEGATION))
+    assert 'replacements[0], as launch "y" crashed' in cause
+
+
+@pytest.mark.parametrize(
+    ("change", "cause"),
+    [
+        ({"launch": "z"}, 'the model has no launch "z"'),
+        ({"kernel": "y"}, "exactly one of"),
+        ({"thread": 1}, 'unknown key "thread"'),
+        ({"threads": 2}, "a task has one thread"),
+        ({"source": "mine.cl"}, "is for another target"),
+        ({"source": "absent.c"}, "absent.c"),
+        ({"function": "g"}, 'mine.c: it defines no function "g"'),
+        ({"function": "helper"}, "takes 1 parameters, not 5"),
+        ({"buffers": ["in0: float32[n]"]}, "out0 is not declared"),
+        ({"buffers": ["in0: float16[n]", "out0: float32[n]"]}, 'and the launch has "in0: float32[n]"'),
+        ({"buffers": ["in0: float32[8]", "out0: float32[n]"]}, 'declares "in0: float32[8]"'),
+        ({"buffers": ["in0: float32[m]", "out0: float32[m + 1]"]}, 'declares "out0: float32[m + 1]"'),
+        ({"buffers": ["in0: float32[n] packed", "out0: float32[n]"]}, "wrong signature"),
+        ({"buffers": [*NEGATION["buffers"], "in1: float32[n]"]}, "no such buffer"),
+        ({"buffers": [*NEGATION["buffers"], "out0: float32[n]"]}, "out0 is declared twice"),
+        ({"buffers": ["x: float32[n]"]}, 'buffers[0]: no buffer is named "x"'),
+        ({"buffers": ["in0: float[n]"]}, 'unknown element type "float"'),
+        ({"buffers": ["in0"]}, "declares no buffer"),
+        ({"tasks": "m"}, 'nothing is named "m"'),
+        ({"tasks": "n / 0"}, "divides by 0"),
+        ({"tasks": "(n"}, "ends too soon"),
+        ({"tasks": "(" * 10_000}, "nested over"),
+        ({"tasks": 0}, "0 tasks"),
+    ],
+)
+def test_an_entry_that_does_not_fit_is_named(make_model, tmp_path, change, cause):
+    plan = plan_with(tmp_path, in_c("", "int helper(int x) { return x; }"), NEGATION | change)
+    message = refusal("inspect", make_model(NEGATE), *plan)
+    assert "replacements[0]" in message and cause in message
+
+
+@pytest.mark.parametrize(
+    ("entries", "cause"),
+    [
+        ([{"run": ["c", "a"]}], 'replacements[0]: "a" comes before "c"'),
+        ([{"kernel": "a"}, {"launch": "c"}], 'replacements[1]: "c" is replaced by replacements[0] already'),
+        (
+            [{"launch": "b"}, {"run": ["a", "c"]}],
+            'replacements[1]: "b" is replaced by replacements[0] already',
+        ),
+    ],
+)
+def test_entries_that_conflict_are_named(make_model, tmp_path, entries, cause):
+    plan = plan_with(tmp_path, in_c(""), *(PRODUCT | entry for entry in entries))
+    assert cause in refusal("inspect", make_model(CHAIN, **WEIGHTS), *plan)
+
+
+@pytest.mark.parametrize(
+    ("source", "cause"),
+    [
+        (in_c("b[k] = oops;"), "mine.c:7:"),
+        (in_c("b[k] = absent(a[k]);", "float absent(float);"), "undefined"),
+        (in_c("").replace("int64_t first", "int first"), "the kernel must be int32_t f("),
+    ],
+    ids=["syntax", "link", "parameters"],
+)
+def test_c_that_does_not_build_is_refused(make_model, tmp_path, source, cause):
+    assert cause in refusal("inspect", make_model(NEGATE), *plan_with(tmp_path, source, NEGATION))
+
+
+@needs_opencl
+@pytest.mark.parametrize(
+    ("parameters", "cause"),
+    [
+        ("__global float* x", "takes 1 parameters, not 3"),
+        ("__global half* x, __global float* y, int n", "gets in0, which holds float32"),
+        ("__global float* x, long y, int n", "must be a __global pointer"),
+        ("__global float4* x, __global float* y, float n", "must be an integer"),
+    ],
+)
+def test_opencl_parameters_must_fit_the_signature(make_model, tmp_path, parameters, cause):
+    plan = plan_with(
+        tmp_path, f"__kernel void f({parameters}) {{}}", NEGATION | {"scalars": ["n"]}, language="cl"
+    )
+    message = refusal("inspect", make_model(NEGATE), "--target=opencl", *plan)
+    assert "replacements[0]" in message and cause in message
+
+
+@needs_opencl
+@pytest.mark.parametrize("flags", [[], ["--opencl-images"]])
+def test_the_driving_example_fits_a_block_like_the_networks(make_model, tmp_path, flags):
+    graph = """(float16[1, 7, 10, 384] x) => (float16[1, 7, 10, 1152] y) {
+        t = Softmax(x) p = MatMul(t, w) s = Add(b, p) r = Relu(s) y = Mul(r, r)
+    }"""
+    model = make_model(
+        graph, w=normal(384, 1152).astype(np.float16), b=normal(1152, scale=0.1).astype(np.float16)
+    )
+    example = ROOT / "examples/driving"
+    [entry] = json.loads((example / "plan.json").read_text())["replacements"]
+    plan = write_plan(
+        tmp_path, replacements=[entry | {"kernel": "p", "source": str(example / entry["source"])}]
+    )
+    checked = report("check", model, "--target=opencl", *flags, "--plan", plan)
+    assert checked["passed"] and checked["replacements"][0]["ran"]
+
+
+@pytest.mark.skipif(
+    not LIBRARY.exists() or not shutil.which("ptxas"), reason="it needs the mock driver and ptxas"
+)
+def test_ptx_joins_each_module_and_is_launched_as_the_plan_says(make_model, tmp_path):
+    model = make_model("(float[n] x) => (float[n] z, float[n] y) { z = Exp(x) y = Neg(x) }")
+    entries = [
+        NEGATION | {"launch": name, "scalars": ["3 * n"], "tasks": f"n + {k}"} for k, name in enumerate("zy")
+    ]
+    (tmp_path / "other.ptx").write_text(PTX.replace("%x", "%other"))
+    plan = plan_with(tmp_path, PTX, entries[0] | {"source": "other.ptx"}, entries[1], language="ptx")
+    package = ingot.compile(model, tmp_path / "package", target="cuda", flags=list(map(str, plan)))
+    for architecture, waits in (("sm_80", 0), ("sm_90a", 2)):
+        module = package / f"kernels/model-{architecture}.ptx"
+        assert execute("ptxas", f"-arch={architecture}", module, "-o", tmp_path / "cubin").stderr == ""
+        assert module.read_text().count("griddepcontrol.wait") == waits
+    driver = MockCuda()
+    try:
+        session = ingot.Session(package)
+        driver.calls_of(lambda: session.run(None, {"x": normal(10)}))
+        assert [(launch.grid, launch.words[2]) for launch in driver.launches] == [(10, 30), (11, 30)]
+    finally:
+        driver.close()
+
+
+@pytest.mark.parametrize(
+    ("target", "modules"),
+    [("sm_52", ["sm_90a", "sm_80"]), ("sm_86", ["sm_90a", "sm_86"]), ("sm_90", ["sm_90a"])],
+)
+def test_a_package_serves_only_the_gpus_that_run_its_ptx(make_model, tmp_path, target, modules):
+    plan = plan_with(tmp_path, PTX.replace("sm_80", target), NEGATION, language="ptx")
+    code = report("inspect", make_model(NEGATE), "--target=cuda", *plan)["code"]
+    assert [module["name"] for module in code["modules"]] == modules
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "cause"),
+    [
+        ("sm_80", "sm_100a", "its target is sm_100a"),
+        (".param .u64 arguments", ".param .u64 x, .param .u64 y", "must take the address of its arguments"),
+        (".entry f", ".entry _Z1fPv", 'it has no entry "f"'),
+    ],
+)
+def test_ptx_that_does_not_fit_is_named(make_model, tmp_path, old, new, cause):
+    plan = plan_with(tmp_path, PTX.replace(old, new), NEGATION, language="ptx")
+    message = refusal("inspect", make_model(NEGATE), "--target=cuda", *plan)
+    assert "replacements[0]: mine.ptx" in message and cause in message

@@ -1,0 +1,13 @@
+#pragma once
+
+#include "tools/cli/commands.hpp"
+#include "tools/cli/plan_fields.hpp"
+
+namespace ingot::cli {
+
+/// An entry of a plan's "replacements", whose source is found from `folder`. With a target, it must be in its language.
+Replacement replacementOf(const PlanField& entry, const std::filesystem::path& folder, std::optional<Target> target);
+/// The part of such an entry that says how its kernel is called.
+Signature signatureOf(const PlanField& entry);
+
+}  // namespace ingot::cli
