@@ -2,6 +2,7 @@
 
 #include "codegen/elements.hpp"
 #include "codegen/ir/math.hpp"
+#include "compiler/graph/queries.hpp"
 #include "compiler/support/sequences.hpp"
 
 namespace ingot::kernel {
@@ -26,12 +27,8 @@ bool mayHideKeys(const Context& context) {
            (step.position == 0 && (step.function == Sub || step.function == Div));
   };
   const auto variesBothWays = [](Value operand) {
-    const Index at = anyIndex(operand.shape());
     const auto* view = operand.as<op::View>();
-    return std::all_of(at.end() - 2, at.end(), [&](Expr axis) {
-      const auto mentions = [&](Expr coordinate) { return coordinate.mentions(axis); };
-      return !axis.isConstant() && (view == nullptr || std::ranges::any_of(view->index, mentions));
-    });
+    return variesWithQueryAndKey(view != nullptr ? view->index : anyIndex(operand.shape()), operand.shape());
   };
   return std::ranges::all_of(node.as<op::Attention>()->steps, isMonotone) &&
          std::any_of(node.inputs.begin() + 3, node.inputs.end(), variesBothWays);

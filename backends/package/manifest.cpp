@@ -4,6 +4,7 @@
 
 #include <iomanip>
 
+#include "compiler/graph/queries.hpp"
 #include "compiler/support/sequences.hpp"
 #include "compiler/support/text.hpp"
 #include "runtime_stub/runtime/schedule_format.hpp"
@@ -28,11 +29,7 @@ Manifest::Kernel describeKernel(const step::Launch& launch) {
 }
 
 Manifest::State describeState(const State& state, const Schedule& schedule) {
-  const auto firstSize = [&](Expr size) {
-    const bool isFed =
-        std::ranges::any_of(schedule.inputs, [&](const Port& input) { return contains(input.shape, size); });
-    return sizeOf(isFed ? size : size.bounds().lo);
-  };
+  const auto firstSize = [&](Expr size) { return sizeOf(isFed(size, schedule.inputs) ? size : size.bounds().lo); };
   return {describePort(state.input), state.output.name, mapped(state.input.shape, firstSize),
           state.input.buffer == state.output.buffer};
 }

@@ -5,14 +5,6 @@
 namespace ingot {
 namespace {
 
-void countUses(const Block& block, std::unordered_map<Value, size_t>& uses) {
-  for (const Node* node : block.nodes) {
-    for (const Value input : node->inputs) ++uses[input];
-    for (const Block* nested : node->blocks()) countUses(*nested, uses);
-  }
-  for (const Value result : block.results) ++uses[result];
-}
-
 Expr resized(Expr a, const Rewriter::Sizes& sizes) {
   return substitute(a, [&](const Atom& variable) {
     if (variable.kind == AtomKind::Symbol) return sizes(variable);
@@ -45,12 +37,6 @@ Node resized(Node node, const Rewriter::Sizes& sizes) {
 }
 
 }  // namespace
-
-std::unordered_map<Value, size_t> countUses(const Graph& graph) {
-  std::unordered_map<Value, size_t> uses;
-  countUses(graph.body, uses);
-  return uses;
-}
 
 Graph Rewriter::apply(const Graph& graph, Rule rule) { return Rewriter(std::move(rule)).run(graph); }
 

@@ -35,7 +35,4 @@ class Rewriter {
   std::unordered_map<const Node*, Values> copies_;
 };
 
-/// How many times each value is an input or a block's result.
-std::unordered_map<Value, size_t> countUses(const Graph& graph);
-
 }  // namespace ingot

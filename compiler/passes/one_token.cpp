@@ -1,3 +1,4 @@
+#include "compiler/graph/queries.hpp"
 #include "compiler/graph/rewriter.hpp"
 #include "compiler/passes/passes.hpp"
 #include "compiler/support/sequences.hpp"
@@ -5,27 +6,16 @@
 namespace ingot {
 namespace {
 
-struct Survey {
-  bool attends = false;
-  /// The symbols in the shapes of what is appended to inputs of a free length.
-  Exprs newSizes;
-};
-
-void survey(const Block& block, const Graph& graph, Survey& found) {
-  for (const Node* node : block.nodes) {
-    for (const Block* nested : node->blocks()) survey(*nested, graph, found);
-    found.attends |= node->as<op::Attention>() != nullptr;
-    const auto* concat = node->as<op::Concat>();
-    if (concat == nullptr || !contains(graph.body.parameters, node->inputs[0])) continue;
-    const Expr past = node->inputs[0].shape()[concat->axis];
-    if (past.isConstant()) continue;
-    for (const Expr size : node->inputs.back().shape()) {
-      for (const Atom* symbol : size.variables()) {
-        const auto isFed = [&](const Input& input) { return contains(input.shape, Expr::of(symbol)); };
-        if (Expr::of(symbol) != past && symbol->bounds.contains(1) && std::ranges::any_of(graph.inputs, isFed)) {
-          addUnique(found.newSizes, Expr::of(symbol));
-        }
-      }
+/// Adds the symbols in the shape of what the node appends to an input of a free length.
+void noteNewSizes(const Node& node, const Graph& graph, Exprs& newSizes) {
+  const auto* concat = node.as<op::Concat>();
+  if (concat == nullptr || !contains(graph.body.parameters, node.inputs[0])) return;
+  const Expr past = node.inputs[0].shape()[concat->axis];
+  if (past.isConstant()) return;
+  for (const Expr size : node.inputs.back().shape()) {
+    for (const Atom* variable : size.variables()) {
+      const Expr symbol = Expr::of(variable);
+      if (symbol != past && symbol.bounds().contains(1) && isFed(symbol, graph.inputs)) addUnique(newSizes, symbol);
     }
   }
 }
@@ -33,13 +23,17 @@ void survey(const Block& block, const Graph& graph, Survey& found) {
 }  // namespace
 
 std::optional<Specialised> specialiseForOneToken(const Graph& graph) {
-  Survey found;
-  survey(graph.body, graph, found);
-  if (!found.attends || found.newSizes.empty()) return std::nullopt;
+  bool attends = false;
+  Exprs newSizes;
+  forEachNode(graph.body, [&](const Node& node) {
+    attends |= node.as<op::Attention>() != nullptr;
+    noteNewSizes(node, graph, newSizes);
+  });
+  if (!attends || newSizes.empty()) return std::nullopt;
   const auto pin = [&](const Atom& symbol) {
-    return contains(found.newSizes, Expr::of(&symbol)) ? std::optional(Expr(1)) : std::nullopt;
+    return contains(newSizes, Expr::of(&symbol)) ? std::optional(Expr(1)) : std::nullopt;
   };
-  return Specialised{product(mapped(found.newSizes, [](Expr size) { return equal(size, 1); })),
+  return Specialised{product(mapped(newSizes, [](Expr size) { return equal(size, 1); })),
                      Rewriter::withSizes(graph, pin)};
 }
 

@@ -1,5 +1,8 @@
 #include "compiler/passes/state.hpp"
 
+#include "compiler/graph/queries.hpp"
+#include "compiler/passes/state_growth.hpp"
+#include "compiler/support/error.hpp"
 #include "compiler/support/sequences.hpp"
 
 namespace ingot {
@@ -36,41 +39,117 @@ bool crossesBoundary(const Block& block, const Values& values) {
   });
 }
 
-std::optional<Cache> cacheOf(const Graph& graph, size_t input, size_t output) {
-  const Value past = graph.body.parameters[input];
-  const Value present = graph.body.results[output];
-  const std::optional<Values> appends = appendsOf(present, past);
-  if (!appends) return std::nullopt;
-  const Values values = concatenated(*appends, {past});
-  const auto isAmong = [&](Value value) { return contains(values, value); };
-  const auto isFed = [&](const Atom* symbol) {
-    return std::ranges::any_of(graph.inputs, [&](const Input& fed) { return contains(fed.shape, Expr::of(symbol)); });
-  };
-  const Axes changed =
-      filtered(counting(past.rank()), [&](size_t axis) { return present.shape()[axis] != past.shape()[axis]; });
-  if (changed.size() != 1 || past.shape()[changed[0]].isConstant() ||
-      std::ranges::count_if(graph.body.results, isAmong) != 1 ||
-      !std::ranges::all_of(present.shape()[changed[0]].variables(), isFed) || crossesBoundary(graph.body, values)) {
-    return std::nullopt;
+size_t takePort(std::vector<std::optional<std::string>>& names, const std::string& name, const char* role) {
+  const size_t position = positionOf(names, std::optional(name));
+  if (position == names.size()) {
+    throw UserError(text("--state names the ", role, ' ', quote(name), ", which the model lacks or another state has"),
+                    "see the names with: ingot inspect MODEL");
   }
-  const Expr length = graph.inputs[input].shape[changed[0]];
-  const int64_t bound = length.bounds().hi;
-  const Expr capacity =
-      bound <= kLargestFixedCapacity ? bound : Expr::symbol(length.atom()->name + " capacity", {1, bound}, 1);
-  return Cache{graph.inputs[input].name, input, output, changed[0], capacity};
+  names[position].reset();
+  return position;
 }
+
+class StateAnalysis {
+ public:
+  StateAnalysis(const Graph& graph, const std::vector<StateNames>& pairs) : graph_(graph) {
+    auto inputs = mapped(graph.inputs, [](const Input& input) { return std::optional(input.name); });
+    auto outputs = mapped(graph.outputNames, [](const std::string& name) { return std::optional(name); });
+    for (const auto& [input, output] : pairs) {
+      states_.push_back({takePort(inputs, input, "input"), takePort(outputs, output, "output")});
+      requireAlike(states_.back());
+    }
+    fed_ = picked(graph.inputs, filtered(counting(inputs.size()), [&](size_t k) { return inputs[k].has_value(); }));
+  }
+
+  std::vector<Growth> run() && {
+    for (Growth& state : states_) {
+      findAxis(state);
+      state.isWrittenOnce = isWrittenOnce(state);
+    }
+    return std::move(states_);
+  }
+
+ private:
+  const Shape& declared(const Growth& state) const { return graph_.inputs[state.input].shape; }
+  Value past(const Growth& state) const { return graph_.body.parameters[state.input]; }
+  Value present(const Growth& state) const { return graph_.body.results[state.output]; }
+  Expr added(const Growth& state, size_t axis) const { return present(state).shape()[axis] - declared(state)[axis]; }
+
+  void requireAlike(const Growth& state) const {
+    const Shape& before = declared(state);
+    const Shape& after = present(state).shape();
+    const auto conflict = [&](size_t axis) {
+      return before[axis].isConstant() && after[axis].isConstant() && before[axis] != after[axis];
+    };
+    if (past(state).dtype() == present(state).dtype() && before.size() == after.size() &&
+        std::ranges::none_of(counting(before.size()), conflict))
+      return;
+    throw UserError(text("output ", quote(graph_.outputNames[state.output]), " is ", present(state).dtype(), " [",
+                         join(after), "], so it cannot become input ", quote(graph_.inputs[state.input].name),
+                         ", which is ", past(state).dtype(), " [", join(before), ']'));
+  }
+
+  bool appendsInPlace(const Growth& state, size_t axis) const {
+    const std::optional<Values> appends = appendsOf(present(state), past(state));
+    if (!appends) return false;
+    const Values values = concatenated(*appends, {past(state)});
+    return !past(state).shape()[axis].isConstant() && followsFrom(present(state).shape()[axis], graph_.inputs) &&
+           std::ranges::count_if(graph_.body.results, [&](Value result) { return contains(values, result); }) == 1 &&
+           !crossesBoundary(graph_.body, values);
+  }
+
+  /// An axis grows if the output adds to it an amount that does not depend on it. Behind a branch that cannot be seen,
+  /// and a decoder lists its own cache before the encoder's, so there it is the axis that the first state has.
+  void findAxis(Growth& state) {
+    const Shape& after = present(state).shape();
+    Axes axes = filtered(counting(after.size()), [&](size_t axis) { return after[axis] != past(state).shape()[axis]; });
+    const bool inPlace = axes.size() == 1 && appendsInPlace(state, axes[0]);
+    // Otherwise it must be a size that only the state remembers.
+    const auto isKnown = [&](size_t axis) {
+      return declared(state)[axis].isConstant() || isFed(declared(state)[axis], fed_);
+    };
+    if (!inPlace) std::erase_if(axes, isKnown);
+    if (axes.size() != 1) return;
+
+    const Expr length = declared(state)[axes[0]];
+    const bool appends = inPlace || !added(state, axes[0]).mentions(length);
+    const bool isHidden = !std::ranges::all_of(after, [&](Expr size) { return followsFrom(size, graph_.inputs); });
+    state.survivesRewind = appends || isHidden;
+    if (!firstLength_ && state.survivesRewind) firstLength_ = length;
+    if (appends || (isHidden && length == firstLength_)) state.axis = axes[0];
+    if (!inPlace) return;
+    const int64_t bound = length.bounds().hi;
+    state.capacity =
+        bound <= kLargestFixedCapacity ? bound : Expr::symbol(length.atom()->name + " capacity", {1, bound}, 1);
+  }
+
+  /// Whether a call adds nothing to a state once the first one, a decoder's own cache, has rows.
+  bool isWrittenOnce(const Growth& state) const {
+    const Growth& first = states_.front();
+    if (!state.axis || !first.axis) return false;
+    const Expr rows = added(state, *state.axis);
+    const Expr later = Expr::symbol("later", {1, kMaxDimension}, 1);
+    return rows != 0 && substitute(rows, declared(first)[*first.axis], later) == 0;
+  }
+
+  const Graph& graph_;
+  std::vector<Growth> states_;
+  /// The inputs that are no state.
+  std::vector<Input> fed_;
+  std::optional<Expr> firstLength_;
+};
 
 }  // namespace
 
-std::vector<Cache> findAppendedStates(const Graph& graph, const std::vector<StateNames>& states) {
-  const auto inputNames = mapped(graph.inputs, [](const Input& input) { return input.name; });
-  std::vector<Cache> caches;
-  for (const auto& [input, output] : states) {
-    if (!contains(inputNames, input) || !contains(graph.outputNames, output)) continue;
-    if (const auto cache = cacheOf(graph, positionOf(inputNames, input), positionOf(graph.outputNames, output)))
-      caches.push_back(*cache);
-  }
-  return caches;
+std::vector<Growth> analyseStates(const Graph& graph, const std::vector<StateNames>& states) {
+  return StateAnalysis(graph, states).run();
+}
+
+std::vector<Cache> cachesAmong(const std::vector<Growth>& states, const Graph& graph) {
+  return mapped(filtered(states, [](const Growth& state) { return state.capacity.has_value(); }),
+                [&](const Growth& state) {
+                  return Cache{graph.inputs[state.input].name, state.input, state.output, *state.axis, *state.capacity};
+                });
 }
 
 Values valuesIn(const Cache& cache, const Graph& graph) {

@@ -21,7 +21,6 @@ struct Cache {
   Expr capacity;
 };
 
-std::vector<Cache> findAppendedStates(const Graph& graph, const std::vector<StateNames>& states);
 /// The input, the output, and what lies between them behind branches.
 Values valuesIn(const Cache& cache, const Graph& graph);
 

@@ -1,6 +1,7 @@
 // Exporters write a tied embedding twice: as a table, and transposed for the last matmul.
 #include <cstring>
 
+#include "compiler/graph/queries.hpp"
 #include "compiler/graph/rewriter.hpp"
 #include "compiler/passes/passes.hpp"
 #include "compiler/support/sequences.hpp"
@@ -28,20 +29,15 @@ bool isTransposeOf(const Tensor& a, const Tensor& b) {
   return true;
 }
 
-void findTables(const Block& block, Values& tables) {
-  for (const Node* node : block.nodes) {
-    for (const Block* nested : node->blocks()) findTables(*nested, tables);
-    if (!node->as<op::Gather>() || node->inputs[0].rank() != 2) continue;
-    const auto* constant = node->inputs[0].as<op::Constant>();
-    if (constant != nullptr && constant->tensor.count() >= kSmallestTable) addUnique(tables, node->inputs[0]);
-  }
-}
-
 }  // namespace
 
 Values lookupTablesOf(const Graph& graph) {
   Values tables;
-  findTables(graph.body, tables);
+  forEachNode(graph.body, [&](const Node& node) {
+    if (!node.as<op::Gather>() || node.inputs[0].rank() != 2) return;
+    const auto* constant = node.inputs[0].as<op::Constant>();
+    if (constant != nullptr && constant->tensor.count() >= kSmallestTable) addUnique(tables, node.inputs[0]);
+  });
   return tables;
 }
 

@@ -3,6 +3,7 @@
 #include <ranges>
 #include <utility>
 
+#include "compiler/graph/queries.hpp"
 #include "compiler/passes/precision.hpp"
 #include "compiler/support/sequences.hpp"
 
@@ -56,20 +57,17 @@ void noteCopiedOperand(Usages& usages, const Node& contraction) {
   usages[value].needsBuffer = true;
 }
 
-void noteScoreMask(Usages& usages, Value value, const Index& index, const Index& queryAndKey, int depth) {
+void noteScoreMask(Usages& usages, Value value, const Index& index, const Shape& scores, int depth) {
   constexpr int kDeepest = 16;
-  const auto variesWith = [&](Expr axis) {
-    return !axis.isConstant() && std::ranges::any_of(index, [&](Expr at) { return at.mentions(axis); });
-  };
-  if (depth > kDeepest || !std::ranges::all_of(queryAndKey, variesWith)) return;
+  if (depth > kDeepest || !variesWithQueryAndKey(index, scores)) return;
   if (const auto* view = value.as<op::View>()) {
-    return noteScoreMask(usages, value.input(0), substituteIndices(view->index, index), queryAndKey, depth + 1);
+    return noteScoreMask(usages, value.input(0), substituteIndices(view->index, index), scores, depth + 1);
   }
   const auto* map = value.as<op::Map>();
   if (map != nullptr ? isTranscendental(map->function) : !value.as<op::Gather>()) return;
   if (std::exchange(usages[value].masksScores, true)) return;
   for (const Value input : value.node->inputs | std::views::drop(map != nullptr ? 0 : 1)) {
-    noteScoreMask(usages, input, index, queryAndKey, depth + 1);
+    noteScoreMask(usages, input, index, scores, depth + 1);
   }
 }
 
@@ -85,8 +83,8 @@ void noteBlock(Usages& usages, const Block& block, OperandAccess access) {
     for (size_t k = 0; k < node->inputs.size(); ++k) {
       noteRead(usages, *node, node->inputs[k], node->as<op::Sort>() || (node->as<op::Gather>() && k == 0));
       if (node->as<op::Attention>() && k >= 3) {
-        const Index at = anyIndex(node->inputs[k].shape());
-        noteScoreMask(usages, node->inputs[k], at, {at.end() - 2, at.end()}, 0);
+        const Shape& scores = node->inputs[k].shape();
+        noteScoreMask(usages, node->inputs[k], anyIndex(scores), scores, 0);
       }
       if (node->hasEffects()) noteBoundary(usages, node->inputs[k]);
     }

@@ -3,6 +3,7 @@
 #include <map>
 #include <utility>
 
+#include "compiler/graph/queries.hpp"
 #include "compiler/passes/work.hpp"
 #include "compiler/schedule/operands.hpp"
 #include "compiler/support/sequences.hpp"
@@ -70,7 +71,6 @@ class Lowering {
       const Input& input = graph_.inputs[k];
       schedule_.inputs.push_back(
           {input.name, fused_->storedType(parameter), input.shape, addBuffer({Region::Input, k})});
-      for (const Expr size : input.shape) inputSymbols_.insert(size.variables().begin(), size.variables().end());
     }
     for (const Node* node : graph_.body.nodes) {
       if (node->as<op::Gather>()) noteIndexLimits(*node);
@@ -106,9 +106,7 @@ class Lowering {
     }
   }
 
-  bool followsFromInputs(Expr size) const {
-    return std::ranges::all_of(size.variables(), [&](const Atom* symbol) { return inputSymbols_.contains(symbol); });
-  }
+  bool followsFromInputs(Expr size) const { return followsFrom(size, graph_.inputs); }
 
   BufferId addBuffer(const Buffer& buffer) {
     schedule_.buffers.push_back(buffer);
@@ -291,7 +289,6 @@ class Lowering {
   const Generator& generate_;
   Schedule schedule_;
   Steps steps_;
-  std::unordered_set<const Atom*> inputSymbols_;
   std::unordered_map<Value, BufferId> buffers_;
   std::unordered_set<BufferId> allocated_;
   std::map<std::string, BufferId> weights_;

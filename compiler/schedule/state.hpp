@@ -1,11 +1,11 @@
 #pragma once
 
-#include "compiler/passes/state.hpp"
+#include "compiler/passes/state_growth.hpp"
 #include "compiler/schedule/schedule.hpp"
 
 namespace ingot {
 
-/// Moves each pair from the schedule's inputs and outputs to its states.
-void separateStates(Schedule& schedule, const std::vector<StateNames>& pairs, const std::vector<Cache>& caches);
+/// Moves each state's ports from the schedule's inputs and outputs to its states.
+void separateStates(Schedule& schedule, const std::vector<Growth>& states);
 
 }  // namespace ingot

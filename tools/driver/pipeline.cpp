@@ -165,12 +165,13 @@ Graph withLayersExposed(const Graph& imported) {
 
 LoweredModel lowerGraph(const Graph& imported, const CompileOptions& options) {
   const Backend backend = backendFor(options);
-  const auto states = options.kvCache ? concatenated(findCaches(imported), options.states) : options.states;
+  const auto pairs = options.kvCache ? concatenated(findCaches(imported), options.states) : options.states;
   Observer observer(options);
   LoweredModel model{.kernels{backend.generators.size()}};
   Graph graph = exposeLayers(imported, observer);
   graph = observer.after("apply-forms", lowerLayers(graph, options, model.layers));
-  const std::vector<Cache> caches = findAppendedStates(graph, states);
+  const std::vector<Growth> states = analyseStates(graph, pairs);
+  const std::vector<Cache> caches = cachesAmong(states, graph);
 
   const auto divide = [&](const Graph& form) {
     // Only values that reach memory have a layout or a narrower type, and fusion decides which do.
@@ -203,7 +204,7 @@ LoweredModel lowerGraph(const Graph& imported, const CompileOptions& options) {
                   [&](const std::string& id) { return following(options.plan, id, chooser, model); });
   if (!options.plan.isLenient) requireFollowed(options.plan, model);
   applyReplacements(options.plan, backend, model);
-  separateStates(model.schedule, states, caches);
+  separateStates(model.schedule, states);
   if (options.openClImages) placeInImages(model.schedule, model.kernels.front());
   for (size_t processor = 0; processor < model.kernels.size(); ++processor) {
     shareEqualKernels(model.schedule, processor, model.kernels[processor]);

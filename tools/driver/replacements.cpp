@@ -2,6 +2,7 @@
 
 #include <set>
 
+#include "compiler/graph/queries.hpp"
 #include "compiler/support/error.hpp"
 #include "compiler/support/sequences.hpp"
 
@@ -298,9 +299,7 @@ class Replacer {
     if (std::ranges::any_of(scratch.shape, [](Expr size) { return size.bounds().hi < 0; }))
       throw UserError(scratch.name + " has a negative size");
     const Expr bytes = max(product(scratch.shape) * static_cast<int64_t>(byteSize(scratch.dtype)), 0);
-    FormulaNames symbols = inputSymbols_;
-    addSymbols(symbols, bytes);
-    if (symbols.size() == inputSymbols_.size()) return addBuffer({.region = Region::Arena, .bytes = bytes});
+    if (followsFrom(bytes, schedule_.inputs)) return addBuffer({.region = Region::Arena, .bytes = bytes});
     const BufferId buffer = addBuffer({.region = Region::Dynamic});
     allocations.push_back({step::Allocate{buffer, bytes}});
     return buffer;

@@ -1,0 +1,29 @@
+// Questions that several passes ask of a graph.
+#pragma once
+
+#include <algorithm>
+#include <functional>
+
+#include "compiler/graph/ir.hpp"
+
+namespace ingot {
+
+/// Visits every node, those of nested blocks before the node that holds them.
+void forEachNode(const Block& block, const std::function<void(const Node&)>& visit);
+
+/// Whether one of these inputs, a graph's or a schedule's, has the size in its shape.
+template <typename Inputs>
+bool isFed(Expr size, const Inputs& inputs) {
+  return std::ranges::any_of(inputs, [&](const auto& input) { return std::ranges::count(input.shape, size) > 0; });
+}
+
+/// Whether their shapes decide it, so that it is known before a call does any work.
+template <typename Inputs>
+bool followsFrom(Expr size, const Inputs& inputs) {
+  return std::ranges::all_of(size.variables(), [&](const Atom* symbol) { return isFed(Expr::of(symbol), inputs); });
+}
+
+/// Whether an index over attention's scores, which have this shape, changes with the query and with the key.
+bool variesWithQueryAndKey(const Index& index, const Shape& scores);
+
+}  // namespace ingot
