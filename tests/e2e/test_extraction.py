@@ -13,7 +13,8 @@ from tests.support.plans import write_plan
 from tests.support.targets import every_target
 
 LAYER = "(float[n, 24] x) => (float[n, 40] y) { t = Tanh(x) p = MatMul(t, w) y = Relu(p) }"
-CACHE = """(float[1, 2, past, 8] keys, float[1, 2, n, 8] x) => (float[1, 2, total, 8] all, float[1, 2, 1, 8] y) {
+CACHE = """(float[1, 2, past, 8] keys, float[1, 2, n, 8] x)
+    => (float[1, 2, total, 8] all, float[1, 2, 1, 8] y) {
     new = Tanh(x)
     all = Concat<axis = 2>(keys, new)
     y = ReduceMax<axes = [2]>(all)
@@ -94,7 +95,8 @@ def test_unusual_kernels_can_replace_themselves(make_model, tmp_path, graph, fla
 
 def test_a_chain_can_replace_itself(make_model, tmp_path):
     graph = """(float[1, 16, 12, 12] x) => (float[1, 16, 12, 12] y) {
-        e = Conv(x, u) d = Conv<group = 16, pads = [1, 1, 1, 1]>(e, v) p = Conv(d, u) s = Add(p, e) y = Conv(s, u)
+        e = Conv(x, u) d = Conv<group = 16, pads = [1, 1, 1, 1]>(e, v)
+        p = Conv(d, u) s = Add(p, e) y = Conv(s, u)
     }"""
     model = make_model(graph, u=normal(16, 16, 1, 1), v=normal(16, 1, 3, 3))
     assert "chain" in {

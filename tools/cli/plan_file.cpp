@@ -3,6 +3,7 @@
 #include <fstream>
 
 #include "backends/package/files.hpp"
+#include "compiler/support/sequences.hpp"
 #include "runtime_stub/runtime/schedule_format.hpp"
 #include "tools/cli/layer_entries.hpp"
 #include "tools/cli/plan_replacements.hpp"
@@ -78,6 +79,15 @@ Plan read(const std::filesystem::path& file, const ModelArguments* model) {
   }
 }
 
+/// One file's entries, with their sources' paths as another needs them.
+Json replacementsFor(const std::filesystem::path& from, const std::filesystem::path& to) {
+  return mapped(PlanField::parse(readTextFile(from)).itemsOf("replacements"), [&](const PlanField& entry) {
+    Json json = entry.json();
+    json["source"] = proximate(sourcePathOf(entry, absolute(from).parent_path()), absolute(to).parent_path()).string();
+    return json;
+  });
+}
+
 }  // namespace
 
 Plan readPlan(const std::filesystem::path& file) { return read(file, nullptr); }
@@ -92,12 +102,14 @@ std::string formatPlan(const Json& fields) {
 
 void writePlan(const std::filesystem::path& file, const Plan& plan, const ModelArguments& model,
                const std::string& tunedOn) {
-  const Json json = {{"model", {{"file", model.path.filename().string()}, {"checksum", checksumOf(model.path)}}},
-                     {"target", nameOf(model.options.target)},
-                     {"tuned_on", tunedOn},
-                     {"module", plan.module},
-                     {"layers", layerEntriesJson(plan.layers)},
-                     {"kernels", plan.kernels}};
+  Json json = {{"model", {{"file", model.path.filename().string()}, {"checksum", checksumOf(model.path)}}},
+               {"target", nameOf(model.options.target)},
+               {"tuned_on", tunedOn},
+               {"module", plan.module},
+               {"layers", layerEntriesJson(plan.layers)},
+               {"kernels", plan.kernels}};
+  if (plan.keepsFirstKernels) json.erase("target");
+  if (model.plan) json["replacements"] = replacementsFor(*model.plan, file);
   replaceFile(file, formatPlan(json));
 }
 

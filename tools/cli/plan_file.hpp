@@ -10,7 +10,7 @@ Plan readPlan(const std::filesystem::path& file);
 Plan readPlanFor(const ModelArguments& model);
 /// The text of a plan with these keys.
 std::string formatPlan(const Json& fields);
-/// `tunedOn` is a note for readers.
+/// It keeps the replacements of --plan. `tunedOn` is a note for readers.
 void writePlan(const std::filesystem::path& file, const Plan& plan, const ModelArguments& model,
                const std::string& tunedOn);
 

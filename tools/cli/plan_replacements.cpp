@@ -69,7 +69,7 @@ void readScope(const PlanField& entry, Replacement& replacement) {
 
 hand_written::Source sourceOf(const PlanField& entry, const fs::path& folder, std::optional<Target> target) {
   const PlanField field = entry["source"];
-  const fs::path file = folder / replaced(field.string(), "\\", "/");
+  const fs::path file = sourcePathOf(entry, folder);
   const std::string extension = target == Target::OpenCl ? ".cl" : target == Target::Cuda ? ".ptx" : ".c";
   if (target && strcasecmp(file.extension().c_str(), extension.c_str()) != 0) {
     field.refuse(text(quote(field.string()), " is for another target: this one takes a ", extension, " file"),
@@ -85,6 +85,10 @@ hand_written::Source sourceOf(const PlanField& entry, const fs::path& folder, st
 }
 
 }  // namespace
+
+fs::path sourcePathOf(const PlanField& entry, const fs::path& folder) {
+  return folder / replaced(entry["source"].string(), "\\", "/");
+}
 
 Signature signatureOf(const PlanField& entry) {
   Signature signature{.buffers = mapped(entry["buffers"].items(), declarationIn),

@@ -1,4 +1,4 @@
-// Kernels do not affect each other's options, so one compile of the model tries a candidate for every kind of kernel.
+// Kernels hardly affect each other's options, so one compile of the model tries a candidate for every kind of kernel.
 #include <unistd.h>
 
 #include <deque>
@@ -14,6 +14,8 @@ namespace {
 
 /// Of the model's time. A colder kernel cannot repay a longer compile.
 constexpr double kLeastShare = 0.003;
+/// A smaller gain of whole calls is as likely to be noise.
+constexpr double kLeastSpeedup = 1.01;
 constexpr double kTrialSeconds = 0.5;
 constexpr double kFinalSeconds = 2;
 
@@ -61,7 +63,7 @@ class Tuner {
     if (isatty(STDERR_FILENO) != 0) std::cerr << "\r\033[K";
   }
 
-  /// The winners are timed again, together and for longer. The plan is empty unless whole calls are then faster.
+  /// The winners are timed again, together and for longer. The plan gains nothing unless whole calls are then faster.
   std::pair<Plan, double> confirm() {
     Batch winners;
     for (Search& search : searches_) {
@@ -71,8 +73,8 @@ class Tuner {
         winners.empty() ? std::nullopt : trials_.run(planOf(winners), kFinalSeconds, true);
     if (!trial) return {planOf({}), 1};
     for (const auto& [search, settings] : winners) search->record(settings, trial);
-    if (trial->callSeconds >= trial->defaultCallSeconds) return {planOf({}), 1};
-    return {planOf(winners), trial->defaultCallSeconds / trial->callSeconds};
+    if (trial->speedup < kLeastSpeedup) return {planOf({}), 1};
+    return {planOf(winners), trial->speedup};
   }
 
   const Survey& survey() const { return trials_.survey(); }
@@ -94,7 +96,8 @@ class Tuner {
   }
 
   Plan planOf(const Batch& batch) const {
-    Plan plan{survey().module};
+    Plan plan = trials_.givenPlan();
+    plan.module = survey().module;
     for (const auto& [search, settings] : batch) {
       for (const std::string& id : search->kind().ids) plan.kernels[id] = settings;
     }
@@ -116,30 +119,41 @@ class Tuner {
   std::vector<Search> searches_;
 };
 
+/// Only a plan is overwritten, and only if no hand-written entry is lost with it.
+void requireReplaceable(const TuneArguments& arguments) {
+  const std::filesystem::path& output = arguments.output;
+  if (!exists(output) || is_empty(output) || readPlan(output).replacements.empty()) return;
+  if (arguments.model.plan && equivalent(*arguments.model.plan, output)) return;
+  throw UserError(output.string() + " has hand-written kernels",
+                  "give it to --plan too, which keeps them, or give -o another file");
+}
+
 }  // namespace
 
 ExitStatus tune(const TuneArguments& arguments) {
-  for (const char* flag : {"--plan", "--random-options"}) {
-    if (contains(arguments.model.givenFlags, flag))
-      throw UsageError(text("tune starts from the cost model, and takes no ", flag));
-  }
-  // Only a plan is overwritten.
-  if (std::filesystem::exists(arguments.output) && !std::filesystem::is_empty(arguments.output))
-    readPlan(arguments.output);
+  if (arguments.model.options.randomOptionsSeed)
+    throw UsageError("tune starts from the cost model, and takes no --random-options");
+  const Plan given = readPlanFor(arguments.model);
+  const auto suppliesOperator = [](const Replacement& entry) { return entry.scope == Replacement::Scope::Operator; };
+  if (arguments.maxError &&
+      !(given.kernels.empty() && given.layers.empty() && std::ranges::all_of(given.replacements, suppliesOperator)))
+    throw UsageError("--max-error changes the kernels, so its --plan may only supply operators");
+  requireReplaceable(arguments);
   if (arguments.maxError) return tunePrecision(arguments);
   Tuner tuner(arguments);
   tuner.search();
   const auto [plan, speedup] = tuner.confirm();
+  const size_t changed = plan.kernels.size() - given.kernels.size();
   writePlan(arguments.output, plan, arguments.model, tuner.survey().device);
   if (arguments.json) {
     printJson({{"plan", arguments.output.string()},
                {"candidates", tuner.triedCount()},
-               {"launches", plan.kernels.size()},
+               {"launches", changed},
                {"speedup", speedup}});
   } else {
     std::cout << "wrote " << arguments.output.string() << " after "
               << counted(tuner.triedCount(), "candidate", "candidates") << ": "
-              << counted(plan.kernels.size(), "launch", "launches") << " changed, " << formatFixed(speedup, 2)
+              << counted(changed, "launch", "launches") << " changed, " << formatFixed(speedup, 2)
               << " times as fast\n";
   }
   return kSuccess;

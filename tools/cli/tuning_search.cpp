@@ -32,6 +32,7 @@ std::vector<const Search::Candidate*> Search::ranked() const {
 }
 
 std::optional<Settings> Search::next() const {
+  if (!best().settings.empty() && !best().isConfirmed) return best().settings;
   for (const Candidate* parent : ranked()) {
     std::optional<Settings> nearest;
     double least = INFINITY;
@@ -56,13 +57,16 @@ std::optional<Settings> Search::next() const {
 }
 
 void Search::record(const Settings& settings, const std::optional<Trial>& trial) {
-  std::erase_if(tried_, [&](const Candidate& earlier) { return earlier.settings == settings; });
-  Candidate& candidate = tried_.emplace_back(settings);
+  const auto earlier = std::ranges::find(tried_, settings, &Candidate::settings);
+  const bool isRepeat = earlier != tried_.end();
+  Candidate& candidate = isRepeat ? *earlier : tried_.emplace_back(settings);
+  candidate.isConfirmed = isRepeat;
+  double ratio = 0;
   if (trial) {
-    for (const std::string& id : kind_->ids)
-      candidate.ratio += trial->ratios.at(id) / static_cast<double>(kind_->ids.size());
+    for (const std::string& id : kind_->ids) ratio += trial->ratios.at(id) / static_cast<double>(kind_->ids.size());
     candidate.choices = trial->choices.at(kind_->ids.front());
   }
+  candidate.ratio = trial ? std::max(candidate.ratio, ratio) : 0;
   replaceFile(file_, nlohmann::json(tried_).dump());
 }
 

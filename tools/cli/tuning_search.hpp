@@ -12,6 +12,8 @@ class Search {
     /// Its time over the default's; 0 if it failed.
     double ratio = 0;
     std::vector<Choice> choices;
+    /// Whether this run has timed it again.
+    bool isConfirmed = false;
   };
 
   Search(const KernelKind& kind, const std::filesystem::path& cacheFolder);
@@ -20,9 +22,10 @@ class Search {
   size_t triedCount() const { return tried_.size() - 1; }
   /// The fastest, which may be the default.
   const Candidate& best() const { return *ranked().front(); }
-  /// The nearest change of one option to one of the fastest few that has not been tried.
+  /// The fastest, until a second trial bears it out: the best of many noisy times is likely to be luck. Then the
+  /// nearest change of one option to one of the fastest few that has not been tried.
   std::optional<Settings> next() const;
-  /// A second trial of the same settings replaces the first.
+  /// Of two trials of the same settings, the slower counts.
   void record(const Settings& settings, const std::optional<Trial>& trial);
 
  private:

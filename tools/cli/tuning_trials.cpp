@@ -21,6 +21,21 @@ SessionOptions withoutCache(SessionOptions options) {
   return options;
 }
 
+std::vector<std::string> idsOf(const PackageSession& session) {
+  return mapped(session.manifest().kernels, std::mem_fn(&Manifest::Kernel::id));
+}
+
+/// An option may chain launches or part them, so times are summed from each launch that both packages have to the next.
+std::vector<double> stretchTimes(const std::vector<std::string>& ids, const std::vector<std::string>& others,
+                                 const Timings& timings) {
+  std::vector<double> stretches(1);
+  for (size_t k = 0; k < ids.size(); ++k) {
+    if (contains(others, ids[k])) stretches.push_back(0);
+    stretches.back() += timings.launches[k].seconds.quantile(kQuietShare);
+  }
+  return stretches;
+}
+
 }  // namespace
 
 Trials::Trials(const TuneArguments& arguments)
@@ -40,15 +55,21 @@ Survey Trials::measureDefault() const {
 
   Survey survey{text(session.device().module, "; ", describeDevice(session)), session.module()};
   CompileOptions options = options_;
+  if (!options.plan.kernels.empty() && options.plan.module != survey.module) {
+    throw UserError(text("the plan's options are for module ", options.plan.module, ", and this device runs module ",
+                         survey.module),
+                    "tune it on the device that it is for");
+  }
   options.plan.module = survey.module;
   const LoweredModel lowered = lowerGraph(graph_, options);
   const std::vector<Manifest::Kernel> kernels = session.kernels();
   for (size_t k = 0; k < kernels.size(); ++k) {
     const LaunchTimes& times = timings.launches[k];
-    if (times.runs == 0 || !lowered.choices.contains(kernels[k].id)) continue;
+    const kernel::Kernel& kernel = lowered.kernels[survey.module][kernels[k].function];
+    const bool isSettled = kernel.isHandWritten() || options.plan.kernels.contains(kernels[k].id);
+    if (times.runs == 0 || isSettled || !lowered.choices.contains(kernels[k].id)) continue;
     const std::string identity =
-        text(survey.device, CpuTarget::named("", "").tuning, lowered.kernels[survey.module][kernels[k].function], ' ',
-             times.event.flops, ' ', times.event.bytes);
+        text(survey.device, CpuTarget::named("", "").tuning, kernel, ' ', times.event.flops, ' ', times.event.bytes);
     const std::string key = text(std::hex, runtime_v1::format::checksum(identity.data(), identity.size()));
     const auto found = std::ranges::find(survey.kinds, key, &KernelKind::key);
     KernelKind& kind = found != survey.kinds.end() ? *found : survey.kinds.emplace_back(key);
@@ -63,9 +84,9 @@ Survey Trials::measureDefault() const {
 Trial Trials::measure(const Plan& plan, double seconds, bool timesCalls) const {
   CompileOptions options = options_;
   options.plan = plan;
-  options.plan.layers = options_.plan.layers;
-  Trial trial{.choices = lowerGraph(graph_, options).choices};
-  writePackage(compileGraph(graph_, options), scratch_.path() / "candidate");
+  LoweredModel lowered = lowerGraph(graph_, options);
+  Trial trial{.choices = lowered.choices};
+  writePackage(compileKernels(std::move(lowered), options), scratch_.path() / "candidate");
   PackageSession candidate(scratch_.path() / "candidate", withoutCache(arguments_.inputs.session));
   PackageSession usual(scratch_.path() / "default", arguments_.inputs.session);
 
@@ -78,16 +99,19 @@ Trial Trials::measure(const Plan& plan, double seconds, bool timesCalls) const {
   }
 
   const std::vector<Timings> timings = timeLaunches({&usual, &candidate}, Seconds(seconds / 4));
-  const std::vector<Manifest::Kernel>& kernels = usual.manifest().kernels;
-  for (size_t k = 0; k < kernels.size(); ++k) {
-    const double before = timings[0].launches[k].seconds.quantile(kQuietShare);
-    trial.ratios[kernels[k].id] = before > 0 ? timings[1].launches.at(k).seconds.quantile(kQuietShare) / before : 1;
+  const std::vector<std::string> ids = idsOf(usual);
+  const std::vector<std::string> newIds = idsOf(candidate);
+  const std::vector<double> before = stretchTimes(ids, newIds, timings[0]);
+  const std::vector<double> after = stretchTimes(newIds, ids, timings[1]);
+  for (size_t stretch = 0, k = 0; k < ids.size(); ++k) {
+    if (contains(newIds, ids[k])) ++stretch;
+    trial.ratios[ids[k]] = before[stretch] > 0 ? after[stretch] / before[stretch] : 1;
   }
   if (!timesCalls) return trial;
   const std::vector<Samples> calls =
       timeInterleaved({[&] { usual.repeat(); }, [&] { candidate.repeat(); }}, Seconds(seconds / 4));
-  trial.defaultCallSeconds = calls[0].quantile(kQuietShare);
-  trial.callSeconds = calls[1].quantile(kQuietShare);
+  trial.speedup =
+      std::min(calls[0].quantile(kQuietShare) / calls[1].quantile(kQuietShare), calls[0].median() / calls[1].median());
   return trial;
 }
 

@@ -34,13 +34,13 @@ struct Trial {
   /// By launch id: its time over the default's, and the options that its generator met.
   std::map<std::string, double> ratios;
   std::map<std::string, std::vector<Choice>> choices;
-  double defaultCallSeconds = 0;
-  double callSeconds = 0;
+  /// Of whole calls: the lesser by the median and by the quiet ones.
+  double speedup = 1;
 };
 
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(KernelKind, key, ids, seconds, choices)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Survey, device, module, kinds)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Trial, ratios, choices, defaultCallSeconds, callSeconds)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Trial, ratios, choices, speedup)
 
 class Trials {
  public:
@@ -48,6 +48,8 @@ class Trials {
   explicit Trials(const TuneArguments& arguments);
 
   const Survey& survey() const { return survey_; }
+  /// That of --plan, which the search adds to.
+  const Plan& givenPlan() const { return options_.plan; }
   /// Times the whole model under a plan, in turns with the default. Gives nothing if it fails or its outputs differ.
   std::optional<Trial> run(const Plan& plan, double seconds, bool timesCalls) const;
 

@@ -216,13 +216,16 @@ LoweredModel lowerGraph(const Graph& imported, const CompileOptions& options) {
   return model;
 }
 
-CompiledModel compileGraph(const Graph& imported, const CompileOptions& options) {
-  LoweredModel model = lowerGraph(imported, options);
+CompiledModel compileKernels(LoweredModel model, const CompileOptions& options) {
   CompiledModel compiled{options.name, std::move(model.schedule), backendFor(options).compile(model.kernels),
                          options.precision, std::move(model.layers)};
   if (std::holds_alternative<CpuCode>(compiled.code))
     compiled.listings = mapped(model.kernels, [](const auto& kernels) { return mapped(kernels, listingOf); });
   return compiled;
+}
+
+CompiledModel compileGraph(const Graph& imported, const CompileOptions& options) {
+  return compileKernels(lowerGraph(imported, options), options);
 }
 
 }  // namespace ingot

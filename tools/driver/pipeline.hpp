@@ -59,6 +59,8 @@ struct LoweredModel {
 Graph withLayersExposed(const Graph& imported);
 
 LoweredModel lowerGraph(const Graph& imported, const CompileOptions& options);
+CompiledModel compileKernels(LoweredModel model, const CompileOptions& options);
+/// Both in turn.
 CompiledModel compileGraph(const Graph& imported, const CompileOptions& options);
 
 }  // namespace ingot
