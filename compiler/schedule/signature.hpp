@@ -17,7 +17,7 @@ struct Declaration {
   static Declaration of(const Operand& operand);
   /// The same, but for a packed constant, which this gives as the model has it.
   static Declaration plainOf(const Operand& operand);
-  static Declaration parse(std::string_view text);
+  static Declaration parse(std::string_view written);
   /// The one that its name starts with.
   Operand::Role role() const;
   /// Its shape, with the names' values.

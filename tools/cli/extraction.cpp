@@ -76,8 +76,8 @@ class Extraction {
 
   Json describe() const {
     const Manifest::Kernel& first = manifest_.kernels[number_];
-    const auto sharers = filtered(manifest_.kernels, [&](const Manifest::Kernel& other) {
-      return other.id != first.id && inModule(other).function == kernel().function;
+    const auto sharers = filtered(counting(manifest_.kernels.size()), [&](size_t other) {
+      return other != number_ && inModule(other).function == kernel().function;
     });
     Json json = {{"id", first.id},
                  {"target", manifest_.code.target},
@@ -85,7 +85,7 @@ class Extraction {
                  {"generator", kernel().generator},
                  {"options", optionsJson(kernel())},
                  {"origins", first.origins},
-                 {"shared_with", mapped(sharers, std::mem_fn(&Manifest::Kernel::id))}};
+                 {"shared_with", mapped(sharers, [&](size_t other) { return manifest_.kernels[other].id; })}};
     json.update(record().entry);
     json["buffers"] = mapped(counting(record().buffers.size()), [&](size_t k) { return describeBuffer(k); });
     if (snapshot_) json["values"] = describeValues();
@@ -128,10 +128,11 @@ class Extraction {
   }
 
  private:
-  const Manifest::Kernel& inModule(const Manifest::Kernel& first) const {
+  const Manifest::Kernel& inModule(size_t launch) const {
+    const Manifest::Kernel& first = manifest_.kernels[launch];
     return module_ == 0 ? first : first.fallbacks.at(module_ - 1);
   }
-  const Manifest::Kernel& kernel() const { return inModule(manifest_.kernels[number_]); }
+  const Manifest::Kernel& kernel() const { return inModule(number_); }
   const LaunchRecord& record() const { return launches_.records()[number_]; }
 
   Json describeBuffer(size_t k) const {

@@ -33,9 +33,8 @@ std::string adaptForCpu(const hand_written::Source& source, const step::Launch& 
   return hand_written::adaptC(source);
 }
 
-const step::Launch& asWorkGroups(const step::Launch& launch) {
+void requireFixedLocalBytes(const step::Launch& launch) {
   if (!launch.scratchBytes.isConstant()) throw UserError("on a GPU \"local_bytes\" must be a constant");
-  return launch;
 }
 
 Backend cpuBackend(const CompileOptions& options) {
@@ -67,7 +66,8 @@ Backend openClBackend() {
           {generatorFor(Gpu{Architecture::OpenCl})},
           [](const auto& kernels) { return GpuCode{GpuCode::Api::OpenCl, {{"opencl", printOpenCl(kernels[0])}}}; },
           [](const auto& source, const auto& launch, size_t) {
-            return hand_written::adaptOpenCl(source, asWorkGroups(launch));
+            requireFixedLocalBytes(launch);
+            return hand_written::adaptOpenCl(source, launch);
           }};
 }
 
@@ -108,7 +108,8 @@ Backend cudaBackend(const CompileOptions& options) {
     }
   }
   const auto adapt = [gpus](const hand_written::Source& source, const step::Launch& launch, size_t processor) {
-    return hand_written::adaptPtx(source, asWorkGroups(launch), gpus[processor].first);
+    requireFixedLocalBytes(launch);
+    return hand_written::adaptPtx(source, launch, gpus[processor].first);
   };
   const auto compile = [gpus](const std::vector<kernel::Kernels>& kernels) {
     GpuCode code{GpuCode::Api::Cuda};
