@@ -260,6 +260,10 @@ CPrinter::Text CPrinter::arithmetic(const Instruction& instruction) const {
   return a + symbolOf(instruction.function) + b;
 }
 
+CPrinter::Text CPrinter::logic(const Instruction& instruction) const {
+  return operand(instruction, 0) + symbolOf(instruction.function) + operand(instruction, 1);
+}
+
 CPrinter::Text CPrinter::integerArithmetic(const Instruction& instruction) const {
   using enum ScalarOp;
   const Type type = instruction.type;
@@ -267,6 +271,7 @@ CPrinter::Text CPrinter::integerArithmetic(const Instruction& instruction) const
   const Text& a = operand(instruction, 0);
   const Text& b = names_[instruction.operands.back()];
   if (function == Min || function == Max) return called(function == Min ? "min" : "max", type, {a, b});
+  if (type.element == DType::Bool && (function == And || function == Or)) return logic(instruction);
   if (function == Abs) return reinterpreted(called("abs", type, {a}), type);
   if (!wrapsAround(instruction)) return term(instruction, 0) + symbolOf(function) + term(instruction, 1);
   Text result = unsignedArithmetic(instruction);

@@ -33,6 +33,8 @@ class CPrinter {
   virtual Text blended(const Text& condition, const Text& ifTrue, const Text& ifFalse) const = 0;
   /// fma, min, max, abs, fabs, floor, ceil, rint or sqrt.
   virtual Text called(const Text& function, kernel::Type type, const Texts& arguments) const = 0;
+  /// And or Or of booleans.
+  virtual Text logic(const kernel::Instruction& instruction) const;
   virtual Text unrollPragma() const { return "#pragma unroll"; }
   /// A vector, and statements, that treat every lane alike. Unless a dialect has loops for them, each is written out.
   virtual Text everyLane(kernel::Type type, const ForLane& value) const;

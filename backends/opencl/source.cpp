@@ -143,6 +143,9 @@ class OpenClPrinter : CPrinter {
     if (from == to.element) return '(' + value + ')';
     if (from == DType::F16) return text("widen_half", suffixOf(to.lanes), '(', value, ')');
     if (to.element == DType::F16) return text("narrow_half", suffixOf(to.lanes), '(', value, ')');
+    // NVIDIA's compiler sees through a cast, and not through a call: it would divide by a converted 32 the long way.
+    if (to.lanes == 1 && !isFloat(from) && !isFloat(to.element))
+      return text("((", typeName(to), ')', asOneTerm(value), ')');
     return text("convert_", typeName(to), isFloat(from) && !isFloat(to.element) ? "_sat(" : "(", value, ')');
   }
 
@@ -150,6 +153,13 @@ class OpenClPrinter : CPrinter {
 
   Text blended(const Text& condition, const Text& ifTrue, const Text& ifFalse) const override {
     return text("select(", ifFalse, ", ", ifTrue, ", ", condition, ')');
+  }
+
+  /// Bitwise operators on signs can become `~(x >> 31) & y`, which NVIDIA's assembler (12.9, 13.0) may take for 0.
+  Text logic(const Instruction& instruction) const override {
+    const Text result =
+        operand(instruction, 0) + (instruction.function == ScalarOp::And ? " && " : " || ") + operand(instruction, 1);
+    return instruction.type.lanes == 1 ? result : "-(" + result + ')';
   }
 
   Text called(const Text& function, Type /*type*/, const Texts& arguments) const override {

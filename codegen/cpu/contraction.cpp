@@ -41,7 +41,8 @@ class Contraction {
     sum_.emplace(indexer_, product_, stepsPerTurn, processor.vectorBytes < 64 && stepsPerTurn == 1 ? 4 : 1);
     slabDepth_ = chooseSlabDepth();
     slabs_ = slabDepth_ == sum_->turns() ? 1 : floorDiv(sum_->turns(), slabDepth_);
-    tiling_ = Tiling::evenBlocks(rowCount_, tile_.rows, context.choose("block rows", preferredBlockRows(), {1, 7, 64}));
+    tiling_ = Tiling::evenBlocks(rowCount_, tile_.rows,
+                                 context.choose("block rows", preferredBlockRows(), {1, 7, 24, 64, 128}));
     // The parts of a block are neighbouring tasks, so one thread tends to get those that share a panel.
     const Expr tasks = product_.batch.extent() * tiling_.blocks() * ceilDiv(columnCount_, width_);
     parts_ = min(partsFor(tasks, kTasksPerThread), tiling_.tilesPerBlock);

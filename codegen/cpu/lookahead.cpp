@@ -17,10 +17,13 @@ bool outgrowsCache(const Context& context) {
   Values tensors;
   for (const Reads::Load& load : context.reads().loads) addUnique(tensors, load.value);
   for (const Store& store : context.group().stores) addUnique(tensors, store.target);
+  // A loop's turn takes only a slice of its sequence.
+  const double mostTouched = 16 * sampleCount(context.group().domain);
   double bytes = 0;
   for (const Value tensor : tensors) {
     if (!tensor.as<op::Constant>())
-      bytes += sampleCount(tensor.shape()) * static_cast<double>(byteSize(context.fused().storedType(tensor)));
+      bytes += std::min(sampleCount(tensor.shape()), mostTouched) *
+               static_cast<double>(byteSize(context.fused().storedType(tensor)));
   }
   return bytes > kCachedBytes;
 }

@@ -96,6 +96,8 @@ const Instruction& Kernel::originOf(Id address) const {
 }
 
 std::string Kernel::handWrittenAs(const std::string& name) const { return replaced(handWritten, kOwnName, name); }
+std::strong_ordering Kernel::operator<=>(const Kernel& other) const = default;
+bool Kernel::operator==(const Kernel& other) const = default;
 
 bool hasEffects(Op op) {
   using enum Op;

@@ -176,7 +176,9 @@ struct Kernel {
 
   /// The instruction that an address was advanced from.
   const Instruction& originOf(Id address) const;
-  std::strong_ordering operator<=>(const Kernel&) const = default;
+  // Defined later, when the type of the callees is complete.
+  std::strong_ordering operator<=>(const Kernel& other) const;
+  bool operator==(const Kernel& other) const;
 };
 
 using Kernels = std::vector<Kernel>;

@@ -1,6 +1,7 @@
 """The Python module."""
 
 import sys
+import weakref
 from concurrent.futures import ThreadPoolExecutor
 from types import SimpleNamespace
 
@@ -140,3 +141,17 @@ def test_arrays_come_and_go_through_dlpack(digits_package):
     session = ingot.Session(digits_package)
     np.testing.assert_array_equal(session.run(None, {"image": lender}), session.run(None, {"image": values}))
     np.testing.assert_array_equal(np.from_dlpack(session.to_device(values)), values)
+
+
+def test_a_large_output_is_taken_up_again_only_once_it_is_dropped(make_model, tmp_path):
+    model = make_model("(float[n] x) => (float[n] y) { y = Neg(x) }")
+    session = ingot.Session(ingot.compile(model, tmp_path / "package"))
+
+    def negated(value):
+        return session.run(None, {"x": np.full(1 << 16, value, np.float32)})[0]
+
+    held = [negated(0), negated(1), negated(2)[::2], memoryview(negated(3)), negated(4)]
+    assert [array[0] for array in held] == [0, -1, -2, -3, -4]
+
+    dropped = weakref.ref(held.pop())
+    assert negated(5) is dropped()

@@ -3,6 +3,7 @@
 #include <catch2/catch_get_random_seed.hpp>
 #include <catch2/catch_test_macros.hpp>
 
+#include "compiler/graph/builder.hpp"
 #include "compiler/graph/evaluator.hpp"
 #include "compiler/graph/printer.hpp"
 #include "tools/driver/pipeline.hpp"
@@ -71,6 +72,23 @@ TEST_CASE("Many random graphs", "[.][long]") {
 TEST_CASE("Many random graphs in C", "[.][long]") {
   compareWithEvaluator(uint64_t{Catch::getSeed()} * 1000, 50, false, Target::C);
   compareWithEvaluator((uint64_t{Catch::getSeed()} * 1000) + 500, 50, true, Target::C);
+}
+
+// Hidden because only NVIDIA's compiler fails it, where masks are joined with bitwise operators.
+TEST_CASE("A tile that is nearly all masked off on an OpenCL device", "[.][long]") {
+  Builder builder;
+  const Expr width = Expr::symbol("width", {0, 19});
+  const Value scale = builder.input({"scale", {17}}, {DType::F32, {17}});
+  const Value x = builder.input({"x", {17, width}}, {DType::F32, {17, width}});
+  const Graph graph = builder.finish({"y"}, {builder.contract(scale, {0}, x, {0, 2}, {17, 1, width, 1}, 3)});
+  const CompileOptions options{
+      .target = Target::OpenCl,
+      .forcedOptions = {{"rows", 32}, {"columns", 256}, {"slices", 1}, {"down", 4}, {"depth", 8}}};
+  std::mt19937_64 random(1);
+  const std::vector<Tensor> inputs = {randomTensor(DType::F32, {17}, random),
+                                      randomTensor(DType::F32, {17, 14}, random)};
+  CHECK(findMismatch(PackageSession(compileGraph(graph, options), {}).run(inputs)[0], evaluate(graph, inputs)[0], {})
+            .value_or("agrees") == "agrees");
 }
 
 TEST_CASE("Many random graphs on an OpenCL device", "[.][long]") {

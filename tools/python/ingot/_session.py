@@ -12,6 +12,7 @@ from ._device_array import DeviceArray
 from ._errors import Error, InputError
 from ._ports import Port, Side, quoted
 from ._runtime import Runtime
+from ._spare_arrays import SpareArrays
 
 
 class Call:
@@ -94,7 +95,7 @@ class _Rerun:
     def __init__(self, call: Call, inputs: Side) -> None:
         self._runtime, self._stream, self._tensors = call._runtime, call._stream, call._tensors
         self._inputs = [(port.name, port.dtype, call._tensors[0][k]) for k, port in enumerate(inputs.ports)]
-        self._outputs = [(array.dtype, call._results[k]) for k, array in enumerate(call.outputs)]
+        self._outputs = [(SpareArrays(array.dtype), call._results[k]) for k, array in enumerate(call.outputs)]
         self._input_shapes = [tuple(tensor.shape[: tensor.rank]) for *_, tensor in self._inputs]
         self._output_shapes: list[Sequence[int]] | None = None
 
@@ -117,8 +118,8 @@ class _Rerun:
                 c.session_infer_shapes(runtime.session, *self._tensors)
                 self._output_shapes = [tensor.shape[: tensor.rank] for _, tensor in self._outputs]
             results = []
-            for (dtype, tensor), shape in zip(self._outputs, self._output_shapes, strict=True):
-                results.append(array := np.empty(shape, dtype))
+            for (spares, tensor), shape in zip(self._outputs, self._output_shapes, strict=True):
+                results.append(array := spares.take(shape))
                 tensor.data, tensor.capacity = array.ctypes.data, array.nbytes
             runtime.move_to(self._stream)
             c.session_run(runtime.session, *self._tensors)
