@@ -39,7 +39,7 @@ Json writeSignature(const Signature& signature) {
 }
 
 Json writeLaunch(const step::Launch& first, size_t module, const Schedule& schedule) {
-  const step::Launch& launch = module == 0 ? first : first.fallbacks[module - 1];
+  const step::Launch& launch = first.variant(module);
   const auto writeBuffer = [&](size_t k) {
     const Operand& operand = launch.operands[k];
     return Json{{"plain", text(Declaration::plainOf(operand))},

@@ -3,8 +3,6 @@
 // Where that dimension is reduced, as in a softmax, a team of threads shares each *row*, and keeps it in registers from
 // one reduction to the next if it is short enough. Otherwise each lane is a *column* with a sum of its own, as in
 // pooling and depthwise convolution, and a thread takes a few neighbouring windows, which share their loads.
-#include <bit>
-
 #include "codegen/dimensions.hpp"
 #include "codegen/gpu/generators.hpp"
 #include "codegen/ir/math.hpp"
@@ -21,11 +19,6 @@ std::vector<int64_t> powersOfTwo(int64_t most) {
   std::vector<int64_t> powers = {1};
   while (powers.back() * 2 <= most) powers.push_back(powers.back() * 2);
   return powers;
-}
-
-int64_t powerOfTwoWithin(double wanted, int64_t most) {
-  return static_cast<int64_t>(
-      std::bit_floor(static_cast<uint64_t>(std::clamp(wanted, 1.0, static_cast<double>(most)))));
 }
 
 class Loops {

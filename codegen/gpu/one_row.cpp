@@ -1,7 +1,5 @@
 // The product of a vector and a matrix, as in a decoder's step. A team of threads splits the sum for a few columns, and
 // the weights go straight to registers: where they fit there, before the launch that writes the vector has finished.
-#include <bit>
-
 #include "codegen/gpu/factor.hpp"
 #include "codegen/gpu/generators.hpp"
 #include "codegen/gpu/tile_plan.hpp"
@@ -60,22 +58,17 @@ class OneRow {
 
  private:
   void launch() {
-    const double count = typicalCount({product_.columns.extent()});
     const int64_t vectors = divideUp(depth_, lanes_);
-    const auto within = [](double wanted, int64_t least, int64_t most) {
-      return std::clamp(static_cast<int64_t>(std::bit_floor(static_cast<uint64_t>(std::max(wanted, 1.0)))), least,
-                        most);
-    };
-    // A warp sums without a barrier, and a thread's columns share its part of the vector.
-    team_.size = context_.choose(
-        "team", within(static_cast<double>(vectors) / (vectors > 128 ? 3 : 2), 8, vectors > 128 ? 256 : kWarp),
-        {8, 16, 32, 64, 128, 256});
-    const int64_t steps = std::max<int64_t>(divideUp(vectors, team_.size), 1);
-    const double spare =
-        count * static_cast<double>(team_.size) / static_cast<double>(context_.gpu().multiprocessors * 256);
+    const auto length = static_cast<double>(vectors);
+    // A warp sums without a barrier, so only a long sum gets a larger team.
+    const int64_t team =
+        vectors > 4 * kWarp ? powerOfTwoWithin(length / 3, 256) : powerOfTwoWithin(std::max(length / 2, 8.0), kWarp);
+    team_.size = context_.choose("team", team, {8, 16, 32, 64, 128, 256});
+    // A thread's columns share its part of the vector, as long as threads enough remain to fill the GPU.
+    const int64_t steps = divideUp(vectors, team_.size);
+    const int64_t spare = product_.columns.extent().value() * team_.size / (context_.gpu().multiprocessors * 256);
     columns_ = context_.choose(
-        "columns", within(spare, 1, within(static_cast<double>(kMostInFlight) / static_cast<double>(steps), 1, 8)),
-        {1, 2, 4, 8});
+        "columns", powerOfTwoWithin(static_cast<double>(std::min(spare, kMostInFlight / steps)), 8), {1, 2, 4, 8});
     turns_ = divideUp(steps, kMostInFlight / columns_);
     unrolled_ = divideUp(steps, turns_);
     const int64_t threads = std::max(team_.size, context_.choose("threads", 128, {64, 128, 256}));

@@ -1,8 +1,15 @@
 #include "codegen/gpu/work_group.hpp"
 
+#include <bit>
+
 #include "compiler/support/error.hpp"
 
 namespace ingot::kernel::gpu {
+
+int64_t powerOfTwoWithin(double wanted, int64_t most) {
+  return static_cast<int64_t>(
+      std::bit_floor(static_cast<uint64_t>(std::clamp(wanted, 1.0, static_cast<double>(most)))));
+}
 
 GpuContext::GpuContext(const Group& group, const FusedGraph& fused, const Gpu& gpu, Chooser chooser)
     : Context(group, fused, gpu.architecture, std::move(chooser)), gpu_(gpu) {}

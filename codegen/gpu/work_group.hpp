@@ -22,6 +22,9 @@ struct Team {
   int64_t stride = 1;
 };
 
+/// The largest power of two that passes neither, and at least 1.
+int64_t powerOfTwoWithin(double wanted, int64_t most);
+
 /// A vector of consecutive positions, of which those past an extent are off.
 struct Run {
   Expr position;

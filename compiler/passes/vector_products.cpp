@@ -48,7 +48,8 @@ void dissolveNorms(FusedGraph& fused) {
     if (!isNormOfOneRow(norm, fused)) continue;
     const Value row = norm.stores[0].target;
     const auto takesRow = [&](const Group* reader) {
-      return reader->isVectorProduct && viewedValue(reader->anchors[0].node->inputs[0]) == row;
+      return reader->isVectorProduct && viewedValue(reader->anchors[0].node->inputs[0]) == row &&
+             std::ranges::count(readers[row], reader) == 1;
     };
     if (!std::ranges::all_of(readers[row], takesRow)) continue;
     for (Group* reader : readers[row])

@@ -18,30 +18,20 @@ struct Lifetime {
 };
 
 void traceLifetimes(const Steps& steps, size_t& now, std::vector<Lifetime>& lifetimes) {
-  const auto touch = [&](const std::vector<BufferId>& buffers) {
-    for (const BufferId buffer : buffers) lifetimes[buffer] = {std::min(lifetimes[buffer].first, now), now};
-  };
   for (const Step& step : steps) {
     const size_t start = ++now;
-    std::visit(Overloaded{[&](const step::Launch& launch) {
-                            touch(launch.buffers);
-                            for (const step::Launch& fallback : launch.fallbacks) touch(fallback.buffers);
-                          },
-                          [&](const step::Copy& copy) { touch({copy.from, copy.to}); },
-                          [&](const step::Read& read) { touch({read.buffer}); },
-                          [&](const step::If& branch) {
-                            traceLifetimes(branch.then, now, lifetimes);
-                            traceLifetimes(branch.otherwise, now, lifetimes);
-                          },
-                          [&](const step::While& loop) {
-                            traceLifetimes(loop.body, now, lifetimes);
-                            // What one turn reads from before the loop, the next reads again.
-                            for (Lifetime& lifetime : lifetimes) {
-                              if (lifetime.first < start && lifetime.last > start) lifetime.last = now;
-                            }
-                          },
-                          [](const auto&) {}},
-               step.action);
+    for (const BufferId buffer : buffersOf(step)) lifetimes[buffer] = {std::min(lifetimes[buffer].first, now), now};
+    if (const auto* branch = std::get_if<step::If>(&step.action)) {
+      traceLifetimes(branch->then, now, lifetimes);
+      traceLifetimes(branch->otherwise, now, lifetimes);
+    }
+    if (const auto* loop = std::get_if<step::While>(&step.action)) {
+      traceLifetimes(loop->body, now, lifetimes);
+      // What one turn reads from before the loop, the next reads again.
+      for (Lifetime& lifetime : lifetimes) {
+        if (lifetime.first < start && lifetime.last > start) lifetime.last = now;
+      }
+    }
   }
 }
 

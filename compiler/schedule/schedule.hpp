@@ -156,6 +156,10 @@ struct Launch {
   /// For a hand-written kernel: which of the plan's replacements it is, and the ids of the launches that it stands for.
   std::optional<size_t> supplier;
   std::vector<std::string> replaced;
+
+  /// Itself, or a fallback.
+  const Launch& variant(size_t processor) const { return processor == 0 ? *this : fallbacks[processor - 1]; }
+  Launch& variant(size_t processor) { return processor == 0 ? *this : fallbacks[processor - 1]; }
 };
 
 struct Copy {

@@ -17,10 +17,6 @@ constexpr int64_t kMostWeightBytes = 384 << 10;
 constexpr double kLargeTensorBytes = 700 << 10;
 constexpr int64_t kMostLinks = 6;
 
-const step::Launch& variantOf(const step::Launch* launch, size_t processor) {
-  return processor == 0 ? *launch : launch->fallbacks[processor - 1];
-}
-
 class Chaining {
  public:
   Chaining(Schedule& schedule, std::vector<kernel::Kernels>& kernels,
@@ -70,8 +66,8 @@ class Chaining {
     if (written.size() != 1) return std::nullopt;
     const BufferId buffer = launch.buffers[written[0]];
     const bool fits = std::ranges::all_of(counting(kernels_.size()), [&](size_t processor) {
-      const Reach* const output = reachOf(variantOf(&launch, processor), buffer);
-      return output != nullptr && output->isRowForRow() && reachOf(variantOf(&next, processor), buffer) != nullptr;
+      const Reach* const output = reachOf(launch.variant(processor), buffer);
+      return output != nullptr && output->isRowForRow() && reachOf(next.variant(processor), buffer) != nullptr;
     });
     return fits && uses_[buffer] == 2 && schedule_.buffers[buffer].region == Region::Arena ? std::optional(buffer)
                                                                                            : std::nullopt;
@@ -125,7 +121,7 @@ class Chaining {
   step::Launch chain(const Run& run) {
     const auto variants = mapped(counting(kernels_.size()), [&](size_t processor) {
       const auto links = mapped(counting(run.launches.size()), [&](size_t k) {
-        const step::Launch& launch = variantOf(run.launches[k], processor);
+        const step::Launch& launch = run.launches[k]->variant(processor);
         Link link{&launch, &kernels_[processor][launch.kernel]};
         if (k > 0) link.input = positionOf(launch.buffers, run.handed[k - 1]);
         if (k < run.handed.size()) link.output = positionOf(launch.buffers, run.handed[k]);

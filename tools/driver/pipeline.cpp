@@ -53,7 +53,7 @@ void shareEqualKernels(Schedule& schedule, size_t processor, kernel::Kernels& ke
   kernel::Kernels distinct;
   std::map<kernel::Kernel, size_t> numbers;
   forEachLaunch(schedule.steps, [&](step::Launch& launch) {
-    size_t& number = (processor == 0 ? launch : launch.fallbacks[processor - 1]).kernel;
+    size_t& number = launch.variant(processor).kernel;
     const auto [entry, isNew] = numbers.emplace(std::move(kernels[number]), distinct.size());
     if (isNew) distinct.push_back(entry->first);
     number = entry->second;

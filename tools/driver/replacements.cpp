@@ -83,7 +83,7 @@ class Replacer {
  private:
   /// As the plan's module has it.
   step::Launch& planned(step::Launch& launch) const {
-    return plan_.module == 0 || launch.fallbacks.empty() ? launch : launch.fallbacks[plan_.module - 1];
+    return launch.fallbacks.empty() ? launch : launch.variant(plan_.module);
   }
 
   void requireFree(const std::string& id) const {
