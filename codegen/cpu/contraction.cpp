@@ -218,7 +218,7 @@ class Contraction {
     const RegisterTile::Cell total = [&](int64_t row, int64_t vector) {
       return inHalves ? earlier(row, vector) + sumOfPairs(sums.at(row, vector)) : sums.at(row, vector);
     };
-    lookahead_->beforeTile(starts, panel_, equal(slab + 1, slabs_));
+    if (shape.rows == tile_.rows) lookahead_->beforeTile(starts, panel_, equal(slab + 1, slabs_));
     sum_->forSlab(slab, slabDepth_, [&](const Summation::Turn& turn) {
       fetchWeights(rows, slab, turn.number);
       if (shape.rows == tile_.rows) lookahead_->duringTurn(block_, panel_, rows, slab * slabDepth_ + turn.number);

@@ -2,6 +2,7 @@
 
 #include <array>
 #include <ostream>
+#include <tuple>
 
 #include "compiler/support/sequences.hpp"
 #include "compiler/support/text.hpp"
@@ -96,8 +97,19 @@ const Instruction& Kernel::originOf(Id address) const {
 }
 
 std::string Kernel::handWrittenAs(const std::string& name) const { return replaced(handWritten, kOwnName, name); }
-std::strong_ordering Kernel::operator<=>(const Kernel& other) const = default;
-bool Kernel::operator==(const Kernel& other) const = default;
+// Clang cannot default the comparison of a type that holds a vector of itself.
+std::strong_ordering Kernel::operator<=>(const Kernel& other) const {
+  const auto ownParts = [](const Kernel& kernel) {
+    const auto& [code, start, parameters, scalarCount, faults, called, group, maps, source] = kernel;
+    return std::tie(code, start, parameters, scalarCount, faults, group, maps, source);
+  };
+  if (const auto order = ownParts(*this) <=> ownParts(other); std::is_neq(order)) return order;
+  return std::lexicographical_compare_three_way(callees.begin(), callees.end(), other.callees.begin(),
+                                                other.callees.end(),
+                                                [](const Kernel& a, const Kernel& b) { return a <=> b; });
+}
+
+bool Kernel::operator==(const Kernel& other) const { return std::is_eq(*this <=> other); }
 
 bool hasEffects(Op op) {
   using enum Op;
