@@ -38,6 +38,10 @@ Index MatrixProduct::rhsIndex(const Point& point) const {
   return picked(point.position, node.as<op::Contract>()->rhsAxes);
 }
 
+std::optional<StoredElement> MatrixProduct::storedLhs(const Context& context) const {
+  return traceToMemory(context, node.inputs[0], lhsIndex({anyIndex(domain)}), 1);
+}
+
 Dimension MatrixProduct::sum() const {
   Axes axes;
   for (const Dimension& dimension : summed) axes = concatenated(axes, dimension.axes());

@@ -10,6 +10,8 @@ struct MatrixProduct {
 
   Index lhsIndex(const Point& point) const;
   Index rhsIndex(const Point& point) const;
+  /// The left operand over the domain, if it is read as memory has it.
+  std::optional<StoredElement> storedLhs(const Context& context) const;
   /// All the summed axes as one.
   Dimension sum() const;
   /// The right operand, if it is constant, in panels that cut one of its dimensions and hold all of the other.

@@ -18,7 +18,6 @@
 namespace ingot::kernel::cpu {
 namespace {
 
-constexpr int64_t kCacheLine = 64;
 constexpr int64_t kTasksPerThread = 3;
 
 class Contraction {
@@ -69,8 +68,7 @@ class Contraction {
  private:
   std::vector<Reads::Load> sweptAccesses() const {
     std::vector<Reads::Load> accesses = storesOf(context_.group());
-    const auto lhs =
-        traceToMemory(context_, product_.node.inputs[0], product_.lhsIndex({anyIndex(product_.domain)}), 1);
+    const auto lhs = product_.storedLhs(context_);
     if (lhs && std::ranges::count(context_.reads().loads, lhs->value, &Reads::Load::value) == 1)
       accesses.push_back({lhs->value, lhs->index});
     return accesses;
@@ -188,7 +186,7 @@ class Contraction {
         weights_ ? weights_->addressOf({batch_, panel_, slab * slabDepth_, 0}) : std::nullopt;
     if (!start) return;
     const auto elementBytes = static_cast<int64_t>(byteSize(start->type().element));
-    const int64_t line = kCacheLine / elementBytes;
+    const int64_t line = elementsInLine(*start);
     const auto fetch = [&](Expr offset) { prefetch(indexer_, {*start, offset}); };
     if (std::ssize(rows.positions) == tile_.rows && rowCount_.bounds().hi >= 2 * tile_.rows) {
       const Expr share =

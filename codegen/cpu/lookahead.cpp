@@ -5,10 +5,7 @@
 namespace ingot::kernel::cpu {
 namespace {
 
-constexpr int64_t kCacheLine = 64;
 constexpr int64_t kMostLinesInTurn = 4;
-
-int64_t lineOf(Val address) { return kCacheLine / static_cast<int64_t>(byteSize(address.type().element)); }
 
 }  // namespace
 
@@ -33,7 +30,7 @@ Lookahead::Lookahead(Context& context, const MatrixProduct& product, Plan plan)
   const bool isStatic = plan_.turns.isConstant() && plan_.turns != 0 && product.columns.extent().isConstant();
   if (!isStatic || plan_.tiling.extent == 1 || context.choose("look ahead", outgrowsCache(context), {0, 1}) == 0)
     return;
-  const auto lhs = traceToMemory(context, product.node.inputs[0], product.lhsIndex({anyIndex(product.domain)}), 1);
+  const auto lhs = product.storedLhs(context);
   if (lhs && !lhs->value.as<op::Constant>()) addStream(lhs->value, product.lhs.offset, product.sum().extent());
   for (const Reads::Load& access : activationsOf(context)) {
     const Expr offset = context.offsetOf(access.value, access.index);
@@ -70,13 +67,13 @@ void Lookahead::duringTurn(Expr block, Expr panel, const Tile& rows, Expr turn) 
         block * tiling.blockSize() + (plan_.hasSmallBlocks ? tiling.blockSize() : rows.start + tiling.tileSize);
     const Expr tilesBefore =
         plan_.hasSmallBlocks ? panel * tiling.tilesPerBlock + floorDiv(rows.start, tiling.tileSize) : 0;
-    if (share <= kMostLinesInTurn * lineOf(stream.firstRow.address))
+    if (share <= kMostLinesInTurn * elementsInLine(stream.firstRow.address))
       fetchRun(stream, row * stream.rowSize + (tilesBefore * plan_.turns + turn) * share, share);
   }
 }
 
 void Lookahead::fetchRun(const Stream& stream, Expr first, int64_t count) {
-  for (int64_t k = 0; k < count; k += lineOf(stream.firstRow.address))
+  for (int64_t k = 0; k < count; k += elementsInLine(stream.firstRow.address))
     prefetch(context_.indexer(), {stream.firstRow.address, stream.firstRow.offset + first + k});
 }
 

@@ -7,6 +7,12 @@
 
 namespace ingot::kernel::cpu {
 
+inline constexpr int64_t kCacheLine = 64;
+
+inline int64_t elementsInLine(Val address) {
+  return kCacheLine / static_cast<int64_t>(byteSize(address.type().element));
+}
+
 /// Whether the tensors that a group reads and writes are likely too large for a core's own caches, in one sample.
 bool outgrowsCache(const Context& context);
 

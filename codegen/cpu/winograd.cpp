@@ -6,6 +6,7 @@
 #include <cmath>
 #include <utility>
 
+#include "codegen/cpu/lookahead.hpp"
 #include "codegen/cpu/register_tile.hpp"
 #include "codegen/cpu/tiling.hpp"
 #include "codegen/cpu/toom_cook.hpp"
@@ -16,7 +17,7 @@
 namespace ingot::kernel::cpu {
 namespace {
 
-constexpr int64_t kFloatsInLine = 16;
+constexpr int64_t kFloatsInLine = kCacheLine / sizeof(float);
 constexpr double kFewPatches = 64;
 
 /// A contraction's axes, as those of a convolution.
@@ -33,7 +34,7 @@ struct Windows {
 std::optional<Windows> windowsOf(const Context& context, const MatrixProduct& product) {
   const Shape& domain = product.domain;
   const Index at = anyIndex(domain);
-  const auto input = traceToMemory(context, product.node.inputs[0], product.lhsIndex({at}), 1);
+  const auto input = product.storedLhs(context);
   const Value weights = product.node.inputs[1];
   if (!input || !isConstant(weights) || viewedValue(weights).dtype() != DType::F32 ||
       !viewedValue(weights).as<op::Constant>() || !product.packedRhs(product.sum(), product.columns, 1)) {
