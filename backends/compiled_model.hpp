@@ -4,6 +4,7 @@
 #include <variant>
 #include <vector>
 
+#include "compiler/passes/kernel_revision.hpp"
 #include "compiler/precision/forms.hpp"
 #include "compiler/schedule/schedule.hpp"
 
@@ -59,6 +60,7 @@ struct CompiledModel {
   Schedule schedule;
   std::variant<CpuCode, GpuCode> code;
   Precision precision = Precision::Full;
+  KernelRevision revision = KernelRevision::Latest;
   std::vector<LayerRecord> layers;
   /// For the CPU, whose modules are no text: a file's name and contents for each kernel of each module.
   std::vector<std::vector<std::pair<std::string, std::string>>> listings;

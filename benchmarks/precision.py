@@ -139,8 +139,8 @@ class ResNet(Workload):
     def __init__(self, arguments: argparse.Namespace, scratch: Path) -> None:
         super().__init__(arguments, scratch)
         photos = sorted(arguments.photos.iterdir())
-        self.samples = self.crops(photos[::3], 3)
-        self.tests = self.crops([photo for photo in photos if photo not in photos[::3]], 12)
+        self.samples = self.crops(photos[::6], 1)
+        self.tests = self.crops([photo for photo in photos if photo not in photos[::6]], 4)
         (scratch / "samples").mkdir()
         for number, feed in enumerate(self.samples):
             np.save(scratch / f"samples/{number}.npy", feed["image"])

@@ -24,7 +24,15 @@ std::string operandList(size_t first, size_t count) {
   return '{' + join(mapped(counting(first, first + count), [](size_t k) { return text('$', k); })) + '}';
 }
 
-std::string ptxNameOf(DType factor) { return factor == DType::F32 ? "tf32" : factor == DType::F16 ? "f16" : "bf16"; }
+std::string ptxNameOf(DType type) {
+  if (type == DType::BF16) return "bf16";
+  return text(isFloat(type) ? 'f' : isSigned(type) ? 's' : 'u', bitWidth(type));
+}
+
+/// ".f16.f16" and the like, given the left one.
+std::string factorTypes(DType left) {
+  return left == DType::F32 ? ".tf32.tf32" : text('.', ptxNameOf(left), '.', ptxNameOf(kernel::rightFactorFor(left)));
+}
 
 class PtxEmitter : LlvmEmitter {
  public:
@@ -109,16 +117,28 @@ class PtxEmitter : LlvmEmitter {
     return vectorOf(mapped(lanesOf(value), function));
   }
 
-  /// Runs code whose results are the lanes of the instruction's variables, which are its operands from `first` on.
+  /// As a vector, two float16 sums would be taken apart between turns, and ptxas would then wait for each wgmma.
+  llvm::Type* typeOfVariable(kernel::Type type) override {
+    return type == kernel::Type{DType::F16, 2} ? builder_.getInt32Ty() : typeOf(type);
+  }
+
+  /// The variables of an instruction for tensor cores are its last operands. Each is a pair of sums.
+  DType sumTypeOf(const Instruction& instruction) const {
+    return kernel_.instructions[instruction.operands.back()].type.element;
+  }
+  size_t registersInPair(const Instruction& instruction) const { return byteSize(sumTypeOf(instruction)) / 2; }
+
+  /// Runs code whose results are the registers of the instruction's variables, which are its operands from `first` on.
   Value* update(const Instruction& instruction, size_t first, const std::string& code, const LlvmValues& inputs = {}) {
-    llvm::Type* const pair = typeOf({DType::F32, 2});
+    const size_t each = registersInPair(instruction);
+    llvm::Type* const registers = typeOfVariable({sumTypeOf(instruction), 2});
     LlvmValues sums;
     for (size_t k = first; k < instruction.operands.size(); ++k) {
-      sums = concatenated(sums, lanesOf(builder_.CreateLoad(pair, operand(instruction, k))));
+      sums = concatenated(sums, lanesOf(builder_.CreateLoad(registers, operand(instruction, k))));
     }
     sums = assemble(code, sums, inputs);
-    for (size_t k = 0; k < sums.size(); k += 2)
-      builder_.CreateStore(vectorOf({sums[k], sums[k + 1]}), operand(instruction, first + (k / 2)));
+    for (size_t k = 0; k < sums.size(); k += each)
+      builder_.CreateStore(vectorOf(picked(sums, counting(k, k + each))), operand(instruction, first + (k / each)));
     return nullptr;
   }
 
@@ -171,7 +191,8 @@ class PtxEmitter : LlvmEmitter {
   }
 
   Value* emitMultiplyFragments(const Instruction& instruction) {
-    const std::string type = ptxNameOf(instruction.type.element);
+    const std::string sum = ptxNameOf(sumTypeOf(instruction));
+    const size_t sums = 2 * registersInPair(instruction);
     LlvmValues factors = concatenated(lanesOf(operand(instruction, 0)), lanesOf(operand(instruction, 1)));
     // The tensor cores would cut the low bits off, which makes every product too small.
     if (instruction.type.element == DType::F32) {
@@ -180,9 +201,9 @@ class PtxEmitter : LlvmEmitter {
                          {builder_.CreateBitCast(factor, builder_.getFloatTy())});
     }
     return update(instruction, 2,
-                  text("mma.sync.aligned.m16n8k", 32 / byteSize(instruction.type.element), ".row.col.f32.", type, '.',
-                       type, ".f32 ", operandList(0, 4), ", ", operandList(4, 4), ", ", operandList(8, 2), ", ",
-                       operandList(0, 4), ';'),
+                  text("mma.sync.aligned.m16n8k", 32 / byteSize(instruction.type.element), ".row.col.", sum,
+                       factorTypes(instruction.type.element), '.', sum, ' ', operandList(0, sums), ", ",
+                       operandList(sums, 4), ", ", operandList(sums + 4, 2), ", ", operandList(0, sums), ';'),
                   factors);
   }
 
@@ -196,12 +217,15 @@ class PtxEmitter : LlvmEmitter {
   }
 
   Value* emitMultiplyTiles(const Instruction& instruction) {
-    const std::string type = ptxNameOf(instruction.type.element);
+    const DType type = instruction.type.element;
     const kernel::TileOperands& slabs = instruction.pattern;
-    const size_t sums = 2 * (instruction.operands.size() - 2);
-    const std::string code =
-        text("wgmma.mma_async.sync.aligned.m64n", 2 * sums, "k16.f32.", type, '.', type, ' ', operandList(0, sums),
-             ", $", sums, ", $", sums + 1, ", 1, 1, 1, ", slabs[0] != 0 ? 1 : 0, ", ", slabs[1] != 0 ? 1 : 0, ';');
+    const size_t pairs = instruction.operands.size() - 2;
+    const size_t sums = pairs * registersInPair(instruction);
+    const std::string signsAndOrders =
+        isFloat(type) ? text(", 1, 1, ", slabs[0] != 0 ? 1 : 0, ", ", slabs[1] != 0 ? 1 : 0) : "";
+    const std::string code = text("wgmma.mma_async.sync.aligned.m64n", 4 * pairs, 'k', 32 / byteSize(type), '.',
+                                  ptxNameOf(sumTypeOf(instruction)), factorTypes(type), ' ', operandList(0, sums),
+                                  ", $", sums, ", $", sums + 1, ", 1", signsAndOrders, ';');
     return update(instruction, 2, code,
                   {describeTile(operand(instruction, 0), slabs[0]), describeTile(operand(instruction, 1), slabs[1])});
   }
@@ -296,6 +320,15 @@ void define(llvm::Module& module, const kernel::Kernel& kernel, const std::strin
   PtxEmitter(kernel, *function).emitFunction();
 }
 
+/// The oldest that will do. Saturating conversions to 16-bit floats need 8.1, and wgmma on mixed bytes 8.4.
+std::string versionFor(const kernel::Kernels& kernels) {
+  const auto multipliesBytes = [](const Instruction& instruction) {
+    return instruction.op == Op::MultiplyTiles && !isFloat(instruction.type.element);
+  };
+  const auto needsLater = [&](const kernel::Kernel& kernel) { return std::ranges::any_of(kernel.instructions, multipliesBytes); };
+  return std::ranges::any_of(kernels, needsLater) ? "+ptx84" : "+ptx81";
+}
+
 /// The kernel's first line is its version, and the module takes the later of the two.
 void appendHandWritten(std::string& ptx, std::string_view kernel) {
   const std::string_view needed = kernel.substr(0, kernel.find('\n'));
@@ -308,8 +341,7 @@ void appendHandWritten(std::string& ptx, std::string_view kernel) {
 }  // namespace
 
 std::string compileToPtx(const std::vector<kernel::Kernel>& kernels, const std::string& architecture) {
-  // The first version with saturating conversions to 16-bit floats.
-  const LlvmMachine machine("nvptx64-nvidia-cuda", architecture, "+ptx81");
+  const LlvmMachine machine("nvptx64-nvidia-cuda", architecture, versionFor(kernels));
   llvm::LLVMContext context;
   context.setDiscardValueNames(true);
   llvm::Module module("kernels", context);

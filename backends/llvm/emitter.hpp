@@ -18,6 +18,7 @@ class LlvmEmitter {
   /// Of a Load or a Gather, in the type that memory has.
   virtual llvm::Value* emitRead(const kernel::Instruction& instruction);
   virtual llvm::Value* finishDivision(llvm::Value* result, llvm::Value* /*divisor*/) { return result; }
+  virtual llvm::Type* typeOfVariable(kernel::Type type) { return typeOf(type); }
 
   void emitBody(const kernel::Body& body);
   void emitLoop(llvm::Value* first, llvm::Value* end, int64_t unroll, const std::function<void(llvm::Value*)>& body);

@@ -122,6 +122,7 @@ Manifest describePackage(const CompiledModel& model, const PackageOptions& optio
       .compiler = compilerVersion(),
       .code = std::visit([&](const auto& code) { return describeCode(code, model.name, options); }, model.code),
       .compute = text(model.precision),
+      .kernelRevision = model.revision,
       .dimensions = describeDimensions(schedule),
       .inputs = mapped(schedule.inputs, describePort),
       .outputs = mapped(schedule.outputs, describePort),

@@ -104,6 +104,8 @@ struct Manifest {
   Code code;
   /// As --compute names it.
   std::string compute;
+  /// The second, for a package that does not say.
+  KernelRevision kernelRevision = KernelRevision::Latest;
   std::optional<Embedding> embedding;
   std::vector<Dimension> dimensions;
   std::vector<Port> inputs;

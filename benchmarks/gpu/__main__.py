@@ -10,9 +10,9 @@ from pathlib import Path
 import onnx
 import torch
 
-from . import checks, decoder, matmuls, networks
+from . import checks, decoder, lossy, matmuls, networks
 
-PARTS = ["cases", "models", "sanitizer", "matmuls", "networks", "decoder"]
+PARTS = ["cases", "models", "sanitizer", "matmuls", "networks", "decoder", "lossy"]
 
 
 def main() -> None:
@@ -37,6 +37,7 @@ def main() -> None:
             "matmuls" not in arguments.only or matmuls.run(scratch),
             "networks" not in arguments.only or networks.run(scratch),
             "decoder" not in arguments.only or decoder.run(scratch),
+            "lossy" not in arguments.only or lossy.run(scratch),
         ]
     raise SystemExit(0 if all(passed) else "Some results are wrong.")
 

@@ -19,6 +19,7 @@ VARIANTS = [
     CUDA,
     HALVES,
     [*HALVES, "--gpu=sm_80"],
+    [*HALVES, "--accumulate=f16:128"],
     [*CUDA, "--compute=tf32"],
     OPENCL,
     IMAGES,

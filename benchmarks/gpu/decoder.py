@@ -15,7 +15,7 @@ from models import gpt2
 from models.decoder import Decoder, write_decoder
 from models.request import Request
 
-from .race import ROUNDS, Race, graph_engine, report, seconds_per_call
+from .race import ROUNDS, Race, graph_engine, report, seconds_per_call, usual_tolerance
 
 PROMPTS = (128, 900)
 TOKENS = 32
@@ -74,7 +74,7 @@ def run(scratch: Path) -> bool:
     )
     model.config._attn_implementation = "sdpa"
     races = [measure(session, Decoder(model).cuda(), length) for length in PROMPTS]
-    is_right = report("A GPT-2 token", races, True)
+    is_right = report("A GPT-2 token", races, usual_tolerance(True))
     bandwidth = bytes_per_second()
     reading_ms = 1e3 * (scratch / "gpt2/weights.bin").stat().st_size / bandwidth
     shares = " and ".join(f"{reading_ms / race.ours_ms:.0%}" for race in races)

@@ -10,7 +10,7 @@ from torch import Tensor
 
 import ingot
 
-from .race import Race, graph_engine, package_engine, race, report
+from .race import Race, graph_engine, package_engine, race, report, usual_tolerance
 
 SCALE = 0.25
 
@@ -87,5 +87,5 @@ def run(scratch: Path) -> bool:
             measure(product, package.result(), dtype)
             for product, package in zip(PRODUCTS, packages, strict=True)
         ]
-        right &= report(f"M x N x K, {target}, {dtype}", races, dtype == torch.float16)
+        right &= report(f"M x N x K, {target}, {dtype}", races, usual_tolerance(dtype == torch.float16))
     return right

@@ -14,7 +14,7 @@ import ingot
 from models import bert, vision
 from models.request import Request
 
-from .race import Engine, Race, graph_engine, package_engine, race, report
+from .race import Engine, Race, graph_engine, package_engine, race, report, usual_tolerance
 
 NAMES = ["resnet50", "mobilenetv2", "convnext_tiny", "bert_base"]
 TOKENS = 128
@@ -121,7 +121,7 @@ def run(scratch: Path) -> bool:
         list(pool.map(make, [scratch / (name + suffix) for name in NAMES for suffix in (".onnx", ".pt")]))
         list(pool.map(prepare, workloads, [scratch] * len(workloads)))
     verdicts = [
-        report(title, [measure(row, scratch) for row in rows], rows[0].in_halves)
+        report(title, [measure(row, scratch) for row in rows], usual_tolerance(rows[0].in_halves))
         for title, rows in tables.items()
     ]
     return all(verdicts)

@@ -74,9 +74,12 @@ def race(name: str, ours: Engine, theirs: Engine, expected: Tensor) -> Race:
     return Race(name, ours_ms, theirs_ms, *errors)
 
 
-def report(title: str, races: Sequence[Race], halves: bool) -> bool:
+def usual_tolerance(halves: bool) -> float:
+    return 1e-2 if halves else 1e-4
+
+
+def report(title: str, races: Sequence[Race], tolerance: float) -> bool:
     """Prints a table, and says whether every result was right."""
-    tolerance = 1e-2 if halves else 1e-4
     print(f"\n| {title} | Ours, ms | Theirs, ms | Speedup | Our error | Theirs |\n| --- {'| --: ' * 5}|")
     for row in races:
         times = f"{row.ours_ms:.3g} | {row.theirs_ms:.3g} | {row.speedup:.2f}"

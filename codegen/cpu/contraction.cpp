@@ -10,6 +10,7 @@
 #include "codegen/cpu/summation.hpp"
 #include "codegen/cpu/sweep.hpp"
 #include "codegen/cpu/tiling.hpp"
+#include "codegen/cpu/widened_rows.hpp"
 #include "codegen/cpu/words.hpp"
 #include "codegen/ir/math.hpp"
 #include "codegen/packed_weights.hpp"
@@ -34,10 +35,9 @@ class Contraction {
     if (PackedWeights::canHold(product_)) weights_.emplace(context, product_, formOfWeights());
     const bool decodes = weights_ && weights_->needsDecoding();
     decodesFirst_ = decodes && context.choose("decode first", typicalValue(rowCount_) > 2 * tile_.rows, {0, 1}) != 0;
-    const int64_t stepsPerTurn = weights_ ? weights_->stepsPerRow() : 1;
-    turnBytes_ = width_ * static_cast<int64_t>(byteSize(type_)) * (words_ ? 1 : stepsPerTurn);
+    turnBytes_ = width_ * static_cast<int64_t>(byteSize(type_)) * (words_ ? 1 : stepsPerTurn());
     // Short steps leave the core no room to decode the loop's own instructions. On NEON four steps also share a load.
-    sum_.emplace(indexer_, product_, stepsPerTurn, processor.vectorBytes < 64 && stepsPerTurn == 1 ? 4 : 1);
+    sum_.emplace(indexer_, product_, stepsPerTurn(), processor.vectorBytes < 64 && stepsPerTurn() == 1 ? 4 : 1);
     slabDepth_ = chooseSlabDepth();
     slabs_ = slabDepth_ == sum_->turns() ? 1 : floorDiv(sum_->turns(), slabDepth_);
     tiling_ = Tiling::evenBlocks(rowCount_, tile_.rows,
@@ -80,6 +80,7 @@ class Contraction {
     if (!weights_) packRightOperand();
     if (decodesFirst_) copy_ = context_.scratch(type_, slabDepth_ * weights_->stepsPerRow() * width_);
     if (slabs_ != 1) partialSums_ = context_.scratch(type_, tiling_.blockSize() * width_);
+    if (!words_) widened_ = WidenedRows::of(context_, product_, tile_.rows, slabDepth_ * stepsPerTurn());
     indexer_.loop(slabs_, [&](Expr slab) {
       if (decodesFirst_) decode(slab);
       forTiles(indexer_, tiling_, block_, [&](const Tile& rows) { multiply(rows, slab); });
@@ -140,6 +141,7 @@ class Contraction {
     return roundUp(rowCount_.isConstant() ? std::clamp<int64_t>(shared, 48, cached) : cached, tile_.rows);
   }
 
+  int64_t stepsPerTurn() const { return weights_ ? weights_->stepsPerRow() : 1; }
   Expr cellOf(Expr row, int64_t vector) const { return row * width_ + vector * context_.lanes() + indexer_.lane(); }
   Val asSummand(Val factor) const { return words_ ? factor : apply(ScalarOp::Cast, {factor}, type_); }
 
@@ -174,8 +176,10 @@ class Contraction {
     return load(indexer_, {copy_, cellOf(row, vector), 1, true});
   }
 
-  Val leftFactor(const Point& point) const {
-    return Elements(context_, {}).at(product_.node.inputs[0], product_.lhsIndex(point));
+  Val leftFactor(const Point& start, int64_t row, const Summation::Turn& turn, int64_t step) const {
+    if (words_) return leftWord(context_, product_, start, turn.steps);
+    if (widened_) return widened_->at(row, turn.number * stepsPerTurn() + step);
+    return asSummand(Elements(context_, {}).at(product_.node.inputs[0], product_.lhsIndex(start + turn.steps[step])));
   }
 
   /// The whole tiles of a block each fetch their share of the next slab, which follows this one in memory. Tiles that
@@ -209,6 +213,7 @@ class Contraction {
       const Val address = addressOrZeros(indexer_.boolean(less(0, slab)), saved(), shape.rows * width_);
       return load(indexer_, {.address = address, .offset = cellOf(row, vector), .written = true});
     };
+    if (widened_) widened_->fill(starts, slab);
     const bool inHalves = words_ == DType::F16;
     const RegisterTile sums(shape, [&](int64_t row, int64_t vector) {
       return inHalves ? splat(context_.writer().constant({DType::F16, 0}), 2 * context_.lanes()) : earlier(row, vector);
@@ -221,12 +226,8 @@ class Contraction {
       fetchWeights(rows, slab, turn.number);
       if (shape.rows == tile_.rows) lookahead_->duringTurn(block_, panel_, rows, slab * slabDepth_ + turn.number);
       for (int64_t step = 0; step < (words_ ? 1 : std::ssize(turn.steps)); ++step) {
-        sums.addProducts(
-            [&](int64_t row) {
-              return words_ ? leftWord(context_, product_, starts[row], turn.steps)
-                            : asSummand(leftFactor(starts[row] + turn.steps[step]));
-            },
-            [&](int64_t vector) { return rightFactor(slab, turn.number, step, vector); });
+        sums.addProducts([&](int64_t row) { return leftFactor(starts[row], row, turn, step); },
+                         [&](int64_t vector) { return rightFactor(slab, turn.number, step, vector); });
       }
     });
     const auto save = [&] {
@@ -274,6 +275,7 @@ class Contraction {
   Tiling tiling_;
   Expr parts_;
   std::optional<Lookahead> lookahead_;
+  std::optional<WidenedRows> widened_;
 
   Expr batch_;
   Expr block_;

@@ -13,7 +13,8 @@ Generated generate(const Group& group, const FusedGraph& fused, const Processor&
     case GroupKind::Pointwise:
     case GroupKind::Reduction: return context.finish(writeLoops(context, processor));
     case GroupKind::Contraction:
-      if (fused.keepsFirstKernels || !(tryBlockProduct(context, processor) || tryWinograd(context, processor)))
+      if (fused.revision == KernelRevision::First ||
+          !(tryBlockProduct(context, processor) || tryWinograd(context, processor)))
         writeContraction(context, processor);
       break;
     case GroupKind::Attention: writeAttention(context, processor); break;

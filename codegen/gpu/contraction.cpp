@@ -19,8 +19,7 @@ class Contraction {
         writer_(context.writer()),
         indexer_(context.indexer()),
         product_(context),
-        sum_(product_.sum()),
-        tensorCores_(tensorCoreType(context, product_.node.inputs)) {}
+        sum_(product_.sum()) {}
 
   void write() {
     const bool constant = product_.packedRhs(sum_, product_.columns, 1).has_value();
@@ -41,13 +40,13 @@ class Contraction {
               !lhs.runs(true, 4) && !lhs.runs(false, 4),
               product_.batch.extent() == 1 && isStatic(product_.domain) && lhs.locate(0, 0, 1) &&
                   lhs.strided(alongDepth(lhs))};
-    plan_ = chooseTilePlan(context_, shape_, tensorCores_, product_.node.types[0].dtype);
+    plan_ = chooseTilePlan(context_, shape_, product_.node);
     indexer_.useLanes(plan_.lanes());
     const TileLayout left = plan_.layoutFor(plan_.rows, shape_.lhsAlongDepth);
-    const TileLayout right = plan_.layoutFor(plan_.columns, shape_.rhsAlongDepth);
+    const TileLayout right = plan_.rightLayout(shape_.rhsAlongDepth);
     const Feeder::Method most = bestMethod();
-    if (most == Feeder::kCopyEngine && Feeder::suitsCopyEngine(lhs, left) &&
-        (constant || Feeder::suitsCopyEngine(rhs, right)))
+    if (Feeder::methodFor(lhs, left, most) == Feeder::kCopyEngine &&
+        (constant || Feeder::methodFor(rhs, right, most) == Feeder::kCopyEngine))
       plan_.turns = chooseTurns(context_, plan_, shape_);
     const Expr batch = launch();
 
@@ -88,7 +87,7 @@ class Contraction {
   std::optional<Packing> packing(int64_t panelWidth, bool alongDepth) const {
     const Dimension& lines = alongDepth ? product_.columns : sum_;
     std::optional<Packing> packing = product_.packedRhs(lines, alongDepth ? sum_ : product_.columns, panelWidth);
-    if (packing) packing->element = packedTypeOf(context_, product_.node.inputs[1], tensorCores_);
+    if (packing) packing->element = packedTypeOf(context_, product_.node);
     return packing;
   }
 
@@ -233,7 +232,6 @@ class Contraction {
   Indexer& indexer_;
   MatrixProduct product_;
   Dimension sum_;
-  std::optional<DType> tensorCores_;
   ProductShape shape_;
   TilePlan plan_;
 

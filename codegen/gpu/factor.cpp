@@ -7,8 +7,6 @@
 namespace ingot::kernel::gpu {
 namespace {
 
-constexpr size_t kVectorBytes = 16;
-
 /// Where the code lies that an element of decoded weights comes from.
 std::optional<Source> codeOf(Value value, Index index) {
   for (; value.as<op::View>() || value.as<op::Map>(); value = value.input(0)) {
@@ -72,13 +70,14 @@ bool Factor::runs(bool alongDepth, int lanes) const {
   return source && strideOf(source->offset, lane) == Expr(1);
 }
 
-bool Factor::isCopyable(bool alongDepth, DType type) const {
-  const int lanes = context_.lanes();
-  if (lanes * byteSize(type) != kVectorBytes) return false;
+bool Factor::isCopyable(const TileLayout& tile) const {
+  const int lanes = tile.chunkLength();
+  // Other lines are padded by a vector, which keeps only chunks of that size aligned.
+  if (!tile.swizzled && lanes != context_.lanes()) return false;
   const Expr lane = Expr::index(2, lanes);
-  const auto [position, k] = anyVector(alongDepth, lanes, lane);
+  const auto [position, k] = anyVector(tile.alongDepth, lanes, lane);
   const std::optional<Access> access = locate(position, k, 1);
-  return access && access->address.type().element == type && mod(alongDepth ? depth_ : extent_, lanes) == 0 &&
+  return access && access->address.type().element == tile.type && mod(tile.alongDepth ? depth_ : extent_, lanes) == 0 &&
          !access->mask.mentions(lane) && strideOf(access->offset, lane) == Expr(1) &&
          mod(access->offset - lane, lanes) == 0;
 }

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "codegen/gpu/shared_tile.hpp"
 #include "codegen/gpu/work_group.hpp"
 
 namespace ingot::kernel::gpu {
@@ -24,8 +25,8 @@ class Factor {
   bool isPacked() const { return packed_.has_value(); }
   /// Whether neighbours along this axis are neighbours in memory, within a vector of `lanes` at least.
   bool runs(bool alongDepth, int lanes) const;
-  /// Whether its vectors along this axis are aligned runs of `type`, which can be copied as they are.
-  bool isCopyable(bool alongDepth, DType type) const;
+  /// Whether the chunks of such a tile are aligned runs in memory, which can be copied as they are.
+  bool isCopyable(const TileLayout& tile) const;
   std::optional<Strided> strided(bool alongDepth) const;
 
   /// Where an element lies, unless it has to be computed. Padding is part of the mask.

@@ -5,17 +5,25 @@
 
 namespace ingot::kernel::gpu {
 
+Feeder::Method Feeder::methodFor(const Factor& factor, const TileLayout& layout, Method most) {
+  const bool holdsChunks = layout.alongDepth || layout.extent % layout.chunkLength() == 0;
+  if (most == kThroughRegisters || !holdsChunks || !factor.isCopyable(layout)) return kThroughRegisters;
+  return most == kCopyEngine && factor.strided(layout.alongDepth) ? kCopyEngine : kAsync;
+}
+
 Feeder::Feeder(GpuContext& context, const Factor& factor, const TileLayout& layout, Method most)
-    : context_(context), indexer_(context.indexer()), factor_(factor), layout_(layout) {
-  const bool holdsVectors = layout.alongDepth || layout.extent % context.lanes() == 0;
-  if (most >= kAsync && holdsVectors && factor.isCopyable(layout.alongDepth, layout.type)) method_ = kAsync;
-  if (auto strided = method_ == kAsync && most == kCopyEngine ? factor.strided(layout.alongDepth) : std::nullopt) {
-    method_ = kCopyEngine;
-    strided->map.box.assign(strided->map.sizes.size(), 1);
-    strided->map.box[0] = layout.lineLength();
-    strided->map.box[1] = layout.lines();
-    mapNumber_ = context.addTensorMap(strided->map);
-    coordinates_ = strided->coordinates;
+    : context_(context),
+      indexer_(context.indexer()),
+      factor_(factor),
+      layout_(layout),
+      method_(methodFor(factor, layout, most)) {
+  if (method_ == kCopyEngine) {
+    auto [map, coordinates] = *factor.strided(layout.alongDepth);
+    map.box.assign(map.sizes.size(), 1);
+    map.box[0] = layout.lineLength();
+    map.box[1] = layout.lines();
+    mapNumber_ = context.addTensorMap(map);
+    coordinates_ = coordinates;
   }
   dealVectors();
 }
@@ -23,7 +31,7 @@ Feeder::Feeder(GpuContext& context, const Factor& factor, const TileLayout& layo
 /// Neighbouring threads follow memory. Where vectors have to be gathered, they take neighbouring positions instead,
 /// so that a warp shares its arithmetic on the depth and the windows of a convolution overlap.
 void Feeder::dealVectors() {
-  const int lanes = context_.lanes();
+  const int lanes = method_ == kThroughRegisters ? context_.lanes() : layout_.chunkLength();
   const bool deep = factor_.runs(true, lanes);
   const bool wide = factor_.runs(false, lanes) && layout_.extent % lanes == 0;
   lanesAlongDepth_ = method_ == kThroughRegisters ? deep || !wide : layout_.alongDepth;
@@ -37,10 +45,6 @@ void Feeder::dealVectors() {
     vectors_.push_back({at[1] * (lanesAlongDepth_ ? 1 : lanes),
                         (at[0] * together + at[2]) * (lanesAlongDepth_ ? lanes : 1), less(number, positions * steps)});
   }
-}
-
-bool Feeder::suitsCopyEngine(const Factor& factor, const TileLayout& layout) {
-  return factor.isCopyable(layout.alongDepth, layout.type) && factor.strided(layout.alongDepth);
 }
 
 void Feeder::start(const SharedTile& tile, Expr position, Expr k, std::optional<Val> signal) {

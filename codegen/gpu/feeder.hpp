@@ -11,10 +11,11 @@ class Feeder {
   /// Each asks more of the factor's layout than the one before, and less of the threads.
   enum Method : uint8_t { kThroughRegisters, kAsync, kCopyEngine };
 
-  /// Takes the best method, up to `most`, that the factor allows.
+  /// The best, up to `most`, that the factor allows.
+  static Method methodFor(const Factor& factor, const TileLayout& layout, Method most);
+
   Feeder(GpuContext& context, const Factor& factor, const TileLayout& layout, Method most);
 
-  static bool suitsCopyEngine(const Factor& factor, const TileLayout& layout);
   Method method() const { return method_; }
   /// Whether it may start before the launch's inputs are ready.
   bool needsNoInputs() const { return factor_.isPacked(); }
@@ -39,7 +40,7 @@ class Feeder {
   Indexer& indexer_;
   const Factor& factor_;
   TileLayout layout_;
-  Method method_ = kThroughRegisters;
+  Method method_;
   bool lanesAlongDepth_ = true;
   std::vector<Vector> vectors_;
   Vals loaded_;

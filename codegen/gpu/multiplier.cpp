@@ -1,14 +1,15 @@
 #include "codegen/gpu/multiplier.hpp"
 
+#include <bit>
+
 #include "codegen/ir/math.hpp"
 #include "compiler/support/sequences.hpp"
 
 namespace ingot::kernel::gpu {
 namespace {
 
-/// A tensor-core instruction takes 16 rows from each warp, and 32 bytes of the depth.
+/// A tensor-core instruction takes this many from each warp.
 constexpr int64_t kFragmentRows = 16;
-constexpr int64_t kFragmentBytes = 32;
 constexpr int64_t kThreadRun = 4;
 /// The threads that share a row of a fragment.
 constexpr int kQuad = 4;
@@ -16,7 +17,11 @@ constexpr int kQuad = 4;
 }  // namespace
 
 Multiplier::Multiplier(GpuContext& context, const TilePlan& plan)
-    : context_(context), writer_(context.writer()), indexer_(context.indexer()), plan_(plan) {
+    : context_(context),
+      writer_(context.writer()),
+      indexer_(context.indexer()),
+      plan_(plan),
+      partDepth_(plan.depth / plan.slices) {
   const Expr thread = context.thread();
   const Index place = unflatten(floorDiv(thread, plan.engineThreads()), {plan.slices, plan.down, plan.across});
   slice_ = place[0];
@@ -40,19 +45,32 @@ Multiplier::Multiplier(GpuContext& context, const TilePlan& plan)
   for (const Expr row : rows_) {
     for (const Expr column : columns_) pieces_.push_back({row, column, writer_.variable(zero)});
   }
-  if (plan.engine == kThread && !writer_.has(Architecture::Sm80)) startHalfSums();
+  if (plan.halfSumSteps != 0) startHalfSums();
 }
 
 void Multiplier::startHalfSums() {
-  const auto* contract = context_.group().anchors[0].node->as<op::Contract>();
-  mostHalfTurns_ = contract != nullptr ? contract->halfSumSteps / (plan_.depth / plan_.slices) : 0;
-  if (mostHalfTurns_ == 0) return;
-  halfSums_ = mapped(
-      pieces_, [&](const Piece&) { return writer_.variable(splat(writer_.constant({DType::F16, 0}), kThreadRun)); });
-  halfTurns_ = writer_.variable(writer_.constant({DType::I32, 0}));
+  partDepth_ = static_cast<int64_t>(std::bit_floor<uint64_t>(std::min(partDepth_, plan_.halfSumSteps)));
+  const Val zero = splat(writer_.constant({DType::F16, 0}), pieces_[0].variable.type().lanes);
+  halfSums_ = mapped(pieces_, [&](const Piece&) { return writer_.variable(zero); });
+  partsHeld_ = writer_.variable(writer_.constant({DType::I32, 0}));
 }
 
-void Multiplier::addHalfSums() {
+Val Multiplier::targetAt(size_t row, size_t column) const {
+  return halfSums_.empty() ? pieceAt(row, column).variable : halfSums_[(row * columns_.size()) + column];
+}
+
+void Multiplier::endPart() {
+  const int64_t most = plan_.halfSumSteps / partDepth_;
+  if (most == 1) settle();
+  if (most <= 1 || most > INT32_MAX) return;
+  const Val held = writer_.get(partsHeld_) + 1;
+  const Val isFull = equal(held, static_cast<double>(most));
+  writer_.set(partsHeld_, select(isFull, held.like(0), held));
+  writer_.branch(isFull, [&] { settle(); });
+}
+
+void Multiplier::settle() {
+  if (lag(plan_) > 0) writer_.effect(Op::AwaitMultiplies, {}, variables(), 0);
   for (size_t k = 0; k < halfSums_.size(); ++k) {
     const Val sum = pieces_[k].variable;
     writer_.set(sum, writer_.get(sum) + apply(ScalarOp::Cast, {writer_.get(halfSums_[k])}, DType::F32));
@@ -61,42 +79,39 @@ void Multiplier::addHalfSums() {
 }
 
 void Multiplier::add(const SharedTile& lhs, const SharedTile& rhs) {
-  if (plan_.engine == kThread) addByThread(lhs, rhs);
-  if (plan_.engine == kWarpEngine) addByWarp(lhs, rhs);
-  if (plan_.engine == kWarpgroup) addByWarpgroup(lhs, rhs);
+  for (int64_t first = 0; first < plan_.depth / plan_.slices; first += partDepth_) {
+    const Expr start = slice_ * (plan_.depth / plan_.slices) + first;
+    if (plan_.engine == kThread) addByThread(lhs, rhs, start);
+    if (plan_.engine == kWarpEngine) addByWarp(lhs, rhs, start);
+    if (plan_.engine == kWarpgroup) addByWarpgroup(lhs, rhs, start);
+    endPart();
+  }
 }
 
-void Multiplier::addByThread(const SharedTile& lhs, const SharedTile& rhs) {
-  const int64_t depth = plan_.depth / plan_.slices;
+void Multiplier::addByThread(const SharedTile& lhs, const SharedTile& rhs, Expr start) {
   const int run = static_cast<int>(std::min(std::ssize(rows_), kThreadRun));
   const auto step = [&](Expr k) {
-    k = slice_ * depth + k;
+    k = start + k;
     const Vals right =
         mapped(columns_, [&](Expr column) { return loadRun(indexer_, rhs.at(indexer_, column, k), kThreadRun); });
     for (size_t first = 0; first < rows_.size(); first += run) {
       const Val left = loadRun(indexer_, lhs.at(indexer_, rows_[first], k), run);
       for (int row = 0; row < run; ++row) {
         for (size_t column = 0; column < right.size(); ++column) {
+          const Val sum = targetAt(first + row, column);
           if (!halfSums_.empty()) {
-            const Val sum = halfSums_[((first + row) * right.size()) + column];
             const auto half = [](Val factor) { return apply(ScalarOp::Cast, {factor}, DType::F16); };
             const Vals operands = {writer_.get(sum), splat(laneOf(half(left), row), kThreadRun), half(right[column])};
             writer_.set(sum, writer_.pure(Op::Dot, sum.type(), operands));
             continue;
           }
-          const Val sum = pieceAt(first + row, column).variable;
           const Val product = laneOf(left, row) * right[column];
           writer_.set(sum, writer_.get(sum) + product);
         }
       }
     }
   };
-  indexer_.loop(depth, step, static_cast<int>(depth));
-  if (mostHalfTurns_ == 0 || mostHalfTurns_ > INT32_MAX) return;
-  const Val turns = writer_.get(halfTurns_) + 1;
-  const Val isFull = equal(turns, static_cast<double>(mostHalfTurns_));
-  writer_.set(halfTurns_, select(isFull, turns.like(0), turns));
-  writer_.branch(isFull, [&] { addHalfSums(); });
+  indexer_.loop(partDepth_, step, static_cast<int>(partDepth_));
 }
 
 /// Four 8-line blocks: the upper and lower positions at the first half of the depth, then at the second.
@@ -111,23 +126,22 @@ Val Multiplier::loadFragments(const SharedTile& tile, Expr position, Expr k) {
   return writer_.effect(Op::LoadFragments, {DType::U32, 4}, {address}, transposes ? 1 : 0);
 }
 
-void Multiplier::addByWarp(const SharedTile& lhs, const SharedTile& rhs) {
-  const int64_t depth = plan_.depth / plan_.slices;
+void Multiplier::addByWarp(const SharedTile& lhs, const SharedTile& rhs, Expr start) {
   const auto fragmentsOf = [&](const SharedTile& tile, Expr engine, size_t blocks, Expr k) {
     const auto count = static_cast<int64_t>(blocks / 2);
     return mapped(counting(count), [&](size_t n) {
       return loadFragments(tile, (engine * count + static_cast<int64_t>(n)) * kFragmentRows, k);
     });
   };
-  for (int64_t k = 0; k < depth; k += kFragmentBytes / lhs.layout.elementBytes()) {
-    const Vals left = fragmentsOf(lhs, down_, rows_.size(), slice_ * depth + k);
-    const Vals right = fragmentsOf(rhs, across_, columns_.size(), slice_ * depth + k);
+  for (int64_t k = 0; k < partDepth_; k += kFragmentBytes / lhs.layout.elementBytes()) {
+    const Vals left = fragmentsOf(lhs, down_, rows_.size(), start + k);
+    const Vals right = fragmentsOf(rhs, across_, columns_.size(), start + k);
     for (size_t row = 0; row < rows_.size(); row += 2) {
       for (size_t column = 0; column < columns_.size(); ++column) {
         const int half = static_cast<int>(column % 2);
         const Val pair = writer_.shuffle(right[column / 2], right[column / 2], {half, half + 2});
         writer_.effect(Op::MultiplyFragments, {plan_.factorType},
-                       {left[row / 2], pair, pieceAt(row, column).variable, pieceAt(row + 1, column).variable});
+                       {left[row / 2], pair, targetAt(row, column), targetAt(row + 1, column)});
       }
     }
   }
@@ -135,16 +149,17 @@ void Multiplier::addByWarp(const SharedTile& lhs, const SharedTile& rhs) {
 
 /// In the order of wgmma's registers.
 Vals Multiplier::variables() const {
-  return mapped(counting(pieces_.size()), [&](size_t k) { return pieceAt(k % 2, k / 2).variable; });
+  return mapped(counting(pieces_.size()), [&](size_t k) { return targetAt(k % 2, k / 2); });
 }
 
-void Multiplier::addByWarpgroup(const SharedTile& lhs, const SharedTile& rhs) {
+void Multiplier::addByWarpgroup(const SharedTile& lhs, const SharedTile& rhs, Expr start) {
   const auto slabBytes = [](const TileLayout& tile) {
     return tile.alongDepth ? 0 : static_cast<int>(tile.bytes() / tile.slabs());
   };
   writer_.effect(Op::StartMultiplies, {}, variables());
-  for (int64_t k = 0; k < plan_.depth; k += kFragmentBytes / lhs.layout.elementBytes()) {
-    const Vals tiles = {lhs.addressOf(indexer_, down_ * (plan_.rows / plan_.down), k), rhs.addressOf(indexer_, 0, k)};
+  for (int64_t k = 0; k < partDepth_; k += kFragmentBytes / lhs.layout.elementBytes()) {
+    const Vals tiles = {lhs.addressOf(indexer_, down_ * (plan_.rows / plan_.down), start + k),
+                        rhs.addressOf(indexer_, 0, start + k)};
     writer_.effect(Op::MultiplyTiles, {plan_.factorType}, concatenated(tiles, variables()), 0,
                    TileOperands{slabBytes(lhs.layout), slabBytes(rhs.layout)});
   }
@@ -159,8 +174,7 @@ void Multiplier::spill(Val address) {
 }
 
 void Multiplier::drain(Expr start, const std::function<void(const Results&)>& visit) {
-  addHalfSums();
-  if (lag(plan_) > 0) writer_.effect(Op::AwaitMultiplies, {}, variables(), 0);
+  settle();
   if (plan_.turns > 1) {
     for (size_t column = 0; column < columns_.size(); column += kQuad)
       visit(mapped(counting(rows_.size()), [&](size_t row) { return gatherInQuad(row, column); }));

@@ -42,14 +42,18 @@ class Multiplier {
   int64_t batch() const;
   Results placesOf(Expr turn) const;
   Result gatherInQuad(size_t row, size_t firstColumn);
-  void addByThread(const SharedTile& lhs, const SharedTile& rhs);
-  void startHalfSums();
-  void addHalfSums();
-  void addByWarp(const SharedTile& lhs, const SharedTile& rhs);
-  void addByWarpgroup(const SharedTile& lhs, const SharedTile& rhs);
+  void addByThread(const SharedTile& lhs, const SharedTile& rhs, Expr start);
+  void addByWarp(const SharedTile& lhs, const SharedTile& rhs, Expr start);
+  void addByWarpgroup(const SharedTile& lhs, const SharedTile& rhs, Expr start);
   Val loadFragments(const SharedTile& tile, Expr position, Expr k);
   Vals variables() const;
   const Piece& pieceAt(size_t row, size_t column) const { return pieces_[(row * columns_.size()) + column]; }
+  /// The variable that the engine adds to.
+  Val targetAt(size_t row, size_t column) const;
+  void startHalfSums();
+  void endPart();
+  /// Leaves all the sums so far in the pieces.
+  void settle();
 
   GpuContext& context_;
   Writer& writer_;
@@ -63,11 +67,11 @@ class Multiplier {
   Exprs rows_;
   Exprs columns_;
   std::vector<Piece> pieces_;
-  /// Where threads may sum in float16: a variable for each piece, the calls of `add` that those have had since they
-  /// were added to the pieces, and the most that they may have.
+  /// An engine takes its slice of a tile in parts of this depth.
+  int64_t partDepth_;
+  /// Where it sums in float16: a variable for each piece, and how many parts those hold.
   Vals halfSums_;
-  Val halfTurns_;
-  int64_t mostHalfTurns_ = 0;
+  Val partsHeld_;
 };
 
 }  // namespace ingot::kernel::gpu

@@ -27,7 +27,7 @@ class OneRow {
         matrix_(context, product_.node.inputs[1], product_.columns.extent(), depth_,
                 [this](Expr column, Expr k) { return product_.rhsIndex(product_.columns.at(column) + sum_.at(k)); }) {
     // These are the panels that tensor cores take, so the variants of a decoder share their weights.
-    const DType type = packedTypeOf(context, product_.node.inputs[1], tensorCoreType(context, product_.node.inputs));
+    const DType type = packedTypeOf(context, product_.node);
     const auto size = static_cast<int64_t>(byteSize(type));
     lanes_ = static_cast<int>(kVectorBytes / size);
     if (std::optional<Packing> packing = product_.packedRhs(product_.columns, sum_, kLineBytes / size)) {
@@ -83,7 +83,8 @@ class OneRow {
                                both(less(member_, columns_), less(first_ + member_, product_.columns.extent())));
   }
 
-  Val zero() { return writer_.constant({DType::F32, 0}); }
+  Val zero() { return writer_.constant({product_.node.types[0].dtype, 0}); }
+  Val widened(Val factor) const { return apply(ScalarOp::Cast, {factor}, product_.node.types[0].dtype); }
   Val variableOf(Val initial) { return writer_.variable(splat(initial, lanes_)); }
   Run runAt(Expr step, Expr extent) { return context_.runFrom((step * team_.size + member_) * lanes_, extent); }
   Val total(Val variable, const std::function<Val(Val, Val)>& combine) {
@@ -113,7 +114,9 @@ class OneRow {
 
   Val factorAt(Elements& elements, Expr step) {
     const Run run = runAt(step, depth_);
-    return valueIn(elements, product_.node.inputs[0], product_.lhsIndex(sum_.at(run.position)), run, zero());
+    const Value vector = product_.node.inputs[0];
+    return widened(valueIn(elements, vector, product_.lhsIndex(sum_.at(run.position)), run,
+                           writer_.constant({vector.dtype(), 0})));
   }
 
   Val weightsAt(Expr step, int64_t column) {
@@ -139,7 +142,7 @@ class OneRow {
     for (int64_t step = 0; step < unrolled_; ++step) {
       const Val factor = factorAt(elements, turn * unrolled_ + step);
       for (int64_t k = 0; k < columns_; ++k) {
-        const Val weights = apply(ScalarOp::Cast, {weightsAt(turn * unrolled_ + step, k)}, DType::F32);
+        const Val weights = widened(weightsAt(turn * unrolled_ + step, k));
         writer_.set(sums[k], writer_.get(sums[k]) + (factor * weights));
       }
     }

@@ -3,7 +3,6 @@
 namespace ingot::kernel::gpu {
 namespace {
 
-constexpr int64_t kChunkBytes = 16;
 constexpr int64_t kChunksInLine = 8;
 /// Spreads the elements of a column over the banks.
 constexpr int64_t kPadding = 4;
@@ -11,7 +10,7 @@ constexpr int64_t kPadding = 4;
 }  // namespace
 
 int64_t TileLayout::lineLength() const {
-  return swizzled ? kChunksInLine * kChunkBytes / elementBytes() : (alongDepth ? depth : extent) + kPadding;
+  return swizzled ? kChunksInLine * chunkLength() : (alongDepth ? depth : extent) + kPadding;
 }
 
 int64_t TileLayout::slabs() const { return divideUp(alongDepth ? depth : extent, lineLength()); }
@@ -26,7 +25,7 @@ Access SharedTile::at(Indexer& indexer, Expr position, Expr k) const {
   const int64_t length = layout.lineLength();
   if (!layout.swizzled) return {.address = address, .offset = line * length + along, .written = true};
 
-  const int64_t chunkLength = kChunkBytes / layout.elementBytes();
+  const int64_t chunkLength = layout.chunkLength();
   Expr chunk = floorDiv(mod(along, length), chunkLength);
   if (const Expr key = mod(line, kChunksInLine); key != 0) {
     const Val plain = indexer.integer(chunk);

@@ -9,6 +9,8 @@ namespace ingot::kernel::gpu {
 /// A swizzled tile is cut into slabs whose lines are 128 bytes long, and the 16-byte chunks of a line are permuted by
 /// the line's number. That is free of bank conflicts along either axis, and is what TMA writes and wgmma reads.
 struct TileLayout {
+  static constexpr int kChunkBytes = 16;
+
   DType type = DType::F32;
   int64_t extent = 1;
   int64_t depth = 1;
@@ -19,6 +21,7 @@ struct TileLayout {
   int64_t elementBytes() const { return static_cast<int64_t>(byteSize(type)); }
   int64_t lines() const { return alongDepth ? extent : depth; }
   /// In elements.
+  int chunkLength() const { return kChunkBytes / static_cast<int>(elementBytes()); }
   int64_t lineLength() const;
   int64_t slabs() const;
   int64_t count() const { return slabs() * lines() * lineLength(); }

@@ -9,6 +9,16 @@ namespace {
 
 using Plans = std::vector<TilePlan>;
 
+constexpr int64_t kRegisters = 65536;
+
+/// Of a work-group, but for the elements that it gathers.
+int64_t registersOf(const TilePlan& plan) {
+  constexpr int64_t kRegistersBesideSums = 64;
+  auto bytes = static_cast<int64_t>(byteSize(plan.sumType));
+  if (plan.engine != kThread && plan.halfSumSteps != 0) bytes = plan.halfSumSteps == op::Contract::kWholeSum ? 2 : 6;
+  return (plan.rows * plan.columns * plan.slices * bytes / 4) + (plan.threads() * kRegistersBesideSums);
+}
+
 void addThreadPlans(Plans& plans, TilePlan plan, const Gpu& gpu) {
   for (const auto& [rows, columns] : {std::pair{8, 8}, {8, 4}, {4, 4}, {1, 4}}) {
     if (plan.rows % rows != 0 || plan.columns % columns != 0) continue;
@@ -26,7 +36,7 @@ void addThreadPlans(Plans& plans, TilePlan plan, const Gpu& gpu) {
 }
 
 void addTensorCorePlans(Plans& plans, TilePlan plan) {
-  const int64_t line = 16 * plan.lanes() / 2;
+  const int64_t line = plan.layoutFor(plan.rows, true).lineLength();
   for (const int64_t depth : {line, 2 * line, 4 * line}) {
     for (const int64_t stages : {2, 3, 4, 6}) {
       plan.depth = depth;
@@ -49,13 +59,24 @@ void addWarpPlans(Plans& plans, TilePlan plan) {
 }
 
 void addWarpgroupPlans(Plans& plans, TilePlan plan) {
-  if (plan.rows < 64 || plan.slices > 1 || plan.rows * plan.columns > 128 * 256) return;
   plan.engine = kWarpgroup;
   plan.down = plan.rows / 64;
-  addTensorCorePlans(plans, plan);
+  if (plan.rows >= 64 && plan.slices == 1 && registersOf(plan) <= kRegisters) addTensorCorePlans(plans, plan);
 }
 
-Plans allPlans(const Gpu& gpu, std::optional<DType> tensorCores, DType sumType) {
+/// As many of the steps that the graph allows as the engines can keep to.
+int64_t halfSumStepsOf(const GpuContext& context, const Node& contraction, std::optional<DType> tensorCores) {
+  const int64_t allowed = contraction.as<op::Contract>()->halfSumSteps;
+  if (context.gpu().architecture == Architecture::OpenCl) return allowed;
+  const bool isTaken = tensorCores == DType::F16 && context.fused().revision >= KernelRevision::NarrowFactors;
+  return isTaken && allowed >= kFragmentBytes / 2 ? allowed : 0;
+}
+
+Plans allPlans(const GpuContext& context, const Node& contraction) {
+  const Gpu& gpu = context.gpu();
+  const std::optional<DType> tensorCores = tensorCoreType(context, contraction.inputs);
+  const DType sumType = contraction.types[0].dtype;
+  const int64_t halfSumSteps = halfSumStepsOf(context, contraction, tensorCores);
   Plans plans;
   for (const int64_t rows : {1, 4, 16, 32, 64, 128, 256}) {
     for (const int64_t columns : {16, 32, 64, 96, 128, 192, 256}) {
@@ -64,9 +85,11 @@ Plans allPlans(const Gpu& gpu, std::optional<DType> tensorCores, DType sumType) 
                             .columns = columns,
                             .slices = slices,
                             .factorType = tensorCores.value_or(sumType),
-                            .sumType = sumType};
+                            .sumType = sumType,
+                            .halfSumSteps = halfSumSteps};
         tensorCores ? addWarpPlans(plans, plan) : addThreadPlans(plans, plan, gpu);
-        if (gpu.architecture == Architecture::Sm90a && isStorageOnly(plan.factorType)) addWarpgroupPlans(plans, plan);
+        if (gpu.architecture == Architecture::Sm90a && tensorCores && tensorCores != DType::F32)
+          addWarpgroupPlans(plans, plan);
       }
     }
   }
@@ -75,8 +98,8 @@ Plans allPlans(const Gpu& gpu, std::optional<DType> tensorCores, DType sumType) 
 
 int64_t scratchBytesOf(const TilePlan& plan, const ProductShape& shape) {
   constexpr int64_t kSignalsAndPadding = 256;
-  const int64_t stage = plan.layoutFor(plan.rows, shape.lhsAlongDepth).bytes() +
-                        plan.layoutFor(plan.columns, shape.rhsAlongDepth).bytes();
+  const int64_t stage =
+      plan.layoutFor(plan.rows, shape.lhsAlongDepth).bytes() + plan.rightLayout(shape.rhsAlongDepth).bytes();
   return std::max(stage * slotsFor(plan, shape.depth), plan.regroupsSums() ? plan.sumBytes() : 0) + kSignalsAndPadding;
 }
 
@@ -134,16 +157,28 @@ TileLayout TilePlan::layoutFor(int64_t extent, bool memoryRunsAlongDepth) const 
   return {factorType, extent, depth, alongDepth, engine != kThread};
 }
 
+TileLayout TilePlan::rightLayout(bool memoryRunsAlongDepth) const {
+  TileLayout layout = layoutFor(columns, memoryRunsAlongDepth);
+  if (engine != kThread) layout.type = rightFactorFor(factorType);
+  return layout;
+}
+
 std::optional<DType> tensorCoreType(const GpuContext& context, const Values& factors) {
-  if (context.gpu().architecture < Architecture::Sm80 || factors[0].dtype() != DType::F32) return std::nullopt;
+  if (context.gpu().architecture < Architecture::Sm80) return std::nullopt;
+  const DType left = factors[0].dtype();
+  if (byteSize(left) == 1 && left != factors[1].dtype() && context.fused().revision >= KernelRevision::NarrowFactors)
+    return left;
+  if (left != DType::F32) return std::nullopt;
   // The products of 16-bit floats are exact in float32, so tensor cores need no permission for those.
   if (const std::optional<DType> exact = exactHalfType(factors)) return exact;
   const Precision precision = context.fused().precision;
   return precision == Precision::Tf32 ? DType::F32 : halfTypeOf(precision);
 }
 
-DType packedTypeOf(const GpuContext& context, Value weights, std::optional<DType> tensorCores) {
-  if (tensorCores || weights.dtype() != DType::F32) return tensorCores.value_or(weights.dtype());
+DType packedTypeOf(const GpuContext& context, const Node& contraction) {
+  const Value weights = contraction.inputs[1];
+  if (weights.dtype() != DType::F32) return weights.dtype();
+  if (const auto tensorCores = tensorCoreType(context, contraction.inputs)) return *tensorCores;
   // Threads widen what they load, so their weights can be as narrow as the model or the user has them.
   return exactHalfType({weights}).value_or(halfTypeOf(context.fused().precision).value_or(DType::F32));
 }
@@ -157,12 +192,9 @@ bool unrollsSum(const TilePlan& plan, const ProductShape& shape) {
 }
 
 int64_t residentsOf(const TilePlan& plan, const ProductShape& shape, const Gpu& gpu) {
-  constexpr int64_t kRegisters = 65536;
-  constexpr int64_t kRegistersBesideSums = 64;
-  const int64_t sums = plan.rows * plan.columns * plan.slices * static_cast<int64_t>(byteSize(plan.sumType) / 4);
   const int64_t gathered = shape.lhsIsGathered ? plan.rows * plan.depth : 0;
   const int64_t scratchBytes = gpu.architecture == Architecture::OpenCl ? 6 * gpu.scratchBytes : gpu.scratchBytes;
-  return std::max<int64_t>(std::min(kRegisters / (sums + gathered + (plan.threads() * kRegistersBesideSums)),
+  return std::max<int64_t>(std::min(kRegisters / (registersOf(plan) + gathered),
                                     (scratchBytes + 1024) / (scratchBytesOf(plan, shape) + 1024)),
                            1);
 }
@@ -181,14 +213,14 @@ int64_t chooseTurns(GpuContext& context, const TilePlan& plan, const ProductShap
   const std::vector<int64_t> legal = {1, 2, 3, 4, 6, 8, 12};
   const bool isAlone = tiles.isConstant() && residentsOf(plan, shape, context.gpu()) == 1;
   return context.choose(
-      "turns", isAlone && !context.fused().keepsFirstKernels ? std::ranges::min(legal, {}, cyclesOf) : 1, legal);
+      "turns", isAlone && context.fused().revision > KernelRevision::First ? std::ranges::min(legal, {}, cyclesOf) : 1,
+      legal);
 }
 
-TilePlan chooseTilePlan(GpuContext& context, const ProductShape& shape, std::optional<DType> tensorCores,
-                        DType sumType) {
+TilePlan chooseTilePlan(GpuContext& context, const ProductShape& shape, const Node& contraction) {
   const Gpu& gpu = context.gpu();
   std::vector<std::pair<double, TilePlan>> ranked;
-  for (const TilePlan& plan : allPlans(gpu, tensorCores, sumType)) {
+  for (const TilePlan& plan : allPlans(context, contraction)) {
     if (scratchBytesOf(plan, shape) <= gpu.scratchBytes) ranked.emplace_back(cyclesOf(plan, shape, gpu), plan);
   }
   std::ranges::stable_sort(ranked, {}, &std::pair<double, TilePlan>::first);

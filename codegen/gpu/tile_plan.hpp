@@ -9,6 +9,9 @@ namespace ingot::kernel::gpu {
 /// What multiplies: each thread with its own registers, each warp with mma.sync, or each four warps with wgmma.
 enum Engine : int64_t { kThread, kWarpEngine, kWarpgroup };
 
+/// A tensor-core instruction takes this much of the depth.
+inline constexpr int64_t kFragmentBytes = 32;
+
 struct TilePlan {
   int64_t engine = kThread;
   int64_t rows = 1;
@@ -23,15 +26,19 @@ struct TilePlan {
   int64_t stages = 2;
   /// How many tiles a work-group takes, one after another.
   int64_t turns = 1;
+  /// Of the left factor.
   DType factorType = DType::F32;
   DType sumType = DType::F32;
+  /// How many products at a time the engines sum in float16, if any.
+  int64_t halfSumSteps = 0;
 
   int64_t engineThreads() const;
   int64_t threads() const { return down * across * slices * engineThreads(); }
-  /// The elements that a thread moves at once.
-  int lanes() const { return isStorageOnly(factorType) ? 8 : 4; }
+  /// The elements that a thread computes at once.
+  int lanes() const { return engine != kThread && byteSize(factorType) < 4 ? 8 : 4; }
   /// The layout of a factor's tile, which follows memory where the engine can read either.
   TileLayout layoutFor(int64_t extent, bool memoryRunsAlongDepth) const;
+  TileLayout rightLayout(bool memoryRunsAlongDepth) const;
   /// Whether sums pass through scratch memory on their way out, and the distance between rows there.
   bool regroupsSums() const { return (engine != kThread && turns == 1) || slices > 1; }
   int64_t sumStride() const { return columns + 8; }
@@ -51,13 +58,12 @@ struct ProductShape {
   bool lhsIsStrided = false;
 };
 
-/// The type that tensor cores should multiply these values in, if they may be used. Float32 stands for TF32.
+/// The type that tensor cores should take the first of these values in, if they may be used. Float32 stands for TF32.
 std::optional<DType> tensorCoreType(const GpuContext& context, const Values& factors);
-/// The type in which a constant factor is packed.
-DType packedTypeOf(const GpuContext& context, Value weights, std::optional<DType> tensorCores);
+/// The type in which its right factor is packed, if that is a constant.
+DType packedTypeOf(const GpuContext& context, const Node& contraction);
 
-TilePlan chooseTilePlan(GpuContext& context, const ProductShape& shape, std::optional<DType> tensorCores,
-                        DType sumType);
+TilePlan chooseTilePlan(GpuContext& context, const ProductShape& shape, const Node& contraction);
 /// For a plan whose factors both come by the copy engine.
 int64_t chooseTurns(GpuContext& context, const TilePlan& plan, const ProductShape& shape);
 /// The tiles of each factor that a sum of this depth ever has in scratch memory.

@@ -91,7 +91,7 @@ enum class Op : uint8_t {
   CommitCopies,       // closes a batch of this thread's copies
   AwaitCopies,        // until at most `immediate` batches are pending
   LoadFragments,      // (scratch): ldmatrix.x4, which transposes if `immediate`
-  MultiplyFragments,  // (lhs, rhs, variable, variable): mma.sync; the type is the factors', and float32 means TF32
+  MultiplyFragments,  // (lhs, rhs, variable, variable): mma.sync; see `rightFactorFor`
 
   // On sm_90a. A warpgroup is four warps, and a signal is an mbarrier in scratch memory.
   AwaitInputs,      // until the launch before has finished, and lets the next start. Only constants may be read before.
@@ -118,6 +118,12 @@ inline constexpr int64_t kExact = 1;
 /// The `pattern` of MultiplyTiles has an entry for each operand: 0 if its summed axis is contiguous, and otherwise the
 /// bytes from one run of 64 rows or columns to the next.
 using TileOperands = std::vector<int>;
+
+/// The type of MultiplyFragments and MultiplyTiles is the left factor's, where float32 means TF32. The sums have the
+/// type of their variables: int32 for bytes, and otherwise float32 or, for float16, that.
+constexpr DType rightFactorFor(DType left) {
+  return left == DType::U8 ? DType::I8 : left == DType::I8 ? DType::U8 : left;
+}
 
 /// A position in Kernel::instructions.
 using Id = uint32_t;

@@ -9,6 +9,7 @@
 #include <unordered_set>
 
 #include "compiler/graph/ir.hpp"
+#include "compiler/passes/kernel_revision.hpp"
 #include "compiler/passes/precision.hpp"
 #include "compiler/passes/state.hpp"
 
@@ -91,8 +92,7 @@ struct FusedGraph {
   std::unordered_map<Value, Storage> layouts;
   std::vector<Cache> caches;
   Precision precision = Precision::Full;
-  /// See Plan::keepsFirstKernels.
-  bool keepsFirstKernels = false;
+  KernelRevision revision = KernelRevision::Latest;
 
   Storage storageOf(Value value) const;
   DType storedType(Value value) const { return storageOf(value).narrowed.value_or(value.dtype()); }

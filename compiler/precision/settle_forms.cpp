@@ -9,13 +9,15 @@ namespace {
 using Kind = WeightForm::Kind;
 
 constexpr WeightForm kBytes{Kind::Int8};
+constexpr WeightForm kBfloats{Kind::Bf16};
 
 /// An image's three colours do not fill a word of bytes, and a network's first layer is often its most sensitive.
-bool gainsFromBytes(const Layer& layer) {
+bool hasManyChannels(const Layer& layer) {
   constexpr int64_t kFewestChannels = 4;
-  return !layer.summedAxes.empty() && layer.extentOf({layer.summedAxes.back()}) >= kFewestChannels &&
-         sumsBytesExactly(layer);
+  return !layer.summedAxes.empty() && layer.extentOf({layer.summedAxes.back()}) >= kFewestChannels;
 }
+
+bool gainsFromBytes(const Layer& layer) { return hasManyChannels(layer) && sumsBytesExactly(layer); }
 
 bool isHalfSum(const LayerForm& form) { return form.accumulate && form.accumulate->halfSumSteps != 0; }
 
@@ -103,6 +105,19 @@ LayerForms settleForms(const std::vector<Layer>& layers, const LayerForm& flags,
     }
   }
   return settled;
+}
+
+void roundWideInputs(const std::vector<Layer>& layers, LayerForms& settled) {
+  constexpr double kFewestRows = 4;
+  for (const Layer& layer : layers) {
+    const LayerForm form = settled.contains(layer.id) ? settled.at(layer.id) : LayerForm{};
+    if (layer.isLookup() || form.compute || form.weights.value_or(kBfloats) != kBfloats || !hasManyChannels(layer))
+      continue;
+    const double rows =
+        typicalCount(layer.node->types[0].shape) / static_cast<double>(layer.groups() * layer.channels());
+    if (rows >= kFewestRows && viewedValue(layer.node->inputs[0]).as<op::Parameter>())
+      settled[layer.id] = {kBfloats, Precision::Bf16};
+  }
 }
 
 }  // namespace ingot

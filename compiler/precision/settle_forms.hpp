@@ -15,4 +15,8 @@ bool sumsBytesExactly(const Layer& layer);
 /// `lowerPrecision` is not among those.
 LayerForms settleForms(const std::vector<Layer>& layers, const LayerForm& flags, const LayerForms& entries);
 
+/// Under --compute bf16: has each layer that multiplies many rows of a float32 input round them, since no kernel before
+/// it does. A CPU's instructions want both factors in memory.
+void roundWideInputs(const std::vector<Layer>& layers, LayerForms& settled);
+
 }  // namespace ingot

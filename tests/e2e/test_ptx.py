@@ -20,21 +20,27 @@ GRAPH = """(float[n, 3, 32, 32] x) => (float[n, 256, 64] y) <int64[3] shape = {0
     normed = LayerNormalization(attended, gain)
     y = Erf(normed)
 }"""
+WARPGROUPS = "--option=engine=2"
 
 
 @pytest.mark.skipif(not shutil.which("ptxas"), reason="ptxas is not on PATH")
-@pytest.mark.parametrize("compute", [None, "tf32", "f16", "bf16"])
-def test_ptx_assembles(compute, tmp_path):
+@pytest.mark.parametrize(
+    ("flags", "older", "newer"),
+    [
+        ([], "fma.rn.f32", "fma.rn.f32"),
+        (["--compute=tf32"], "k8.row.col.f32.tf32.tf32", "k8.row.col.f32.tf32.tf32"),
+        (["--compute=bf16", "--option=engine=1"], "col.f32.bf16.bf16", "col.f32.bf16.bf16"),
+        (["--compute=f16", WARPGROUPS], "col.f32.f16.f16", "k16.f32.f16.f16"),
+        (["--compute=f16", "--accumulate=f16", WARPGROUPS], "col.f16.f16.f16", "k16.f16.f16.f16"),
+        (["--compute=f16", "--accumulate=f16:256", WARPGROUPS], "col.f16.f16.f16", "k16.f16.f16.f16"),
+        (["--compute=int8", WARPGROUPS], "col.s32.u8.s8", "k32.s32.u8.s8"),
+    ],
+)
+def test_ptx_assembles(flags, older, newer, tmp_path):
     weights = {"first": normal(64, 3, 3, 3), "second": normal(64, 64, 3, 3), "depthwise": normal(64, 1, 3, 3)}
     model = write_model(tmp_path / "model.onnx", GRAPH, gain=normal(64), **weights)
-    package = ingot.compile(
-        model,
-        tmp_path / "package",
-        target="cuda",
-        compute=compute,
-        flags=["--option=engine=2"] if compute == "f16" else [],
-    )
-    for architecture in ("sm_80", "sm_90a"):
+    package = ingot.compile(model, tmp_path / "package", target="cuda", flags=flags)
+    for architecture, instruction in (("sm_80", older), ("sm_90a", newer)):
         source = package / f"kernels/model-{architecture}.ptx"
         assert execute("ptxas", f"-arch={architecture}", source, "-o", tmp_path / "cubin").stderr == ""
-    assert compute != "f16" or "wgmma" in source.read_text()
+        assert instruction in source.read_text()

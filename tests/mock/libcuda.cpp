@@ -252,7 +252,8 @@ CUresult cuTensorMapEncodeTiled(CUtensorMap* tensorMap, CUtensorMapDataType tens
                                 const cuuint32_t* boxDim, const cuuint32_t* elementStrides,
                                 CUtensorMapInterleave interleave, CUtensorMapSwizzle swizzle,
                                 CUtensorMapL2promotion l2Promotion, CUtensorMapFloatOOBfill oobFill) {
-  const size_t elementBytes = tensorDataType == CU_TENSOR_MAP_DATA_TYPE_UINT16   ? 2
+  const size_t elementBytes = tensorDataType == CU_TENSOR_MAP_DATA_TYPE_UINT8    ? 1
+                              : tensorDataType == CU_TENSOR_MAP_DATA_TYPE_UINT16 ? 2
                               : tensorDataType == CU_TENSOR_MAP_DATA_TYPE_UINT32 ? 4
                                                                                  : 0;
   const auto address = reinterpret_cast<CUdeviceptr>(globalAddress);

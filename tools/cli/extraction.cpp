@@ -122,6 +122,7 @@ class Extraction {
     entry.update(record().entry);
     // The options decide how constants are packed.
     writeFile(folder / "plan.json", formatPlan({{"target", manifest_.code.target},
+                                                {"kernel_revision", manifest_.kernelRevision},
                                                 {"module", module_},
                                                 {"kernels", {{id, optionsJson(kernel())}}},
                                                 {"replacements", Json::array({entry})}}));

@@ -46,6 +46,18 @@ void requireSubject(const PlanField& root, const ModelArguments& model) {
                 "tune this model, or delete the plan's \"model\" to use it for any model with these kernels");
 }
 
+KernelRevision revisionOf(const PlanField& root, const Plan& plan) {
+  if (const auto field = root.find("kernel_revision")) {
+    return static_cast<KernelRevision>(
+        field->integer({static_cast<int64_t>(KernelRevision::First), static_cast<int64_t>(KernelRevision::Latest)}));
+  }
+  // The first release's plans had no target, and the second's no revision.
+  if (!plan.kernels.empty() && !root.find("target")) return KernelRevision::First;
+  const auto namesLaunch = [](const Replacement& entry) { return entry.scope != Replacement::Scope::Operator; };
+  const bool namesLaunches = !plan.kernels.empty() || std::ranges::any_of(plan.replacements, namesLaunch);
+  return namesLaunches ? KernelRevision::Specialised : KernelRevision::Latest;
+}
+
 Plan planOf(const PlanField& root) {
   Plan plan;
   if (const auto module = root.find("module")) plan.module = module->integer({0, 63});
@@ -54,7 +66,6 @@ Plan planOf(const PlanField& root) {
     for (const auto& [option, value] : settings.members()) values[option] = value.integer();
   }
   for (const auto& [id, entry] : root.membersOf("layers")) plan.layers[id] = readLayerEntry(entry);
-  plan.keepsFirstKernels = !plan.kernels.empty() && !root.find("target");
   return plan;
 }
 
@@ -66,13 +77,14 @@ Plan read(const std::filesystem::path& file, const ModelArguments* model) {
       throw UserError("not an Ingot plan", text("a plan is an object with \"format\": ", quote(kFormat)));
     if (const int64_t version = root["format_version"].integer(); version != kVersion)
       throw UserError(text("it has format version ", version, ", and this compiler reads ", kVersion));
-    root.allowKeys(
-        {"format", "format_version", "model", "target", "tuned_on", "module", "layers", "kernels", "replacements"});
+    root.allowKeys({"format", "format_version", "model", "target", "kernel_revision", "tuned_on", "module", "layers",
+                    "kernels", "replacements"});
     if (model != nullptr) requireSubject(root, *model);
     Plan plan = planOf(root);
     const std::optional<Target> target = model != nullptr ? std::optional(model->options.target) : std::nullopt;
     for (const PlanField& entry : root.itemsOf("replacements"))
       plan.replacements.push_back(replacementOf(entry, file.parent_path(), target));
+    plan.revision = revisionOf(root, plan);
     return plan;
   } catch (const UserError& error) {
     throw error.within(file.string());
@@ -104,11 +116,11 @@ void writePlan(const std::filesystem::path& file, const Plan& plan, const ModelA
                const std::string& tunedOn) {
   Json json = {{"model", {{"file", model.path.filename().string()}, {"checksum", checksumOf(model.path)}}},
                {"target", nameOf(model.options.target)},
+               {"kernel_revision", plan.revision},
                {"tuned_on", tunedOn},
                {"module", plan.module},
                {"layers", layerEntriesJson(plan.layers)},
                {"kernels", plan.kernels}};
-  if (plan.keepsFirstKernels) json.erase("target");
   if (model.plan) json["replacements"] = replacementsFor(*model.plan, file);
   replaceFile(file, formatPlan(json));
 }

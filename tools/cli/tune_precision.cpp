@@ -30,8 +30,9 @@ std::vector<Candidate> candidatesFor(Target target) {
     return Candidate{{.compute = type}, isCalibrated};
   };
   std::vector<Candidate> candidates = {weights("f16"), weights("int8"), weights("int4:affine")};
-  if (target != Target::Cpu) return concatenated(candidates, {compute(Precision::F16)});
-  return concatenated(candidates, {compute(Precision::Bf16), compute(Precision::Int8), compute(Precision::Int8, true)});
+  candidates.push_back(compute(target == Target::Cpu ? Precision::Bf16 : Precision::F16));
+  if (target != Target::Cpu && target != Target::Cuda) return candidates;
+  return concatenated(candidates, {compute(Precision::Int8), compute(Precision::Int8, true)});
 }
 
 std::string describe(const LayerForm& form) {

@@ -25,7 +25,12 @@
 namespace ingot {
 namespace {
 
-constexpr const char* kStalePlanFix = "compile with the flags that it was tuned with, or tune again";
+std::string fixForStale(const Plan& plan) {
+  const std::string fix = "compile with the flags that it was tuned with, or tune again";
+  if (plan.revision == KernelRevision::Latest) return fix;
+  return text(fix, "; if it is for this release's kernels, give it \"kernel_revision\": ",
+              static_cast<int>(KernelRevision::Latest));
+}
 
 /// Shows what each stage made to --dump and --verify.
 class Observer {
@@ -99,7 +104,7 @@ kernel::Chooser following(const Plan& plan, const std::string& id, const kernel:
       if (plan.isLenient) return preferred;
       throw UserError(
           text("the plan sets ", quote(option), " of ", quote(id), " to ", value, ", but it may be ", join(legal)),
-          kStalePlanFix);
+          fixForStale(plan));
     }
     model.choices[id].push_back({option, value, legal});
     return value;
@@ -109,7 +114,7 @@ kernel::Chooser following(const Plan& plan, const std::string& id, const kernel:
 void requireFollowed(const Plan& plan, LoweredModel& model) {
   if (plan.module >= model.kernels.size()) {
     throw UserError(text("the plan is for module ", plan.module, ", and the last is ", model.kernels.size() - 1),
-                    kStalePlanFix);
+                    fixForStale(plan));
   }
   std::set<std::string> ids;
   forEachLaunch(model.schedule.steps, [&](const step::Launch& launch) { ids.insert(launch.id); });
@@ -122,7 +127,7 @@ void requireFollowed(const Plan& plan, LoweredModel& model) {
     for (const auto& [option, value] : settings) {
       if (contains(options, option)) continue;
       throw UserError(text("the plan sets ", quote(option), " of ", quote(id), ", and no such kernel has that option"),
-                      options.empty() ? kStalePlanFix : "its options are " + join(options));
+                      options.empty() ? fixForStale(plan) : "its options are " + join(options));
     }
   }
 }
@@ -142,6 +147,9 @@ Graph lowerLayers(const Graph& graph, const CompileOptions& options, std::vector
   if (options.plan.isLenient)
     std::erase_if(entries, [&](const auto& entry) { return std::ranges::count(layers, entry.first, &Layer::id) == 0; });
   LayerForms forms = settleForms(layers, {options.weights, options.precision, options.accumulation}, entries);
+  if (options.target == Target::Cpu && options.precision == Precision::Bf16 &&
+      options.plan.revision >= KernelRevision::NarrowFactors)
+    roundWideInputs(layers, forms);
   Graph lowered = applyForms(graph, forms, options.switchesLayers);
   records = mapped(layers, [&](const Layer& layer) {
     return LayerRecord{layer.id, layer.isLookup(), layer.groups() * layer.channels(), layer.depth(), forms[layer.id]};
@@ -176,9 +184,10 @@ LoweredModel lowerGraph(const Graph& imported, const CompileOptions& options) {
   const auto divide = [&](const Graph& form) {
     // Only values that reach memory have a layout or a narrower type, and fusion decides which do.
     FusedGraph fused = fuse(form, backend.operandAccess, caches);
-    fused.keepsFirstKernels = options.plan.keepsFirstKernels;
+    fused.revision = options.plan.revision;
     chooseLayouts(fused);
-    if (backend.operandAccess == OperandAccess::ByTiles && !fused.keepsFirstKernels) findVectorProducts(fused);
+    if (backend.operandAccess == OperandAccess::ByTiles && fused.revision > KernelRevision::First)
+      findVectorProducts(fused);
     fused = observer.after("fuse", std::move(fused));
     lowerPrecision(fused, options.precision);
     readTablesAsPacked(fused, backend);
@@ -199,7 +208,7 @@ LoweredModel lowerGraph(const Graph& imported, const CompileOptions& options) {
       return planned;
     });
   });
-  if (!options.plan.keepsFirstKernels)
+  if (options.plan.revision > KernelRevision::First)
     chainLaunches(model.schedule, model.kernels,
                   [&](const std::string& id) { return following(options.plan, id, chooser, model); });
   if (!options.plan.isLenient) requireFollowed(options.plan, model);
@@ -217,8 +226,8 @@ LoweredModel lowerGraph(const Graph& imported, const CompileOptions& options) {
 }
 
 CompiledModel compileKernels(LoweredModel model, const CompileOptions& options) {
-  CompiledModel compiled{options.name, std::move(model.schedule), backendFor(options).compile(model.kernels),
-                         options.precision, std::move(model.layers)};
+  CompiledModel compiled{options.name,      std::move(model.schedule), backendFor(options).compile(model.kernels),
+                         options.precision, options.plan.revision,     std::move(model.layers)};
   if (std::holds_alternative<CpuCode>(compiled.code))
     compiled.listings = mapped(model.kernels, [](const auto& kernels) { return mapped(kernels, listingOf); });
   return compiled;

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "backends/hand_written/adapt.hpp"
+#include "compiler/passes/kernel_revision.hpp"
 #include "compiler/precision/forms.hpp"
 #include "compiler/schedule/signature.hpp"
 
@@ -51,8 +52,7 @@ struct Plan {
   bool keepsGeneratedKernels = false;
   /// For a part of the plan's model: whether to pass over what does not fit.
   bool isLenient = false;
-  /// Plans without a target may name the kernels of the first release, which lacked some passes. Those are left out.
-  bool keepsFirstKernels = false;
+  KernelRevision revision = KernelRevision::Latest;
 };
 
 /// An option as a generator met it. What is legal may depend on the options before it.

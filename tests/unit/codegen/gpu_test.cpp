@@ -53,22 +53,24 @@ struct Product {
   bool constantRhs = false;
 };
 
-/// Its inputs are multiples of 1/16, which every factor type holds exactly.
-Graph graphOf(const Product& product, DType type) {
+/// Floats are multiples of 1/16, which every factor type holds exactly.
+Graph graphOf(const Product& product, DType leftType, DType rightType) {
   Builder builder;
   std::mt19937_64 random(product.depth);
-  const auto factor = [&](const std::string& name, int64_t extent, bool transposed, bool constant) {
+  const auto factor = [&](const std::string& name, DType type, int64_t extent, bool transposed, bool constant) {
     const Shape shape = transposed ? Shape{product.depth, extent} : Shape{extent, product.depth};
     const Value stored = constant ? builder.constant(randomTensor(type, staticSizes(shape), random))
                                   : builder.input({name, shape}, {type, shape});
     const Value wide = builder.cast(stored, isStorageOnly(type) ? DType::F32 : type);
     return transposed ? builder.transpose(wide, {1, 0}) : wide;
   };
-  const Value lhs = factor("a", product.rows, product.transposedLhs, false);
-  const Value rhs = factor("b", product.columns, product.transposedRhs, product.constantRhs);
+  const Value lhs = factor("a", leftType, product.rows, product.transposedLhs, false);
+  const Value rhs = factor("b", rightType, product.columns, product.transposedRhs, product.constantRhs);
   return builder.finish(
       {"y"}, {builder.contract(lhs, {0, 2}, rhs, {1, 2}, {product.rows, product.columns, product.depth}, 2)});
 }
+
+Graph graphOf(const Product& product, DType type) { return graphOf(product, type, type); }
 
 bool uses(const kernel::Kernels& kernels, kernel::Op op) {
   return std::ranges::any_of(kernels, [&](const kernel::Kernel& kernel) {
@@ -133,6 +135,61 @@ TEST_CASE("Warpgroups multiply on tensor cores") {
   using enum kernel::Op;
   checkProducts(DType::F16, {{"engine", 2}, {"rows", 64}, {"copy engine", 1}}, {MultiplyTiles, CopyTile});
   checkProducts(DType::BF16, {{"engine", 2}, {"rows", 128}, {"copy engine", 0}}, {MultiplyTiles, CopyAsync});
+}
+
+TEST_CASE("Tensor cores multiply bytes") {
+  using enum kernel::Op;
+  const std::vector<std::tuple<Options, Product, std::vector<kernel::Op>>> cases = {
+      {{{"engine", 1}}, {70, 40, 272}, {MultiplyFragments, CopyAsync}},
+      {{{"engine", 1}}, {24, 33, 203, true, true}, {MultiplyFragments}},
+      {{{"engine", 2}, {"rows", 64}, {"copy engine", 1}}, {70, 136, 400, false, true, true}, {MultiplyTiles, CopyTile}},
+      {{{"engine", 2}, {"rows", 128}, {"copy engine", 0}},
+       {130, 24, 136, true, false, true},
+       {MultiplyTiles, CopyAsync}},
+      {{{"engine", 2}, {"rows", 64}, {"columns", 32}, {"depth", 128}, {"stages", 3}, {"turns", 4}, {"copy engine", 1}},
+       {130, 72, 400},
+       {Exchange}},
+      {{}, {1, 24, 203, false, true, true}, {Exchange}}};
+  uint64_t seed = 0;
+  for (const auto& [forced, product, expected] : cases) {
+    for (const DType left : {DType::U8, DType::I8}) {
+      const Graph graph = graphOf(product, left, kernel::rightFactorFor(left));
+      INFO(graph);
+      const LoweredModel model = lowerGraph(
+          graph, {.target = Target::Cuda, .verify = true, .randomOptionsSeed = ++seed, .forcedOptions = forced});
+      for (const kernel::Op op : expected) CHECK(uses(model.kernels[0], op));
+      compare(graph, model, 0, seed, 0);
+    }
+  }
+}
+
+TEST_CASE("Tensor cores sum in float16 for no more products than they may") {
+  // Beside 1024 * 32, a float16 sum loses the 8 that each 16 later products add. A block loses only its own.
+  constexpr int64_t kDepth = 512;
+  const auto filled = [](const std::vector<int64_t>& shape, double first, double others) {
+    Tensor tensor(DType::F32, shape);
+    for (int64_t k = 0; k < tensor.count(); ++k)
+      tensor.set(k, Scalar::ofReal(DType::F32, k % kDepth == 0 ? first : k % kDepth < 16 ? 0 : others));
+    return tensor;
+  };
+  Builder builder;
+  const Value x = builder.input({"x", {20, kDepth}}, {DType::F32, {20, kDepth}});
+  const Value weights = builder.constant(filled({24, kDepth}, 32, 0.5));
+  const Graph graph = builder.finish({"y"}, {builder.contract(x, {0, 2}, weights, {1, 2}, {20, 24, kDepth}, 2)});
+  for (const int64_t engine : {1, 2}) {
+    for (const auto& [accumulation, steps] :
+         {std::pair{"f32", 16}, {"f16", 512}, {"f16:8", 16}, {"f16:40", 32}, {"f16:64", 64}, {"f16:200", 192}}) {
+      INFO("engine " << engine << ", " << accumulation);
+      const LoweredModel model =
+          lowerGraph(graph, {.target = Target::Cuda,
+                             .precision = Precision::F16,
+                             .accumulation = Accumulation::parse(accumulation),
+                             .verify = true,
+                             .forcedOptions = {{"engine", engine}, {"rows", 64}, {"slices", 1}, {"depth", 64}}});
+      const Tensor sums = interpret(model, 0, {filled({20, kDepth}, 1024, 1)})[0];
+      CHECK(sums.get(sums.count() - 1).real() == 32768 + (0.5 * (kDepth - steps)));
+    }
+  }
 }
 
 TEST_CASE("A work-group takes tiles in turn") {

@@ -489,6 +489,10 @@ class Generator {
 Tensor randomTensor(DType type, const std::vector<int64_t>& shape, std::mt19937_64& random) {
   Tensor tensor(type, shape);
   for (int64_t k = 0; k < tensor.count(); ++k) {
+    if (type == DType::U8 || type == DType::I8) {
+      tensor.set(k, {type, random() % 256});
+      continue;
+    }
     // An index of -1 or 0 is valid in any table that is not empty.
     const double value =
         isFloat(type) ? (static_cast<double>(random() % 33) / 16) - 1 : -static_cast<double>(random() % 2);

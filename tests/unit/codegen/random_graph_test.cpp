@@ -24,7 +24,8 @@ int compareWithEvaluator(uint64_t firstSeed, uint64_t count, bool randomOptions,
     CompileOptions options{.target = target, .precision = precision, .verify = true};
 #ifdef __x86_64__
     // Narrower vectors than this machine's own.
-    if (target != Target::OpenCl && seed % 3 != 0) options.cpu = seed % 3 == 1 ? "x86-64-v3" : "x86-64-v2";
+    if ((target == Target::Cpu || target == Target::C) && seed % 3 != 0)
+      options.cpu = seed % 3 == 1 ? "x86-64-v3" : "x86-64-v2";
 #endif
     if (randomOptions) options.randomOptionsSeed = seed;
     if (repertoire == Repertoire::Images) options.forcedOptions = {{"band kilobytes", 1}};
@@ -89,6 +90,11 @@ TEST_CASE("A tile that is nearly all masked off on an OpenCL device", "[.][long]
                                       randomTensor(DType::F32, {17, 14}, random)};
   CHECK(findMismatch(PackageSession(compileGraph(graph, options), {}).run(inputs)[0], evaluate(graph, inputs)[0], {})
             .value_or("agrees") == "agrees");
+}
+
+TEST_CASE("Many random graphs on a CUDA device", "[.][long]") {
+  compareWithEvaluator(uint64_t{Catch::getSeed()} * 1000, 50, false, Target::Cuda);
+  compareWithEvaluator((uint64_t{Catch::getSeed()} * 1000) + 500, 50, true, Target::Cuda);
 }
 
 TEST_CASE("Many random graphs on an OpenCL device", "[.][long]") {

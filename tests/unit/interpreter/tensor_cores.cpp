@@ -9,12 +9,14 @@ namespace {
 
 constexpr int kWarp = 32;
 constexpr int kWarpgroup = 128;
-constexpr int kTileDepth = 16;
+
+int64_t sizeOf(DType type) { return static_cast<int64_t>(byteSize(type)); }
+int64_t depthOf(DType factor) { return 32 / sizeOf(factor); }
 
 /// Element `k` of a 32-bit register.
 double factorIn(uint64_t word, DType type, int k) {
   if (type == DType::F32) return Scalar{type, (word + 0x1000) & 0xffffe000}.real();
-  return Scalar{type, (word >> (16 * k)) & 0xffff}.real();
+  return Scalar{type, (word >> (bitWidth(type) * k)) & ((uint64_t{1} << bitWidth(type)) - 1)}.real();
 }
 
 }  // namespace
@@ -37,7 +39,8 @@ uint64_t WorkGroup::loadFragment(const Instruction& instruction, int thread, int
 }
 
 void WorkGroup::addTo(kernel::Id variable, int thread, int lane, double addend) {
-  bits(variable, thread, lane) = Scalar::ofReal(DType::F32, scalar(variable, thread, lane).real() + addend).bits;
+  bits(variable, thread, lane) =
+      Scalar::ofReal(typeOf(variable).element, scalar(variable, thread, lane).real() + addend).bits;
 }
 
 void WorkGroup::multiplyFragments(const Instruction& instruction, int thread) {
@@ -53,31 +56,36 @@ void WorkGroup::multiplyFragments(const Instruction& instruction, int thread) {
       for (int word = 0; word < 8; ++word) {
         const uint64_t lhs = bits(x[0], warp + (4 * row) + (word % 4), (word / 4 * 2) + lower);
         const uint64_t rhs = bits(x[1], warp + (4 * column) + (word % 4), word / 4);
-        for (int k = 0; k < (type == DType::F32 ? 1 : 2); ++k) sum += factorIn(lhs, type, k) * factorIn(rhs, type, k);
+        for (int k = 0; k < 4 / sizeOf(type); ++k)
+          sum += factorIn(lhs, type, k) * factorIn(rhs, kernel::rightFactorFor(type), k);
       }
       addTo(x[2 + lower], thread, lane, sum);
     }
   }
 }
 
-/// `extent` rows or columns of `kTileDepth` elements.
+/// `extent` rows or columns, of one instruction's depth.
 std::vector<double> WorkGroup::holdTile(const Instruction& instruction, size_t operand, int thread, int64_t extent) {
   const auto start = static_cast<int64_t>(bits(instruction.operands[operand], thread));
   const int64_t slabBytes = instruction.pattern[operand];
+  const DType type = operand == 0 ? instruction.type.element : kernel::rightFactorFor(instruction.type.element);
+  const int64_t size = sizeOf(type);
+  invariant(slabBytes == 0 || size == 2, "only 16-bit tiles can be transposed");
   std::vector<double> elements;
   for (int64_t position = 0; position < extent; ++position) {
-    for (int64_t k = 0; k < kTileDepth; ++k) {
-      const int64_t offset =
-          slabBytes == 0 ? (position * 128) + (k * 2) : (position / 64 * slabBytes) + (k * 128) + (position % 64 * 2);
+    for (int64_t k = 0; k < depthOf(type); ++k) {
+      const int64_t offset = slabBytes == 0 ? (position * 128) + (k * size)
+                                            : (position / 64 * slabBytes) + (k * 128) + (position % 64 * 2);
       uint16_t element = 0;
-      std::memcpy(&element, scratch_.hold(multiplies_.back().emplace_back(swizzled(start + offset), 2)), 2);
-      elements.push_back(factorIn(element, instruction.type.element, 0));
+      std::memcpy(&element, scratch_.hold(multiplies_.back().emplace_back(swizzled(start + offset), size)), size);
+      elements.push_back(factorIn(element, type, 0));
     }
   }
   return elements;
 }
 
 void WorkGroup::multiplyTiles(const Instruction& instruction) {
+  const int64_t depth = depthOf(instruction.type.element);
   busy_.assign(instruction.operands.begin() + 2, instruction.operands.end());
   for (int first = 0; first < threads_; first += kWarpgroup) {
     const std::vector<double> lhs = holdTile(instruction, 0, first, 64);
@@ -87,7 +95,7 @@ void WorkGroup::multiplyTiles(const Instruction& instruction) {
         const int row = (thread / kWarp * 16) + (sum / 2 % 2 * 8) + (thread % kWarp / 4);
         const int column = (sum / 4 * 8) + (thread % 4 * 2) + (sum % 2);
         double total = 0;
-        for (int k = 0; k < kTileDepth; ++k) total += lhs[(row * kTileDepth) + k] * rhs[(column * kTileDepth) + k];
+        for (int k = 0; k < depth; ++k) total += lhs[(row * depth) + k] * rhs[(column * depth) + k];
         addTo(busy_[sum / 2], first + thread, sum % 2, total);
       }
     }
