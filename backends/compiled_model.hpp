@@ -4,7 +4,6 @@
 #include <variant>
 #include <vector>
 
-#include "compiler/passes/kernel_revision.hpp"
 #include "compiler/precision/forms.hpp"
 #include "compiler/schedule/schedule.hpp"
 
@@ -60,10 +59,11 @@ struct CompiledModel {
   Schedule schedule;
   std::variant<CpuCode, GpuCode> code;
   Precision precision = Precision::Full;
-  KernelRevision revision = KernelRevision::Latest;
   std::vector<LayerRecord> layers;
   /// For the CPU, whose modules are no text: a file's name and contents for each kernel of each module.
   std::vector<std::vector<std::pair<std::string, std::string>>> listings;
+  /// As the manifest has it.
+  std::string plan;
 };
 
 }  // namespace ingot

@@ -16,7 +16,8 @@ class Unit {
     bool inInitializer = false;
     for (size_t at = next(0); at < tokens.size(); at = next(at + 1)) {
       const Token& token = tokens[at];
-      if (token == "(" || token == "[" || token == "{") at = closerOf(tokens, at);
+      const bool opensLinkage = token == "{" && at >= 2 && tokens[at - 2] == "extern" && tokens[at - 1] == "\"C\"";
+      if (token == "(" || token == "[" || (token == "{" && !opensLinkage)) at = closerOf(tokens, at);
       inInitializer = token == "=" || (inInitializer && token != "," && token != ";");
       if (token.isWord() && !inInitializer) noteWord(at);
     }
@@ -41,6 +42,7 @@ class Unit {
     for (size_t at = 2; at < tokens.size(); ++at) {
       if (tokens[at - 2] == "#" && tokens[at - 1] == "define") ending += "#undef " + tokens[at].text + '\n';
     }
+    keepComponents();
     isolate(tokens, names_, entry);
     std::string file = source_.file;
     std::erase_if(file, [](char c) { return c == '"' || c == '\\' || (c >= 0 && c < ' '); });
@@ -51,6 +53,21 @@ class Unit {
 
  private:
   bool isAt(size_t at, std::string_view sign) const { return at < tokens.size() && tokens[at] == sign; }
+
+  /// The w of `vector.w` is not a global of that name. A member of the file's own structure is renamed with it.
+  void keepComponents() {
+    std::set<std::string> members;
+    for (size_t at = 0; at < tokens.size(); ++at) {
+      const size_t brace = isAt(at + 1, "{") ? at + 1 : at + 2;
+      if ((tokens[at] != "struct" && tokens[at] != "union") || !isAt(brace, "{") || !tokens[at].directive.empty())
+        continue;
+      for (size_t inside = brace, end = closerOf(tokens, brace); inside < end; ++inside)
+        members.insert(tokens[inside].text);
+    }
+    for (size_t at = 1; at < tokens.size(); ++at) {
+      if (tokens[at - 1] == "." && !members.contains(tokens[at].text)) tokens[at].kind = Token::Kind::Sign;
+    }
+  }
 
   void noteWord(size_t at) {
     const std::string& word = tokens[at].text;

@@ -84,7 +84,8 @@ size_t closerOf(const Tokens& tokens, size_t opening) {
   }
   const std::string before = textOf(std::span(tokens).first(opening + 1));
   throw UserError(
-      text("the ", tokens[opening].text, " on line ", 1 + std::ranges::count(before, '\n'), " is never closed"));
+      text("the ", tokens[opening].text, " on line ", 1 + std::ranges::count(before, '\n'), " is never closed"),
+      "if #if and #else each open one, put it after the #endif");
 }
 
 std::vector<std::vector<size_t>> listAt(const Tokens& tokens, size_t opening) {

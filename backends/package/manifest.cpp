@@ -122,11 +122,11 @@ Manifest describePackage(const CompiledModel& model, const PackageOptions& optio
       .compiler = compilerVersion(),
       .code = std::visit([&](const auto& code) { return describeCode(code, model.name, options); }, model.code),
       .compute = text(model.precision),
-      .kernelRevision = model.revision,
       .dimensions = describeDimensions(schedule),
       .inputs = mapped(schedule.inputs, describePort),
       .outputs = mapped(schedule.outputs, describePort),
-      .layers = mapped(model.layers, [&](const LayerRecord& layer) { return describeLayer(layer, model.precision); })};
+      .layers = mapped(model.layers, [&](const LayerRecord& layer) { return describeLayer(layer, model.precision); }),
+      .plan = model.plan};
   for (const State& state : schedule.states) manifest.states.push_back(describeState(state, schedule));
   if (options.embed) {
     manifest.embedding = {.object = text("kernels/", model.name, "-data.o"),

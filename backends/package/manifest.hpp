@@ -104,8 +104,6 @@ struct Manifest {
   Code code;
   /// As --compute names it.
   std::string compute;
-  /// The second, for a package that does not say.
-  KernelRevision kernelRevision = KernelRevision::Latest;
   std::optional<Embedding> embedding;
   std::vector<Dimension> dimensions;
   std::vector<Port> inputs;
@@ -113,6 +111,8 @@ struct Manifest {
   std::vector<State> states;
   std::vector<Layer> layers;
   std::vector<Kernel> kernels;
+  /// As JSON: the keys that a plan needs, to get these launches from the same model and flags. It may be empty.
+  std::string plan;
   int64_t weightBytes = 0;
   /// With every dimension at its example size.
   int64_t arenaBytes = 0;

@@ -132,7 +132,6 @@ Manifest fromJson(const Json& json) {
           .compiler = json.at("compiler"),
           .code = readCode(json.at("code")),
           .compute = json.at("compute"),
-          .kernelRevision = json.value("kernel_revision", KernelRevision::Specialised),
           .embedding = readEmbedding(json.at("embedding")),
           .dimensions = mapped(json.at("dimensions"), readDimension),
           .inputs = mapped(json.at("inputs"), readPort),
@@ -140,6 +139,7 @@ Manifest fromJson(const Json& json) {
           .states = mapped(json.at("states"), readState),
           .layers = mapped(json.value("layers", Json::array()), readLayer),
           .kernels = mapped(json.at("kernels"), readKernel),
+          .plan = json.value("plan", Json::object()).dump(),
           .weightBytes = json.at("memory").at("weight_bytes"),
           .arenaBytes = json.at("memory").at("arena_bytes")};
 }
@@ -153,13 +153,13 @@ std::string toJson(const Manifest& manifest) {
                      {"compiler", manifest.compiler},
                      {"code", writeCode(manifest.code)},
                      {"compute", manifest.compute},
-                     {"kernel_revision", manifest.kernelRevision},
                      {"embedding", writeEmbedding(manifest.embedding)},
                      {"dimensions", mapped(manifest.dimensions, writeDimension)},
                      {"inputs", mapped(manifest.inputs, writePort)},
                      {"outputs", mapped(manifest.outputs, writePort)},
                      {"states", mapped(manifest.states, writeState)},
                      {"memory", {{"weight_bytes", manifest.weightBytes}, {"arena_bytes", manifest.arenaBytes}}},
+                     {"plan", manifest.plan.empty() ? Json::object() : Json::parse(manifest.plan)},
                      {"layers", mapped(manifest.layers, writeLayer)},
                      {"kernels", mapped(manifest.kernels, writeKernel)}};
   return json.dump(2, ' ', false, Json::error_handler_t::replace) + '\n';

@@ -92,7 +92,7 @@ class LayerWriter {
     const bool scalesLater = codes.scalesWholeLines() && !isFloat(codes.codes.type()) && !half_;
     const Value weights = codes.decode(builder_, std::bind_front(&LayerWriter::perWeight, this), !scalesLater);
     const Value sums = multiply(contract(), left_, weights, shape_);
-    return scalesLater ? times(sums, perLine(*codes.scales)) : sums;
+    return scalesLater ? times(sums, builder_.cast(perLine(*codes.scales), DType::F32)) : sums;
   }
 
   const op::Contract& contract() const { return *node_.as<op::Contract>(); }

@@ -41,6 +41,23 @@ class Decoder : public std::enable_shared_from_this<Decoder> {
   std::map<std::filesystem::path, MappedFile> files_;
 };
 
+/// Of a model, a graph or a function, and of the graphs inside it.
+template <typename Body, typename Visitor>
+void forEachTensor(Body& body, const Visitor& visit) {
+  if constexpr (std::is_same_v<Body, onnx::ModelProto>) {
+    forEachTensor(*body.mutable_graph(), visit);
+    for (onnx::FunctionProto& function : *body.mutable_functions()) forEachTensor(function, visit);
+  } else {
+    if constexpr (std::is_same_v<Body, onnx::GraphProto>) std::ranges::for_each(*body.mutable_initializer(), visit);
+    for (onnx::NodeProto& node : *body.mutable_node()) {
+      for (onnx::AttributeProto& attribute : *node.mutable_attribute()) {
+        if (attribute.has_t()) visit(*attribute.mutable_t());
+        if (attribute.has_g()) forEachTensor(*attribute.mutable_g(), visit);
+      }
+    }
+  }
+}
+
 /// A tensor's raw data.
 std::string storedBytes(const Tensor& tensor);
 

@@ -14,19 +14,6 @@ namespace ingot {
 namespace fs = std::filesystem;
 namespace {
 
-using TensorVisitor = std::function<void(onnx::TensorProto&)>;
-
-template <typename Body>
-void forEachTensor(Body& body, const TensorVisitor& visit) {
-  if constexpr (std::is_same_v<Body, onnx::GraphProto>) std::ranges::for_each(*body.mutable_initializer(), visit);
-  for (onnx::NodeProto& node : *body.mutable_node()) {
-    for (onnx::AttributeProto& attribute : *node.mutable_attribute()) {
-      if (attribute.has_t()) visit(*attribute.mutable_t());
-      if (attribute.has_g()) forEachTensor(*attribute.mutable_g(), visit);
-    }
-  }
-}
-
 void addField(onnx::TensorProto& tensor, const std::string& key, const std::string& value) {
   onnx::StringStringEntryProto& entry = *tensor.add_external_data();
   entry.set_key(key);
@@ -114,7 +101,7 @@ struct ModelExcerpts::Source {
     const std::string location = file.filename().string() + ".data";
     frontend::Decoder decoder(proto, folder, contents);
     std::ofstream weights;
-    const TensorVisitor store = [&](onnx::TensorProto& tensor) {
+    const auto store = [&](onnx::TensorProto& tensor) {
       if (tensor.data_location() != onnx::TensorProto::EXTERNAL && !frontend::spanInFile(tensor)) return;
       const std::string bytes = frontend::storedBytes(decoder.tensor(tensor));
       tensor.mutable_unknown_fields()->Clear();
@@ -128,8 +115,7 @@ struct ModelExcerpts::Source {
       addField(tensor, "length", text(bytes.size()));
       weights << bytes;
     };
-    forEachTensor(*model.mutable_graph(), store);
-    for (onnx::FunctionProto& function : *model.mutable_functions()) forEachTensor(function, store);
+    frontend::forEachTensor(model, store);
     std::ofstream out(file, std::ios::binary);
     if (!model.SerializeToOstream(&out) || !out.flush() || !weights.flush()) {
       throw UserError("cannot write " + file.string());

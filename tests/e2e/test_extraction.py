@@ -30,7 +30,7 @@ def extract_all(folder, model, *flags, inputs=()):
         plan = json.loads((folder / f"{number}/plan.json").read_text())
         options |= plan["kernels"]
         entries += [entry | {"source": f"{number}\\{entry['source']}"} for entry in plan["replacements"]]
-    return "--plan", write_plan(folder, target=plan["target"], kernels=options, replacements=entries)
+    return "--plan", write_plan(folder, **plan | {"kernels": options, "replacements": entries})
 
 
 @every_target
@@ -91,6 +91,24 @@ def test_unusual_kernels_can_replace_themselves(make_model, tmp_path, graph, fla
     model = make_model(graph, **weights)
     checked = report("check", model, *flags, *extract_all(tmp_path, model, *flags))
     assert checked["passed"] and all(each["ran"] for each in checked["replacements"])
+
+
+def test_an_extracted_plan_keeps_the_forms_of_the_layers(make_model, tmp_path):
+    model = make_model(LAYER, w=normal(24, 40))
+    cli(
+        "compile",
+        model,
+        "-o",
+        tmp_path / "package",
+        "--plan",
+        write_plan(tmp_path, layers={"p": {"weights": "int8"}}),
+    )
+    cli("inspect", tmp_path / "package", "--kernel=p", "--extract", tmp_path / "kernel")
+    replaced = report("inspect", model, "--plan", tmp_path / "kernel/plan.json")
+    assert (replaced["layers"][0]["weights"], replaced["kernels"][-1]["generator"]) == (
+        "int8",
+        "hand-written",
+    )
 
 
 def test_a_chain_can_replace_itself(make_model, tmp_path):

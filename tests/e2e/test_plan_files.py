@@ -1,8 +1,10 @@
 """A plan is followed, or else the error names its entry."""
 
+import onnx
 import pytest
 
-from tests.support.command import DIGITS, ROOT, refusal, report
+from tests.support.command import DIGITS, ROOT, cli, refusal, report
+from tests.support.models import normal, write_model
 from tests.support.plans import write_plan
 
 CONVOLUTION = "/3/Conv"
@@ -51,6 +53,7 @@ def test_a_plan_of_the_first_release_is_followed_however_it_was_saved(tmp_path, 
         ({"kernals": {}}, 'unknown key "kernals"'),
         ({"format_version": 2, "novelty": 1}, "format version 2"),
         ({"format": 3}, "not an Ingot plan"),
+        ({"kernel_revision": 4}, "kernel_revision: 4 is not from 1 to 3"),
         ({"module": 1}, "the plan is for module 1"),
         ({"module": -1}, "module: -1 is not from 0"),
         ({"target": "cuda"}, 'target: the plan is for "cuda"'),
@@ -78,3 +81,30 @@ def test_a_plan_that_does_not_fit_is_refused(tmp_path, fields, cause):
 def test_a_file_that_is_no_plan_is_refused(tmp_path, contents, cause):
     (tmp_path / "plan.json").write_bytes(contents)
     assert cause in refusal("inspect", DIGITS, "--plan", tmp_path / "plan.json")
+
+
+def test_a_plan_of_the_second_release_keeps_its_kernels(tmp_path):
+    flags = "--target=cuda", "--compute=int8"
+    threads = {"target": "cuda", "kernels": {f"{CONVOLUTION}#3": {"rows": 4, "depth": 16}}}
+    options = options_of(*flags, "--plan", write_plan(tmp_path, **threads))[f"{CONVOLUTION}#3"]
+    assert (options["engine"], options["rows"], options["depth"]) == (0, 4, 16)
+    assert options_of(*flags)[f"{CONVOLUTION}#3"]["engine"] != 0
+    latest = write_plan(tmp_path, kernel_revision=3, **threads)
+    assert "to 4, but it may be" in refusal("inspect", DIGITS, *flags, "--plan", latest)
+
+
+def test_a_plan_knows_its_model_by_external_weights_too(tmp_path):
+    def save(name, seed):
+        (tmp_path / name).mkdir()
+        graph = "(float[n, 32] x) => (float[n, 32] y) { y = MatMul(x, w) }"
+        file = write_model(tmp_path / name / "model.onnx", graph, w=normal(32, 32, seed=seed))
+        onnx.save(onnx.load(file), file, save_as_external_data=True, location="weights")
+        return file
+
+    first, retrained = save("first", 0), save("retrained", 1)
+    assert first.read_bytes() == retrained.read_bytes()
+    cli("inspect", first, "--kernel=y", "--extract", tmp_path / "kernel")
+    cli("inspect", first, "--plan", tmp_path / "kernel/plan.json")
+    assert "the plan is for another model" in refusal(
+        "inspect", retrained, "--plan", tmp_path / "kernel/plan.json"
+    )

@@ -330,3 +330,39 @@ def test_a_decoder_keeps_its_cache_and_shares_its_weights(tmp_path, flag, most):
         wanted, past = reference_session(model).run(None, {"x": x, "past_0": past})
         assert 0 < np.linalg.norm(session.run(None, {"x": x})[0] - wanted) < most * np.linalg.norm(wanted)
     assert report("inspect", tmp_path / "pkg")["memory"]["weight_bytes"] <= 64 * 64 * 2
+
+
+@pytest.mark.parametrize("form", ["int4", "int8:64", "int4:affine", "mxfp4"])
+def test_a_sum_that_is_no_longer_than_a_block(tmp_path, form):
+    graph = "(float[n, 27] x) => (float[n, 8] y) { y = MatMul(x, w) }"
+    session = compiled(write_model(tmp_path / "model.onnx", graph, w=normal(27, 8)), "--weights", form)
+    x = normal(3, 27, seed=1)
+    assert_close(session.run(None, {"x": x})[0], x @ dequantised(normal(27, 8).T, form).T)
+
+
+def test_bfloat16_rounds_an_input_that_has_many_rows(tmp_path):
+    graph = "(float[n, 64] x) => (float[n, 32] y) { y = MatMul(x, w) }"
+    session = compiled(write_model(tmp_path / "model.onnx", graph, w=normal(64, 32)), "--compute=bf16")
+    x = normal(20, 64, seed=1)
+    assert_close(session.run(None, {"x": x})[0], dequantised(x, "bf16") @ dequantised(normal(64, 32), "bf16"))
+    flags = "--compute=bf16", "--cpu=sapphirerapids", "--triple=x86_64-linux-gnu"
+    assert "amx-bf16" in report("inspect", tmp_path / "model.onnx", *flags)["code"]["modules"][0]["features"]
+
+
+@pytest.mark.parametrize(
+    "flags", [[], ["--cpu=x86-64-v2"], ["--random-options=1"], ["--random-options=2"], ["--target=c"]]
+)
+def test_float16_activations_are_widened_for_float32_sums(tmp_path, flags):
+    weights, inputs = (
+        {name: value.round() for name, value in each.items()} for each in (DEEP_WEIGHTS, deep_feed(11))
+    )
+    model = write_model(tmp_path / "model.onnx", DEEP, **weights)
+    session = compiled(model, "--plan", write_plan(tmp_path, layers=on_both(compute="f16")), *flags)
+    assert_all_close(session.run(None, inputs), expected(tmp_path, weights, inputs, DEEP))
+
+
+def test_a_plan_can_stand_for_the_compute_flag(model, tmp_path):
+    plan = write_plan(tmp_path, compute="f16", layers={"matmul": {"compute": "int8"}})
+    compiled(model, "--plan", plan)
+    assert [layer["compute"] for layer in layers_of(model).values()] == ["f16", "int8", "f16"]
+    assert "compute: the plan computes in f16" in refusal("inspect", model, "--plan", plan, "--compute=bf16")

@@ -8,6 +8,7 @@ import pytest
 import ingot
 from tests.support.command import cli, refusal, report
 from tests.support.models import normal, reference_session, write_model
+from tests.support.targets import needs_opencl
 
 # The second layer's weights are large, and cancel on these inputs, so rounding them spoils the output.
 GRAPH = """(float[1, 1024] x, float[1, 64] pairs) => (float[1, 1024] y, float[1, 256] z) {
@@ -70,6 +71,28 @@ def test_a_mix_that_fails_on_the_held_out_samples_is_not_written(model, tmp_path
 def test_it_says_so_when_nothing_fits(model, tmp_path):
     assert "nothing fits" in refusal(*tune(tmp_path, 1e-6))
     assert not (tmp_path / "plan.json").exists()
+
+
+def test_a_file_that_is_no_plan_is_not_overwritten(model, tmp_path):
+    before = model.read_bytes()
+    assert "-o names a file that is not" in refusal(
+        "tune", model, "-o", model, "--data", tmp_path / "data", "--max-error=0.1"
+    )
+    assert model.read_bytes() == before
+
+
+@needs_opencl
+def test_a_plan_for_a_gpu_has_the_error_that_was_reported(tmp_path):
+    graph = "(float[16, 64] x) => (float[16, 64] y) { h = MatMul(x, w) r = Relu(h) y = MatMul(r, w) }"
+    model = write_model(tmp_path / "model.onnx", graph, w=normal(64, 64))
+    (tmp_path / "data").mkdir()
+    for seed in range(2):
+        np.save(tmp_path / f"data/{seed}.npy", normal(16, 64, seed=seed))
+    tuned = report(*tune(tmp_path, 0.05), "--target=opencl")
+    flags = "--target=opencl", "--plan", tmp_path / "plan.json"
+    assert report("inspect", model, *flags)["compute"] == tuned["compute"]
+    [output] = report("check", model, *flags, tmp_path / "data/1.npy", "--max-error=0.05")["outputs"]
+    assert output["error"] == pytest.approx(tuned["held_out"]["error"], abs=1e-5)
 
 
 def test_wrong_samples_are_named(model, tmp_path):

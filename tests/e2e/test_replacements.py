@@ -191,6 +191,44 @@ def test_check_blames_only_the_faulty_replacement(make_model, tmp_path, statemen
     assert fault in wrong["fault"] and wrong["entry"] == "replacements[0]" and right["passed"]
 
 
+@pytest.mark.parametrize("stray", ["b[k + 1] = 0;", "if (k == 0) b[-1] = 0;", "c[k + 1] = 0;"])
+def test_check_sees_a_write_beside_a_buffer(make_model, tmp_path, stray):
+    entry = NEGATION | {"buffers": [*NEGATION["buffers"], "scratch0: float32[n]"]}
+    plan = plan_with(tmp_path, in_c(f"{stray} b[k] = -a[k];"), entry)
+    [checked] = report("check", make_model(NEGATE), *plan, "--size=n=7", "--threads=1", status=1)[
+        "replacements"
+    ]
+    assert "writes outside its outputs" in checked["fault"]
+
+
+@needs_opencl
+@pytest.mark.parametrize(("guard", "status"), [("if (k < n)", 0), ("", 1)])
+def test_check_sees_a_missing_test_of_bounds_in_opencl(make_model, tmp_path, guard, status):
+    # The constant has the name of a vector's component.
+    source = f"""__constant float w[] = {{-1}};
+    __kernel void f(__global const float* x, __global float* y, int n) {{
+      const int k = get_global_id(0);
+      {guard} y[k] = ((float4)(x[min(k, n - 1)])).w * w[0];
+    }}"""
+    entry = NEGATION | {"scalars": ["n"], "tasks": "ceil_div(n, 32)", "threads": 32}
+    plan = plan_with(tmp_path, source, entry, language="cl")
+    checked = cli("check", make_model(NEGATE), "--target=opencl", *plan, "--size=n=24", status=status)
+    assert ("writes outside its outputs" in checked.stdout) == (status == 1)
+
+
+def test_narrow_weights_do_not_loosen_the_check_of_a_replacement(make_model, tmp_path):
+    plan = plan_with(tmp_path, in_c("b[k] = a[k] * -1.005f;"), NEGATION)
+    graph = "(float[n] x, float[1, 16] a) => (float[n] y, float[1, 16] b) { y = Neg(x) b = MatMul(a, u) }"
+    checked = report("check", make_model(graph, u=WEIGHTS["u"]), *plan, "--weights=f16", status=1)
+    assert "relative error 0.005" in checked["replacements"][0]["fault"]
+
+
+def test_a_source_may_serve_cpp_too(make_model, tmp_path):
+    opening, closing = (f"#ifdef __cplusplus\n{part}\n#endif\n" for part in ('extern "C" {', "}"))
+    plan = plan_with(tmp_path, in_c("b[k] = -a[k];", opening) + closing, NEGATION)
+    assert report("check", make_model(NEGATE), *plan)["passed"]
+
+
 def test_check_names_a_kernel_that_crashes(make_model, tmp_path):
     cause = refusal("check", make_model(NEGATE), *plan_with(tmp_path, in_c("__builtin_trap();"), NEGATION))
     assert 'replacements[0], as launch "y" crashed' in cause

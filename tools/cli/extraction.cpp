@@ -120,12 +120,13 @@ class Extraction {
     Json entry = {
         {"launch", id}, {"source", manifest_.code.isForGpu() ? source.name : "kernel.c"}, {"function", "kernel_0"}};
     entry.update(record().entry);
+    Json plan = Json::parse(manifest_.plan);
+    if (plan.value("module", module_) != module_) plan.erase("kernels");
+    plan.update({{"target", manifest_.code.target}, {"module", module_}});
     // The options decide how constants are packed.
-    writeFile(folder / "plan.json", formatPlan({{"target", manifest_.code.target},
-                                                {"kernel_revision", manifest_.kernelRevision},
-                                                {"module", module_},
-                                                {"kernels", {{id, optionsJson(kernel())}}},
-                                                {"replacements", Json::array({entry})}}));
+    plan["kernels"][id] = optionsJson(kernel());
+    plan["replacements"] = Json::array({entry});
+    writeFile(folder / "plan.json", formatPlan(plan));
   }
 
  private:

@@ -48,9 +48,15 @@ std::vector<double> secondsByLayer(const std::vector<Layer>& layers, const Packa
 
 Seconds timingBudget(const TuneArguments& arguments) { return Seconds(std::max(arguments.budgetSeconds / 120, 0.05)); }
 
-int64_t bytesOf(const Layer& layer, const LayerForm& entry) {
-  const LayerForm form = settleForms({layer}, {}, {{layer.id, entry}})[layer.id];
-  return layer.groups() * form.weights.value_or(WeightForm{}).bytesFor(layer.channels(), layer.depth());
+int64_t bytesOf(const Layer& layer, const LayerForm& entry, Precision base) {
+  const auto bytesIn = [&](const WeightForm& form) {
+    return layer.groups() * form.bytesFor(layer.channels(), layer.depth());
+  };
+  const bool isHalf = halfTypeOf(base) || isWidening(viewedValue(layer.weights));
+  const int64_t plain = bytesIn({isHalf ? WeightForm::Kind::F16 : WeightForm::Kind::F32});
+  const std::optional<WeightForm> weights = settleForms({layer}, {}, {{layer.id, entry}})[layer.id].weights;
+  // A table keeps its own copy.
+  return weights ? bytesIn(*weights) + (layer.readsTable ? plain : 0) : plain;
 }
 
 }  // namespace
@@ -90,12 +96,12 @@ FormTrials::Costs FormTrials::costsOf(const LayerForms& forms) {
   PackageSession lossy = open(forms);
   for (PackageSession* session : {&exact_, &lossy}) session->bind(searched_[0].inputs);
   const std::vector<Timings> timings = timeLaunches({&exact_, &lossy}, timingBudget(arguments_));
-  const auto costs = [&](const std::vector<double>& seconds, LayerForms chosen) {
+  const auto costs = [&](const std::vector<double>& seconds, LayerForms chosen, Precision base) {
     return mapped(counting(layers_.size()),
-                  [&](size_t k) { return Tradeoff{seconds[k], bytesOf(layers_[k], chosen[layers_[k].id])}; });
+                  [&](size_t k) { return Tradeoff{seconds[k], bytesOf(layers_[k], chosen[layers_[k].id], base)}; });
   };
-  return {costs(secondsByLayer(layers_, exact_, timings[0]), {}),
-          costs(secondsByLayer(layers_, lossy, timings[1]), forms)};
+  return {costs(secondsByLayer(layers_, exact_, timings[0]), {}, Precision::Full),
+          costs(secondsByLayer(layers_, lossy, timings[1]), forms, base())};
 }
 
 std::map<size_t, double> FormTrials::errorsOf(const LayerForms& forms) {
@@ -105,16 +111,21 @@ std::map<size_t, double> FormTrials::errorsOf(const LayerForms& forms) {
   const std::vector<Layer> numbered = layersOf(exposed_);
   const auto deadline = std::chrono::steady_clock::now() + Seconds(arguments_.budgetSeconds / 10);
   double count = 0;
+  double baseError = 0;
   for (const Case& each : searched_) {
+    const auto errorWithLayer = [&](int64_t number) {
+      return errorOf(each.sample.run(session, concatenated(each.inputs, {Tensor(DType::U8, {number})})), each.outputs);
+    };
+    baseError = std::hypot(baseError, errorWithLayer(0));
     for (size_t k = 0; k < layers_.size(); ++k) {
       if (!forms.contains(layers_[k].id)) continue;
       const int64_t number = std::ranges::find(numbered, layers_[k].id, &Layer::id) - numbered.begin() + 1;
-      const std::vector<Tensor> outputs = session.run(concatenated(each.inputs, {Tensor(DType::U8, {number})}));
-      errors[k] = std::hypot(errors[k], errorOf(outputs, each.outputs));
+      errors[k] = std::hypot(errors[k], errorWithLayer(number));
     }
     if (++count >= 2 && std::chrono::steady_clock::now() > deadline) break;
   }
-  for (auto& [layer, error] : errors) error /= std::sqrt(count);
+  for (auto& [layer, error] : errors)
+    error = std::sqrt(std::max((error * error) - (baseError * baseError), 0.0) / count);
   return errors;
 }
 
@@ -130,7 +141,7 @@ bool FormTrials::searchWorstHeldOut(PackageSession& session) {
 
 double FormTrials::largestError(PackageSession& session, const std::vector<Case>& cases) {
   return std::ranges::max(
-      mapped(cases, [&](const Case& each) { return errorOf(session.run(each.inputs), each.outputs); }));
+      mapped(cases, [&](const Case& each) { return errorOf(each.sample.run(session, each.inputs), each.outputs); }));
 }
 
 double FormTrials::speedupOf(PackageSession& session) {

@@ -19,13 +19,17 @@ class FormTrials {
   /// Over the searched samples.
   const std::map<std::string, Range>& ranges();
 
+  /// What the whole model computes in from now on, beneath its layers' forms.
+  void setBase(Precision base) { options_.precision = base; }
+  Precision base() const { return options_.precision; }
+
   /// Each layer's time and bytes under these forms, beside those in float32. Errors are left 0.
   struct Costs {
     std::vector<Tradeoff> exact;
     std::vector<Tradeoff> lossy;
   };
   Costs costsOf(const LayerForms& forms);
-  /// The error that each of these forms causes alone, on a few of the samples, by the layer's position.
+  /// The error that each of these forms alone adds to the base's, on a few of the samples, by the layer's position.
   std::map<size_t, double> errorsOf(const LayerForms& forms);
 
   PackageSession open(const LayerForms& forms, bool switched = false) const;

@@ -27,9 +27,11 @@ std::optional<Choice> parsed(const std::optional<PlanField>& field, Choice (*par
 
 }  // namespace
 
+std::optional<Precision> readCompute(const PlanField& owner) { return parsed(owner.find("compute"), parsePrecision); }
+
 LayerForm readLayerEntry(const PlanField& entry) {
   entry.allowKeys({"weights", "compute", "accumulate", "range"});
-  LayerForm form{parsed(entry.find("weights"), WeightForm::parse), parsed(entry.find("compute"), parsePrecision),
+  LayerForm form{parsed(entry.find("weights"), WeightForm::parse), readCompute(entry),
                  parsed(entry.find("accumulate"), Accumulation::parse)};
   if (const auto range = entry.find("range")) form.range = readRange(*range);
   return form;

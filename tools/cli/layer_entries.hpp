@@ -6,6 +6,7 @@
 
 namespace ingot::cli {
 
+std::optional<Precision> readCompute(const PlanField& owner);
 LayerForm readLayerEntry(const PlanField& entry);
 Json layerEntriesJson(const LayerForms& forms);
 

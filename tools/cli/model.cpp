@@ -69,6 +69,7 @@ CompileOptions compileOptionsOf(const ModelArguments& model) {
   CompileOptions options = model.options;
   options.name = nameOf(model);
   options.plan = readPlanFor(model);
+  options.precision = options.plan.compute.value_or(options.precision);
   options.states = concatenated(options.states, statesOf(model));
   for (const std::string& argument : model.kernelOptions) {
     const Assignment option("--option", argument);
@@ -95,7 +96,10 @@ CompiledModel compileModel(const ModelArguments& model, const ImportOptions& opt
   // A mistake in the flags is reported before a large model is read.
   compileOptionsOf(model);
   const Graph graph = importModel(model.path, options);
-  return compileGraph(graph, calibratedOptionsOf(model, graph));
+  const CompileOptions compileOptions = calibratedOptionsOf(model, graph);
+  CompiledModel compiled = compileGraph(graph, compileOptions);
+  compiled.plan = formatJson(planJson(compileOptions.plan, model));
+  return compiled;
 }
 
 void noteUnusedOptions(const ModelArguments& model, const Manifest& manifest) {

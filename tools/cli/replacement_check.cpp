@@ -39,6 +39,13 @@ void addLater(Result& result, const Result& later) {
     result.isWritten[at] = result.isWritten[at] || later.isWritten[at];
 }
 
+/// Both kernels get the same inputs and weights, so only rounding inside them can allow more than their type does.
+std::optional<double> allowedBetweenKernels(const Manifest& manifest) {
+  const auto rounds = [](const Manifest::Layer& layer) { return layer.compute != "f32"; };
+  return manifest.compute != "f32" || std::ranges::any_of(manifest.layers, rounds) ? allowedError(manifest)
+                                                                                   : std::nullopt;
+}
+
 struct Side {
   Side(const fs::path& package, const SessionOptions& options)
       : session(package, options), launches(package, session.module()) {}
@@ -56,7 +63,7 @@ class Comparison {
   Comparison(const CheckArguments& arguments, const Plan& plan, const fs::path& folder)
       : replaced_(folder / "replaced", arguments.inputs.session),
         generated_(folder / "generated", arguments.inputs.session),
-        maxError_(arguments.maxError ? arguments.maxError : allowedError(replaced_.session.manifest())),
+        maxError_(arguments.maxError ? arguments.maxError : allowedBetweenKernels(replaced_.session.manifest())),
         culpritFile_(folder / "culprit") {
     for (const size_t k : counting(replaced_.launches.records().size())) {
       const LaunchRecord& record = replaced_.launches.records()[k];
@@ -113,6 +120,7 @@ class Comparison {
   void judgeAlone(HeldLaunch& launch, ReplacementReport& report) const {
     const Signature& signature = replaced_.recordOf(launch).signature;
     runWithinBounds(launch, signature, report);
+    if (!report.fault.empty()) return;
     for (const auto& [k, result] : launch.runWatching(signature, {})) {
       if (contains(result.isWritten, false))
         report.fault = text("it leaves a part of ", signature.buffers[k].name, " unwritten");

@@ -2,6 +2,7 @@
 
 #include <cmath>
 
+#include "compiler/graph/queries.hpp"
 #include "compiler/precision/layers.hpp"
 #include "compiler/precision/weight_codes.hpp"
 #include "compiler/support/sequences.hpp"
@@ -26,17 +27,53 @@ bool isTensorFile(const fs::path& path) {
   return contains(std::array{".npy", ".pb", ".NPY", ".PB"}, path.extension()) && !fs::is_directory(path);
 }
 
+bool keepsItsShape(const Manifest::State& state) { return state.firstShape == state.input.shape; }
+
+/// What follows from a state that each call overwrites. No first call shows how large that grows.
+std::unordered_set<Value> recurrentValues(const Graph& graph, const std::vector<Manifest::State>& states) {
+  std::unordered_set<Value> found;
+  for (const Manifest::State& state : filtered(states, keepsItsShape))
+    found.insert(
+        graph.body.parameters[std::ranges::find(graph.inputs, state.input.name, &Input::name) - graph.inputs.begin()]);
+  const auto isFound = [&](Value value) { return found.contains(value); };
+  forEachNode(graph.body, [&](const Node& node) {
+    bool follows = std::ranges::any_of(node.inputs, isFound);
+    for (const Block* block : node.blocks()) follows |= std::ranges::any_of(block->results, isFound);
+    for (size_t k = 0; follows && k < node.types.size(); ++k) found.insert(node.result(k));
+  });
+  return found;
+}
+
+/// The values that its views pad with.
+std::vector<float> fillsOf(Value value) {
+  std::vector<float> fills;
+  for (; value.as<op::View>(); value = value.input(0)) {
+    if (value.as<op::View>()->mask != 1) fills.push_back(static_cast<float>(value.as<op::View>()->fill.real()));
+  }
+  return fills;
+}
+
 }  // namespace
 
 std::vector<Tensor> Sample::read(const Manifest& manifest) const {
   const std::vector<Manifest::Port>& ports = manifest.inputs;
   const std::vector<fs::path> files =
       fs::is_directory(path) ? filtered(visibleEntries(path), isTensorFile) : std::vector{path};
+  const auto fileOf = [&](const std::string& stem) {
+    return std::ranges::find(files, fs::path(stem), &fs::path::stem);
+  };
+  const auto hasOwnName = [&](const Manifest::Port& port) { return fileOf(port.name) != files.end(); };
+  const auto hasPosition = [&](size_t k) { return fileOf(text("input_", k)) != files.end(); };
+  // Keras names its inputs input_1, input_2 and so on, which are other inputs' positions.
+  const bool byPosition =
+      !std::ranges::all_of(ports, hasOwnName) && std::ranges::all_of(counting(ports.size()), hasPosition);
+  const auto isAName = [&](const std::string& stem) {
+    return std::ranges::count(ports, stem, &Manifest::Port::name) > 0;
+  };
   return mapped(counting(ports.size()), [&](size_t k) {
-    for (const std::string& stem : {ports[k].name, text("input_", k)}) {
-      const auto file = std::ranges::find(files, fs::path(stem), &fs::path::stem);
-      if (file != files.end()) return readInput(ports[k], *file);
-    }
+    const std::string position = text("input_", k);
+    if (!byPosition && hasOwnName(ports[k])) return readInput(ports[k], *fileOf(ports[k].name));
+    if (hasPosition(k) && (byPosition || !isAName(position))) return readInput(ports[k], *fileOf(position));
     if (ports.size() == 1 && files.size() == 1) return readInput(ports[k], files[0]);
     throw UserError(text(path.string(), " has no file for input ", quote(ports[k].name)),
                     text(kLayoutFix, "; input_", k, ".npy names this one too"));
@@ -44,8 +81,13 @@ std::vector<Tensor> Sample::read(const Manifest& manifest) const {
 }
 
 std::vector<Tensor> Sample::run(PackageSession& session, const std::vector<Tensor>& inputs) const {
+  constexpr int kRecurrentCalls = 4;
+  const std::vector<Manifest::State>& states = session.manifest().states;
+  const int calls = !states.empty() && std::ranges::all_of(states, keepsItsShape) ? kRecurrentCalls : 1;
   try {
-    return session.run(inputs);
+    std::vector<Tensor> outputs = session.run(inputs);
+    for (int call = 1; call < calls; ++call) outputs = concatenated(outputs, session.runOn());
+    return outputs;
   } catch (const UserError& error) {
     throw error.within(path.string());
   }
@@ -57,7 +99,12 @@ std::vector<Sample> findSamples(const fs::path& folder) {
   std::vector<fs::path> paths = filtered(entries, [](const fs::path& path) {
     return fs::is_directory(path) && std::ranges::any_of(visibleEntries(path), isTensorFile);
   });
-  if (paths.empty()) paths = filtered(entries, isTensorFile);
+  const std::vector<fs::path> files = filtered(entries, isTensorFile);
+  if (!paths.empty() && files.size() > paths.size()) {
+    throw UserError(text(folder.string(), " has samples both as files and in folders such as ", paths[0].filename()),
+                    "move those that are not samples out of it");
+  }
+  if (paths.empty()) paths = files;
   if (paths.empty()) throw UserError(text(folder.string(), " has no .npy or .pb files"), kLayoutFix);
   return mapped(paths, [](const fs::path& path) { return Sample{path}; });
 }
@@ -67,8 +114,8 @@ std::map<std::string, Range> measureRanges(const Graph& imported, const CompileO
   // Clipping a later input costs far more than the coarser steps do.
   constexpr float kHeadroom = 1.25;
   Graph graph = withLayersExposed(imported);
-  const auto layers =
-      filtered(layersOf(graph), [](const Layer& layer) { return !layer.isLookup() && !layer.isNested; });
+  const auto layers = filtered(
+      layersOf(graph), [](const Layer& layer) { return !layer.isLookup() && !layer.isNested && !layer.readsTable; });
   for (const Layer& layer : layers) {
     graph.outputNames.push_back(text("input of layer ", layer.id));
     graph.body.results.push_back(viewedValue(layer.node->inputs[0]));
@@ -81,12 +128,18 @@ std::map<std::string, Range> measureRanges(const Graph& imported, const CompileO
     const size_t first = outputs.size() - layers.size();
     for (size_t k = 0; k < layers.size(); ++k) {
       Range& range = ranges[layers[k].id];
-      for (const float value : elementsOf<float>(outputs[first + k])) {
+      const auto include = [&](float value) {
         if (!std::isfinite(value * kHeadroom))
           throw UserError(text(sample.path.string(), " gives layer ", quote(layers[k].id), " the input ", value));
         range = {std::min(range.lo, value * kHeadroom), std::max(range.hi, value * kHeadroom)};
-      }
+      };
+      std::ranges::for_each(elementsOf<float>(outputs[first + k]), include);
+      std::ranges::for_each(fillsOf(layers[k].node->inputs[0]), include);
     }
+  }
+  const std::unordered_set<Value> recurrent = recurrentValues(graph, session.manifest().states);
+  for (const Layer& layer : layers) {
+    if (ranges[layer.id] == Range{} || recurrent.contains(layer.node->inputs[0])) ranges.erase(layer.id);
   }
   return ranges;
 }

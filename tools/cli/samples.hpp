@@ -11,14 +11,15 @@ struct Sample {
 
   /// Has every input: none is seeded.
   std::vector<Tensor> read(const Manifest& manifest) const;
-  /// An error names the sample.
+  /// An error names the sample. Where the model is recurrent, it gives the outputs of a few calls in a row.
   std::vector<Tensor> run(PackageSession& session, const std::vector<Tensor>& inputs) const;
 };
 
 /// In the order of their names: each folder in it, or else each .npy or .pb file.
 std::vector<Sample> findSamples(const std::filesystem::path& folder);
 
-/// The range that each product's input needs, by layer id. It runs the float32 model on this machine's processor.
+/// The range that each product's input needs, by layer id, where the samples can tell. It runs the float32 model on
+/// this machine's processor.
 std::map<std::string, Range> measureRanges(const Graph& imported, const CompileOptions& options,
                                            const std::vector<Sample>& samples);
 

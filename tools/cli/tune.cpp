@@ -122,10 +122,15 @@ class Tuner {
 /// Only a plan is overwritten, and only if no hand-written entry is lost with it.
 void requireReplaceable(const TuneArguments& arguments) {
   const std::filesystem::path& output = arguments.output;
-  if (!exists(output) || is_empty(output) || readPlan(output).replacements.empty()) return;
+  try {
+    if (!exists(output) || is_empty(output) || readPlan(output).replacements.empty()) return;
+  } catch (const UserError& error) {
+    throw UserError(text("-o names a file that is not a sound plan: ", error.what()), "give -o another file");
+  }
   if (arguments.model.plan && equivalent(*arguments.model.plan, output)) return;
-  throw UserError(output.string() + " has hand-written kernels",
-                  "give it to --plan too, which keeps them, or give -o another file");
+  throw UserError(
+      output.string() + " has hand-written kernels",
+      arguments.maxError ? "give -o another file" : "give it to --plan too, which keeps them, or give -o another file");
 }
 
 }  // namespace
@@ -135,8 +140,8 @@ ExitStatus tune(const TuneArguments& arguments) {
     throw UsageError("tune starts from the cost model, and takes no --random-options");
   const Plan given = readPlanFor(arguments.model);
   const auto suppliesOperator = [](const Replacement& entry) { return entry.scope == Replacement::Scope::Operator; };
-  if (arguments.maxError &&
-      !(given.kernels.empty() && given.layers.empty() && std::ranges::all_of(given.replacements, suppliesOperator)))
+  if (arguments.maxError && !(given.kernels.empty() && given.layers.empty() && !given.compute &&
+                              std::ranges::all_of(given.replacements, suppliesOperator)))
     throw UsageError("--max-error changes the kernels, so its --plan may only supply operators");
   requireReplaceable(arguments);
   if (arguments.maxError) return tunePrecision(arguments);

@@ -18,19 +18,25 @@ namespace {
 
 using Kind = WeightForm::Kind;
 
+/// Smaller weights are worth having at a speed that timings cannot tell from float32's.
+constexpr double kLeastSpeedup = 0.97;
+
 struct Candidate {
   LayerForm form;
   /// Whether int8 activations take their scales from the samples.
   bool isCalibrated = false;
 };
 
-std::vector<Candidate> candidatesFor(Target target) {
+std::vector<Candidate> candidatesFor(Target target, Precision base) {
   const auto weights = [](const char* form) { return Candidate{{WeightForm::parse(form)}}; };
   const auto compute = [](Precision type, bool isCalibrated = false) {
     return Candidate{{.compute = type}, isCalibrated};
   };
   std::vector<Candidate> candidates = {weights("f16"), weights("int8"), weights("int4:affine")};
-  candidates.push_back(compute(target == Target::Cpu ? Precision::Bf16 : Precision::F16));
+  if (base == Precision::F16)
+    candidates.erase(candidates.begin());
+  else
+    candidates.push_back(compute(target == Target::Cpu ? Precision::Bf16 : Precision::F16));
   if (target != Target::Cpu && target != Target::Cuda) return candidates;
   return concatenated(candidates, {compute(Precision::Int8), compute(Precision::Int8, true)});
 }
@@ -50,7 +56,6 @@ class PrecisionTuner {
   ExitStatus run() {
     if (layers_.empty())
       throw UserError("the model has no float32 product by constant weights, so nothing can be lowered");
-    for (const Candidate& candidate : candidatesFor(arguments_.model.options.target)) measureCosts(candidate);
     while (search() && (heldOutError_ = trials_.heldOutError(*session_)) > limit_) {
       ++retreats_;
       if (trials_.searchWorstHeldOut(*session_)) continue;
@@ -59,10 +64,18 @@ class PrecisionTuner {
           "give it more samples, or allow a larger --max-error");
     }
     showProgress("");
-    const double speedup = session_ ? trials_.speedupOf(*session_) : 1;
+    double speedup = session_ ? trials_.speedupOf(*session_) : 1;
+    if (speedup < kLeastSpeedup) {
+      stayExact();
+      speedup = 1;
+    }
+    const Precision base = trials_.base();
     const PackageSession& exact = trials_.exactSession();
-    writePlan(arguments_.output, {.module = exact.module(), .layers = formsOf(chosen_)}, arguments_.model,
-              text(exact.device().module, "; ", describeDevice(exact)));
+    writePlan(arguments_.output,
+              {.module = exact.module(),
+               .compute = base == Precision::Full ? std::nullopt : std::optional(base),
+               .layers = formsOf(chosen_)},
+              arguments_.model, text(exact.device().module, "; ", describeDevice(exact)));
     arguments_.json ? printReportJson(speedup) : printReport(speedup);
     return kSuccess;
   }
@@ -83,26 +96,62 @@ class PrecisionTuner {
     return forms;
   }
 
-  void measureCosts(const Candidate& candidate) {
-    showProgress("timing " + describe(candidate.form));
-    FormTrials::Costs costs = trials_.costsOf(formsFor(candidate));
+  /// Other samples will differ a little.
+  double target() const { return 0.9 * limit_; }
+
+  /// On a GPU a layer gains most if its neighbours and attention are narrow too, so all is in float16 if that fits.
+  void chooseBase() {
+    session_.reset();
+    if (trials_.exactSession().manifest().code.isForGpu()) {
+      showProgress("trying float16 throughout");
+      trials_.setBase(Precision::F16);
+      session_.emplace(trials_.open({}));
+      searchedError_ = trials_.searchedError(*session_);
+      if (!(searchedError_ <= target() && trials_.speedupOf(*session_) > 1)) session_.reset();
+      if (!session_) trials_.setBase(Precision::Full);
+    }
+    if (std::exchange(timedBase_, trials_.base()) == trials_.base()) return;
+    timed_.clear();
+    for (const Candidate& candidate : candidatesFor(arguments_.model.options.target, trials_.base())) {
+      showProgress("timing " + describe(candidate.form));
+      timed_.emplace_back(candidate, costsOf(formsFor(candidate)));
+    }
+    base_ = session_ ? costsOf({}) : exact_;
+  }
+
+  void stayExact() {
+    trials_.setBase(Precision::Full);
+    session_.reset();
+    chosen_ = {std::vector<size_t>(layers_.size())};
+    tradeoffs_ = mapped(exact_, [](const Tradeoff& exact) { return std::vector{exact}; });
+    searchedError_ = heldOutError_ = 0;
+  }
+
+  std::string formOf(size_t layer) const {
+    const LayerForm& form = forms_[layer][chosen_.forms[layer]];
+    if (trials_.base() == Precision::Full || form.compute) return describe(form);
+    return text(trials_.base(), form.weights ? ", " + describe(form) : "");
+  }
+
+  std::vector<Tradeoff> costsOf(const LayerForms& forms) {
+    FormTrials::Costs costs = trials_.costsOf(forms);
     if (exact_.empty()) exact_ = costs.exact;
     // The machine's speed drifts between measurements, and their ratios do not.
     for (size_t k = 0; k < layers_.size(); ++k) {
       if (costs.exact[k].seconds > 0) costs.lossy[k].seconds *= exact_[k].seconds / costs.exact[k].seconds;
     }
-    timed_.emplace_back(candidate, costs.lossy);
+    return costs.lossy;
   }
 
-  /// Of each form that is faster than float32.
+  /// Of each form that is faster than the base.
   void measureErrors() {
     forms_.assign(layers_.size(), {LayerForm{}});
-    tradeoffs_ = mapped(exact_, [](const Tradeoff& exact) { return std::vector{exact}; });
+    tradeoffs_ = mapped(base_, [](const Tradeoff& base) { return std::vector{base}; });
     for (const auto& [candidate, costs] : timed_) {
       showProgress("measuring the errors of " + describe(candidate.form));
       LayerForms forms = formsFor(candidate);
       for (size_t k = 0; k < layers_.size(); ++k) {
-        if (!isFaster(costs[k], exact_[k])) forms.erase(layers_[k].id);
+        if (!isFaster(costs[k], base_[k])) forms.erase(layers_[k].id);
       }
       for (const auto& [k, error] : trials_.errorsOf(forms)) {
         forms_[k].push_back(forms.at(layers_[k].id));
@@ -123,24 +172,24 @@ class PrecisionTuner {
   /// true error compares with the expected one, and so which mix to try next.
   bool search() {
     constexpr int kTrialsToRefine = 4;
-    // Other samples will differ a little.
-    const double target = 0.9 * limit_;
+    chooseBase();
+    const double baseError = session_ ? searchedError_ : 0;
     measureErrors();
     const std::vector<Mix> mixes = mixesByError(tradeoffs_, limit_);
     chosen_ = mixes[0];
-    session_.reset();
     double excess = 1;
     double error = HUGE_VAL;
     size_t fitting = 0;
     for (size_t trial = 1, failing = mixes.size(); fitting + 1 < failing && (trial <= kTrialsToRefine || fitting == 0);
          ++trial) {
       size_t next = trial > kTrialsToRefine ? failing / 2 : failing - 1;
-      while (next > fitting + 1 && mixes[next].expectedError * excess > target) --next;
+      while (next > fitting + 1 && std::hypot(mixes[next].expectedError * excess, baseError) > target()) --next;
       showProgress(text("trying mix ", trial));
       PackageSession session = trials_.open(formsOf(mixes[next]));
       error = trials_.searchedError(session);
-      if (mixes[next].expectedError > 0 && std::isfinite(error)) excess = error / mixes[next].expectedError;
-      (error <= target ? fitting : failing) = next;
+      if (mixes[next].expectedError > 0 && std::isfinite(error) && error > baseError)
+        excess = std::sqrt((error * error) - (baseError * baseError)) / mixes[next].expectedError;
+      (error <= target() ? fitting : failing) = next;
       if (fitting != next) continue;
       chosen_ = mixes[next];
       searchedError_ = error;
@@ -160,9 +209,9 @@ class PrecisionTuner {
   void printReport(double speedup) const {
     std::vector<Row> rows = {{"layer", "form", "error", "time saved", "bytes saved"}};
     for (size_t k = 0; k < layers_.size(); ++k) {
-      const Tradeoff& exact = tradeoffs_[k][0];
+      const Tradeoff& exact = exact_[k];
       const Tradeoff& taken = tradeoffs_[k][chosen_.forms[k]];
-      rows.push_back({layers_[k].id, describe(forms_[k][chosen_.forms[k]]), formatError(taken.error),
+      rows.push_back({layers_[k].id, formOf(k), formatError(taken.error),
                       formatFixed((exact.seconds - taken.seconds) * 1e6, 1) + " us",
                       formatBytes(exact.bytes - taken.bytes)});
     }
@@ -172,6 +221,7 @@ class PrecisionTuner {
       std::cout << "no form is faster than float32 here, so it changes nothing\n";
       return;
     }
+    if (trials_.base() != Precision::Full) std::cout << trials_.base() << " throughout, and ";
     std::cout << formsOf(chosen_).size() << " of " << counted(layers_.size(), "layer", "layers") << " lowered, "
               << formatFixed(speedup, 2) << " times as fast\nlargest error: " << formatError(searchedError_) << " on "
               << counted(trials_.searchedCount(), "searched sample", "searched samples") << ", "
@@ -184,16 +234,17 @@ class PrecisionTuner {
 
   void printReportJson(double speedup) const {
     const Json layers = mapped(counting(layers_.size()), [&](size_t k) {
-      const Tradeoff& exact = tradeoffs_[k][0];
+      const Tradeoff& exact = exact_[k];
       const Tradeoff& taken = tradeoffs_[k][chosen_.forms[k]];
       return Json{{"id", layers_[k].id},
-                  {"form", describe(forms_[k][chosen_.forms[k]])},
+                  {"form", formOf(k)},
                   {"error", taken.error},
                   {"seconds_saved", exact.seconds - taken.seconds},
                   {"bytes_saved", exact.bytes - taken.bytes}};
     });
     printJson(
         {{"plan", arguments_.output.string()},
+         {"compute", text(trials_.base())},
          {"layers", layers},
          {"speedup", speedup},
          {"searched", {{"samples", trials_.searchedCount()}, {"error", searchedError_}}},
@@ -204,10 +255,12 @@ class PrecisionTuner {
   double limit_;
   FormTrials trials_;
   const std::vector<Layer>& layers_;
-  /// The time and bytes of each layer, in float32 and as each candidate.
+  /// The time and bytes of each layer, in float32, in the base and as each candidate over that.
   std::vector<Tradeoff> exact_;
+  std::optional<Precision> timedBase_;
+  std::vector<Tradeoff> base_;
   std::vector<std::pair<Candidate, std::vector<Tradeoff>>> timed_;
-  /// By layer, and then float32 first.
+  /// By layer, and then the base first.
   std::vector<std::vector<LayerForm>> forms_;
   std::vector<std::vector<Tradeoff>> tradeoffs_;
 

@@ -226,8 +226,8 @@ LoweredModel lowerGraph(const Graph& imported, const CompileOptions& options) {
 }
 
 CompiledModel compileKernels(LoweredModel model, const CompileOptions& options) {
-  CompiledModel compiled{options.name,      std::move(model.schedule), backendFor(options).compile(model.kernels),
-                         options.precision, options.plan.revision,     std::move(model.layers)};
+  CompiledModel compiled{options.name, std::move(model.schedule), backendFor(options).compile(model.kernels),
+                         options.precision, std::move(model.layers)};
   if (std::holds_alternative<CpuCode>(compiled.code))
     compiled.listings = mapped(model.kernels, [](const auto& kernels) { return mapped(kernels, listingOf); });
   return compiled;

@@ -46,6 +46,8 @@ struct Plan {
   size_t module = 0;
   /// By launch id.
   std::map<std::string, Settings> kernels;
+  /// Stands for --compute.
+  std::optional<Precision> compute;
   LayerForms layers;
   std::vector<Replacement> replacements;
   /// Whether to take only those that supply operators.

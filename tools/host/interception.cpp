@@ -17,11 +17,28 @@ Tensor filled(const Tensor& like, std::byte value) {
   return tensor;
 }
 
+/// A stand-in for a buffer, between margins that nothing should write.
+class Fenced {
+ public:
+  static constexpr int64_t kMargin = 1 << 16;
+
+  Fenced(const runtime::Memory& memory, int64_t bytes)
+      : bytes_(bytes), block_(memory, runtime::bytesInArena(bytes) + (2 * kMargin)) {}
+
+  runtime::Address address() const { return block_.address() + kMargin; }
+  std::array<runtime::Address, 2> margins() const { return {block_.address(), address() + bytes_}; }
+
+ private:
+  int64_t bytes_;
+  runtime::Block block_;
+};
+
 class Held final : public HeldLaunch {
  public:
   Held(runtime::Session& session, const format::Launch& launch, const runtime::Address* addresses,
        const runtime::Sizes& sizes)
-      : queue_(session.queue()),
+      : device_(session.device()),
+        queue_(session.queue()),
         schedule_(session.device().schedule()),
         launch_(launch),
         addresses_(addresses),
@@ -66,8 +83,7 @@ class Held final : public HeldLaunch {
       return std::string(reinterpret_cast<const char*>(bytes.data()), bytes.bytes());
     };
     const std::vector<std::string> before = mapped(watched, readOthers);
-    run();
-    return mapped(watched, readOthers) == before;
+    return runFenced(signature) && mapped(watched, readOthers) == before;
   }
 
   // A byte that keeps each of two fillings was not written.
@@ -120,6 +136,34 @@ class Held final : public HeldLaunch {
                   [&](size_t k) { return extentOf(k, signature.buffers[k]); });
   }
 
+  /// Runs it on stand-ins for the buffers that it writes, and says whether their margins stayed as they were.
+  bool runFenced(const Signature& signature) {
+    const Tensor pattern = filled(Tensor(DType::U8, {Fenced::kMargin}), std::byte{0xa5});
+    std::vector<runtime::Address> addresses(addresses_, addresses_ + std::ranges::max(schedule_[launch_.buffers]) + 1);
+    const std::vector<Extent> all = extentsOf(signature, {Role::Input, Role::Output, Role::Scratch});
+    std::vector<std::pair<Extent, Fenced>> moved;
+    for (const size_t k : counting(signature.buffers.size())) {
+      if (signature.buffers[k].role() != Role::Output && signature.buffers[k].role() != Role::Scratch) continue;
+      const Extent extent = extentOf(k, signature.buffers[k]);
+      // One that is empty, or that it also takes as another argument, stays where it is.
+      if (std::ranges::count_if(all, [&](const Extent& other) { return other.overlaps(extent); }) != 1) continue;
+      const Fenced& fenced = moved.emplace_back(extent, Fenced(device_, extent.bytes)).second;
+      for (const runtime::Address margin : fenced.margins()) queue_.write(pattern.data(), margin, Fenced::kMargin);
+      queue_.copy(extent.start, fenced.address(), extent.bytes);
+      addresses[idOf(k)] = fenced.address();
+    }
+    queue_.launch(launch_, addresses.data(), sizes_);
+    bool isIntact = true;
+    for (const auto& [extent, fenced] : moved) {
+      queue_.copy(fenced.address(), extent.start, extent.bytes);
+      for (const runtime::Address margin : fenced.margins())
+        isIntact &= std::equal(pattern.data(), pattern.data() + Fenced::kMargin,
+                               read(margin, Tensor(DType::U8, {Fenced::kMargin})).data());
+    }
+    queue_.finish();
+    return isIntact;
+  }
+
   Extent arena() const {
     const auto placements = schedule_[schedule_.root().arena];
     // The first lies above none.
@@ -138,6 +182,7 @@ class Held final : public HeldLaunch {
     return tensor;
   }
 
+  const runtime::Device& device_;
   runtime::Queue& queue_;
   const runtime::ScheduleFile& schedule_;
   const format::Launch& launch_;

@@ -29,7 +29,8 @@ class HeldLaunch {
   virtual Tensor read(size_t buffer, const Declaration& declaration) = 0;
   virtual void write(size_t buffer, const Tensor& tensor) = 0;
   virtual void run() = 0;
-  /// Runs it, and says whether it left its inputs, and the rest of the arena, as they were.
+  /// Runs it, and says whether it left its inputs, the rest of the arena and what lies around its own buffers as they
+  /// were.
   virtual bool runKeepingToItsOutputs(const Signature& signature) = 0;
   /// Runs it, and gives the result in each output. `updated` lists those that it reads through no other argument.
   virtual std::map<size_t, Result> runWatching(const Signature& signature, const std::vector<size_t>& updated) = 0;

@@ -96,7 +96,12 @@ bool PackageSession::acceptsShapes(const std::vector<std::vector<int64_t>>& shap
 
 std::vector<Tensor> PackageSession::run(const std::vector<Tensor>& inputs) {
   bind(inputs);
-  repeat();
+  forgetState();
+  return runOn();
+}
+
+std::vector<Tensor> PackageSession::runOn() {
+  call();
   return mapped(outputs_, [&](const ingot_tensor& output) { return download(output); });
 }
 
@@ -109,8 +114,16 @@ void PackageSession::bind(const std::vector<Tensor>& inputs) {
   });
 }
 
-void PackageSession::repeat() {
+void PackageSession::forgetState() {
   if (!manifest_.states.empty()) require(ingot_session_rewind(session_.get(), 0));
+}
+
+void PackageSession::repeat() {
+  forgetState();
+  call();
+}
+
+void PackageSession::call() {
   require(ingot_session_run(session_.get(), inputs_.data(), inputs_.size(), outputs_.data(), outputs_.size()));
 }
 

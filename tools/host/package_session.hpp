@@ -56,6 +56,8 @@ class PackageSession {
   /// Whether inputs of these shapes pass the checks that come before any launch.
   bool acceptsShapes(const std::vector<std::vector<int64_t>>& shapes);
   std::vector<Tensor> run(const std::vector<Tensor>& inputs);
+  /// Another call on those inputs, which finds the state that the last one left.
+  std::vector<Tensor> runOn();
 
   /// The two halves of `run` that timing needs apart. `bind` puts the inputs on the device, and `repeat` leaves the
   /// outputs there.
@@ -69,6 +71,8 @@ class PackageSession {
   using DeviceBuffer = std::shared_ptr<void>;
 
   void open(const std::filesystem::path& folder, const SessionOptions& options);
+  void forgetState();
+  void call();
   DeviceBuffer upload(const Tensor& tensor);
   Tensor download(const ingot_tensor& output);
 
