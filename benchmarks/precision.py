@@ -146,7 +146,7 @@ class ResNet(Workload):
             np.save(scratch / f"samples/{number}.npy", feed["image"])
         plan, data = scratch / "tuned.json", scratch / "samples"
         report(
-            "tune", self.model, "-o", plan, "--data", data, "--max-error=0.02", "--budget=30", "--threads=1"
+            "tune", self.model, "-o", plan, "--data", data, "--max-error=0.01", "--budget=30", "--threads=1"
         )
         self.rows = [f"--compute int8 --data {data}", f"--plan {plan}"]
 

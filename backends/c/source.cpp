@@ -208,20 +208,46 @@ class VectorCPrinter : CPrinter {
                 ", scratch)");
   }
 
+  /// `sum` plus the products of two words of bytes or of bfloat16.
+  static Text plusProducts(DType type, Text sum, const Text& a, const Text& b) {
+    for (int bit = 0; bit < 32 && type == DType::I32; bit += 8)
+      sum += text(" + (uint8_t)(", a, " >> ", bit, ") * (int8_t)(", b, " >> ", bit, ')');
+    for (int bit = 16; bit >= 0 && type == DType::F32; bit -= 16)
+      sum += text(" + BITS(float, ", a, " >> ", bit, " << 16) * BITS(float, ", b, " >> ", bit, " << 16)");
+    return sum;
+  }
+
   Text dot(const Instruction& instruction) const {
+    const Type type = instruction.type;
     const Texts operands = mapped(counting(3), [&](size_t k) { return operand(instruction, k); });
-    return eachLane(instruction.type, operands, [](const Texts& lane) {
-      Text sum = lane[0];
-      for (int bit = 0; bit < 32; bit += 8)
-        sum += text(" + (uint8_t)(", lane[1], " >> ", bit, ") * (int8_t)(", lane[2], " >> ", bit, ')');
-      return sum;
+    if (type.element != DType::F16)
+      return eachLane(type, operands, [&](const Texts& x) { return plusProducts(type.element, x[0], x[1], x[2]); });
+    const Texts halves = {reinterpreted(operands[1], type), reinterpreted(operands[2], type), operands[0]};
+    return eachLane(type, halves, [&](const Texts& lane) {
+      const Texts wide = mapped(lane, [&](const Text& half) { return converted(half, DType::F16, {DType::F32}); });
+      return converted(text("__builtin_fmaf(", join(wide), ')'), DType::F32, {DType::F16});
     });
+  }
+
+  Text blockProduct(const Instruction& instruction) const {
+    const auto element = [&](size_t matrix, const char* line, int64_t stride, const char* along) {
+      return text(asOneTerm(operand(instruction, matrix)), '[', line, " * ", stride, " + ", along, ']');
+    };
+    const Text sum = element(0, "i", kernel::kBlockSide, "j");
+    const Text more = plusProducts(instruction.type.element, sum, element(1, "i", instruction.immediate, "k"),
+                                   element(2, "k", instruction.pattern[0], "j"));
+    const auto loop = [](char counter, int64_t count) {
+      return text("for (int ", counter, " = 0; ", counter, " < ", count, "; ++", counter, ") ");
+    };
+    return text(loop('i', kernel::kBlockSide), loop('j', kernel::kBlockSide), "{ ", sum, " = 0; ",
+                loop('k', instruction.immediate), sum, " = ", more, "; }");
   }
 
   Text forTarget(const Instruction& instruction) override {
     const int64_t number = instruction.immediate;
     switch (instruction.op) {
       case Op::Dot: return dot(instruction);
+      case Op::MultiplyBlocks: return blockProduct(instruction);
       case Op::Task: return "task";
       case Op::Call: return callOf(instruction);
       case Op::FirstTask: return "first";
@@ -241,24 +267,9 @@ class VectorCPrinter : CPrinter {
   std::string name_;
 };
 
-bool isPrintable(const Instruction& instruction) {
-  using enum Op;
-  constexpr std::array kPrinted = {Constant, Ramp,    Task,    FirstTask,  Scalar,      Buffer,   Scratch,
-                                   Zeros,    Advance, Either,  Arithmetic, Reinterpret, Splat,    Shuffle,
-                                   Any,      Load,    Store,   Gather,     Scatter,     Prefetch, Variable,
-                                   Get,      Set,     Counter, For,        If,          Fault,    Call};
-  return contains(kPrinted, instruction.op) ||
-         (instruction.op == Dot && instruction.type.element == DType::I32 && instruction.immediate == 0);
-}
-
-bool hasCForm(const kernel::Kernel& kernel) {
-  return std::ranges::all_of(kernel.instructions, isPrintable) && std::ranges::all_of(kernel.callees, hasCForm);
-}
-
 }  // namespace
 
-std::optional<std::string> printAloneInC(const kernel::Kernel& kernel) {
-  if (!hasCForm(kernel)) return std::nullopt;
+std::string printAloneInC(const kernel::Kernel& kernel) {
   Declarations declarations;
   const std::string function = VectorCPrinter(kernel, declarations).print("kernel_0");
   return declarations.print() + function;

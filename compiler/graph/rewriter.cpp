@@ -50,7 +50,13 @@ Graph Rewriter::run(const Graph& graph) {
   const Values parameters = mapped(counting(graph.inputs.size()), [&](size_t k) {
     return builder_.input(graph.inputs[k], resized(*graph.body.parameters[k].node, sizes_).types[0]);
   });
-  return builder_.finish(graph.outputNames, copyNodes(graph.body, parameters));
+  const Values outputs = copyNodes(graph.body, parameters);
+  return builder_.finish(concatenated(graph.outputNames, addedNames_), concatenated(outputs, addedOutputs_));
+}
+
+void Rewriter::addOutput(const std::string& name, Value value) {
+  addedNames_.push_back(name);
+  addedOutputs_.push_back(value);
 }
 
 Value Rewriter::operator[](Value old) {

@@ -20,6 +20,8 @@ class Rewriter {
   Builder& builder() { return builder_; }
   /// The new graph's counterpart of a value of the old.
   Value operator[](Value old);
+  /// After the graph's own.
+  void addOutput(const std::string& name, Value value);
 
  private:
   explicit Rewriter(Rule rule) : rule_(std::move(rule)) {}
@@ -32,6 +34,8 @@ class Rewriter {
   Rule rule_;
   Sizes sizes_;
   Builder builder_;
+  std::vector<std::string> addedNames_;
+  Values addedOutputs_;
   std::unordered_map<const Node*, Values> copies_;
 };
 

@@ -49,7 +49,7 @@ FixedBytes FixedBytes::of(Builder& builder, Value operand, Range range) {
   return {codes, zero, step};
 }
 
-ScaledBytes ScaledBytes::of(Builder& builder, Value operand, const Node& contraction) {
+ScaledBytes ScaledBytes::of(Builder& builder, Value operand, const Node& contraction, KernelRevision revision) {
   const auto* window = operand.as<op::View>();
   if (window != nullptr &&
       (window->mask != 1 || typicalCount(operand.shape()) <= typicalCount(operand.input(0).shape())))
@@ -66,11 +66,13 @@ ScaledBytes ScaledBytes::of(Builder& builder, Value operand, const Node& contrac
   });
 
   const Value start = builder.reduce(ScalarOp::Min, x, summed);
-  const Value span = builder.map(ScalarOp::Sub, {builder.reduce(ScalarOp::Max, x, summed), start});
+  const auto fromStart = [&](Value value) { return builder.map(ScalarOp::Sub, {value, start}); };
+  // The two are equal, but a reduction that follows from the first one joins its kernel.
+  const Value span = revision >= KernelRevision::NarrowFactors ? builder.reduce(ScalarOp::Max, fromStart(x), summed)
+                                                               : fromStart(builder.reduce(ScalarOp::Max, x, summed));
   const Value step = with(builder, ScalarOp::Max, with(builder, ScalarOp::Mul, span, 1 / kLargestByte), FLT_MIN);
   const Value inverse = builder.map(ScalarOp::Div, {builder.scalar(DType::F32, 1), step});
-  const Value codes =
-      nearestByte(builder, builder.map(ScalarOp::Mul, {builder.map(ScalarOp::Sub, {x, start}), inverse}), 0);
+  const Value codes = nearestByte(builder, builder.map(ScalarOp::Mul, {fromStart(x), inverse}), 0);
   const op::View perResult{.index = placed(index, summed, Index(summed.size()))};
   return {window != nullptr ? builder.view(codes, operand.shape(), *window) : codes,
           builder.view(step, shape, perResult), builder.view(start, shape, perResult)};

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "compiler/graph/builder.hpp"
+#include "compiler/passes/kernel_revision.hpp"
 #include "compiler/precision/forms.hpp"
 
 namespace ingot {
@@ -26,7 +27,7 @@ struct ScaledBytes {
   Value step;
   Value start;
 
-  static ScaledBytes of(Builder& builder, Value operand, const Node& contraction);
+  static ScaledBytes of(Builder& builder, Value operand, const Node& contraction, KernelRevision revision);
 };
 
 }  // namespace ingot

@@ -47,7 +47,7 @@ class Encodings {
 
 class LayerWriter {
  public:
-  LayerWriter(Rewriter& rewriter, Encodings& encodings, const Layer& layer, LayerForm& form)
+  LayerWriter(Rewriter& rewriter, Encodings& encodings, const Layer& layer, LayerForm& form, KernelRevision revision)
       : rewriter_(rewriter),
         builder_(rewriter.builder()),
         encodings_(encodings),
@@ -55,6 +55,7 @@ class LayerWriter {
         node_(*layer.node),
         shape_(node_.types[0].shape),
         form_(form),
+        revision_(revision),
         left_(layer.isLookup() ? Value() : rewriter[node_.inputs[0]]),
         half_(halfTypeOf(form.compute.value_or(Precision::Full))) {}
 
@@ -82,7 +83,8 @@ class LayerWriter {
   }
 
   Value multiplyCodes(const WeightCodes& codes) {
-    if (form_.compute == Precision::Int8) return multiplyBytes(codes);
+    if (form_.compute == Precision::Int8)
+      return form_.means.empty() ? multiplyBytes(codes) : plus(multiplyBytes(codes), perLine(lostOnAverage(codes)));
     if (form_.weights->kind == Kind::Ternary && form_.weights->sparse != false) {
       const SparseCodes sparse = SparseCodes::of(codes);
       form_.weights->sparse = form_.weights->sparse.value_or(isWorthListing(sparse));
@@ -145,10 +147,28 @@ class LayerWriter {
         sums = builder_.map(ScalarOp::Sub, {sums, forLines(DType::I32, [&](int sum, double) { return sum * x.zero; })});
       return times(builder_.cast(sums, DType::F32), forLines(DType::F32, [&](int, double s) { return s * x.step; }));
     }
-    const ScaledBytes x = ScaledBytes::of(builder_, left_, node_);
+    const ScaledBytes x = ScaledBytes::of(builder_, left_, node_, revision_);
     const Value steps = times(builder_.cast(sumsOf(x.codes), DType::F32), x.step);
     const Value starts = times(x.start, forLines(DType::F32, [](int sum, double) { return sum; }));
     return times(plus(steps, starts), perLine(*weights.scales));
+  }
+
+  /// Where activations have a mean, as they do after a ReLU, most of the weights' error is the same for every input.
+  Tensor lostOnAverage(const WeightCodes& weights) const {
+    const Tensor exact = layer_.matrix();
+    const std::span<const int8_t> codes = elementsOf<int8_t>(weights.codes);
+    const int64_t depth = layer_.depth();
+    const int64_t inputs = std::ssize(form_.means) / layer_.groups();
+    Tensor lost(DType::F32, weights.scales->shape());
+    for (int64_t line = 0; line < lost.count(); ++line) {
+      const double scale = weights.scales->get(line).real();
+      const float* const means = &form_.means[line / layer_.channels() * inputs];
+      const float* const row = &elementsOf<float>(exact)[line * depth];
+      double sum = 0;
+      for (int64_t k = 0; k < depth; ++k) sum += (row[k] - (codes[(line * depth) + k] * scale)) * means[k % inputs];
+      lost.set(line, Scalar::ofReal(DType::F32, sum));
+    }
+    return lost;
   }
 
   /// Gathering an element takes as long as many products of a dense layer, whose rows share the decoding of a weight.
@@ -213,6 +233,7 @@ class LayerWriter {
   const Node& node_;
   const Shape& shape_;
   LayerForm& form_;
+  KernelRevision revision_;
   Value left_;
   std::optional<DType> half_;
 };
@@ -228,7 +249,7 @@ Value eitherForm(Rewriter& rewriter, const Node& node, Expr isLossy, const std::
 
 }  // namespace
 
-Graph applyForms(const Graph& graph, LayerForms& forms, bool switched) {
+Graph applyForms(const Graph& graph, LayerForms& forms, KernelRevision revision, bool switched) {
   if (forms.empty()) return graph;
   const std::vector<Layer> layers = layersOf(graph);
   const Expr chosen = Expr::symbol("lossy layer", {0, std::ssize(layers)});
@@ -238,7 +259,7 @@ Graph applyForms(const Graph& graph, LayerForms& forms, bool switched) {
     if (std::exchange(lacksSwitch, false)) rewriter.builder().input({"lossy layer", {chosen}}, {DType::U8, {chosen}});
     const auto layer = std::ranges::find(layers, &node, &Layer::node);
     if (layer == layers.end() || !forms.contains(layer->id)) return std::nullopt;
-    const auto lossy = [&] { return LayerWriter(rewriter, encodings, *layer, forms.at(layer->id)).write(); };
+    const auto lossy = [&] { return LayerWriter(rewriter, encodings, *layer, forms.at(layer->id), revision).write(); };
     try {
       return switched ? eitherForm(rewriter, node, equal(chosen, layer - layers.begin() + 1), lossy) : lossy();
     } catch (const UserError& error) {

@@ -51,6 +51,8 @@ struct LayerForm {
   std::optional<Accumulation> accumulate;
   /// Fixes the scale of int8 activations, which is otherwise found in each call.
   std::optional<Range> range;
+  /// Of each input channel, if they are known. Int8 layers add what rounding their weights takes from such an input.
+  std::vector<float> means;
 
   bool operator==(const LayerForm&) const = default;
 };

@@ -57,6 +57,10 @@ void findLayers(const Block& block, const Values& tables, bool isNested, std::ve
 
 int64_t Layer::extentOf(const Axes& axes) const { return product(picked(weights.shape(), axes)).value(); }
 
+Axes Layer::inputChannelAxes() const {
+  return summedAxes.empty() ? groupAxes : concatenated(groupAxes, {summedAxes.back()});
+}
+
 std::string Layer::matrixIdentity() const {
   const std::optional<Packing> lines = linesOf(*this, weights);
   return lines ? lines->identity() : text(node);

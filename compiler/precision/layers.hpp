@@ -27,6 +27,8 @@ struct Layer {
   int64_t channels() const { return extentOf(channelAxes); }
   int64_t depth() const { return extentOf(summedAxes); }
   int64_t extentOf(const Axes& axes) const;
+  /// The groups, and the innermost of the summed axes.
+  Axes inputChannelAxes() const;
 
   /// Equal for layers whose matrices are, such as an embedding and the output layer that is tied to it.
   std::string matrixIdentity() const;

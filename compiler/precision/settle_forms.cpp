@@ -23,7 +23,8 @@ bool isHalfSum(const LayerForm& form) { return form.accumulate && form.accumulat
 
 /// A lookup reads a byte or more for each weight.
 LayerForm settleLookup(const LayerForm& flags, const LayerForm& entry) {
-  if (entry.compute || entry.accumulate || entry.range) throw UserError("a lookup table has only \"weights\"");
+  if (entry.compute || entry.accumulate || entry.range || !entry.means.empty())
+    throw UserError("a lookup table has only \"weights\"");
   const auto fits = [](Kind kind) { return kind <= Kind::Int8 || kind == Kind::Mxfp8; };
   if (entry.weights && !fits(entry.weights->kind))
     throw UserError(text("a lookup table cannot be ", *entry.weights), "write f16, bf16, int8 or mxfp8");
@@ -54,13 +55,17 @@ LayerForm settleProduct(const Layer& layer, const LayerForm& flags, const LayerF
   const Precision compute = settleCompute(layer, flags, entry);
   if (isHalfSum(entry) && compute != Precision::F16)
     throw UserError("sums in f16 need factors in f16", "add \"compute\": \"f16\"");
-  if (entry.range && compute != Precision::Int8 && flags.compute != Precision::Int8)
-    throw UserError("a range is for int8 activations", "add \"compute\": \"int8\", or drop it");
+  if (const int64_t count = layer.extentOf(layer.inputChannelAxes());
+      !entry.means.empty() && std::ssize(entry.means) != count)
+    throw UserError(text("it has ", count, " input channels, and ", entry.means.size(), " means"), "drop them");
+  if ((entry.range || !entry.means.empty()) && compute != Precision::Int8 && flags.compute != Precision::Int8)
+    throw UserError(entry.range ? "a range is for int8 activations" : "means are for int8 activations",
+                    "add \"compute\": \"int8\", or drop it");
   if (compute == Precision::Int8) {
     if (entry.weights.value_or(kBytes) != kBytes)
       throw UserError(text("int8 activations cannot multiply ", *entry.weights, " weights"), "write int8");
-    // A table's spreads scale the activations, which the range knows nothing of.
-    return {kBytes, compute, {}, layer.readsTable ? std::nullopt : entry.range};
+    // A table's spreads scale the activations, which the samples know nothing of.
+    return layer.readsTable ? LayerForm{kBytes, compute} : LayerForm{kBytes, compute, {}, entry.range, entry.means};
   }
 
   LayerForm form{entry.weights ? entry.weights : flags.weights};

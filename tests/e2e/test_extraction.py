@@ -93,6 +93,44 @@ def test_unusual_kernels_can_replace_themselves(make_model, tmp_path, graph, fla
     assert checked["passed"] and all(each["ran"] for each in checked["replacements"])
 
 
+@pytest.mark.parametrize(
+    "flags",
+    [
+        ["--compute=bf16"],
+        ["--compute=f16", "--accumulate=f16"],
+        ["--compute=bf16", "--option=matrix unit=1"],
+        ["--compute=int8"],
+    ],
+)
+def test_products_of_narrow_factors_can_replace_themselves(make_model, tmp_path, flags):
+    model = make_model("(float[n, 64] x) => (float[n, 40] y) { y = MatMul(x, w) }", w=normal(64, 40))
+    checked = report(
+        "check", model, *flags, *extract_all(tmp_path, model, *flags), "--size=n=35", "--max-error=0.05"
+    )
+    assert checked["passed"] and all(each["ran"] and each["error"] < 1e-3 for each in checked["replacements"])
+
+
+def test_a_kernel_for_amx_comes_as_c_that_needs_none(make_model, tmp_path):
+    model = make_model(
+        "(uint8[32, 64] x) => (int32[32, 64] y) { y = MatMulInteger(x, w) }",
+        w=normal(64, 64, scale=40).astype(np.int8),
+    )
+    cli(
+        "inspect",
+        model,
+        "--cpu=sapphirerapids",
+        "--triple=x86_64-linux-gnu",
+        "--kernel=y",
+        "--extract",
+        tmp_path / "kernel",
+    )
+    plan = json.loads((tmp_path / "kernel/plan.json").read_text())
+    assert plan["kernels"]["y"]["matrix unit"] == 1
+    if report("inspect", model)["kernels"][0]["options"].get("matrix unit") is None:
+        pytest.skip("this processor lacks AVX-512 for bytes")
+    assert report("check", model, "--plan", tmp_path / "kernel/plan.json")["passed"]
+
+
 def test_an_extracted_plan_keeps_the_forms_of_the_layers(make_model, tmp_path):
     model = make_model(LAYER, w=normal(24, 40))
     cli(

@@ -88,9 +88,9 @@ def test_a_plan_of_the_second_release_keeps_its_kernels(tmp_path):
     threads = {"target": "cuda", "kernels": {f"{CONVOLUTION}#3": {"rows": 4, "depth": 16}}}
     options = options_of(*flags, "--plan", write_plan(tmp_path, **threads))[f"{CONVOLUTION}#3"]
     assert (options["engine"], options["rows"], options["depth"]) == (0, 4, 16)
-    assert options_of(*flags)[f"{CONVOLUTION}#3"]["engine"] != 0
+    assert options_of(*flags)[f"{CONVOLUTION}#2"]["engine"] != 0
     latest = write_plan(tmp_path, kernel_revision=3, **threads)
-    assert "to 4, but it may be" in refusal("inspect", DIGITS, *flags, "--plan", latest)
+    assert "no launch of that id" in refusal("inspect", DIGITS, *flags, "--plan", latest)
 
 
 def test_a_plan_knows_its_model_by_external_weights_too(tmp_path):

@@ -138,6 +138,14 @@ def test_int8_activations_scaled_in_each_call(model, tmp_path, flags):
     assert_close(actual[1][0], wanted[1][0])
 
 
+def test_a_norm_scales_its_result_to_bytes_in_its_own_launch(tmp_path):
+    graph = (
+        "(float[n, 64] x) => (float[n, 32] y) { normed = LayerNormalization(x, gain) y = MatMul(normed, w) }"
+    )
+    model = write_model(tmp_path / "model.onnx", graph, gain=normal(64), w=normal(64, 32))
+    assert report("compile", model, "-o", tmp_path / "pkg", "--compute=int8")["launches"] == 2
+
+
 def test_int8_activations_scaled_by_samples(model, tmp_path):
     for number, scale in enumerate((np.float32(0.5), np.float32(1))):
         (tmp_path / f"data/{number}").mkdir(parents=True)
@@ -150,7 +158,19 @@ def test_int8_activations_scaled_by_samples(model, tmp_path):
     # Part of these saturate.
     inputs = {name: value * 2 for name, value in feed().items()}
     rounded = {name: as_bytes(value, ranges[name]) for name, value in inputs.items()}
-    assert_all_close(session.run(None, inputs), expected(tmp_path, weights_in("int8"), rounded))
+    # What rounding the weights takes from the samples' mean is given back. A window's mean counts its padding.
+    padded = np.pad(feed()["image"], [(0, 0), (0, 0), (1, 1), (1, 1)])
+    image = np.lib.stride_tricks.sliding_window_view(padded, (3, 3), (2, 3)).mean((0, 2, 3, 4, 5))
+    lost = {name: 0.75 * (WEIGHTS[name] - value) for name, value in weights_in("int8").items()}
+    offsets = (
+        (lost["filters"].sum((2, 3)) * image.reshape(2, 8).repeat(7, 0)).sum(1)[:, None, None],
+        feed()["a"].mean(0) @ lost["w"],
+        lost["v"] @ feed()["b"].mean(0),
+    )
+    wanted = [
+        y + offset for y, offset in zip(expected(tmp_path, weights_in("int8"), rounded), offsets, strict=True)
+    ]
+    assert_all_close(session.run(None, inputs), wanted)
 
 
 @pytest.mark.parametrize("flags", [[], ["--cpu=x86-64-v3"], ["--target=opencl"]])
@@ -190,6 +210,11 @@ def test_a_plan_mixes_forms(model, tmp_path, flags):
         ),
         ({"gemm": {"accumulate": "f16"}}, 'layer "gemm": sums in f16 need'),
         ({"gemm": {"compute": "int8", "range": [1, 0]}}, "layers.gemm.range: it is not"),
+        (
+            {"gemm": {"compute": "int8", "means": "1 2"}},
+            'layer "gemm": it has 64 input channels, and 2 means',
+        ),
+        ({"gemm": {"compute": "int8", "means": "1, 2"}}, "layers.gemm.means: it is not numbers"),
         ({"gemm": {"range": [0, 1]}}, 'layer "gemm": a range is for int8'),
     ],
 )

@@ -5,6 +5,7 @@
 
 #include "compiler/precision/settle_forms.hpp"
 #include "compiler/support/sequences.hpp"
+#include "tools/cli/calibration.hpp"
 #include "tools/cli/model.hpp"
 #include "tools/host/comparison.hpp"
 #include "tools/profile/launch_times.hpp"
@@ -79,10 +80,10 @@ FormTrials::FormTrials(const TuneArguments& arguments)
   }
 }
 
-const std::map<std::string, Range>& FormTrials::ranges() {
-  if (!ranges_)
-    ranges_ = measureRanges(imported_, options_, mapped(searched_, [](const Case& each) { return each.sample; }));
-  return *ranges_;
+const LayerForms& FormTrials::calibration() {
+  if (!calibration_)
+    calibration_ = calibrate(imported_, options_, mapped(searched_, [](const Case& each) { return each.sample; }));
+  return *calibration_;
 }
 
 PackageSession FormTrials::open(const LayerForms& forms, bool switched) const {
@@ -135,7 +136,7 @@ bool FormTrials::searchWorstHeldOut(PackageSession& session) {
   const auto worst = heldOut_.begin() + (std::ranges::max_element(errors) - errors.begin());
   searched_.insert(searched_.begin(), *worst);
   heldOut_.erase(worst);
-  ranges_.reset();
+  calibration_.reset();
   return true;
 }
 

@@ -17,7 +17,7 @@ class FormTrials {
   size_t searchedCount() const { return searched_.size(); }
   size_t heldOutCount() const { return heldOut_.size(); }
   /// Over the searched samples.
-  const std::map<std::string, Range>& ranges();
+  const LayerForms& calibration();
 
   /// What the whole model computes in from now on, beneath its layers' forms.
   void setBase(Precision base) { options_.precision = base; }
@@ -58,7 +58,7 @@ class FormTrials {
   PackageSession exact_;
   std::vector<Case> searched_;
   std::vector<Case> heldOut_;
-  std::optional<std::map<std::string, Range>> ranges_;
+  std::optional<LayerForms> calibration_;
 };
 
 }  // namespace ingot::cli

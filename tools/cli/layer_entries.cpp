@@ -1,6 +1,7 @@
 #include "tools/cli/layer_entries.hpp"
 
 #include <cmath>
+#include <sstream>
 
 #include "compiler/support/sequences.hpp"
 
@@ -12,6 +13,16 @@ Range readRange(const PlanField& field) {
   if (ends.size() != 2 || !std::isfinite(ends[0]) || !std::isfinite(ends[1]) || ends[0] > ends[1])
     field.refuse("it is not [least, greatest]");
   return {ends[0], ends[1]};
+}
+
+/// They are one string, so that a plan has a line for them and not hundreds.
+std::vector<float> readMeans(const PlanField& field) {
+  std::istringstream numbers(field.string());
+  std::vector<float> means;
+  while (!(numbers >> std::ws).eof()) {
+    if (!(numbers >> means.emplace_back())) field.refuse("it is not numbers with spaces between them");
+  }
+  return means;
 }
 
 template <typename Choice>
@@ -30,10 +41,11 @@ std::optional<Choice> parsed(const std::optional<PlanField>& field, Choice (*par
 std::optional<Precision> readCompute(const PlanField& owner) { return parsed(owner.find("compute"), parsePrecision); }
 
 LayerForm readLayerEntry(const PlanField& entry) {
-  entry.allowKeys({"weights", "compute", "accumulate", "range"});
+  entry.allowKeys({"weights", "compute", "accumulate", "range", "means"});
   LayerForm form{parsed(entry.find("weights"), WeightForm::parse), readCompute(entry),
                  parsed(entry.find("accumulate"), Accumulation::parse)};
   if (const auto range = entry.find("range")) form.range = readRange(*range);
+  if (const auto means = entry.find("means")) form.means = readMeans(*means);
   return form;
 }
 
@@ -45,6 +57,7 @@ Json layerEntriesJson(const LayerForms& forms) {
     if (form.compute) entry["compute"] = text(*form.compute);
     if (form.accumulate) entry["accumulate"] = text(*form.accumulate);
     if (form.range) entry["range"] = {form.range->lo, form.range->hi};
+    if (!form.means.empty()) entry["means"] = join(form.means, " ");
   }
   return entries;
 }

@@ -6,10 +6,10 @@
 #include "backends/package/writer.hpp"
 #include "compiler/support/error.hpp"
 #include "compiler/support/sequences.hpp"
+#include "tools/cli/calibration.hpp"
 #include "tools/cli/flag_values.hpp"
 #include "tools/cli/inputs.hpp"
 #include "tools/cli/plan_file.hpp"
-#include "tools/cli/samples.hpp"
 #include "tools/driver/cache_names.hpp"
 #include "tools/driver/replacements.hpp"
 
@@ -85,9 +85,11 @@ CompileOptions calibratedOptionsOf(const ModelArguments& model, const Graph& imp
   const auto takesBytes = [](const auto& entry) { return entry.second.compute == Precision::Int8; };
   if (options.precision != Precision::Int8 && std::ranges::none_of(entries, takesBytes))
     throw UsageError("--data fixes the scales of int8 activations, and no layer has those; add --compute int8");
-  for (const auto& [id, range] : measureRanges(imported, options, findSamples(*model.data))) {
+  for (const auto& [id, measured] : calibrate(imported, options, findSamples(*model.data))) {
     LayerForm& entry = entries[id];
-    if (!entry.range && entry.compute.value_or(options.precision) == Precision::Int8) entry.range = range;
+    if (entry.range || entry.compute.value_or(options.precision) != Precision::Int8) continue;
+    entry.range = measured.range;
+    entry.means = measured.means;
   }
   return options;
 }

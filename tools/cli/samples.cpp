@@ -1,10 +1,5 @@
 #include "tools/cli/samples.hpp"
 
-#include <cmath>
-
-#include "compiler/graph/queries.hpp"
-#include "compiler/precision/layers.hpp"
-#include "compiler/precision/weight_codes.hpp"
 #include "compiler/support/sequences.hpp"
 #include "tools/cli/inputs.hpp"
 
@@ -27,33 +22,9 @@ bool isTensorFile(const fs::path& path) {
   return contains(std::array{".npy", ".pb", ".NPY", ".PB"}, path.extension()) && !fs::is_directory(path);
 }
 
-bool keepsItsShape(const Manifest::State& state) { return state.firstShape == state.input.shape; }
-
-/// What follows from a state that each call overwrites. No first call shows how large that grows.
-std::unordered_set<Value> recurrentValues(const Graph& graph, const std::vector<Manifest::State>& states) {
-  std::unordered_set<Value> found;
-  for (const Manifest::State& state : filtered(states, keepsItsShape))
-    found.insert(
-        graph.body.parameters[std::ranges::find(graph.inputs, state.input.name, &Input::name) - graph.inputs.begin()]);
-  const auto isFound = [&](Value value) { return found.contains(value); };
-  forEachNode(graph.body, [&](const Node& node) {
-    bool follows = std::ranges::any_of(node.inputs, isFound);
-    for (const Block* block : node.blocks()) follows |= std::ranges::any_of(block->results, isFound);
-    for (size_t k = 0; follows && k < node.types.size(); ++k) found.insert(node.result(k));
-  });
-  return found;
-}
-
-/// The values that its views pad with.
-std::vector<float> fillsOf(Value value) {
-  std::vector<float> fills;
-  for (; value.as<op::View>(); value = value.input(0)) {
-    if (value.as<op::View>()->mask != 1) fills.push_back(static_cast<float>(value.as<op::View>()->fill.real()));
-  }
-  return fills;
-}
-
 }  // namespace
+
+bool isRecurrent(const Manifest::State& state) { return state.firstShape == state.input.shape; }
 
 std::vector<Tensor> Sample::read(const Manifest& manifest) const {
   const std::vector<Manifest::Port>& ports = manifest.inputs;
@@ -83,7 +54,7 @@ std::vector<Tensor> Sample::read(const Manifest& manifest) const {
 std::vector<Tensor> Sample::run(PackageSession& session, const std::vector<Tensor>& inputs) const {
   constexpr int kRecurrentCalls = 4;
   const std::vector<Manifest::State>& states = session.manifest().states;
-  const int calls = !states.empty() && std::ranges::all_of(states, keepsItsShape) ? kRecurrentCalls : 1;
+  const int calls = !states.empty() && std::ranges::all_of(states, isRecurrent) ? kRecurrentCalls : 1;
   try {
     std::vector<Tensor> outputs = session.run(inputs);
     for (int call = 1; call < calls; ++call) outputs = concatenated(outputs, session.runOn());
@@ -107,41 +78,6 @@ std::vector<Sample> findSamples(const fs::path& folder) {
   if (paths.empty()) paths = files;
   if (paths.empty()) throw UserError(text(folder.string(), " has no .npy or .pb files"), kLayoutFix);
   return mapped(paths, [](const fs::path& path) { return Sample{path}; });
-}
-
-std::map<std::string, Range> measureRanges(const Graph& imported, const CompileOptions& options,
-                                           const std::vector<Sample>& samples) {
-  // Clipping a later input costs far more than the coarser steps do.
-  constexpr float kHeadroom = 1.25;
-  Graph graph = withLayersExposed(imported);
-  const auto layers = filtered(
-      layersOf(graph), [](const Layer& layer) { return !layer.isLookup() && !layer.isNested && !layer.readsTable; });
-  for (const Layer& layer : layers) {
-    graph.outputNames.push_back(text("input of layer ", layer.id));
-    graph.body.results.push_back(viewedValue(layer.node->inputs[0]));
-  }
-  PackageSession session(compileGraph(graph, {.states = options.states, .kvCache = options.kvCache}), {.threads = 1});
-
-  std::map<std::string, Range> ranges;
-  for (const Sample& sample : samples) {
-    const std::vector<Tensor> outputs = sample.run(session, sample.read(session.manifest()));
-    const size_t first = outputs.size() - layers.size();
-    for (size_t k = 0; k < layers.size(); ++k) {
-      Range& range = ranges[layers[k].id];
-      const auto include = [&](float value) {
-        if (!std::isfinite(value * kHeadroom))
-          throw UserError(text(sample.path.string(), " gives layer ", quote(layers[k].id), " the input ", value));
-        range = {std::min(range.lo, value * kHeadroom), std::max(range.hi, value * kHeadroom)};
-      };
-      std::ranges::for_each(elementsOf<float>(outputs[first + k]), include);
-      std::ranges::for_each(fillsOf(layers[k].node->inputs[0]), include);
-    }
-  }
-  const std::unordered_set<Value> recurrent = recurrentValues(graph, session.manifest().states);
-  for (const Layer& layer : layers) {
-    if (ranges[layer.id] == Range{} || recurrent.contains(layer.node->inputs[0])) ranges.erase(layer.id);
-  }
-  return ranges;
 }
 
 }  // namespace ingot::cli

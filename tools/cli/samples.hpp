@@ -1,9 +1,12 @@
-// The user's own inputs, from --data, and what they say about each layer.
+// The user's own inputs, from --data.
 #pragma once
 
 #include "tools/cli/commands.hpp"
 
 namespace ingot::cli {
+
+/// Whether each call overwrites it, where a cache grows.
+bool isRecurrent(const Manifest::State& state);
 
 /// The inputs of one call: a folder, or a file.
 struct Sample {
@@ -17,10 +20,5 @@ struct Sample {
 
 /// In the order of their names: each folder in it, or else each .npy or .pb file.
 std::vector<Sample> findSamples(const std::filesystem::path& folder);
-
-/// The range that each product's input needs, by layer id, where the samples can tell. It runs the float32 model on
-/// this machine's processor.
-std::map<std::string, Range> measureRanges(const Graph& imported, const CompileOptions& options,
-                                           const std::vector<Sample>& samples);
 
 }  // namespace ingot::cli

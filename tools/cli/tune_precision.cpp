@@ -86,11 +86,14 @@ class PrecisionTuner {
   }
 
   LayerForms formsFor(const Candidate& candidate) {
-    const auto ranges = candidate.isCalibrated ? trials_.ranges() : std::map<std::string, Range>();
+    const LayerForms measured = candidate.form.compute == Precision::Int8 ? trials_.calibration() : LayerForms();
     LayerForms forms;
     for (const Layer& layer : layers_) {
       LayerForm form = candidate.form;
-      if (ranges.contains(layer.id)) form.range = ranges.at(layer.id);
+      if (measured.contains(layer.id)) {
+        form.means = measured.at(layer.id).means;
+        if (candidate.isCalibrated) form.range = measured.at(layer.id).range;
+      }
       if (form.compute != Precision::Int8 || sumsBytesExactly(layer)) forms[layer.id] = form;
     }
     return forms;

@@ -150,7 +150,7 @@ Graph lowerLayers(const Graph& graph, const CompileOptions& options, std::vector
   if (options.target == Target::Cpu && options.precision == Precision::Bf16 &&
       options.plan.revision >= KernelRevision::NarrowFactors)
     roundWideInputs(layers, forms);
-  Graph lowered = applyForms(graph, forms, options.switchesLayers);
+  Graph lowered = applyForms(graph, forms, options.plan.revision, options.switchesLayers);
   records = mapped(layers, [&](const Layer& layer) {
     return LayerRecord{layer.id, layer.isLookup(), layer.groups() * layer.channels(), layer.depth(), forms[layer.id]};
   });
@@ -159,8 +159,7 @@ Graph lowerLayers(const Graph& graph, const CompileOptions& options, std::vector
 
 std::pair<std::string, std::string> listingOf(const kernel::Kernel& kernel) {
   if (kernel.isHandWritten()) return {};
-  const std::optional<std::string> source = printAloneInC(kernel);
-  return {source ? "kernel.c" : "kernel.txt", source ? *source : text(kernel)};
+  return {"kernel.c", printAloneInC(kernel)};
 }
 
 }  // namespace
