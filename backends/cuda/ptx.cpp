@@ -325,7 +325,9 @@ std::string versionFor(const kernel::Kernels& kernels) {
   const auto multipliesBytes = [](const Instruction& instruction) {
     return instruction.op == Op::MultiplyTiles && !isFloat(instruction.type.element);
   };
-  const auto needsLater = [&](const kernel::Kernel& kernel) { return std::ranges::any_of(kernel.instructions, multipliesBytes); };
+  const auto needsLater = [&](const kernel::Kernel& kernel) {
+    return std::ranges::any_of(kernel.instructions, multipliesBytes);
+  };
   return std::ranges::any_of(kernels, needsLater) ? "+ptx84" : "+ptx81";
 }
 

@@ -64,7 +64,8 @@ Value* LlvmEmitter::emit(const Instruction& instruction) {
     case Op::Scatter: return emitStore(instruction);
     case Op::Variable: return stackSlot(typeOfVariable(type));
     case Op::Get: return builder_.CreateBitCast(builder_.CreateLoad(typeOfVariable(type), a), typeOf(type));
-    case Op::Set: return builder_.CreateStore(builder_.CreateBitCast(b, llvm::cast<llvm::AllocaInst>(a)->getAllocatedType()), a);
+    case Op::Set:
+      return builder_.CreateStore(builder_.CreateBitCast(b, llvm::cast<llvm::AllocaInst>(a)->getAllocatedType()), a);
     case Op::For:
       emitLoop(llvm::Constant::getNullValue(b->getType()), b, instruction.immediate, [&](Value* counter) {
         values_[instruction.operands[0]] = counter;

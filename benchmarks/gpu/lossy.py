@@ -1,6 +1,8 @@
 """Bytes and float16 sums on tensor cores: products against cuBLAS, and networks against `--compute f16`."""
 
+import json
 import multiprocessing
+import subprocess
 from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
 from pathlib import Path
 
@@ -10,6 +12,7 @@ import torch
 from torch import Tensor
 
 import ingot
+from ingot._compiler import EXECUTABLE
 
 from .networks import Workload, load, make
 from .race import Race, graph_engine, package_engine, race, report
@@ -53,29 +56,39 @@ def race_halves(shape: tuple[int, int, int], accumulate: str, package: Path) -> 
     return race(f"{' x '.join(map(str, shape))}, {accumulate}", ours, theirs, x.double() @ weights.double())
 
 
+def write_bytes_in_halves(model: Path, folder: Path) -> Path:
+    """A plan with the layers of `--compute int8`, and all else in float16."""
+    command = [str(EXECUTABLE), "inspect", str(model), "--target=opencl", "--compute=int8", "--json"]
+    layers = json.loads(subprocess.run(command, capture_output=True, check=True).stdout)["layers"]
+    entries = {layer["id"]: {"compute": "int8"} for layer in layers if layer["compute"] == "int8"}
+    plan = {"format": "ingot-plan", "format_version": 1, "compute": "f16", "layers": entries}
+    (folder / "plan.json").write_text(json.dumps(plan))
+    return folder / "plan.json"
+
+
 def race_forms(workload: Workload, scratch: Path) -> list[Race]:
     folder = workload.package(scratch).with_suffix(".forms")
     (folder / "samples/0").mkdir(parents=True)
     for name, tensor in workload.feed().items():
         np.save(folder / f"samples/0/{name}.npy", tensor.numpy())
+    model, samples = scratch / f"{workload.name}.onnx", f"--data={folder / 'samples'}"
     forms = {
         "f16": ["--compute=f16"],
         "f16 sums": ["--compute=f16", "--accumulate=f16"],
-        "f16:256 sums": ["--compute=f16", "--accumulate=f16:256"],
         "int8": ["--compute=int8"],
-        "int8 from samples": ["--compute=int8", f"--data={folder / 'samples'}"],
+        "int8 from samples": ["--compute=int8", samples],
+        "int8 from samples, f16 between": [f"--plan={write_bytes_in_halves(model, folder)}", samples],
     }
 
     def compile_in(form: str) -> Path:
-        model = scratch / f"{workload.name}.onnx"
         return ingot.compile(model, folder / form, target="cuda", dims=workload.sizes(), flags=forms[form])
 
     with ThreadPoolExecutor() as pool:
         packages = dict(zip(forms, pool.map(compile_in, forms), strict=True))
-    model, inputs = load(workload, scratch)
+    network, inputs = load(workload, scratch)
     halves = package_engine(packages.pop("f16"), workload.feed())
     return [
-        race(f"{workload.name}, {form}", package_engine(package, workload.feed()), halves, model(*inputs))
+        race(f"{workload.name}, {form}", package_engine(package, workload.feed()), halves, network(*inputs))
         for form, package in packages.items()
     ]
 

@@ -2,6 +2,7 @@
 
 #include <cstring>
 #include <memory>
+#include <span>
 #include <vector>
 
 #include "compiler/graph/scalar.hpp"
@@ -34,6 +35,17 @@ class Tensor {
   std::vector<int64_t> shape_{0};
   std::shared_ptr<std::byte> data_;
 };
+
+/// The tensor must be aligned, as those that own their memory are.
+template <typename Element>
+std::span<const Element> elementsOf(const Tensor& tensor) {
+  return {reinterpret_cast<const Element*>(tensor.data()), tensor.bytes() / sizeof(Element)};
+}
+
+template <typename Element>
+std::span<Element> elementsOf(Tensor& tensor) {
+  return {reinterpret_cast<Element*>(tensor.data()), tensor.bytes() / sizeof(Element)};
+}
 
 /// The bytes of a tensor of this type and shape. Refuses negative sizes, and totals past what memory could hold.
 size_t checkedByteSize(DType type, const std::vector<int64_t>& shape);

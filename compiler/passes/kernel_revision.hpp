@@ -9,8 +9,8 @@ enum class KernelRevision : uint8_t {
   First = 1,
   /// Winograd convolutions, matrix units and chains on CPUs; products of one row and tiles in turn on GPUs.
   Specialised,
-  /// Bytes and float16 sums on tensor cores; one launch to scale bytes, and their means; a launch that rounds a layer's
-  /// float32 input to bfloat16 on CPUs.
+  /// Bytes and float16 sums on tensor cores; fewer launches to scale bytes, and their means; a launch that rounds a
+  /// layer's float32 input to bfloat16 on CPUs.
   NarrowFactors,
   Latest = NarrowFactors,
 };

@@ -28,6 +28,31 @@ Value nearestByte(Builder& builder, Value steps, int zero) {
   return builder.cast(with(builder, ScalarOp::Add, steps, zero + 0.5), DType::U8);
 }
 
+/// The least element, and how far above it the greatest is.
+struct Spread {
+  Value start;
+  Value span;
+
+  /// A reduction that follows from the one before joins its kernel, so the span is not found from the greatest.
+  static Spread of(Builder& builder, Value x, const Axes& axes, Value spans = {}) {
+    const Value start = builder.reduce(ScalarOp::Min, x, axes);
+    const Value above = builder.map(ScalarOp::Sub, {x, start});
+    return {start, builder.reduce(ScalarOp::Max, spans ? builder.map(ScalarOp::Add, {above, spans}) : above, axes)};
+  }
+};
+
+Spread spreadOf(Builder& builder, Value x, const Axes& axes, KernelRevision revision) {
+  if (revision < KernelRevision::NarrowFactors) {
+    const Value start = builder.reduce(ScalarOp::Min, x, axes);
+    return {start, builder.map(ScalarOp::Sub, {builder.reduce(ScalarOp::Max, x, axes), start})};
+  }
+  constexpr double kMostForOneTask = 1 << 12;
+  if (axes.size() < 2 || typicalCount(picked(x.shape(), axes)) <= kMostForOneTask) return Spread::of(builder, x, axes);
+  // An image is taken row by row first, or all of it would fall to one core.
+  const Spread rows = Spread::of(builder, x, filtered(axes, [&](size_t axis) { return axis != axes[1]; }));
+  return Spread::of(builder, rows.start, {axes[1]}, rows.span);
+}
+
 }  // namespace
 
 Value roundedTo(Builder& builder, Value operand, DType half) {
@@ -65,14 +90,11 @@ ScaledBytes ScaledBytes::of(Builder& builder, Value operand, const Node& contrac
     });
   });
 
-  const Value start = builder.reduce(ScalarOp::Min, x, summed);
-  const auto fromStart = [&](Value value) { return builder.map(ScalarOp::Sub, {value, start}); };
-  // The two are equal, but a reduction that follows from the first one joins its kernel.
-  const Value span = revision >= KernelRevision::NarrowFactors ? builder.reduce(ScalarOp::Max, fromStart(x), summed)
-                                                               : fromStart(builder.reduce(ScalarOp::Max, x, summed));
+  const auto [start, span] = spreadOf(builder, x, summed, revision);
   const Value step = with(builder, ScalarOp::Max, with(builder, ScalarOp::Mul, span, 1 / kLargestByte), FLT_MIN);
   const Value inverse = builder.map(ScalarOp::Div, {builder.scalar(DType::F32, 1), step});
-  const Value codes = nearestByte(builder, builder.map(ScalarOp::Mul, {fromStart(x), inverse}), 0);
+  const Value codes =
+      nearestByte(builder, builder.map(ScalarOp::Mul, {builder.map(ScalarOp::Sub, {x, start}), inverse}), 0);
   const op::View perResult{.index = placed(index, summed, Index(summed.size()))};
   return {window != nullptr ? builder.view(codes, operand.shape(), *window) : codes,
           builder.view(step, shape, perResult), builder.view(start, shape, perResult)};

@@ -44,14 +44,4 @@ struct SparseCodes {
   static SparseCodes of(const WeightCodes& ternary);
 };
 
-template <typename Element>
-std::span<const Element> elementsOf(const Tensor& tensor) {
-  return {reinterpret_cast<const Element*>(tensor.data()), tensor.bytes() / sizeof(Element)};
-}
-
-template <typename Element>
-std::span<Element> elementsOf(Tensor& tensor) {
-  return {reinterpret_cast<Element*>(tensor.data()), tensor.bytes() / sizeof(Element)};
-}
-
 }  // namespace ingot

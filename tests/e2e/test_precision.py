@@ -138,6 +138,19 @@ def test_int8_activations_scaled_in_each_call(model, tmp_path, flags):
     assert_close(actual[1][0], wanted[1][0])
 
 
+@pytest.mark.parametrize("target", ["cpu", "opencl"])
+def test_a_large_image_is_scaled_by_rows_first_to_the_same_bytes(tmp_path, target):
+    graph = "(float[n, 8, h, 24] x) => (float[n, 14, rows, 22] y) { y = Conv(x, filters) }"
+    model = write_model(tmp_path / "model.onnx", graph, filters=WEIGHTS["filters"])
+    session = compiled(model, "--compute=int8", f"--target={target}")
+    for height in (3, 30):
+        x = normal(2, 8, height, 24) + 2 * normal(2, 1, height, 1, seed=1)
+        rounded = {"x": as_bytes(x.reshape(2, -1)).reshape(x.shape)}
+        wanted = expected(tmp_path, {"filters": weights_in("int8")["filters"]}, rounded, graph)
+        assert_all_close(session.run(None, {"x": x}), wanted)
+    assert len(report("inspect", tmp_path / "pkg")["kernels"]) == 4
+
+
 def test_a_norm_scales_its_result_to_bytes_in_its_own_launch(tmp_path):
     graph = (
         "(float[n, 64] x) => (float[n, 32] y) { normed = LayerNormalization(x, gain) y = MatMul(normed, w) }"
@@ -158,7 +171,7 @@ def test_int8_activations_scaled_by_samples(model, tmp_path):
     # Part of these saturate.
     inputs = {name: value * 2 for name, value in feed().items()}
     rounded = {name: as_bytes(value, ranges[name]) for name, value in inputs.items()}
-    # What rounding the weights takes from the samples' mean is given back. A window's mean counts its padding.
+    # What rounding the weights takes from the samples' mean, padding included, is given back.
     padded = np.pad(feed()["image"], [(0, 0), (0, 0), (1, 1), (1, 1)])
     image = np.lib.stride_tricks.sliding_window_view(padded, (3, 3), (2, 3)).mean((0, 2, 3, 4, 5))
     lost = {name: 0.75 * (WEIGHTS[name] - value) for name, value in weights_in("int8").items()}

@@ -49,7 +49,8 @@ def test_inputs_that_keras_named_get_a_file_each(tmp_path, names):
 
 
 def test_a_range_holds_the_value_that_pads_the_input(tmp_path):
-    graph = """(float[1, 8, 5] x) => (float[1, 4, 5] y) <int64[6] pads = {0, 0, 1, 0, 0, 1}, float nine = {9}> {
+    graph = """(float[1, 8, 5] x) => (float[1, 4, 5] y)
+        <int64[6] pads = {0, 0, 1, 0, 0, 1}, float nine = {9}> {
         padded = Pad(x, pads, nine) y = Conv(padded, w) }"""
     model, x = write_model(tmp_path / "model.onnx", graph, w=normal(4, 8, 3)), normal(1, 8, 5)
     save(tmp_path / "data", a=x)
@@ -90,7 +91,7 @@ def test_what_follows_from_a_recurrent_state_is_scaled_in_each_call(recurrent):
 
 
 def test_the_tuner_sees_the_error_of_later_calls(tmp_path):
-    # The first call multiplies these weights by zeros, and the later ones by pairs that they nearly cancel on.
+    # The first call multiplies these weights by zeros, and later ones by pairs that they nearly cancel on.
     graph = """(float[1, 512] x, float[1, 512] state) => (float[1, 1024] y, float[1, 512] next) {
         twice = Concat<axis = 1>(state, state) y = MatMul(twice, w) next = Neg(x) }"""
     large = normal(512, 1024, scale=1000)

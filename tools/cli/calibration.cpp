@@ -5,7 +5,6 @@
 #include "compiler/graph/queries.hpp"
 #include "compiler/graph/rewriter.hpp"
 #include "compiler/precision/layers.hpp"
-#include "compiler/precision/weight_codes.hpp"
 #include "compiler/support/sequences.hpp"
 
 namespace ingot::cli {

@@ -37,12 +37,16 @@ std::vector<Candidate> candidatesFor(Target target, Precision base) {
     candidates.erase(candidates.begin());
   else
     candidates.push_back(compute(target == Target::Cpu ? Precision::Bf16 : Precision::F16));
+  // Float16 sums gain little on tensor cores, and C has none.
+  if (target == Target::Cpu || target == Target::OpenCl)
+    candidates.push_back({{.compute = Precision::F16, .accumulate = Accumulation::parse("f16:128")}});
   if (target != Target::Cpu && target != Target::Cuda) return candidates;
   return concatenated(candidates, {compute(Precision::Int8), compute(Precision::Int8, true)});
 }
 
 std::string describe(const LayerForm& form) {
   if (!form.compute) return form.weights ? text(*form.weights, " weights") : "f32";
+  if (form.accumulate) return text(*form.compute, ", sums in ", *form.accumulate);
   return text(*form.compute, form.compute != Precision::Int8 ? "" : form.range ? ", fixed scale" : ", run-time scale");
 }
 

@@ -26,7 +26,7 @@ namespace ingot {
 namespace {
 
 std::string fixForStale(const Plan& plan) {
-  const std::string fix = "compile with the flags that it was tuned with, or tune again";
+  std::string fix = "compile with the flags that it was tuned with, or tune again";
   if (plan.revision == KernelRevision::Latest) return fix;
   return text(fix, "; if it is for this release's kernels, give it \"kernel_revision\": ",
               static_cast<int>(KernelRevision::Latest));

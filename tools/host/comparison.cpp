@@ -33,6 +33,18 @@ std::vector<int64_t> coordinatesOf(int64_t position, std::vector<int64_t> shape)
   return shape;
 }
 
+/// The usual case, many times as fast. It is not finite unless every element is.
+double errorOfFloats(std::span<const float> actual, std::span<const float> expected) {
+  double difference = 0;
+  double reference = 0;
+  for (size_t k = 0; k < expected.size(); ++k) {
+    const double exact = expected[k];
+    difference += (actual[k] - exact) * (actual[k] - exact);
+    reference += exact * exact;
+  }
+  return std::sqrt(difference / reference);
+}
+
 }  // namespace
 
 Tolerance elementTolerance(DType type) {
@@ -56,6 +68,10 @@ std::optional<std::string> findMismatch(const Tensor& actual, const Tensor& expe
 
 double relativeError(const Tensor& actual, const Tensor& expected) {
   if (!haveOneType(actual, expected)) return kInfinity;
+  if (expected.type() == DType::F32) {
+    const double error = errorOfFloats(elementsOf<float>(actual), elementsOf<float>(expected));
+    if (std::isfinite(error)) return error;
+  }
   // The square of a large double needs the wider exponent.
   long double difference = 0;
   long double reference = 0;
