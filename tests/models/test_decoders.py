@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from tests.support.models import assert_close
+from tests.support.models import assert_close, in_float64, recipe, reference_session
 from tests.support.speech import HELLO_WORLD, log_mel
 
 STEPS = 64
@@ -18,7 +18,8 @@ class Conversation:
         self.ports = {port.name: port for port in session.get_inputs()}
         self.cache = {
             name: np.zeros(
-                [{"batch": 1}.get(n, 0) if isinstance(n, str) else n for n in port.shape], np.float32
+                [{"batch": 1}.get(n, 0) if isinstance(n, str) else n for n in port.shape],
+                np.float64 if "double" in port.type else np.float32,
             )
             for name, port in self.ports.items()
             if name.startswith("past")
@@ -35,7 +36,7 @@ class Conversation:
         logits, *present = self.session.run(None, {name: feed[name] for name in self.ports})
         # A merged decoder gives the cross-attention cache only once.
         self.cache |= {name: rows for name, rows in zip(self.cache, present, strict=True) if rows.size}
-        return logits[0, -1]
+        return logits[0, -1].astype(np.float32)
 
 
 def generate(pair, prompt, **context):
@@ -55,7 +56,11 @@ def generate(pair, prompt, **context):
 @pytest.mark.parametrize("kv_cache", [False, True])
 def test_greedy_tokens(load, model, kv_cache):
     prompt = np.random.default_rng(0).integers(200, 1000, 129 if "world" in model else 9)
-    generate(load(*model.split(), kv_cache=kv_cache), list(prompt))
+    pair = load(*model.split(), kv_cache=kv_cache)
+    if model == "gpt2":
+        # On a few steps each float32 engine strays by most of the limit, and two may stray apart.
+        pair.reference = reference_session(in_float64(recipe(model)))
+    generate(pair, list(prompt))
 
 
 @pytest.mark.parametrize("model", ["gpt2", "gpt2_optimized", "smollm2"])

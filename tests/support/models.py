@@ -37,6 +37,25 @@ def reference_session(model):
     return onnxruntime.InferenceSession(model, options)
 
 
+def in_float64(path):
+    """A model without subgraphs, as bytes, with float64 wherever it had float32."""
+    model, single, double = onnx.load(path), onnx.TensorProto.FLOAT, onnx.TensorProto.DOUBLE
+    graph = model.graph
+    attributes = [attribute for node in graph.node for attribute in node.attribute]
+    for tensor in [*graph.initializer, *(attribute.t for attribute in attributes)]:
+        if tensor.data_type == single:
+            wide = onnx.numpy_helper.to_array(tensor).astype(np.float64)
+            tensor.CopyFrom(onnx.numpy_helper.from_array(wide, tensor.name))
+    for attribute in attributes:
+        if (attribute.name, attribute.i) == ("to", single):
+            attribute.i = double
+    for port in [*graph.input, *graph.output]:
+        if port.type.tensor_type.elem_type == single:
+            port.type.tensor_type.elem_type = double
+    del graph.value_info[:]
+    return model.SerializeToString()
+
+
 def assert_close(actual, expected, name="the output"):
     assert (actual.dtype, actual.shape) == (expected.dtype, expected.shape), name
     difference = np.linalg.norm(actual.astype(np.float64) - expected)
