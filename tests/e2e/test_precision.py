@@ -10,6 +10,7 @@ from tests.support.command import cli, refusal, report
 from tests.support.models import assert_close, normal, reference_session, write_model
 from tests.support.plans import write_plan
 from tests.support.rounding import as_bytes, dequantised
+from tests.support.targets import every_target
 
 FORMS = [
     *("f16", "bf16", "int8", "int8:16", "int8:affine", "int4", "int4:channel", "int4:16:affine"),
@@ -138,7 +139,7 @@ def test_int8_activations_scaled_in_each_call(model, tmp_path, flags):
     assert_close(actual[1][0], wanted[1][0])
 
 
-@pytest.mark.parametrize("target", ["cpu", "opencl"])
+@every_target
 def test_a_large_image_is_scaled_by_rows_first_to_the_same_bytes(tmp_path, target):
     graph = "(float[n, 8, h, 24] x) => (float[n, 14, rows, 22] y) { y = Conv(x, filters) }"
     model = write_model(tmp_path / "model.onnx", graph, filters=WEIGHTS["filters"])

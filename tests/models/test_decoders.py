@@ -36,7 +36,7 @@ class Conversation:
         logits, *present = self.session.run(None, {name: feed[name] for name in self.ports})
         # A merged decoder gives the cross-attention cache only once.
         self.cache |= {name: rows for name, rows in zip(self.cache, present, strict=True) if rows.size}
-        return logits[0, -1].astype(np.float32)
+        return logits[0, -1]
 
 
 def generate(pair, prompt, **context):
@@ -44,7 +44,7 @@ def generate(pair, prompt, **context):
     tokens = []
     for _ in range(STEPS):
         actual, expected = (each.say(tokens[-1:] or prompt) for each in (ours, theirs))
-        assert_close(actual, expected, f"the logits of step {len(tokens)}")
+        assert_close(actual, expected.astype(np.float32), f"the logits of step {len(tokens)}")
         assert expected.max() - expected[actual.argmax()] <= NEAR_TIE
         tokens.append(int(expected.argmax()))
     return tokens
