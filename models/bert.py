@@ -11,7 +11,7 @@ from transformers import BertConfig, BertModel
 
 from . import seeding
 from .export import export
-from .request import Request, downloading
+from .request import RecipeError, Request, downloading
 
 MINILM_ONNX = "Xenova/all-MiniLM-L6-v2"
 VOCABULARY = 30522
@@ -23,14 +23,16 @@ INPUTS = dict.fromkeys(["input_ids", "attention_mask", "token_type_ids"], TOKENS
 
 @dataclass(frozen=True)
 class Size:
-    repository: str
+    repository: str | None
     width: int
     layers: int
+    positions: int = 512
 
 
 SIZES = {
     "minilm": Size("sentence-transformers/all-MiniLM-L6-v2", 384, 6),
     "bert_base": Size("google-bert/bert-base-uncased", 768, 12),
+    "bert_long": Size(None, 768, 12, positions=2048),
 }
 
 
@@ -54,6 +56,8 @@ def example(batch: int, sequence: int, seed: int) -> list[Tensor]:
 def build(request: Request) -> nn.Module:
     size = SIZES[request.name]
     if not request.seeded:
+        if not size.repository:
+            raise RecipeError("it has no published weights; pass --seeded")
         with downloading(size.repository):
             return Encoder(BertModel.from_pretrained(size.repository, attn_implementation="eager")).eval()
     config = BertConfig(
@@ -62,6 +66,7 @@ def build(request: Request) -> nn.Module:
         num_hidden_layers=size.layers,
         num_attention_heads=12,
         intermediate_size=4 * size.width,
+        max_position_embeddings=size.positions,
         attn_implementation="eager",
     )
     model = Encoder(BertModel(config))

@@ -13,10 +13,12 @@ def default_directory() -> Path:
 
 @contextmanager
 def staged(path: Path) -> Iterator[Path]:
-    """Yield a scratch path that becomes `path` only if the block succeeds."""
+    """Yield a scratch path that becomes `path` only if the block succeeds. Weights in `*.data` follow it."""
     path.parent.mkdir(parents=True, exist_ok=True)
     # Beside the target, because a rename is atomic only within one file system.
     with tempfile.TemporaryDirectory(dir=path.parent, prefix=".partial-") as directory:
         scratch = Path(directory) / "model.onnx"
         yield scratch
+        for weights in Path(directory).glob("*.data"):
+            weights.replace(path.with_name(weights.name))
         scratch.replace(path)

@@ -78,12 +78,17 @@ NETWORKS = {
 }
 
 
-def write(request: Request, path: Path) -> None:
+def build(request: Request) -> nn.Module:
     if not request.seeded:
         raise RecipeError("it has no published weights; pass --seeded")
-    assert request.exporter
     network = NETWORKS[request.name]
     model = network.build()
     seeding.seed(model, network.example(1))
     seeding.verify(model, network.example(2), network.example(3))
-    export(model, network.example(0), network.inputs, network.outputs, request.exporter, path)
+    return model
+
+
+def write(request: Request, path: Path) -> None:
+    assert request.exporter
+    network = NETWORKS[request.name]
+    export(build(request), network.example(0), network.inputs, network.outputs, request.exporter, path)

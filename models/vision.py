@@ -28,6 +28,9 @@ CLASSIFIERS = {
     "resnet50": Classifier("resnet50", "a1_in1k", size=("height", "width"), branch_ends=(".bn3",)),
     "mobilenetv2": Classifier("mobilenetv2_100", "ra_in1k", branch_ends=(".1.bn3", ".2.bn3", ".3.bn3")),
     "convnext_tiny": Classifier("convnext_tiny", "in12k_ft_in1k"),
+    "efficientnet_b0": Classifier(
+        "efficientnet_b0", "ra_in1k", branch_ends=(".1.bn3", ".2.bn3", ".3.bn3"), shift=0.5
+    ),
     "densenet121": Classifier("densenet121", "ra_in1k"),
     "inception_v3": Classifier("inception_v3", "tv_in1k", shift=0.5),
     "regnety": Classifier("regnety_016", "tv2_in1k", branch_ends=(".conv3.bn",)),

@@ -3,22 +3,28 @@
 Ours is a whole call from Python, with host arrays and a growing cache. PyTorch only replays one length.
 """
 
-import statistics
-import time
+import functools
+import itertools
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 import torch
 
 import ingot
-from models import gpt2
-from models.decoder import Decoder, write_decoder
-from models.request import Request
+from benchmarks.packages import Package
+from benchmarks.pool import Task
 
-from .race import ROUNDS, Race, graph_engine, report, seconds_per_call, usual_tolerance
+from .launches import time_launches
+from .networks import module_task
+from .peers import Rival, as_reference, compiled_peer
+from .race import Engine, Race, graph_engine, race, seconds_per_call, usual_tolerance
+from .settings import Settings
+from .tables import Row, Table
 
 PROMPTS = (128, 900)
 TOKENS = 32
+SHARE = "Weights read, share of bandwidth"
 
 
 def step(session: ingot.Session, ids: torch.Tensor, first: int, end: int) -> torch.Tensor:
@@ -30,33 +36,23 @@ def step(session: ingot.Session, ids: torch.Tensor, first: int, end: int) -> tor
     return torch.from_numpy(session.run(None, feed)[0])
 
 
-def measure(session: ingot.Session, model: Decoder, length: int) -> Race:
+def rival(settings: Settings, module: Path, length: int) -> Rival:
+    # The main process never needs transformers, which takes seconds to import.
+    from models import gpt2
+    from models.decoder import Decoder
+
+    model = Decoder(torch.load(module, weights_only=False)).cuda()
+    model.model.config._attn_implementation = "sdpa"
     ids, mask, positions, *empty = gpt2.SIZES.example(1, length + TOKENS, 0, length)
     prompt = [tensor[:, :length].cuda() for tensor in (ids, mask, positions)]
-    _, *cache = model.float()(*prompt, *(tensor.cuda() for tensor in empty))
     token = [tensor.cuda() for tensor in (ids[:, [length]], mask[:, : length + 1], positions[:, [length]])]
-    expected = model(*token, *cache)[0].cpu()
-    compiled = torch.compile(model.half(), dynamic=False)
-    theirs = graph_engine(
-        lambda *inputs: compiled(*inputs)[0], [*token, *(tensor.half() for tensor in cache)]
-    )
-
-    session.reset()
-    step(session, ids, 0, length)
-    seconds_per_call(theirs, 1)
-    results = (step(session, ids, length, length + 1), theirs.result().float().cpu())
-    errors = [float((result - expected).norm() / expected.norm()) for result in results]
-
-    def generate() -> float:
-        session.rewind(length)
-        start = time.perf_counter()
-        for position in range(length, length + TOKENS):
-            step(session, ids, position, position + 1)
-        return (time.perf_counter() - start) / TOKENS
-
-    rounds = [(generate(), seconds_per_call(theirs, TOKENS)) for _ in range(ROUNDS)]
-    ours_ms, theirs_ms = (1e3 * statistics.median(times) for times in zip(*rounds, strict=True))
-    return Race(f"after {length}", ours_ms, theirs_ms, *errors)
+    with as_reference(settings):
+        _, *cache = model(*prompt, *(tensor.cuda() for tensor in empty))
+        expected = model(*token, *cache)[0]
+    if not settings.with_peer:
+        return Rival({"input_ids": ids}, expected, None)
+    peer = compiled_peer(settings, model.half(), [*token, *(tensor.half() for tensor in cache)])
+    return Rival({"input_ids": ids}, expected, replace(peer, result=lambda: peer.result()[0]))
 
 
 def bytes_per_second() -> float:
@@ -65,18 +61,36 @@ def bytes_per_second() -> float:
     return float(numbers.nbytes / min(seconds_per_call(summing, 10) for _ in range(3)))
 
 
-def run(scratch: Path) -> bool:
-    request = Request("gpt2", seeded=True, exporter="torchscript")
-    model = gpt2.build(request)
-    write_decoder(model, gpt2.SIZES, request, scratch / "gpt2.onnx")
-    session = ingot.Session(
-        ingot.compile(scratch / "gpt2.onnx", scratch / "gpt2", target="cuda", compute="f16", kv_cache=True)
+def measure(settings: Settings, package: Path, length: int, rival: Rival) -> Race:
+    session, ids = ingot.Session(package), rival.feed["input_ids"]
+    step(session, ids, 0, length)
+    first = step(session, ids, length, length + 1)
+    positions = itertools.cycle(range(length, length + TOKENS))
+
+    def call() -> None:
+        if (position := next(positions)) == length:
+            session.rewind(length)
+        step(session, ids, position, position + 1)
+
+    ours = Engine(call, lambda: None, lambda: first, lambda: time_launches(package, session, call))
+    result = race(ours, rival.engine, rival.expected, settings.with_profiles)
+    reading_ms = 1e3 * (package / "weights.bin").stat().st_size / bytes_per_second()
+    return replace(result, more={SHARE: reading_ms / result.ours_ms})
+
+
+def tables(settings: Settings) -> list[Table]:
+    workshop = settings.workshop
+    package = Package(
+        workshop, workshop.export("gpt2"), "cuda", ("--target=cuda", "--compute=f16", "--kv-cache")
     )
-    model.config._attn_implementation = "sdpa"
-    races = [measure(session, Decoder(model).cuda(), length) for length in PROMPTS]
-    is_right = report("A GPT-2 token", races, usual_tolerance(True))
-    bandwidth = bytes_per_second()
-    reading_ms = 1e3 * (scratch / "gpt2/weights.bin").stat().st_size / bandwidth
-    shares = " and ".join(f"{reading_ms / race.ours_ms:.0%}" for race in races)
-    print(f"Our weights are read at {shares} of the card's {bandwidth / 1e9:.0f} GB/s.")
-    return is_right
+    module, saving = module_task(settings, "gpt2")
+    rows = [
+        Row(
+            f"after {length}",
+            [package],
+            Task(f"PyTorch's gpt2 after {length}", rival, (settings, module, length), (saving,), seconds=40),
+            functools.partial(measure, settings, package.path, length),
+        )
+        for length in PROMPTS
+    ]
+    return [Table("A GPT-2 token", rows, usual_tolerance(True), settings.with_peer, [SHARE])]

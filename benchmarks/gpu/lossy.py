@@ -1,9 +1,8 @@
 """Bytes and float16 sums on tensor cores: products against cuBLAS, and networks against `--compute f16`."""
 
+import functools
 import json
-import multiprocessing
-import subprocess
-from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -11,98 +10,126 @@ import onnx
 import torch
 from torch import Tensor
 
-import ingot
-from ingot._compiler import EXECUTABLE
+from benchmarks.packages import Model, Package, run
+from benchmarks.pool import Task
+from models import seeding
 
-from .networks import Workload, load, make
-from .race import Race, graph_engine, package_engine, race, report
+from . import networks
+from .peers import Rival, as_reference, library_peer
+from .race import Race, package_engine
+from .settings import Settings
+from .tables import Row, Table, measure_package
 
 SHAPES = [(4096, 4096, 4096), (4096, 3072, 768), (128, 384, 1536)]
 NETWORKS = ["resnet50", "bert_base"]
 #: Bytes keep seven bits of each weight and activation, through dozens of layers.
 NETWORK_TOLERANCE = 0.2
+SAMPLE_BATCH = 8
 
 
-def product_model(rows: int, weights: Tensor) -> bytes:
-    depth, columns = weights.shape
-    if weights.dtype == torch.int8:
-        given, made, nodes = "uint8", "int32", "y = MatMulInteger(x, w)"
-    else:
-        given, made, nodes = "float16", "float16", "a = Cast<to=1>(x) b = MatMul(a, w) y = Cast<to=10>(b)"
-    model = onnx.parser.parse_model(f"""<ir_version: 8, opset_import: ["": 17]>
-        product ({given}[{rows}, {depth}] x) => ({made}[{rows}, {columns}] y) {{ {nodes} }}""")
-    model.graph.initializer.append(onnx.numpy_helper.from_array(weights.cpu().numpy(), "w"))
-    return bytes(model.SerializeToString())
+@dataclass(frozen=True)
+class Product:
+    settings: Settings
+    shape: tuple[int, int, int]
+    in_bytes: bool
+
+    def operands(self) -> tuple[Tensor, Tensor]:
+        (rows, columns, depth), random = self.shape, seeding.generator(0)
+        if not self.in_bytes:
+            x, weights = (torch.randn(size, generator=random) for size in [(rows, depth), (depth, columns)])
+            return (x * depth**-0.25).half(), (weights * depth**-0.25).half()
+        # PyTorch multiplies only signed bytes, and is fastest with the weights' sums along memory.
+        x = torch.randint(0, 128, (rows, depth), dtype=torch.uint8, generator=random)
+        return x, torch.randint(-127, 128, (columns, depth), dtype=torch.int8, generator=random).T
+
+    def write(self, path: Path) -> None:
+        (rows, columns, depth), weights = self.shape, self.operands()[1]
+        if self.in_bytes:
+            given, made, nodes = "uint8", "int32", "y = MatMulInteger(x, w)"
+        else:
+            given, made, nodes = "float16", "float16", "a = Cast<to=1>(x) b = MatMul(a, w) y = Cast<to=10>(b)"
+            weights = weights.float()
+        model = onnx.parser.parse_model(f"""<ir_version: 8, opset_import: ["": 17]>
+            product ({given}[{rows}, {depth}] x) => ({made}[{rows}, {columns}] y) {{ {nodes} }}""")
+        model.graph.initializer.append(onnx.numpy_helper.from_array(weights.numpy(), "w"))
+        onnx.save(model, path)
+
+    def rival(self) -> Rival:
+        x, weights = (tensor.cuda() for tensor in self.operands())
+        with as_reference(self.settings):
+            expected = x.double() @ weights.double()
+        if not self.settings.with_peer:
+            return Rival({"x": x}, expected, None)
+        function, left = (torch._int_mm, x.view(torch.int8)) if self.in_bytes else (torch.mm, x)
+        return Rival({"x": x}, expected, library_peer(self.settings, function, [left, weights]))
+
+    def row(self, accumulate: str | None = None) -> Row:
+        workshop, name = self.settings.workshop, " x ".join(map(str, self.shape))
+        path = workshop.scratch / f"{'bytes' if self.in_bytes else 'halves'}-{name.replace(' ', '')}.onnx"
+        model = Model(path, Task(f"writing {path.stem}", Product.write, (self, path), seconds=1))
+        flags = ("--compute=f16", f"--accumulate={accumulate}") if accumulate else ()
+        package = Package(workshop, model, accumulate or "cuda", ("--target=cuda", *flags), seconds=2)
+        return Row(
+            f"{name}, {accumulate}" if accumulate else name,
+            [package],
+            Task(f"cuBLAS's {path.stem}", Product.rival, (self,), seconds=1),
+            functools.partial(measure_package, self.settings, package),
+        )
 
 
-def race_bytes(shape: tuple[int, int, int], package: Path) -> Race:
-    rows, columns, depth = shape
-    # PyTorch multiplies only signed bytes, and is fastest with the weights' sums along memory.
-    x = torch.randint(0, 128, (rows, depth), dtype=torch.uint8, device="cuda")
-    weights = torch.randint(-127, 128, (columns, depth), dtype=torch.int8, device="cuda").T
-    ours = package_engine(ingot.compile(product_model(rows, weights), package, target="cuda"), {"x": x})
-    theirs = graph_engine(torch._int_mm, [x.view(torch.int8), weights])
-    return race(" x ".join(map(str, shape)), ours, theirs, x.double() @ weights.double())
-
-
-def race_halves(shape: tuple[int, int, int], accumulate: str, package: Path) -> Race:
-    rows, columns, depth = shape
-    x, weights = (
-        (torch.randn(size, device="cuda") * depth**-0.25).half() for size in [(rows, depth), (depth, columns)]
-    )
-    flags = ["--compute=f16", f"--accumulate={accumulate}"]
-    ingot.compile(product_model(rows, weights.float()), package, target="cuda", flags=flags)
-    ours, theirs = package_engine(package, {"x": x}), graph_engine(torch.mm, [x, weights])
-    return race(f"{' x '.join(map(str, shape))}, {accumulate}", ours, theirs, x.double() @ weights.double())
-
-
-def write_bytes_in_halves(model: Path, folder: Path) -> Path:
-    """A plan with the layers of `--compute int8`, and all else in float16."""
-    command = [str(EXECUTABLE), "inspect", str(model), "--target=opencl", "--compute=int8", "--json"]
-    layers = json.loads(subprocess.run(command, capture_output=True, check=True).stdout)["layers"]
+def write_samples_and_plan(name: str, halves: Package, folder: Path) -> None:
+    """The plan has the layers of `--compute int8`, and all else in float16."""
+    (folder / "samples/0").mkdir(parents=True)
+    for input_name, tensor in networks.NETWORKS[name].feed(SAMPLE_BATCH).items():
+        np.save(folder / f"samples/0/{input_name}.npy", tensor.numpy())
+    flags = "--target=opencl", "--compute=int8", "--json"
+    layers = json.loads(run(halves.workshop.compiler, "inspect", halves.model.path, *flags)[0])["layers"]
     entries = {layer["id"]: {"compute": "int8"} for layer in layers if layer["compute"] == "int8"}
     plan = {"format": "ingot-plan", "format_version": 2, "compute": "f16", "layers": entries}
     (folder / "plan.json").write_text(json.dumps(plan))
-    return folder / "plan.json"
 
 
-def race_forms(workload: Workload, scratch: Path) -> list[Race]:
-    folder = workload.package(scratch).with_suffix(".forms")
-    (folder / "samples/0").mkdir(parents=True)
-    for name, tensor in workload.feed().items():
-        np.save(folder / f"samples/0/{name}.npy", tensor.numpy())
-    model, samples = scratch / f"{workload.name}.onnx", f"--data={folder / 'samples'}"
+def measure_form(settings: Settings, package: Package, halves: Package, rival: Rival) -> Race:
+    return measure_package(settings, package, replace(rival, engine=package_engine(halves.path, rival.feed)))
+
+
+def network_rows(settings: Settings, name: str, batch: int) -> list[Row]:
+    workload = networks.Workload(settings, name, batch, "cuda")
+    halves, folder = workload.package(), settings.workshop.scratch / f"{name}.forms"
+    writing = Task(f"planning {name}", write_samples_and_plan, (name, halves, folder), (halves.model.task,))
+    samples = f"--data={folder / 'samples'}"
     forms = {
-        "f16": ["--compute=f16"],
         "f16 sums": ["--compute=f16", "--accumulate=f16"],
         "int8": ["--compute=int8"],
         "int8 from samples": ["--compute=int8", samples],
-        "int8 from samples, f16 between": [f"--plan={write_bytes_in_halves(model, folder)}", samples],
+        "int8 from samples, f16 between": [f"--plan={folder / 'plan.json'}", samples],
     }
+    reference = replace(workload, settings=replace(settings, with_peer=False)).rival_task()
+    rows = []
+    for form, flags in forms.items():
+        needs = (writing,) if samples in flags else ()
+        package = replace(halves, label=form, flags=("--target=cuda", *flags), needs=needs)
+        measure = functools.partial(measure_form, settings, package, halves)
+        rows.append(Row(f"{name}, {form}", [package, halves], reference, measure))
+    return rows
 
-    def compile_in(form: str) -> Path:
-        return ingot.compile(model, folder / form, target="cuda", dims=workload.sizes(), flags=forms[form])
 
-    with ThreadPoolExecutor() as pool:
-        packages = dict(zip(forms, pool.map(compile_in, forms), strict=True))
-    network, inputs = load(workload, scratch)
-    halves = package_engine(packages.pop("f16"), workload.feed())
+def tables(settings: Settings) -> list[Table]:
+    in_bytes = [Product(settings, shape, True).row() for shape in SHAPES]
+    sums = [
+        Product(settings, shape, False).row(each) for shape in SHAPES for each in ("f32", "f16", "f16:256")
+    ]
+    names = settings.chosen(list(networks.NETWORKS)) if settings.models else NETWORKS
     return [
-        race(f"{workload.name}, {form}", package_engine(package, workload.feed()), halves, network(*inputs))
-        for form, package in packages.items()
+        Table("M x N x K, bytes", in_bytes, 0, settings.with_peer),
+        Table("M x N x K, float16, and its sums", sums, 1e-2, settings.with_peer),
+        *(
+            Table(
+                f"Against --compute f16, batch {batch}",
+                [row for name in names for row in network_rows(settings, name, batch)],
+                NETWORK_TOLERANCE,
+                with_peer=True,
+            )
+            for batch in (1, 32)
+        ),
     ]
-
-
-def run(scratch: Path) -> bool:
-    package = scratch / "product"
-    sums = [race_halves(shape, each, package) for shape in SHAPES for each in ("f32", "f16", "f16:256")]
-    verdicts = [
-        report("M x N x K, bytes", [race_bytes(shape, package) for shape in SHAPES], 0),
-        report("M x N x K, float16, and its sums", sums, 1e-2),
-    ]
-    with ProcessPoolExecutor(mp_context=multiprocessing.get_context("spawn")) as pool:
-        list(pool.map(make, [scratch / (name + suffix) for name in NETWORKS for suffix in (".onnx", ".pt")]))
-    for batch in (1, 32):
-        races = [row for name in NETWORKS for row in race_forms(Workload(name, batch, "cuda"), scratch)]
-        verdicts.append(report(f"Against --compute f16, batch {batch}", races, NETWORK_TOLERANCE))
-    return all(verdicts)

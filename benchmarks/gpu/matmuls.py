@@ -1,16 +1,18 @@
 """Matrix products of two inputs, against cuBLAS."""
 
-from concurrent.futures import ThreadPoolExecutor
+import functools
 from dataclasses import dataclass
-from pathlib import Path
 
-import onnx
 import torch
 from torch import Tensor
 
-import ingot
+from benchmarks.packages import Package
+from benchmarks.pool import Task
 
-from .race import Race, graph_engine, package_engine, race, report, usual_tolerance
+from .peers import Rival, as_reference, library_peer
+from .race import usual_tolerance
+from .settings import Settings
+from .tables import Row, Table, measure_package
 
 SCALE = 0.25
 
@@ -35,19 +37,17 @@ class Product:
         shapes = {"a": [self.rows, self.depth - self.padding], "b": [self.depth, self.columns]}
         return shapes | ({"residual": [self.rows, self.columns]} if self.epilogue else {})
 
-    def model(self, dtype: torch.dtype) -> bytes:
+    def model(self, dtype: torch.dtype) -> str:
         element = "float16" if dtype == torch.float16 else "float"
         inputs = ", ".join(f"{element}{shape} {name}" for name, shape in self.shapes().items())
         ending = "scale = CastLike(factor, a) scaled = Mul(product, scale) y = Add(scaled, residual)"
-        model = onnx.parser.parse_model(f"""
-            <ir_version: 8, opset_import: ["": 17]>
+        return f"""
             product ({inputs}) => ({element}[{self.rows}, {self.columns}] y)
             <int64[4] pads = {{0, 0, 0, {self.padding}}}, float factor = {{{SCALE}}}> {{
                 padded = Pad(a, pads)
                 product = MatMul(padded, b)
                 {ending if self.epilogue else "y = Identity(product)"}
-            }}""")
-        return bytes(model.SerializeToString())
+            }}"""
 
     def __call__(self, a: Tensor, b: Tensor, residual: Tensor | None = None) -> Tensor:
         product = (torch.nn.functional.pad(a, (0, self.padding)) if self.padding else a) @ b
@@ -68,24 +68,30 @@ PRODUCTS = [
 ]
 
 
-def measure(product: Product, package: Path, dtype: torch.dtype) -> Race:
-    feed = product.feed(dtype)
-    expected = product(*(tensor.double() for tensor in feed.values()))
-    theirs = graph_engine(product, list(feed.values()))
-    return race(str(product), package_engine(package, feed), theirs, expected)
+def rival(settings: Settings, product: Product, dtype: torch.dtype) -> Rival:
+    with as_reference(settings):
+        feed = product.feed(dtype)
+        expected = product(*(tensor.double() for tensor in feed.values())).float()
+    peer = library_peer(settings, product, list(feed.values())) if settings.with_peer else None
+    return Rival(feed, expected, peer)
 
 
-def run(scratch: Path) -> bool:
-    right = True
-    for target, dtype in [("cuda", torch.float16), ("cuda", torch.float32), ("opencl", torch.float32)]:
-        with ThreadPoolExecutor() as pool:
-            packages = [
-                pool.submit(ingot.compile, product.model(dtype), scratch / f"product{k}", target=target)
-                for k, product in enumerate(PRODUCTS)
-            ]
-        races = [
-            measure(product, package.result(), dtype)
-            for product, package in zip(PRODUCTS, packages, strict=True)
-        ]
-        right &= report(f"M x N x K, {target}, {dtype}", races, usual_tolerance(dtype == torch.float16))
-    return right
+def row(settings: Settings, product: Product, target: str, dtype: torch.dtype) -> Row:
+    name = f"product-{product.rows}-{product.columns}-{product.depth}-{dtype.itemsize}"
+    model = settings.workshop.written(name, product.model(dtype))
+    package = Package(settings.workshop, model, target, (f"--target={target}",), seconds=2)
+    task = Task(f"cuBLAS's {product}", rival, (settings, product, dtype), seconds=1)
+    return Row(str(product), [package], task, functools.partial(measure_package, settings, package))
+
+
+def tables(settings: Settings) -> list[Table]:
+    return [
+        Table(
+            f"M x N x K, {target}, {dtype}",
+            [row(settings, product, target, dtype) for product in PRODUCTS],
+            usual_tolerance(dtype == torch.float16),
+            settings.with_peer,
+        )
+        for target, dtype in [("cuda", torch.float16), ("cuda", torch.float32), ("opencl", torch.float32)]
+        if target in settings.targets
+    ]

@@ -1,127 +1,165 @@
-"""Whole networks with seeded weights, against PyTorch replayed as a CUDA graph."""
+"""Whole networks with seeded weights and free sizes, against PyTorch replayed as a CUDA graph."""
 
-import copy
-import multiprocessing
-from collections.abc import Callable
-from concurrent.futures import ProcessPoolExecutor
-from dataclasses import dataclass
+import importlib
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 
-import ingot
-from models import bert, vision
+from benchmarks.packages import Package, target_flags
+from benchmarks.pool import Task
+from models import cache, seeding
+from models.catalogue import RECIPES
 from models.request import Request
 
-from .race import Engine, Race, graph_engine, package_engine, race, report, usual_tolerance
+from .peers import Rival, as_reference, compiled_peer, eager_peer
+from .race import Race, error_of, milliseconds, package_engine, race, usual_tolerance
+from .settings import Settings
+from .tables import Row, Table
 
-NAMES = ["resnet50", "mobilenetv2", "convnext_tiny", "bert_base"]
 TOKENS = 128
+PINNED_SPEED, PINNED_COMPILE = "Free / pinned speed", "Free / pinned compile time"
+
+Feed = dict[str, Tensor]
+
+
+def normal(*shape: int) -> Tensor:
+    return torch.randn(shape, generator=seeding.generator(5))
+
+
+def images(side: int) -> Callable[[int], Feed]:
+    return lambda batch: {"image": normal(batch, 3, side, side)}
+
+
+def sentences(batch: int) -> Feed:
+    ids = torch.randint(30000, (batch, TOKENS), generator=seeding.generator(5))
+    return {"input_ids": ids, "attention_mask": torch.ones_like(ids), "token_type_ids": torch.zeros_like(ids)}
+
+
+def latents(batch: int) -> Feed:
+    steps = torch.arange(batch) * 59 + 100
+    return {"latent": normal(batch, 4, 64, 64), "step": steps, "text": normal(batch, 77, 768)}
+
+
+@dataclass(frozen=True)
+class Network:
+    #: The inputs for a batch, in the model's order.
+    feed: Callable[[int], Feed]
+    large_batch: int = 32
+    #: Of the free dimensions other than the batch.
+    other_sizes: Mapping[str, int] = field(default_factory=dict)
+    batch_name: str = "batch"
+
+
+NETWORKS = {
+    "resnet50": Network(images(224), other_sizes={"height": 224, "width": 224}),
+    "mobilenetv2": Network(images(224)),
+    "convnext_tiny": Network(images(224)),
+    "bert_base": Network(sentences, other_sizes={"sequence_length": TOKENS}, batch_name="batch_size"),
+    "efficientnet_b0": Network(images(224)),
+    "vit_base": Network(images(224)),
+    "unet": Network(images(128)),
+    "whisper_tiny_encoder": Network(
+        lambda batch: {"input_features": normal(batch, 80, 3000)}, large_batch=16
+    ),
+    "ssdlite_heads": Network(images(320)),
+    "diffusion_unet": Network(latents, large_batch=16),
+}
+
+
+def save_module(name: str, path: Path) -> None:
+    if not path.is_file():
+        recipe = importlib.import_module(f"models.{RECIPES[name].module}")
+        with cache.staged(path) as scratch:
+            torch.save(recipe.build(Request(name, seeded=True, exporter="torchscript")), scratch)
+
+
+def module_task(settings: Settings, name: str) -> tuple[Path, Task]:
+    """For PyTorch. It is built beside the export, and comes to the same weights."""
+    path = settings.workshop.kept / f"{name}.pt"
+    return path, Task(f"building {name}", save_module, (name, path), seconds=15)
+
+
+def in_halves(tensor: Tensor) -> Tensor:
+    if tensor.ndim == 4:
+        return tensor.half().contiguous(memory_format=torch.channels_last)
+    return tensor.half() if tensor.is_floating_point() else tensor
 
 
 @dataclass(frozen=True)
 class Workload:
+    settings: Settings
     name: str
     batch: int
     target: str
 
-    @property
-    def is_text(self) -> bool:
-        return self.name in bert.SIZES
+    def package(self) -> Package:
+        workshop = self.settings.workshop
+        return Package(workshop, workshop.export(self.name), self.target, target_flags(self.target))
 
-    @property
-    def in_halves(self) -> bool:
-        return self.target == "cuda"
+    def pinned(self) -> Package:
+        network = NETWORKS[self.name]
+        return self.package().pinned({network.batch_name: self.batch, **network.other_sizes})
 
-    def feed(self) -> dict[str, Tensor]:
-        if self.is_text:
-            return dict(zip(bert.INPUTS, bert.example(self.batch, TOKENS, 5), strict=True))
-        return {"image": vision.noise(self.batch, 5)}
+    def rival_task(self) -> Task:
+        module, saving = module_task(self.settings, self.name)
+        seconds = 50 if self.settings.with_peer and self.target == "cuda" else 3
+        title = f"PyTorch's {self.name} for {self.target}, batch {self.batch}"
+        return Task(title, Workload.rival, (self, module), (saving,), seconds)
 
-    def sizes(self) -> dict[str, int]:
-        if self.is_text:
-            return dict(zip(bert.TOKENS, (self.batch, TOKENS), strict=True))
-        return {"batch": self.batch} | {
-            side: vision.SIDE for side in vision.CLASSIFIERS[self.name].size if isinstance(side, str)
-        }
+    def rival(self, module: Path) -> Rival:
+        """In PyTorch's fastest form: fused attention, and channels last for tensor cores."""
+        model: nn.Module = torch.load(module, weights_only=False).cuda()
+        feed = NETWORKS[self.name].feed(self.batch)
+        inputs = [tensor.cuda() for tensor in feed.values()]
+        with as_reference(self.settings):
+            expected = model(*inputs)
+        if not self.settings.with_peer:
+            return Rival(feed, expected, None)
+        for part in model.modules():
+            if hasattr(part, "config"):
+                part.config._attn_implementation = "sdpa"
+        if self.target != "cuda":
+            return Rival(feed, expected, eager_peer(self.settings, model, inputs))
+        model.half().to(memory_format=torch.channels_last)
+        return Rival(feed, expected, compiled_peer(self.settings, model, list(map(in_halves, inputs))))
 
-    def package(self, scratch: Path) -> Path:
-        return scratch / f"{self.name}-{self.batch}-{self.target}"
+    def measure(self, rival: Rival) -> Race:
+        free = package_engine(self.package().path, rival.feed)
+        result = race(free, rival.engine, rival.expected, self.settings.with_profiles)
+        if not self.settings.with_pinned:
+            return result
+        pinned = package_engine(self.pinned().path, rival.feed)
+        # Unlike max, this keeps a NaN.
+        error = float(np.maximum(result.error, error_of(pinned, rival.expected)))
+        free_ms, pinned_ms = milliseconds(free, pinned)
+        compiling = self.package().cost().processor_seconds / self.pinned().cost().processor_seconds
+        return replace(
+            result, error=error, more={PINNED_SPEED: pinned_ms / free_ms, PINNED_COMPILE: compiling}
+        )
 
-
-def make(file: Path) -> None:
-    """Writes the model that a file is named after, for ONNX or for PyTorch."""
-    torch.set_num_threads(2)
-    recipe = bert if file.stem in bert.SIZES else vision
-    request = Request(file.stem, seeded=True, exporter="torchscript")
-    if file.suffix == ".onnx":
-        recipe.write(request, file)
-    else:
-        torch.save(recipe.build(request), file)
-
-
-def configure_torch() -> None:
-    torch.backends.cudnn.allow_tf32 = False
-    torch.backends.cuda.matmul.allow_tf32 = False
-    torch.backends.cudnn.benchmark = True
-    torch.set_grad_enabled(False)
-
-
-def load(workload: Workload, scratch: Path) -> tuple[nn.Module, list[Tensor]]:
-    configure_torch()
-    model = torch.load(scratch / f"{workload.name}.pt", weights_only=False).cuda()
-    return model, [tensor.cuda() for tensor in workload.feed().values()]
-
-
-def peer(workload: Workload, model: nn.Module, inputs: list[Tensor]) -> Engine:
-    """In PyTorch's fastest form: fused attention, and channels last for tensor cores."""
-    model = copy.deepcopy(model)
-    if workload.is_text:
-        model.bert.config._attn_implementation = "sdpa"
-    function: Callable[..., Tensor] = model
-    if workload.in_halves:
-        torch.compiler.reset()
-        function = torch.compile(model.half().to(memory_format=torch.channels_last), dynamic=False)
-        if not workload.is_text:
-            inputs = [inputs[0].half().contiguous(memory_format=torch.channels_last)]
-    return graph_engine(function, inputs)
+    def row(self) -> Row:
+        packages = [self.package(), *[self.pinned()] * self.settings.with_pinned]
+        return Row(f"{self.name}, {self.batch}", packages, self.rival_task(), self.measure)
 
 
-def prepare(workload: Workload, scratch: Path) -> None:
-    """Compiles for both engines, which also fills the drivers' and PyTorch's caches."""
-    compute = "f16" if workload.in_halves else None
-    package = workload.package(scratch)
-    ingot.compile(
-        scratch / f"{workload.name}.onnx",
-        package,
-        target=workload.target,
-        compute=compute,
-        dims=workload.sizes(),
-    )
-    ingot.Session(package)
-    if workload.in_halves:
-        peer(workload, *load(workload, scratch))
-
-
-def measure(workload: Workload, scratch: Path) -> Race:
-    model, inputs = load(workload, scratch)
-    ours = package_engine(workload.package(scratch), workload.feed())
-    return race(workload.name, ours, peer(workload, model, inputs), model(*inputs))
-
-
-def run(scratch: Path) -> bool:
-    tables = {
-        f"{target}, batch {batch}": [Workload(name, batch, target) for name in NAMES]
-        for target in ("cuda", "opencl")
-        for batch in (1, 32)
-    }
-    workloads = [workload for rows in tables.values() for workload in rows]
-    with ProcessPoolExecutor(mp_context=multiprocessing.get_context("spawn")) as pool:
-        list(pool.map(make, [scratch / (name + suffix) for name in NAMES for suffix in (".onnx", ".pt")]))
-        list(pool.map(prepare, workloads, [scratch] * len(workloads)))
-    verdicts = [
-        report(title, [measure(row, scratch) for row in rows], usual_tolerance(rows[0].in_halves))
-        for title, rows in tables.items()
+def tables(settings: Settings) -> list[Table]:
+    return [
+        Table(
+            f"{target}, {'a large batch' if is_large else 'batch 1'}",
+            [
+                Workload(settings, name, NETWORKS[name].large_batch if is_large else 1, target).row()
+                for name in settings.chosen(list(NETWORKS))
+            ],
+            # In float16, PyTorch's own EfficientNet is at the usual limit.
+            2 * usual_tolerance(target == "cuda"),
+            settings.with_peer,
+            [PINNED_SPEED, PINNED_COMPILE] * settings.with_pinned,
+        )
+        for target in settings.targets
+        if target != "cpu"
+        for is_large in (False, True)
     ]
-    return all(verdicts)
