@@ -32,13 +32,18 @@ MODELS = [*SIZES, NARROW]
 GRAPHS = {
     "MatMul": "product (float[m, k] a, float[k, n] b) => (float[m, n] y) { y = MatMul(a, b) }",
     "Add": "sum (float[m, n] a, float[m, n] b) => (float[m, n] y) { y = Add(a, b) }",
+    # Either operand may broadcast along either axis.
+    "Broadcast": "sum (float[m, n] a, float[p, q] b) => (float[r, s] y) { y = Add(a, b) }",
 }
 NARROW_CALLS = [
-    ("MatMul", {"m": 4, "k": 200_000, "n": 4}),
-    ("MatMul", {"m": 4096, "k": 4096, "n": 1}),
-    ("Add", {"m": 1_000_000, "n": 1}),
+    ("MatMul 4 x 200,000 x 4", "MatMul", {"m": 4, "k": 200_000, "n": 4}),
+    ("MatMul 4,096 x 4,096 x 1", "MatMul", {"m": 4096, "k": 4096, "n": 1}),
+    ("Add of two [1M, 1]", "Add", {"m": 10**6, "n": 1}),
+    ("The same, with each size named apart", "Broadcast", {"m": 10**6, "n": 1, "p": 10**6, "q": 1}),
 ]
 TIMEOUT_SECONDS = 120
+#: Both packages round, each in its own order, and EfficientNet magnifies that the most.
+HALVES_TOLERANCE = 3e-2
 
 
 @dataclass(frozen=True)
@@ -56,6 +61,8 @@ class Comparison:
         """The command compares the outputs, and then alternates between the two."""
         command: list[str | Path] = [self.free.workshop.compiler, "bench", self.free.path, "--json", *flags]
         command += [f"--size={name}={size}" for name, size in self.sizes.items()]
+        if "--compute=f16" in self.free.flags:
+            command.append(f"--max-error={HALVES_TOLERANCE}")
         if self.pinned:
             command += ["--vs", self.pinned.path]
         else:
@@ -94,11 +101,11 @@ def tables(workshop: Workshop, models: Sequence[str], targets: Sequence[str]) ->
     if "cpu" in targets and NARROW in models:
         found[f"Against {peer.TITLE}"] = [
             Comparison(
-                f"{operator} {' x '.join(f'{size:,}' for size in sizes.values())}",
-                Package(workshop, workshop.written(operator, GRAPHS[operator]), "cpu", target_flags("cpu")),
+                name,
+                Package(workshop, workshop.written(graph, GRAPHS[graph]), "cpu", target_flags("cpu")),
                 sizes,
             )
-            for operator, sizes in NARROW_CALLS
+            for name, graph, sizes in NARROW_CALLS
         ]
     return found
 

@@ -24,7 +24,7 @@ SHAPES = [(4096, 4096, 4096), (4096, 3072, 768), (128, 384, 1536)]
 NETWORKS = ["resnet50", "bert_base"]
 #: Bytes keep seven bits of each weight and activation, through dozens of layers.
 NETWORK_TOLERANCE = 0.2
-SAMPLE_BATCH = 8
+SAMPLE_BATCH = 32
 
 
 @dataclass(frozen=True)

@@ -16,6 +16,28 @@ def test_agrees_at_two_sizes(load, name):
         pair.check(**{port.name: normal(*(sizes.get(size, size) for size in port.shape))})
 
 
+@pytest.mark.parametrize("name", ["efficientnet_b0", "ssdlite_heads"])
+def test_agrees_at_two_batches(load, name):
+    pair = load(name, "--seeded")
+    [port] = pair.reference.get_inputs()
+    for batch in 1, 3:
+        pair.check(image=normal(batch, *port.shape[1:]))
+
+
+def test_diffusion_unet_agrees_at_two_batches(load):
+    pair = load("diffusion_unet", "--seeded")
+    for batch in 1, 2:
+        steps = np.arange(batch) * 300 + 20
+        pair.check(latent=normal(batch, 4, 64, 64), step=steps, text=normal(batch, 77, 768))
+
+
+def test_bert_long_agrees_past_512_positions(load):
+    pair = load("bert_long", "--seeded")
+    for length in 16, 600:
+        ids = np.random.default_rng(0).integers(30000, size=(1, length))
+        pair.check(input_ids=ids, attention_mask=np.ones_like(ids), token_type_ids=np.zeros_like(ids))
+
+
 def test_ssdlite_finds_the_same_boxes(load):
     pair = load("ssdlite", "--seeded")
     feed = {"image": np.random.default_rng(0).random((3, 320, 320), np.float32)}
