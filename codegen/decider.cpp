@@ -30,7 +30,8 @@ Decision Decider::finish(std::shared_ptr<const Design> design) && {
     if (seen.insert(constant).second) packings_.push_back(packingOf(constant));
   }
   std::erase_if(packings_, [](const Packing& packing) { return splatOf(packing.constant).has_value(); });
-  return {*this, std::move(generator_), std::move(choices_), std::move(packings_), cycles_, std::move(design)};
+  return {
+      *this, std::move(generator_), std::move(choices_), std::move(packings_), std::move(cycles_), std::move(design)};
 }
 
 }  // namespace ingot::kernel

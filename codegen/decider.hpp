@@ -2,6 +2,7 @@
 #pragma once
 
 #include "codegen/decision.hpp"
+#include "compiler/support/sequences.hpp"
 
 namespace ingot::kernel {
 
@@ -15,9 +16,19 @@ class Decider : public Problem {
   bool chooseWhether(const std::string& option, bool preferred) {
     return choose(option, preferred ? 1 : 0, {0, 1}) != 0;
   }
+  /// Settles an option among plans, the best first, and leaves those that agree with it.
+  template <typename Plan, typename Field>
+  void narrow(const std::string& option, std::vector<Plan>& ranked, const Field& field) {
+    const auto valueOf = [&](const Plan& plan) { return static_cast<int64_t>(std::invoke(field, plan)); };
+    std::vector<int64_t> legal;
+    for (const Plan& plan : ranked) addUnique(legal, valueOf(plan));
+    const int64_t chosen = choose(option, legal.front(), legal);
+    std::erase_if(ranked, [&](const Plan& plan) { return valueOf(plan) != chosen; });
+  }
   /// Says that the kernel takes a constant of its anchor in these forms, in place of loading it element by element.
   void pack(const std::vector<Packing>& forms);
-  void estimate(double cycles) { cycles_ = cycles; }
+  /// It outlives the decider.
+  void estimate(Estimate cycles) { cycles_ = std::move(cycles); }
   /// For a generator that is not named after the kind of its group.
   void name(std::string generator) { generator_ = std::move(generator); }
 
@@ -31,7 +42,7 @@ class Decider : public Problem {
   std::vector<Packing> packings_;
   /// One entry for each load of a constant that no packing serves.
   Values unpacked_;
-  double cycles_ = 0;
+  Estimate cycles_;
 };
 
 }  // namespace ingot::kernel

@@ -9,7 +9,9 @@
 #include "codegen/cpu/loops.hpp"
 #include "codegen/cpu/winograd.hpp"
 #include "codegen/gpu/attention.hpp"
+#include "codegen/gpu/attention_by_crews.hpp"
 #include "codegen/gpu/contraction.hpp"
+#include "codegen/gpu/four_bit_product.hpp"
 #include "codegen/gpu/loops.hpp"
 #include "codegen/gpu/one_query.hpp"
 #include "codegen/gpu/one_row.hpp"
@@ -21,8 +23,8 @@ namespace {
 
 using CpuDesign = std::variant<cpu::LoopsDesign, cpu::ContractionDesign, cpu::WinogradDesign, cpu::BlockProductDesign,
                                cpu::AttentionDesign, SerialDesign>;
-using GpuDesign = std::variant<gpu::LoopsDesign, gpu::ContractionDesign, gpu::OneRowDesign, gpu::AttentionDesign,
-                               gpu::OneQueryDesign, SerialDesign>;
+using GpuDesign = std::variant<gpu::LoopsDesign, gpu::ContractionDesign, gpu::OneRowDesign, gpu::FourBitProductDesign, gpu::AttentionDesign,
+                               gpu::AttentionByCrewsDesign, gpu::OneQueryDesign, SerialDesign>;
 
 CpuDesign decideForCpu(Decider& decider) {
   switch (decider.group().kind) {
@@ -44,10 +46,12 @@ GpuDesign decideForGpu(Decider& decider) {
     case GroupKind::Pointwise:
     case GroupKind::Reduction: return gpu::decideLoops(decider);
     case GroupKind::Contraction:
-      if (decider.group().isVectorProduct) return gpu::decideOneRow(decider);
+      if (auto design = gpu::decideFourBitProduct(decider)) return *std::move(design);
+      if (auto design = gpu::decideOneRow(decider)) return *std::move(design);
       return gpu::decideContraction(decider);
     case GroupKind::Attention:
       if (auto design = gpu::decideOneQuery(decider)) return *design;
+      if (auto design = gpu::decideAttentionByCrews(decider)) return *std::move(design);
       return gpu::decideAttention(decider);
     default: return decideSerial(decider);
   }

@@ -22,8 +22,8 @@ struct Decision {
   std::vector<Choice> choices;
   /// The form in which the kernel takes each constant of more than one element. One constant may have several.
   std::vector<Packing> packings;
-  /// An estimate at the sizes given, in cycles of one core or of a whole device, to compare decisions for one target.
-  double cycles = 0;
+  /// To compare decisions for one target.
+  Estimate cycles;
   std::shared_ptr<const Design> design;
 };
 

@@ -25,14 +25,6 @@ bool hasMaskThat(const Problem& problem, const std::function<bool(const Index&, 
          std::any_of(node.inputs.begin() + 3, node.inputs.end(), isMask);
 }
 
-/// Whether the steps may hide any key, if only the same from all queries.
-bool hasMask(const Problem& problem) {
-  return hasMaskThat(problem, [](const Index& index, const Shape& scores) {
-    const Expr key = anyIndex(scores).back();
-    return !key.isConstant() && std::ranges::any_of(index, [&](Expr at) { return at.mentions(key); });
-  });
-}
-
 Val lowest(Val like) { return like.like(-HUGE_VAL); }
 
 }  // namespace
@@ -56,12 +48,25 @@ Val adjustScore(Context& context, Val score, const Index& index, Expr mask) {
   return score;
 }
 
+bool hasMask(const Problem& problem) {
+  return hasMaskThat(problem, [](const Index& index, const Shape& scores) {
+    const Expr key = anyIndex(scores).back();
+    return !key.isConstant() && std::ranges::any_of(index, [&](Expr at) { return at.mentions(key); });
+  });
+}
+
 bool mayHideKeys(const Problem& problem) { return hasMaskThat(problem, variesWithQueryAndKey); }
 
+Val hides(const Problem& problem, Val adjustedZero) {
+  const Value values = viewedValue(problem.anchor().inputs[2]);
+  // A model in float16 has no lower finite number to hide a key with.
+  const bool isInHalves = isWidening(values) && values.input(0).dtype() == DType::F16;
+  return isInHalves ? adjustedZero <= adjustedZero.like(-largestFinite(DType::F16)) : adjustedZero < -1e30;
+}
+
 Val isVisible(Context& context, const Index& index, Expr mask) {
-  constexpr double kHidden = -1e30;
   const Val score = adjustScore(context, context.writer().constant({DType::F32, 0}), index, mask);
-  return context.indexer().boolean(mask) & !(score < kHidden);
+  return context.indexer().boolean(mask) & !hides(context, score);
 }
 
 Val weightOf(Val score, Val greatest) {
@@ -78,8 +83,6 @@ Val normalised(Context& context, Val sums, Val total) {
   }
   return select(context.indexer().boolean(less(0, AttentionShape(context).keys)), result, zero);
 }
-
-namespace {
 
 void redo(Context& context, const Point& point) {
   Writer& writer = context.writer();
@@ -129,8 +132,6 @@ void redo(Context& context, const Point& point) {
     elements.storeAll();
   });
 }
-
-}  // namespace
 
 void redoWithVisibleKeys(Context& context, const Point& point) {
   if (hasMask(context)) return redo(context, point);

@@ -21,6 +21,10 @@ Val adjustScore(Context& context, Val score, const Index& index, Expr mask);
 
 /// Whether the steps may hide many keys from some queries, as a causal mask does.
 bool mayHideKeys(const Problem& problem);
+/// Whether they may hide any key, if only the same from all queries.
+bool hasMask(const Problem& problem);
+/// Whether a key is hidden, given what they make of a score of 0.
+Val hides(const Problem& problem, Val adjustedZero);
 /// False where the steps push any score so far down that it has no weight beside one that they do not.
 Val isVisible(Context& context, const Index& index, Expr mask);
 
@@ -35,6 +39,8 @@ Val normalised(Context& context, Val sums, Val total);
 /// values can overflow before they are normalised. So where sums are not finite, generators call this. It works out the
 /// results at a point from the visible keys alone, as a running mean, and stores them again.
 void redoWithVisibleKeys(Context& context, const Point& point);
+/// The same, whether or not it could help.
+void redo(Context& context, const Point& point);
 /// The sums, or zeros where that could change nothing: without a mask, a total that is NaN comes from the data.
 Val unlessBeyondHelp(Context& context, Val sums, Val total);
 inline Val anyNan(Val a) { return any(!equal(a, a)); }

@@ -4,24 +4,27 @@
 
 namespace ingot::kernel {
 
-Sizes Sizes::with(Expr symbol, int64_t value) const {
-  Sizes sizes = *this;
-  sizes.given_[symbol] = value;
+Sizes Sizes::with(const std::vector<std::pair<Expr, int64_t>>& values) const {
+  Sizes sizes;
+  sizes.given_ = given_;
+  for (const auto& [symbol, value] : values) sizes.given_[symbol] = value;
   return sizes;
 }
 
-Expr Sizes::withGiven(Expr size) const {
-  if (given_.empty()) return size;
-  return substitute(size, [&](const Atom& symbol) {
+int64_t Sizes::of(Expr size) const {
+  if (size.isConstant()) return size.value();
+  if (const auto found = known_.find(size); found != known_.end()) return found->second;
+  const auto valueOf = [&](const Atom& symbol) {
     const auto found = given_.find(Expr::of(&symbol));
     return found == given_.end() ? std::nullopt : std::optional<Expr>(found->second);
-  });
+  };
+  return known_[size] = typicalValue(given_.empty() ? size : substitute(size, valueOf));
 }
 
-int64_t Sizes::of(Expr size) const { return typicalValue(withGiven(size)); }
-
 double Sizes::countOf(const Shape& shape) const {
-  return typicalCount(mapped(shape, [&](Expr size) { return withGiven(size); }));
+  double count = 1;
+  for (const Expr& size : shape) count *= static_cast<double>(of(size));
+  return count;
 }
 
 double Sizes::sampleOf(const Shape& shape) const {

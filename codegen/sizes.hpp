@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <unordered_map>
 
 #include "compiler/sym/indexing.hpp"
@@ -10,7 +11,8 @@ namespace ingot::kernel {
 class Sizes {
  public:
   /// A symbol that is given no value takes a middling one.
-  Sizes with(Expr symbol, int64_t value) const;
+  Sizes with(const std::vector<std::pair<Expr, int64_t>>& values) const;
+  Sizes with(Expr symbol, int64_t value) const { return with({{symbol, value}}); }
 
   int64_t of(Expr size) const;
   double countOf(const Shape& shape) const;
@@ -19,9 +21,12 @@ class Sizes {
   double sampleOf(const Shape& shape) const;
 
  private:
-  Expr withGiven(Expr size) const;
-
   std::unordered_map<Expr, int64_t> given_;
+  /// What `of` has answered.
+  mutable std::unordered_map<Expr, int64_t> known_;
 };
+
+/// A kernel's time at any sizes, in cycles of one core or of a whole device.
+using Estimate = std::function<double(const Sizes&)>;
 
 }  // namespace ingot::kernel

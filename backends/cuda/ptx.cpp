@@ -130,15 +130,17 @@ class PtxEmitter : LlvmEmitter {
 
   /// Runs code whose results are the registers of the instruction's variables, which are its operands from `first` on.
   Value* update(const Instruction& instruction, size_t first, const std::string& code, const LlvmValues& inputs = {}) {
-    const size_t each = registersInPair(instruction);
-    llvm::Type* const registers = typeOfVariable({sumTypeOf(instruction), 2});
-    LlvmValues sums;
-    for (size_t k = first; k < instruction.operands.size(); ++k) {
-      sums = concatenated(sums, lanesOf(builder_.CreateLoad(registers, operand(instruction, k))));
+    const auto typeAt = [&](size_t k) { return typeOfVariable(kernel_.instructions[instruction.operands[k]].type); };
+    const auto variables = mapped(counting(first, instruction.operands.size()), [&](size_t k) {
+      return lanesOf(builder_.CreateLoad(typeAt(k), operand(instruction, k)));
+    });
+    LlvmValues registers;
+    for (const LlvmValues& lanes : variables) registers.insert(registers.end(), lanes.begin(), lanes.end());
+    registers = assemble(code, registers, inputs);
+    for (size_t k = 0, at = 0; k < variables.size(); at += variables[k++].size()) {
+      builder_.CreateStore(vectorOf(picked(registers, counting(at, at + variables[k].size()))),
+                           operand(instruction, first + k));
     }
-    sums = assemble(code, sums, inputs);
-    for (size_t k = 0; k < sums.size(); k += each)
-      builder_.CreateStore(vectorOf(picked(sums, counting(k, k + each))), operand(instruction, first + (k / each)));
     return nullptr;
   }
 
@@ -207,13 +209,18 @@ class PtxEmitter : LlvmEmitter {
                   factors);
   }
 
+  /// Tiles a constant apart share all but an addition.
   Value* describeTile(Value* address, uint64_t slabBytes) {
     constexpr uint64_t kEightLines = 1024;
     constexpr uint64_t kSwizzle128 = uint64_t{1} << 62;
-    const uint64_t layout = kSwizzle128 | (kEightLines >> 4 << 32) | (std::max<uint64_t>(slabBytes >> 4, 1) << 16);
+    const llvm::DataLayout& layout = function_.getDataLayout();
+    llvm::APInt offset(layout.getIndexTypeSizeInBits(address->getType()), 0);
+    Value* const base = address->stripAndAccumulateConstantOffsets(layout, offset, true);
     Value* const start =
-        builder_.CreateLShr(builder_.CreateAnd(builder_.CreatePtrToInt(address, builder_.getInt32Ty()), 0x3ffff), 4);
-    return builder_.CreateOr(builder_.CreateZExt(start, builder_.getInt64Ty()), layout);
+        builder_.CreateLShr(builder_.CreateAnd(builder_.CreatePtrToInt(base, builder_.getInt32Ty()), 0x3ffff), 4);
+    const uint64_t rest = (std::max<uint64_t>(slabBytes >> 4, 1) << 16) + (offset.getSExtValue() >> 4);
+    return compute(text("mov.b64 $0, {$1, ", (kSwizzle128 >> 32) | (kEightLines >> 4), "};"), builder_.getInt64Ty(),
+                   {builder_.CreateAdd(start, builder_.getInt32(rest))});
   }
 
   Value* emitMultiplyTiles(const Instruction& instruction) {
@@ -221,13 +228,36 @@ class PtxEmitter : LlvmEmitter {
     const kernel::TileOperands& slabs = instruction.pattern;
     const size_t pairs = instruction.operands.size() - 2;
     const size_t sums = pairs * registersInPair(instruction);
-    const std::string signsAndOrders =
-        isFloat(type) ? text(", 1, 1, ", slabs[0] != 0 ? 1 : 0, ", ", slabs[1] != 0 ? 1 : 0) : "";
-    const std::string code = text("wgmma.mma_async.sync.aligned.m64n", 4 * pairs, 'k', 32 / byteSize(type), '.',
-                                  ptxNameOf(sumTypeOf(instruction)), factorTypes(type), ' ', operandList(0, sums),
-                                  ", $", sums, ", $", sums + 1, ", 1", signsAndOrders, ';');
-    return update(instruction, 2, code,
-                  {describeTile(operand(instruction, 0), slabs[0]), describeTile(operand(instruction, 1), slabs[1])});
+    const bool inRegisters = slabs[0] == kernel::kInRegisters;
+    LlvmValues factors =
+        inRegisters ? lanesOf(operand(instruction, 0)) : LlvmValues{describeTile(operand(instruction, 0), slabs[0])};
+    const std::string left = inRegisters ? operandList(sums, factors.size()) : text('$', sums);
+    factors.push_back(describeTile(operand(instruction, 1), slabs[1]));
+    const auto order = [](int slab) { return slab == kernel::kInRegisters ? "" : slab != 0 ? ", 1" : ", 0"; };
+    const std::string signsAndOrders = isFloat(type) ? text(", 1, 1", order(slabs[0]), order(slabs[1])) : "";
+    const std::string code =
+        text("wgmma.mma_async.sync.aligned.m64n", 4 * pairs, 'k', 32 / byteSize(type), '.',
+             ptxNameOf(sumTypeOf(instruction)), factorTypes(type), ' ', operandList(0, sums), ", ", left, ", $",
+             sums + factors.size() - 1, ", ", 1 - instruction.immediate, signsAndOrders, ';');
+    return update(instruction, 2, code, factors);
+  }
+
+  Value* emitDotOfHalves(const Instruction& instruction) {
+    llvm::Type* const words = typeOf({DType::U32, instruction.type.lanes / 2});
+    const auto wordsAt = [&](size_t k) { return lanesOf(builder_.CreateBitCast(operand(instruction, k), words)); };
+    const std::array operands = {wordsAt(1), wordsAt(2), wordsAt(0)};
+    const LlvmValues sums = mapped(counting(operands[0].size()), [&](size_t k) {
+      return compute("fma.rn.f16x2 $0, $1, $2, $3;", builder_.getInt32Ty(),
+                     {operands[0][k], operands[1][k], operands[2][k]});
+    });
+    return builder_.CreateBitCast(vectorOf(sums), typeOf(instruction.type));
+  }
+
+  /// A kernel starts with as many as its threads can each have.
+  Value* emitKeepRegisters(int64_t count) {
+    constexpr int64_t kRegisters = 64 << 10;
+    const bool grows = count * kernel_.workGroup.threads * kernel_.workGroup.residents > kRegisters;
+    return run(text("setmaxnreg.", grows ? "inc" : "dec", ".sync.aligned.u32 ", count, ';'));
   }
 
   Value* emitCopyTile(const Instruction& instruction) {
@@ -264,6 +294,8 @@ class PtxEmitter : LlvmEmitter {
         return byLanes(a, [&](Value* lane) {
           return compute(text("shfl.sync.bfly.b32 $0, $1, ", number, ", 31, -1;"), lane->getType(), {lane}, kOrdered);
         });
+      case Op::Uniform: return compute("shfl.sync.idx.b32 $0, $1, 0, 31, -1;", a->getType(), {a}, kOrdered);
+      case Op::Dot: return emitDotOfHalves(instruction);
       case Op::Exp2:
         return byLanes(a, [&](Value* lane) { return compute("ex2.approx.ftz.f32 $0, $1;", lane->getType(), {lane}); });
       case Op::Reciprocal:
@@ -287,6 +319,8 @@ class PtxEmitter : LlvmEmitter {
       case Op::CommitMultiplies: return run("wgmma.commit_group.sync.aligned;");
       case Op::AwaitMultiplies: return update(instruction, 0, text("wgmma.wait_group.sync.aligned ", number, ';'));
       case Op::InitSignal: return run(text("mbarrier.init.shared::cta.b64 [$0], ", number, ';'), {a});
+      case Op::KeepRegisters: return emitKeepRegisters(number);
+      case Op::Arrive: return run("mbarrier.arrive.shared::cta.b64 _, [$0];", {a});
       case Op::ExpectBytes: return run(text("mbarrier.arrive.expect_tx.shared::cta.b64 _, [$0], ", number, ';'), {a});
       case Op::AwaitSignal:
         return run(

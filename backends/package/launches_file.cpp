@@ -62,12 +62,14 @@ class Recorder {
   }
 
  private:
-  void record(const Steps& steps) {
-    const size_t block = blocks_++;
+  /// The variants of a launch lie in the block that it does.
+  void record(const Steps& steps, std::optional<size_t> outer = std::nullopt) {
+    const size_t block = outer ? *outer : blocks_++;
     for (const Step& step : steps) {
       if (const auto* branch = std::get_if<step::If>(&step.action)) {
-        record(branch->then);
-        record(branch->otherwise);
+        const auto shared = picksVariant(*branch) ? std::optional(block) : std::nullopt;
+        record(branch->then, shared);
+        record(branch->otherwise, shared);
       }
       if (const auto* loop = std::get_if<step::While>(&step.action)) record(loop->body);
       const auto* launch = std::get_if<step::Launch>(&step.action);
@@ -77,7 +79,7 @@ class Recorder {
   }
 
   Json recordOf(const step::Launch& first, size_t module, size_t block) {
-    const step::Launch& launch = first.variant(module);
+    const step::Launch& launch = first.forModule(module);
     note(concatenated(launch.scalars, {launch.tasks, launch.grain, launch.scratchBytes, first.premise}));
     for (const TensorMap& map : launch.tensorMaps) note(concatenated(map.sizes, map.strides));
     const auto buffer = [&](size_t k) { return recordOf(launch.operands[k], launch.buffers[k]); };
@@ -85,6 +87,7 @@ class Recorder {
                  {"buffers", mapped(counting(launch.operands.size()), buffer)},
                  {"block", block},
                  {"when", formulasOf(first.premise == 1 ? Exprs() : conjuncts(first.premise))}};
+    if (first.variant > 0) json["variant"] = first.variant;
     if (const auto& supply = first.supply)
       json["supply"] = {
           {"entry", supply->call.supplier}, {"kernel", supply->kernel}, {"purpose", supply->call.purpose}};

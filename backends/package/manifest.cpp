@@ -23,9 +23,32 @@ Manifest::Port describePort(const Port& port) {
   return described;
 }
 
+/// As `49*batch <= 138 and ...`, with the tightest of the bounds on each side of a size.
+std::string describeCondition(const Expr& condition) {
+  std::vector<std::pair<Expr, int64_t>> bounds;
+  for (const Expr& part : condition == 1 ? Exprs() : conjuncts(condition)) {
+    if (part.atom() == nullptr || part.atom()->kind != AtomKind::NonNegative) return text(condition);
+    const Expr slack = part.atom()->operands[0];
+    const Expr size = slack - slack.constantTerm();
+    const auto known = std::ranges::find(bounds, size, &std::pair<Expr, int64_t>::first);
+    if (known == bounds.end()) {
+      bounds.emplace_back(size, slack.constantTerm());
+    } else {
+      known->second = std::min(known->second, slack.constantTerm());
+    }
+  }
+  const auto describe = [](const std::pair<Expr, int64_t>& bound) {
+    const auto& [size, slack] = bound;
+    return size.bounds().hi <= 0 ? text(-size, " <= ", slack) : text(size, " >= ", -slack);
+  };
+  return join(mapped(bounds, describe), " and ");
+}
+
 Manifest::Kernel describeKernel(const step::Launch& launch) {
-  return {launch.id,      launch.generator, launch.options,
-          launch.origins, launch.kernel,    mapped(launch.fallbacks, describeKernel)};
+  return {launch.id,      launch.generator,
+          launch.options, launch.origins,
+          launch.kernel,  mapped(launch.fallbacks, describeKernel),
+          launch.variant, describeCondition(launch.pickedWhen)};
 }
 
 Manifest::State describeState(const State& state, const Schedule& schedule) {

@@ -53,6 +53,9 @@ struct Manifest {
     size_t function = 0;
     /// What each module after the first has in its place. They have no id or origins of their own.
     std::vector<Kernel> fallbacks;
+    /// The variants of a launch follow each other, numbered from 0. A call runs the first whose formula holds.
+    size_t variant = 0;
+    std::string when;
   };
 
   /// A product by constant weights, or a lookup in them, with its choices as plans spell them.
@@ -120,6 +123,9 @@ struct Manifest {
   std::vector<std::string> files;
 
   std::string header() const { return "include/" + name + ".hpp"; }
+
+  /// The variants of one launch count once.
+  size_t launchCount() const { return std::ranges::count(kernels, size_t{0}, &Kernel::variant); }
 };
 
 struct PackageOptions {

@@ -68,6 +68,7 @@ Json writeKernel(const Manifest::Kernel& kernel) {
                {"origins", kernel.origins},
                {"function", kernel.function}};
   if (!kernel.fallbacks.empty()) json["fallbacks"] = mapped(kernel.fallbacks, writeKernel);
+  if (kernel.variant > 0 || !kernel.when.empty()) json.update({{"variant", kernel.variant}, {"when", kernel.when}});
   return json;
 }
 
@@ -75,6 +76,8 @@ Manifest::Kernel readKernel(const Json& json) {
   Manifest::Kernel kernel{json.at("id"), json.at("generator"), {}, json.at("origins"), json.at("function")};
   for (const auto& option : json.at("options").items()) kernel.options.emplace_back(option.key(), option.value());
   if (json.contains("fallbacks")) kernel.fallbacks = mapped(json.at("fallbacks"), readKernel);
+  kernel.variant = json.value("variant", size_t{0});
+  kernel.when = json.value("when", "");
   return kernel;
 }
 

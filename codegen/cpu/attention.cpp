@@ -275,7 +275,7 @@ AttentionDesign decideAttention(Decider& decider) {
   // Packing the keys and values takes about as long as eight queries do.
   design.tasks = {concatenated(heads, {design.tiling.blocks()}),
                   floorDiv((min(queries, design.tiling.blockSize()) + 8) * keys * (depth + width), lanes)};
-  decider.estimate(design.tasks.totalCycles(decider.sizes()));
+  decider.estimate(std::bind_front(&Tasks::totalCycles, design.tasks));
   return design;
 }
 

@@ -145,7 +145,9 @@ std::optional<BlockProductDesign> decideBlockProduct(Decider& decider, const Mat
   const Expr share = ceilDiv(divideUp(blocks, 2), partsFor(batch * rowBlocks, kTasksPerThread)) * 2;
   const Expr perTask = clamp(share, 1, most);
   const Tasks tasks{{batch, ceilDiv(blocks, perTask), rowBlocks}, perTask * (depth + kBlockSide) * 4};
-  decider.estimate(cyclesWithWeights(tasks.totalCycles(decider.sizes()), weights.bytes()));
+  decider.estimate([tasks, bytes = weights.bytes()](const Sizes& sizes) {
+    return cyclesWithWeights(tasks.totalCycles(sizes), bytes);
+  });
   return BlockProductDesign{product, weights, depth, blocks, perTask, tasks};
 }
 

@@ -46,7 +46,7 @@ class Contraction {
       lookahead_.emplace(
           context_, product_,
           Lookahead::Plan{origin_, design_.tiling, design_.width, design_.sum.turns(), design_.hasSmallBlocks});
-    if (!weights_) packRightOperand();
+    if (!weights_ && !design_.readsInPlace) packRightOperand();
     const Expr slabSteps = design_.slabDepth * design_.stepsPerTurn();
     if (design_.decodesFirst) copy_ = context_.scratch(type_, slabSteps * design_.width);
     if (design_.slabs != 1) partialSums_ = context_.scratch(type_, design_.tiling.blockSize() * design_.width);
@@ -88,9 +88,16 @@ class Contraction {
     });
   }
 
-  Val rightFactor(Expr slab, Expr turn, int64_t step, int64_t vector) const {
-    if (weights_ && !design_.decodesFirst) return weightAt(slab, turn, step, vector);
-    const Expr row = weights_ ? turn * design_.stepsPerTurn() + step : slab * design_.slabDepth + turn;
+  Val rightFactor(Expr slab, const Summation::Turn& turn, int64_t step, int64_t vector) const {
+    if (weights_ && !design_.decodesFirst) return weightAt(slab, turn.number, step, vector);
+    if (design_.readsInPlace) {
+      const Lanes lanes = lanesFrom(indexer_, panel_ * design_.width + vector * context_.lanes(), columnCount_,
+                                    mod(columnCount_, design_.width) != 0);
+      const Index index = product_.rhsIndex(origin_ + turn.steps[step] + product_.columns.at(lanes.position));
+      return splat(asSummand(Elements(context_, {}).at(product_.node->inputs[1], index, lanes.active)),
+                   context_.lanes());
+    }
+    const Expr row = weights_ ? turn.number * design_.stepsPerTurn() + step : slab * design_.slabDepth + turn.number;
     return load(indexer_, {copy_, cellOf(row, vector), 1, true});
   }
 
@@ -148,7 +155,7 @@ class Contraction {
       for (int64_t step = 0; step < (design_.words ? 1 : std::ssize(turn.steps)); ++step) {
         sums.addProducts([&](int64_t row) { return leftFactor(starts[row], row, turn, step); },
                          [&](int64_t vector) {
-                           const Val factor = rightFactor(slab, turn.number, step, vector);
+                           const Val factor = rightFactor(slab, turn, step, vector);
                            return design_.words ? withoutSpareFields(factor, *design_.words, turn.steps.size())
                                                 : factor;
                          });

@@ -13,8 +13,9 @@ struct ContractionDesign {
   TileShape tile;
   /// Of a panel, in columns.
   int64_t width = 0;
-  /// Without them each task packs its own panel.
+  /// Without them each task packs its own panel, or else its tiles read the right operand where it lies.
   std::optional<PackedWeights> weights;
+  bool readsInPlace = false;
   /// The type of the weights, if they are multiplied a word at a time.
   std::optional<DType> words;
   /// Whether a slab is decoded into scratch memory, rather than by each tile.

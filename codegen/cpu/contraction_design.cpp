@@ -20,7 +20,7 @@ class Designer {
 
   ContractionDesign run() && {
     chooseTile();
-    if (PackedWeights::canHold(product_)) chooseWeights();
+    PackedWeights::canHold(product_) ? chooseWeights() : choosePanel();
     chooseSlabs();
     chooseBlocks();
     const Expr turns = design_.sum.turns();
@@ -29,7 +29,7 @@ class Designer {
     if (!design_.words)
       design_.widenedPiece = WidenedRows::pieceFor(decider_, product_, design_.slabDepth * design_.stepsPerTurn());
     if (product_.batch.extent() == 1) findSweep();
-    decider_.estimate(cycles());
+    decider_.estimate(estimate());
     return std::move(design_);
   }
 
@@ -49,7 +49,11 @@ class Designer {
     // One row takes the panels that any number of rows would, so that the variants of a decoder share their weights.
     const bool anyHeight = !rows_.isConstant() || rows_ == 1;
     const Expr height = anyHeight ? Expr::symbol("rows", {0, INT32_MAX}) : rows_;
-    tile = fastestTile(target_, lanesOf(decider_), height, columns_, oneAddress && !anyHeight ? 12 : 8);
+    const bool isNarrow = sizes_.of(columns_) <= lanesOf(decider_);
+    const Expr width = isNarrow ? sizes_.of(columns_) : columns_;
+    tile = fastestTile(target_, lanesOf(decider_), height, width, oneAddress && !anyHeight ? 12 : 8);
+    // Rows that lie far apart meet in one set of the cache, and one vector gives them too little work to hide that.
+    if (isNarrow && !columns_.isConstant()) tile.rows = 4;
     tile.rows = decider_.choose("rows", rows_ == 1 ? 1 : tile.rows, {1, 2, 3, 4, 5, 6, 8});
     tile.vectors = decider_.choose("vectors", tile.vectors, {1, 2, 3, 4});
     design_.width = tile.vectors * lanesOf(decider_);
@@ -68,6 +72,16 @@ class Designer {
     design_.decodesFirst = design_.weights->needsDecoding &&
                            decider_.chooseWhether("decode first", sizes_.of(rows_) > 2 * design_.tile.rows);
     design_.hasSmallBlocks = staysCached && !design_.decodesFirst;
+  }
+
+  /// A panel pays if several tiles read it, and is no help where it would be mostly padding.
+  void choosePanel() {
+    const Index at = anyIndex(product_.domain);
+    const auto source = sourceOf(decider_, product_.node->inputs[1], product_.rhsIndex({at}));
+    if (!source || (columns_ != 1 && product_.columns.strideIn(source->offset) != Expr(1))) return;
+    const bool isReadOnce = sizes_.of(rows_) <= design_.tile.rows;
+    design_.readsInPlace =
+        decider_.chooseWhether("in place", sizes_.of(columns_) <= (isReadOnce ? design_.width : lanesOf(decider_) / 2));
   }
 
   void chooseSlabs() {
@@ -129,12 +143,25 @@ class Designer {
                             panels() * design_.parts, accesses);
   }
 
-  double cycles() const {
-    const double turns = sizes_.countOf({product_.batch.extent(), design_.sum.turns()});
-    const double step = stepCycles(target_, lanesOf(decider_), design_.tile, sizes_.of(rows_), sizes_.of(columns_));
-    const double rhsBytes =
-        design_.weights ? design_.weights->bytes() : turns * sizes_.countOf({panels(), turnBytes()});
-    return cyclesWithWeights(turns * static_cast<double>(productsPerTurn()) * step, rhsBytes);
+  Estimate estimate() const {
+    const Shape turns = {product_.batch.extent(), design_.sum.turns()};
+    const Shape packed = concatenated(turns, {panels(), turnBytes()});
+    // A task writes its panel and reads it again.
+    const Shape rhsBytes = design_.weights ? Shape{static_cast<int64_t>(design_.weights->bytes())}
+                           : design_.readsInPlace
+                               ? concatenated(turns, {columns_, floorDiv(turnBytes(), design_.width)})
+                               : concatenated(packed, {2});
+    // Masks, and a stride that the prefetcher may not follow.
+    const double drag = design_.readsInPlace ? 1.5 : 1;
+    // A weight is decoded in about two cycles: by each tile, or else once and stored.
+    const double decoding = design_.weights && design_.weights->needsDecoding ? 2 : 0;
+    return [=, target = target_, lanes = lanesOf(decider_), tile = design_.tile, rows = rows_, columns = columns_,
+            steps = static_cast<double>(productsPerTurn()), once = design_.decodesFirst](const Sizes& sizes) {
+      const int64_t decodes = (once ? 2 : divideUp(sizes.of(rows), tile.rows)) * divideUp(sizes.of(columns), lanes);
+      const double step = (drag * stepCycles(target, lanes, tile, sizes.of(rows), sizes.of(columns))) +
+                          (decoding * static_cast<double>(decodes) / 2);
+      return cyclesWithWeights(sizes.countOf(turns) * steps * step, sizes.countOf(rhsBytes));
+    };
   }
 
   Decider& decider_;

@@ -104,6 +104,15 @@ RowSweep findSweep(const Decider& decider, const LoopsDesign& design) {
   return sweepOf(decider, {decider.group().domain, axes}, 1, design.tiles.blocks() * columnBlocks, accesses);
 }
 
+/// Lanes past the end of the vectorised dimension take as long as the others.
+Estimate estimateOf(const LoopsDesign& design, int lanes) {
+  const Expr width = design.vectorised ? design.vectorised->extent() : 1;
+  return [tasks = design.tasks, width, lanes](const Sizes& sizes) {
+    const int64_t used = std::max<int64_t>(sizes.of(width), 1);
+    return tasks.totalCycles(sizes) * static_cast<double>(roundUp(used, lanes)) / static_cast<double>(used);
+  };
+}
+
 class Loops {
  public:
   Loops(Context& context, const LoopsDesign& design)
@@ -244,7 +253,7 @@ LoopsDesign decideLoops(Decider& decider) {
   chooseTiles(decider, design);
   design.sweep = findSweep(decider, design);
   decider.name(decider.group().anchors.empty() ? "pointwise" : design.alongRows ? "rows" : "columns");
-  decider.estimate(design.tasks.totalCycles(decider.sizes()));
+  decider.estimate(estimateOf(design, lanesOf(decider)));
   return design;
 }
 

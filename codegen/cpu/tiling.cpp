@@ -21,7 +21,8 @@ int lanesOf(const Problem& problem) {
 }
 
 double Tasks::totalCycles(const Sizes& sizes) const {
-  return sizes.with(threadCount(), 1).countOf(concatenated(counts, {max(cycles, 1)}));
+  const auto onOneCore = [](const Expr& size) { return substitute(size, threadCount(), 1); };
+  return sizes.countOf(mapped(concatenated(counts, {max(cycles, 1)}), onOneCore));
 }
 
 Tiling Tiling::oneBlock(Expr extent, int64_t tileSize) { return {extent, tileSize, tileCount(extent, tileSize)}; }

@@ -69,7 +69,9 @@ class Designer {
     const Tiling tiling = whole.cutInto(partsFor(batch * whole.blocks() * panels, 1));
     const int64_t blockRows = std::max(rows, tile.rows);
     const int64_t tiles = std::clamp<int64_t>(decider_.sizes().of(tiling.tilesPerBlock), 1, blockRows / tile.rows);
-    decider_.estimate(decider_.sizes().countOf({batch}) * cyclesOf(side, decider_.sizes().countOf(patches)));
+    decider_.estimate([batch, patches, cycles = cyclesFor(side)](const Sizes& sizes) {
+      return sizes.countOf({batch}) * cycles(sizes.countOf(patches));
+    });
     return WinogradDesign{
         .product = product_,
         .windows = windows_,
@@ -96,20 +98,22 @@ class Designer {
   }
 
   /// A side of 1 stands for plain sums.
-  double cyclesOf(int64_t side, double patches) const {
+  std::function<double(double patches)> cyclesFor(int64_t side) const {
     const auto depth = static_cast<double>(depth_);
     const auto places = static_cast<double>(placesOf(side));
     const auto vectors = static_cast<double>(divideUp(columns_.value(), lanes_));
     const double transforms = side == 1 ? 0 : 4 * ((2 * std::ceil(depth / lanes_)) + vectors);
-    return cyclesWithWeights(patches * places * ((depth * vectors / 2) + transforms),
-                             places * depth * vectors * lanes_ * sizeof(float));
+    return [each = places * ((depth * vectors / 2) + transforms),
+            bytes = places * depth * vectors * lanes_ * sizeof(float)](double patches) {
+      return cyclesWithWeights(patches * each, bytes);
+    };
   }
 
   /// The side of the fastest patch for one image; 0 if no patch clearly beats plain sums.
   int64_t fastestSide() const {
     if (channels_.strideIn(product_.lhs.offset) != Expr(1) || depth_ < lanes_) return 0;
     const int64_t best = std::ranges::min({int64_t{1}, int64_t{2}, int64_t{4}}, {}, [&](int64_t side) {
-      return cyclesOf(side, patchesInImage(side)) * (side == 1 ? 0.85 : 1);
+      return cyclesFor(side)(patchesInImage(side)) * (side == 1 ? 0.85 : 1);
     });
     return best == 1 || hasUnconnectedChannels() ? 0 : best;
   }

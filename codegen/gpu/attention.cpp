@@ -14,17 +14,6 @@ namespace {
 
 constexpr int64_t kThreads = 128;
 
-/// The queries, keys and values of one head.
-std::array<Factor, 3> factorsOf(const Problem& problem, const Index& head) {
-  const AttentionShape shape(problem);
-  const Values& inputs = problem.anchor().inputs;
-  const Factor::Indexing plain = [head](Expr row, Expr k) { return concatenated(head, {row, k}); };
-  return {Factor(problem, inputs[0], shape.queries, shape.depth, plain),
-          Factor(problem, inputs[1], shape.keys, shape.depth, plain),
-          Factor(problem, inputs[2], shape.width, shape.keys,
-                 [plain](Expr column, Expr key) { return plain(key, column); })};
-}
-
 AttentionDesign choosePlans(Decider& decider, const AttentionShape& shape) {
   const Sizes& sizes = decider.sizes();
   const std::optional<DType> tensorCores = tensorCoreType(decider, picked(decider.anchor().inputs, {0, 1, 2}));
@@ -48,9 +37,7 @@ AttentionDesign choosePlans(Decider& decider, const AttentionShape& shape) {
 }
 
 void chooseRoutes(const Problem& problem, const Shape& heads, AttentionDesign& design) {
-  const auto [queries, keys, values] = factorsOf(problem, mapped(counting(heads.size()), [&](size_t k) {
-                                                   return Expr::index(Factor::kOwnIndices + k, heads[k]);
-                                                 }));
+  const auto [queries, keys, values] = factorsOf(problem, anyHeadOf(heads));
   const auto routeOf = [&](const TilePlan& plan, int64_t extent, const Factor& factor) {
     const bool isAsync = plan.engine != kThread && problem.target().copiesAsynchronously;
     return Feeder::routeFor(factor, plan.layoutFor(extent, factor.prefersDepth(plan.lanes())),
@@ -264,6 +251,20 @@ class Attention {
 
 }  // namespace
 
+std::array<Factor, 3> factorsOf(const Problem& problem, const Index& head) {
+  const AttentionShape shape(problem);
+  const Values& inputs = problem.anchor().inputs;
+  const Factor::Indexing plain = [head](Expr row, Expr k) { return concatenated(head, {row, k}); };
+  return {Factor(problem, inputs[0], shape.queries, shape.depth, plain),
+          Factor(problem, inputs[1], shape.keys, shape.depth, plain),
+          Factor(problem, inputs[2], shape.width, shape.keys,
+                 [plain](Expr column, Expr key) { return plain(key, column); })};
+}
+
+Index anyHeadOf(const Shape& heads) {
+  return mapped(counting(heads.size()), [&](size_t k) { return Expr::index(Factor::kOwnIndices + k, heads[k]); });
+}
+
 AttentionDesign decideAttention(Decider& decider) {
   const AttentionShape shape(decider);
   AttentionDesign design = choosePlans(decider, shape);
@@ -272,8 +273,11 @@ AttentionDesign decideAttention(Decider& decider) {
   // As if the two products were launched apart, and no key were skipped.
   const Expr heads = product(shape.heads);
   const Expr copies = ceilDiv(shape.width, design.weighing.columns);
-  decider.estimate(cyclesOf(decider, design.scoring, {heads * copies, shape.queries, shape.keys, shape.depth}) +
-                   cyclesOf(decider, design.weighing, {heads, shape.queries, shape.width, shape.keys}));
+  const Estimate scoring =
+      estimateOf(decider.target(), design.scoring, {heads * copies, shape.queries, shape.keys, shape.depth});
+  const Estimate weighing =
+      estimateOf(decider.target(), design.weighing, {heads, shape.queries, shape.width, shape.keys});
+  decider.estimate([=](const Sizes& sizes) { return scoring(sizes) + weighing(sizes); });
   return design;
 }
 

@@ -18,6 +18,11 @@ struct AttentionDesign {
   bool skipsHiddenKeys = false;
 };
 
+/// The queries, keys and values of one head.
+std::array<Factor, 3> factorsOf(const Problem& problem, const Index& head);
+/// To ask questions of those.
+Index anyHeadOf(const Shape& heads);
+
 AttentionDesign decideAttention(Decider& decider);
 void write(GpuContext& context, const AttentionDesign& design);
 

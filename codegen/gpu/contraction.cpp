@@ -1,9 +1,7 @@
 // Matrix products and convolutions. A work-group computes one tile of the result.
 //
 // Tiles of both factors pass through a ring of slots in scratch memory, so that later ones are on their way while the
-// engine multiplies. A convolution's windows are unfolded only there. Where a tile leaves no room for another
-// work-group, one takes a few tiles one after another, and the ring fills for the next while the last one's sums go
-// out.
+// engine multiplies. A convolution's windows are unfolded only there.
 #include "codegen/gpu/contraction.hpp"
 
 #include "codegen/gpu/multiplier.hpp"
@@ -19,42 +17,26 @@ class Contraction {
         writer_(context.writer()),
         indexer_(context.indexer()),
         design_(design),
-        product_(design.product),
         shape_(design.shape),
         plan_(design.plan) {}
 
   void write() {
     indexer_.useLanes(plan_.lanes());
-    launch();
+    corner_ = design_.cornerAt(context_.workGroups(design_.counts, plan_.threads(), design_.residents));
     layOutRings();
-    stepsInTile_ = ceilDiv(shape_.depth, plan_.depth);
-    steps_ = stepsInTile_ * ownTiles_;
+    steps_ = ceilDiv(shape_.depth, plan_.depth);
     fillRing();
-    indexer_.loop(ownTiles_, [&](Expr tile) {
-      Multiplier sums(context_, plan_);
-      multiply(sums, tile);
-      sums.drain(0, [&](const Multiplier::Results& results) { finish(results, cornerOf(tile)); });
-    });
+    Multiplier sums(context_, plan_);
+    multiply(sums);
+    sums.drain(0, [&](const Multiplier::Results& results) { design_.finish(context_, results, corner_); });
   }
 
  private:
-  struct Corner {
-    Expr row;
-    Expr column;
-  };
   struct Side {
     Feeder feeder;
     SharedTile ring;
-    Expr Corner::* first;
+    Expr first;
   };
-
-  void launch() {
-    const int64_t each = plan_.tilesPerGroup;
-    const Expr tiles = product(design_.counts);
-    place_ = context_.workGroups(each == 1 ? design_.counts : Shape{1, ceilDiv(tiles, each)}, plan_.threads(),
-                                 design_.residents);
-    if (each > 1) ownTiles_ = mod(tiles, each) == 0 ? each : min(tiles - place_[1] * each, each);
-  }
 
   void layOutRings() {
     const TileLayout& left = design_.left.layout;
@@ -62,28 +44,16 @@ class Contraction {
     const int64_t slots = slotsFor(plan_, shape_.depth);
     context_.reserveScratch(
         std::max(slots * (left.bytes() + right.bytes()), plan_.regroupsSums() ? plan_.sumBytes() : 0));
-    sides_.push_back({{context_, design_.leftFactor(context_, place_[0]), design_.left},
+    sides_.push_back({{context_, design_.leftFactor(context_, corner_.batch), design_.left},
                       {left, context_.scratchAt(left.type, 0)},
-                      &Corner::row});
-    sides_.push_back({{context_, design_.rightFactor(context_, place_[0]), design_.right},
+                      corner_.row});
+    sides_.push_back({{context_, design_.rightFactor(context_, corner_.batch), design_.right},
                       {right, context_.scratchAt(right.type, slots * left.bytes())},
-                      &Corner::column});
+                      corner_.column});
   }
 
-  /// Of one of the work-group's own tiles.
-  Corner cornerOf(Expr tile) {
-    const auto number = [&] {
-      return indexer_.bind(indexer_.integer(place_[1] * plan_.tilesPerGroup + tile), product(design_.counts));
-    };
-    const Index at = plan_.tilesPerGroup == 1 ? place_ : context_.unravel(number(), design_.counts);
-    return {at[design_.rowsFastest ? 2 : 1] * plan_.rows, at[design_.rowsFastest ? 1 : 2] * plan_.columns};
-  }
-
-  /// Steps count on from one of the work-group's tiles to the next.
   void start(Side& side, const SharedTile& to, Expr step) {
-    const Index at = plan_.tilesPerGroup == 1 ? Index{0, step} : unflatten(step, {plan_.tilesPerGroup, stepsInTile_});
-    side.feeder.start(to, cornerOf(at[0]).*side.first, at[1] * plan_.depth,
-                      signals_ ? std::optional(signalOf(step)) : std::nullopt);
+    side.feeder.start(to, side.first, step * plan_.depth, signals_ ? std::optional(signalOf(step)) : std::nullopt);
   }
 
   int64_t sidesFed(Feeder::Method method) const {
@@ -143,11 +113,10 @@ class Contraction {
     }
   }
 
-  void multiply(Multiplier& sums, Expr tile) {
+  void multiply(Multiplier& sums) {
     const int64_t ahead = stepsAhead();
-    prepare(tile * stepsInTile_, ahead - 1, [&] { rehearseEpilogue(sums); });
-    const auto advance = [&](Expr stepInTile) {
-      const Expr step = tile * stepsInTile_ + stepInTile;
+    prepare(0, ahead - 1, [&] { rehearseEpilogue(sums); });
+    const auto advance = [&](Expr step) {
       prepare(step + 1, ahead - 2, [&] {
         if (signals_) {
           const Val parity = convert(indexer_.integer(mod(floorDiv(step, plan_.stages), 2)), DType::I32);
@@ -159,44 +128,24 @@ class Contraction {
       if (sidesFed(Feeder::kThroughRegisters) < 2) startCopies(step + ahead, [](const Feeder&) { return true; });
       commitCopies();
     };
-    if (!unrollsSum(plan_, shape_)) return indexer_.loop(stepsInTile_, advance);
-    for (int64_t step = 0; step < stepsInTile_.value(); ++step) advance(step);
-  }
-
-  Point pointOf(const Multiplier::Result& result, const Corner& corner) {
-    const Expr row = corner.row + result.row;
-    const Run columns = context_.runFrom(corner.column + result.column, shape_.columns);
-    return product_.batch.at(place_[0]) + product_.rows.at(row, both(result.active, less(row, shape_.rows))) +
-           product_.columns.at(columns.position, columns.active);
+    if (!unrollsSum(plan_, shape_)) return indexer_.loop(steps_, advance);
+    for (int64_t step = 0; step < steps_.value(); ++step) advance(step);
   }
 
   /// A small tile's epilogue would mostly wait for its bias and residual.
   void rehearseEpilogue(const Multiplier& sums) {
     for (const Multiplier::Result& result : sums.foreseen())
-      Elements::rehearsal(context_, pointOf(result, cornerOf(0)), Loadable::Inputs).computeAll();
-  }
-
-  void finish(const Multiplier::Results& results, const Corner& corner) {
-    std::vector<Elements> points = mapped(results, [&](const Multiplier::Result& result) {
-      Elements point(context_, pointOf(result, corner));
-      point.define(product_.node->result(), result.sums);
-      point.computeAll();
-      return point;
-    });
-    for (Elements& point : points) point.storeAll();
+      Elements::rehearsal(context_, design_.pointOf(context_, result, corner_), Loadable::Inputs).computeAll();
   }
 
   GpuContext& context_;
   Writer& writer_;
   Indexer& indexer_;
   const ContractionDesign& design_;
-  const MatrixProduct& product_;
   const ProductShape& shape_;
   const TilePlan& plan_;
 
-  Index place_;
-  Expr ownTiles_ = 1;
-  Expr stepsInTile_;
+  ContractionDesign::Corner corner_;
   Expr steps_;
   std::vector<Side> sides_;
   std::optional<Val> signals_;
@@ -204,6 +153,29 @@ class Contraction {
 
 }  // namespace
 
-void write(GpuContext& context, const ContractionDesign& design) { Contraction(context, design).write(); }
+ContractionDesign::Corner ContractionDesign::cornerAt(const Index& place) const {
+  return {place[0], place[rowsFastest ? 2 : 1] * plan.rows, place[rowsFastest ? 1 : 2] * plan.columns};
+}
+
+Point ContractionDesign::pointOf(GpuContext& context, const Multiplier::Result& result, const Corner& corner) const {
+  const Expr row = corner.row + result.row;
+  const Run columns = context.runFrom(corner.column + result.column, shape.columns);
+  return product.batch.at(corner.batch) + product.rows.at(row, both(result.active, less(row, shape.rows))) +
+         product.columns.at(columns.position, columns.active);
+}
+
+void ContractionDesign::finish(GpuContext& context, const Multiplier::Results& results, const Corner& corner) const {
+  std::vector<Elements> points = mapped(results, [&](const Multiplier::Result& result) {
+    Elements point(context, pointOf(context, result, corner));
+    point.define(product.node->result(), result.sums);
+    point.computeAll();
+    return point;
+  });
+  for (Elements& point : points) point.storeAll();
+}
+
+void write(GpuContext& context, const ContractionDesign& design) {
+  design.plan.crews > 0 ? writeWithCrews(context, design) : Contraction(context, design).write();
+}
 
 }  // namespace ingot::kernel::gpu

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "codegen/gpu/feeder.hpp"
-#include "codegen/gpu/tile_plan.hpp"
+#include "codegen/gpu/multiplier.hpp"
 #include "codegen/matrix_product.hpp"
 
 namespace ingot::kernel::gpu {
@@ -23,9 +23,24 @@ struct ContractionDesign {
   /// For the matrices at this position of the batch.
   Factor leftFactor(const Problem& problem, Expr batch) const;
   Factor rightFactor(const Problem& problem, Expr batch) const;
+
+  /// Of a tile.
+  struct Corner {
+    Expr batch;
+    Expr row;
+    Expr column;
+  };
+
+  /// For a position in `counts`.
+  Corner cornerAt(const Index& place) const;
+  Point pointOf(GpuContext& context, const Multiplier::Result& result, const Corner& corner) const;
+  /// Takes these sums through the epilogue.
+  void finish(GpuContext& context, const Multiplier::Results& results, const Corner& corner) const;
 };
 
 ContractionDesign decideContraction(Decider& decider);
 void write(GpuContext& context, const ContractionDesign& design);
+/// What `write` does for a plan with crews.
+void writeWithCrews(GpuContext& context, const ContractionDesign& design);
 
 }  // namespace ingot::kernel::gpu

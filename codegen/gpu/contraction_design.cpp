@@ -1,25 +1,54 @@
+#include <ranges>
 #include "codegen/gpu/contraction.hpp"
 #include "compiler/support/sequences.hpp"
 
 namespace ingot::kernel::gpu {
 namespace {
 
-ProductShape shapeOf(const MatrixProduct& product, const Factor& lhs, const Factor& rhs) {
+double epilogueInstructionsOf(const Problem& problem) {
+  // Exchanges among four threads, and then an address, a conversion and a store for each vector.
+  double count = 4 + static_cast<double>(activationsOf(problem).size());
+  for (const Value member : problem.group().members | std::views::keys) {
+    if (const auto* map = member.as<op::Map>())
+      count += map->function == ScalarOp::Erf ? 14 : isTranscendental(map->function) ? 4 : 1;
+  }
+  return count;
+}
+
+bool takesCopyEngine(const Problem& problem, const Factor& factor, bool alongDepth, bool isRight) {
+  const std::optional<DType> type = tensorCoreType(problem, problem.anchor().inputs);
+  if (!type || !problem.target().hasCopyEngine) return false;
+  const TilePlan plan{.engine = kWarpgroup, .columns = kWarpgroupRows, .depth = 128, .factorType = *type};
+  const TileLayout layout = isRight ? plan.rightLayout(alongDepth) : plan.layoutFor(kWarpgroupRows, alongDepth);
+  return Feeder::routeFor(factor, layout, Feeder::kCopyEngine).method == Feeder::kCopyEngine;
+}
+
+ProductShape shapeOf(const Problem& problem, const MatrixProduct& product, const Factor& lhs, const Factor& rhs) {
   const bool lhsAlongDepth = lhs.prefersDepth(8);
+  const bool rhsAlongDepth = product.hasPlainWeights() || rhs.prefersDepth(8);
   return {.batch = product.batch.extent(),
           .rows = lhs.extent(),
           .columns = rhs.extent(),
           .depth = lhs.depth(),
           .lhsAlongDepth = lhsAlongDepth,
-          .rhsAlongDepth = product.hasPlainWeights() || rhs.prefersDepth(8),
+          .rhsAlongDepth = rhsAlongDepth,
           .lhsIsGathered = !lhs.runs(true, 4) && !lhs.runs(false, 4),
-          .isOneStaticMatrix = product.batch.extent() == 1 && isStatic(product.domain) && lhs.strided(lhsAlongDepth)};
+          .isStrided = takesCopyEngine(problem, lhs, lhsAlongDepth, false) &&
+                       (product.hasPlainWeights() || takesCopyEngine(problem, rhs, rhsAlongDepth, true)),
+          .epilogueInstructions = epilogueInstructionsOf(problem)};
 }
 
-/// A panel holds the lines of one tile, or of one slab of it.
-Factor::Panels packWeights(Decider& decider, const MatrixProduct& product, const TileLayout& tile) {
-  Packing packing = tile.alongDepth ? product.panelsOfWeights(product.columns, product.sum(), tile.lineLength())
-                                    : product.panelsOfWeights(product.sum(), product.columns, tile.extent);
+/// For threads: the columns of a panel, or 0 for those of a tile. Variants with other tiles can share any but that.
+int64_t choosePanelWidth(Decider& decider, const MatrixProduct& product) {
+  if (!product.hasPlainWeights() || tensorCoreType(decider, product.node->inputs)) return 0;
+  return decider.choose("panel", product.rows.extent().isConstant() ? 0 : 32, {0, 16, 32, 64});
+}
+
+/// A panel holds the lines of one tile, or of one slab of it, unless it is given a width.
+Factor::Panels packWeights(Decider& decider, const MatrixProduct& product, const TileLayout& tile, int64_t width) {
+  Packing packing = tile.alongDepth
+                        ? product.panelsOfWeights(product.columns, product.sum(), tile.lineLength())
+                        : product.panelsOfWeights(product.sum(), product.columns, width > 0 ? width : tile.extent);
   packing.element = packedTypeOf(decider);
   decider.pack({packing});
   return {packing, tile.alongDepth};
@@ -27,6 +56,7 @@ Factor::Panels packWeights(Decider& decider, const MatrixProduct& product, const
 
 Feeder::Method chooseBestMethod(Decider& decider, const TilePlan& plan) {
   if (!decider.target().copiesAsynchronously) return Feeder::kThroughRegisters;
+  if (plan.crews > 0) return Feeder::kCopyEngine;
   const bool mayUseEngine = decider.target().hasCopyEngine && plan.engine == kWarpgroup;
   return mayUseEngine && decider.chooseWhether("copy engine", true) ? Feeder::kCopyEngine : Feeder::kAsync;
 }
@@ -43,9 +73,9 @@ void arrangeWorkGroups(const Decider& decider, ContractionDesign& design) {
       design.rowsFastest ? Shape{shape.batch, columnBlocks, rowBlocks} : Shape{shape.batch, rowBlocks, columnBlocks};
   design.residents = std::min(residentsOf(plan, shape, decider.target()), kMostResidentThreads / plan.threads());
   // Threads need every register that they can get, to hold the next tile while they multiply.
-  if (const Expr tiles = product(design.counts); plan.engine == kThread && tiles.isConstant()) {
-    design.residents =
-        std::clamp<int64_t>(divideUp(tiles.value(), decider.target().multiprocessors), 1, design.residents);
+  if (plan.engine == kThread) {
+    design.residents = std::clamp<int64_t>(
+        divideUp(decider.sizes().of(product(design.counts)), decider.target().multiprocessors), 1, design.residents);
   }
 }
 
@@ -71,18 +101,17 @@ ContractionDesign decideContraction(Decider& decider) {
   const MatrixProduct& product = design.product;
   const Expr anyBatch = Expr::index(Factor::kOwnIndices, product.batch.extent());
   const Factor lhs = design.leftFactor(decider, anyBatch);
-  design.shape = shapeOf(product, lhs, design.rightFactor(decider, anyBatch));
-  TilePlan& plan = design.plan = chooseTilePlan(decider, design.shape);
+  design.shape = shapeOf(decider, product, lhs, design.rightFactor(decider, anyBatch));
+  const int64_t panelWidth = choosePanelWidth(decider, product);
+  const TilePlan& plan = design.plan = chooseTilePlan(decider, design.shape);
 
   const TileLayout right = plan.rightLayout(design.shape.rhsAlongDepth);
-  if (product.hasPlainWeights()) design.panels = packWeights(decider, product, right);
+  if (product.hasPlainWeights()) design.panels = packWeights(decider, product, right, panelWidth);
   const Feeder::Method most = chooseBestMethod(decider, plan);
   design.left = Feeder::routeFor(lhs, plan.layoutFor(plan.rows, design.shape.lhsAlongDepth), most);
   design.right = Feeder::routeFor(design.rightFactor(decider, anyBatch), right, most);
-  if (design.left.method == Feeder::kCopyEngine && design.right.method == Feeder::kCopyEngine)
-    plan.tilesPerGroup = chooseTilesPerGroup(decider, plan, design.shape);
   arrangeWorkGroups(decider, design);
-  decider.estimate(cyclesOf(decider, plan, design.shape));
+  decider.estimate(estimateOf(decider.target(), plan, design.shape));
   return design;
 }
 

@@ -17,4 +17,10 @@ double streamingCycles(const Target& target, double threads, double rounds, doub
   return std::hypot(waves * rounds * kMemoryLatency, bytes / multiprocessors / kCacheBytesPerCycle);
 }
 
+Estimate streamingEstimate(const Target& target, const Shape& threads, Expr rounds, const Shape& bytes) {
+  return [=](const Sizes& sizes) {
+    return streamingCycles(target, sizes.countOf(threads), sizes.countOf({rounds}), sizes.countOf(bytes));
+  };
+}
+
 }  // namespace ingot::kernel::gpu

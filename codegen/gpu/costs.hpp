@@ -18,5 +18,6 @@ int64_t powerOfTwoWithin(double wanted, int64_t most);
 
 /// For a kernel that does little but load. Each of its threads waits for memory `rounds` times, one after another.
 double streamingCycles(const Target& target, double threads, double rounds, double bytes);
+Estimate streamingEstimate(const Target& target, const Shape& threads, Expr rounds, const Shape& bytes);
 
 }  // namespace ingot::kernel::gpu

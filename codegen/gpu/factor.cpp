@@ -4,6 +4,52 @@
 
 namespace ingot::kernel::gpu {
 
+namespace {
+
+/// One that a broadcast may make 0 is not.
+bool isSoundStride(const Expr& stride, int64_t elementBytes) {
+  const auto hasCondition = [](const Term& term) { return std::ranges::any_of(term.factors, &Atom::isCondition); };
+  return stride.bounds().lo >= 0 && stride != 0 && mod(stride * elementBytes, 16) == 0 &&
+         std::ranges::none_of(stride.terms(), hasCondition);
+}
+
+/// A number that a coordinate stays below.
+std::optional<Expr> limitOf(const Atom& coordinate) {
+  if (coordinate.kind == AtomKind::Index) return coordinate.operands[0];
+  if (coordinate.kind == AtomKind::Mod) return coordinate.operands[1];
+  const Atom* const dividend = coordinate.kind == AtomKind::FloorDiv ? coordinate.operands[0].atom() : nullptr;
+  const std::optional<Expr> limit = dividend != nullptr ? limitOf(*dividend) : std::nullopt;
+  return limit ? std::optional(ceilDiv(*limit, coordinate.operands[1])) : std::nullopt;
+}
+
+/// Gives the map an axis for each coordinate that a matrix's origin depends on, and returns those.
+std::optional<Index> addAxesOf(const Expr& origin, TensorMap& map) {
+  constexpr size_t kMostAxes = 5;
+  Index coordinates;
+  Expr rest = origin;
+  const auto add = [&](const Expr& coordinate, const Expr& size, const Expr& stride) {
+    coordinates.push_back(coordinate);
+    map.sizes.push_back(size);
+    map.strides.push_back(stride * map.elementBytes);
+    rest = rest - coordinate * stride;
+    return isSoundStride(stride, map.elementBytes) && !stride.hasIndices() && map.sizes.size() <= kMostAxes;
+  };
+  while (rest.hasIndices()) {
+    const Term term = *std::ranges::find_if(rest.terms(), [](const Term& each) { return Expr::of(each).hasIndices(); });
+    const Atom* const moving =
+        *std::ranges::find_if(term.factors, [](const Atom* x) { return Expr::of(x).hasIndices(); });
+    std::vector<Term> stride;
+    for (Term each : rest.terms()) {
+      if (std::erase(each.factors, moving) == 1) stride.push_back(std::move(each));
+    }
+    const std::optional<Expr> limit = limitOf(*moving);
+    if (!limit || !add(Expr::of(moving), *limit, Expr::sum(std::move(stride), 0))) return std::nullopt;
+  }
+  return rest == 0 || add(1, 2, Expr(rest)) ? std::optional(coordinates) : std::nullopt;
+}
+
+}  // namespace
+
 Factor::Factor(const Problem& problem, Value value, Expr extent, Expr depth, Indexing index)
     : problem_(&problem), value_(value), extent_(extent), depth_(depth), index_(std::move(index)) {}
 
@@ -14,6 +60,25 @@ Factor Factor::packedAs(const Panels& panels, Expr batch) const {
   const Expr count = ceilDiv(cut, packing.panelWidth);
   cut = count * packing.panelWidth;
   factor.packed_ = {panels, batch, {product(packing.batch), count, product(packing.rows), packing.panelWidth}};
+  return factor;
+}
+
+Factor Factor::unscaled(double& scale) const {
+  Factor factor = *this;
+  for (Value& value = factor.value_; !problem_->fused().isLoaded(value, problem_->group());) {
+    const auto* view = value.as<op::View>();
+    const std::optional<Scaling> scaling = scalingOf(value);
+    if (view != nullptr && view->mask == 1) {
+      factor.index_ = [view, outer = factor.index_](Expr at, Expr k) {
+        return substituteIndices(view->index, outer(at, k));
+      };
+    } else if (scaling) {
+      scale *= scaling->factor;
+    } else if (!isWidening(value)) {
+      break;
+    }
+    value = scaling ? scaling->input : value.input(0);
+  }
   return factor;
 }
 
@@ -78,12 +143,14 @@ std::optional<Factor::Strided> Factor::strided(bool alongDepth) const {
   const Index element = innerFirst(position, k);
   map.sizes = innerFirst(extent_, depth_);
   const std::optional<Expr> stride = element[1].isConstant() ? map.sizes[0] : strideOf(place->offset, element[1]);
-  if (!stride || stride->hasIndices() || place->mask != 1 || place->offset != element[0] + element[1] * *stride ||
-      !provably(lessEqual(map.sizes[0], *stride))) {
-    return std::nullopt;
-  }
+  if (!stride || stride->hasIndices() || place->mask != 1 || !isSoundStride(*stride, size)) return std::nullopt;
+  const Expr origin = place->offset - element[0] - element[1] * *stride;
+  const auto isOwn = [](const Atom* index) { return index->kind == AtomKind::Index && index->number < kOwnIndices; };
+  if (std::ranges::any_of(origin.variables(), isOwn)) return std::nullopt;
   map.strides = {*stride * size};
-  return Strided{map, innerFirst};
+  const std::optional<Index> outer = addAxesOf(origin, map);
+  if (!outer) return std::nullopt;
+  return Strided{map, [=](Expr at, Expr step) { return concatenated(innerFirst(at, step), *outer); }};
 }
 
 FactorReader::FactorReader(Context& context, Factor factor) : context_(context), factor_(std::move(factor)) {

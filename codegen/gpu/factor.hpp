@@ -28,6 +28,9 @@ class Factor {
   /// The matrix at this position of the panels' batch.
   Factor packedAs(const Panels& panels, Expr batch) const;
 
+  /// Without the positive numbers that it is multiplied by on its way from memory. `scale` is multiplied by those.
+  Factor unscaled(double& scale) const;
+
   Expr extent() const { return extent_; }
   Expr depth() const { return depth_; }
   bool isPacked() const { return packed_.has_value(); }

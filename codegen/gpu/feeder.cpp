@@ -18,7 +18,7 @@ Feeder::Feeder(GpuContext& context, const Factor& factor, const Route& route)
       layout_(route.layout),
       method_(route.method) {
   if (method_ == kCopyEngine) {
-    auto [map, coordinates] = *factor.strided(layout_.alongDepth);
+    auto [map, coordinates] = factor.strided(layout_.alongDepth).value();
     map.buffer = context.argumentAt(reader_.locate(0, 0, 1)->address);
     map.box.assign(map.sizes.size(), 1);
     map.box[0] = layout_.lineLength();

@@ -24,11 +24,16 @@ class Loops {
     Point origin = design_.vectorised.at(item.back() * lanes + (design_.alongRows ? 0 : indexer_.lane()));
     for (size_t k = 0; k < design_.kept.size(); ++k) origin = origin + design_.kept[k].at(item[k]);
     Expr first = item[design_.kept.size()] * design_.windows;
-    // The last tile moves back to end with the row, and repeats a few of its neighbour's results.
-    if (const Expr last = design_.tiled.extent() - design_.windows; mod(last, design_.windows) != 0) {
+    // The last tile moves back to end with the row, and repeats a few of its neighbour's results. A row of a free
+    // length may be too short for that.
+    const Expr length = design_.tiled.extent();
+    if (const Expr last = length - design_.windows; last.isConstant() && mod(last, design_.windows) != 0) {
       first = indexer_.bind(indexer_.integer(min(first, last)), last + 1);
     }
-    for (int64_t k = 0; k < design_.windows; ++k) rows_.emplace_back(context_, origin + design_.tiled.at(first + k));
+    for (int64_t k = 0; k < design_.windows; ++k) {
+      const Expr exists = k == 0 || length.isConstant() ? 1 : less(first + k, length);
+      rows_.emplace_back(context_, origin + design_.tiled.at(first + k, exists));
+    }
 
     for (const Anchor& anchor : group_.anchors) reduce(anchor);
     indexer_.when(isReal_, [&] { storeAll(); });

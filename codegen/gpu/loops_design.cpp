@@ -1,3 +1,5 @@
+#include <cmath>
+
 #include "codegen/gpu/costs.hpp"
 #include "codegen/gpu/loops.hpp"
 #include "compiler/support/sequences.hpp"
@@ -35,7 +37,7 @@ class Designer {
     chooseUnrolling();
     chooseWorkGroups();
     decider_.name(group_.anchors.empty() ? "pointwise" : design_.alongRows ? "rows" : "columns");
-    decider_.estimate(cycles());
+    decider_.estimate(estimate());
     return std::move(design_);
   }
 
@@ -84,15 +86,16 @@ class Designer {
   void chooseWindows() {
     const Dimension& tiled = design_.tiled;
     const Expr count = tiled.extent();
-    if (!count.isConstant() || count.value() <= 1) return;
+    const int64_t likely = std::max<int64_t>(sizes_.of(count), 1);
+    if (count.bounds().hi <= 1) return;
     const auto overlap = [&](Expr a) {
       return tiled.strideIn(a) != Expr(0) && tiled.strideIn(a) == reduced_.back().strideIn(a);
     };
     // A few long threads take longer than many short ones.
     const double spare = results_ / design_.lanes / busyThreads_ * sizes_.countOf({reduced_.back().extent()}) / 3;
     const auto most = std::ranges::any_of(addressing_, overlap) ? static_cast<int64_t>(std::clamp(spare, 1.0, 7.0)) : 1;
-    const auto legal = filtered<int64_t>({1, 2, 3, 4, 7}, [&](int64_t n) { return n <= count.value(); });
-    design_.windows = decider_.choose("windows", divideUp(count.value(), divideUp(count.value(), most)), legal);
+    const auto legal = filtered<int64_t>({1, 2, 3, 4, 7}, [&](int64_t n) { return n <= count.bounds().hi; });
+    design_.windows = decider_.choose("windows", divideUp(likely, divideUp(likely, most)), legal);
   }
 
   void chooseTeam() {
@@ -134,15 +137,34 @@ class Designer {
     design_.residents = std::max<int64_t>(powerOfTwoWithin(256 * wanted / busyThreads_, 512) / design_.threads, 1);
   }
 
-  double cycles() const {
-    double bytes = 0;
-    for (const Reads::Load& access : activationsOf(decider_)) {
-      bytes += std::min(sizes_.countOf(access.value.shape()), sizes_.countOf(group_.domain)) *
-               static_cast<double>(byteSize(decider_.fused().storedType(access.value)));
-    }
+  /// Threads wait for memory, and take turns to issue their instructions.
+  Estimate estimate() const {
+    constexpr double kInstructionsOfStart = 60;
+    constexpr double kInstructionsOfLoad = 6;
+    constexpr double kThreadsIssuedPerCycle = 128;
+    // A warp alone takes this long for each of its instructions.
+    constexpr double kCyclesOfLoneInstruction = 4;
+    const auto tensors = mapped(activationsOf(decider_), [&](const Reads::Load& access) {
+      return std::pair(access.value.shape(), static_cast<double>(byteSize(decider_.fused().storedType(access.value))));
+    });
     // A loop passes over the row again for each reduction, and once more to store.
     const double passes = design_.turns == 1 ? 1 : static_cast<double>(group_.anchors.size() + 1);
-    return streamingCycles(decider_.target(), threadsInAll(), passes * sizes_.countOf({design_.turns}), bytes);
+    const double perStep = static_cast<double>(design_.windows * design_.lanes * (2 + std::ssize(group_.anchors))) +
+                           (kInstructionsOfLoad * (1 + (static_cast<double>(design_.windows) / 3)));
+    const double perThread =
+        kInstructionsOfStart +
+        static_cast<double>(design_.windows * design_.lanes) * static_cast<double>(group_.members.size()) +
+        (12 * std::log2(design_.team.size) * static_cast<double>(group_.anchors.size()));
+    return [=, target = decider_.target(), design = design_, domain = group_.domain](const Sizes& sizes) {
+      double bytes = 0;
+      for (const auto& [shape, size] : tensors) bytes += std::min(sizes.countOf(shape), sizes.countOf(domain)) * size;
+      const double threads = sizes.countOf(design.counts) * static_cast<double>(design.team.size);
+      const double turns = sizes.countOf({design.turns});
+      const double instructions = perThread + (turns * static_cast<double>(design.unrolled) * perStep);
+      const double issuers = threads / static_cast<double>(target.multiprocessors) / kThreadsIssuedPerCycle;
+      return std::hypot(streamingCycles(target, threads, passes * turns, bytes),
+                        instructions * std::max(issuers, kCyclesOfLoneInstruction));
+    };
   }
 
   Decider& decider_;

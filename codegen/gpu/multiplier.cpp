@@ -14,17 +14,19 @@ constexpr int64_t kThreadRun = 4;
 /// The threads that share a row of a fragment.
 constexpr int kQuad = 4;
 
+int slabBytesOf(const TileLayout& tile) { return tile.alongDepth ? 0 : static_cast<int>(tile.bytes() / tile.slabs()); }
+
 }  // namespace
 
-Multiplier::Multiplier(GpuContext& context, const TilePlan& plan)
+Multiplier::Multiplier(GpuContext& context, const TilePlan& plan, std::optional<Expr> warpgroup)
     : context_(context),
       writer_(context.writer()),
       indexer_(context.indexer()),
       plan_(plan),
       partDepth_(plan.depth / plan.slices) {
   const Expr thread = context.thread();
-  const Index place =
-      unflatten(floorDiv(thread, plan.engineThreads()), {plan.slices, plan.engineRows, plan.engineColumns});
+  const Index place = unflatten(warpgroup.value_or(floorDiv(thread, plan.engineThreads())),
+                                {plan.slices, plan.engineRows, plan.engineColumns});
   slice_ = place[0];
   engineRow_ = place[1];
   engineColumn_ = place[2];
@@ -38,9 +40,12 @@ Multiplier::Multiplier(GpuContext& context, const TilePlan& plan)
       columns_.push_back(k * plan.engineColumns + engineColumn_ * kThreadRun);
   } else {
     // Four threads share a row of each 8 by 8 block, two columns each.
-    const int64_t warpHeight = height / (plan.engineThreads() / kWarp);
-    const Expr top = engineRow_ * height + floorDiv(mod(thread, plan.engineThreads()), kWarp) * warpHeight;
-    for (int64_t k = 0; k < warpHeight; k += 8) rows_.push_back(top + k + floorDiv(mod(thread, kWarp), 4));
+    // The warps of a warpgroup take turns, with a fragment's rows each.
+    const int64_t band = kFragmentRows * plan.engineThreads() / kWarp;
+    const Expr top = engineRow_ * height + floorDiv(mod(thread, plan.engineThreads()), kWarp) * kFragmentRows;
+    for (int64_t k = 0; k < height; k += band) {
+      for (const int64_t half : {0, 8}) rows_.push_back(top + k + half + floorDiv(mod(thread, kWarp), 4));
+    }
     for (int64_t k = 0; k < width; k += 8) columns_.push_back(engineColumn_ * width + k + mod(thread, 4) * 2);
   }
   const Val zero = splat(writer_.constant({plan.sumType, 0}), plan.engine == kThread ? kThreadRun : 2);
@@ -72,7 +77,7 @@ void Multiplier::endPart() {
 }
 
 void Multiplier::settle() {
-  if (lag(plan_) > 0) writer_.effect(Op::AwaitMultiplies, {}, variables(), 0);
+  if (lag(plan_) > 0) await(0);
   for (size_t k = 0; k < halfSums_.size(); ++k) {
     const Val sum = pieces_[k].variable;
     writer_.set(sum, writer_.get(sum) + apply(ScalarOp::Cast, {writer_.get(halfSums_[k])}, DType::F32));
@@ -85,7 +90,10 @@ void Multiplier::add(const SharedTile& lhs, const SharedTile& rhs) {
     const Expr start = slice_ * (plan_.depth / plan_.slices) + first;
     if (plan_.engine == kThread) addByThread(lhs, rhs, start);
     if (plan_.engine == kWarpEngine) addByWarp(lhs, rhs, start);
-    if (plan_.engine == kWarpgroup) addByWarpgroup(lhs, rhs, start);
+    if (plan_.engine == kWarpgroup) {
+      startPart(lhs, rhs, start, false);
+      await(lag(plan_));
+    }
     endPart();
   }
 }
@@ -150,23 +158,46 @@ void Multiplier::addByWarp(const SharedTile& lhs, const SharedTile& rhs, Expr st
 }
 
 /// In the order of wgmma's registers.
-Vals Multiplier::variables() const {
-  return mapped(counting(pieces_.size()), [&](size_t k) { return targetAt(k % 2, k / 2); });
+Vals Multiplier::variablesOf(size_t band) const {
+  return mapped(counting(2 * columns_.size()), [&](size_t k) { return targetAt((2 * band) + (k % 2), k / 2); });
 }
 
-void Multiplier::addByWarpgroup(const SharedTile& lhs, const SharedTile& rhs, Expr start) {
-  const auto slabBytes = [](const TileLayout& tile) {
-    return tile.alongDepth ? 0 : static_cast<int>(tile.bytes() / tile.slabs());
-  };
+Vals Multiplier::variables() const {
+  Vals all;
+  for (size_t band = 0; band < rows_.size() / 2; ++band) all = concatenated(all, variablesOf(band));
+  return all;
+}
+
+void Multiplier::startPart(const SharedTile& lhs, const SharedTile& rhs, Expr start, bool overwrites) {
   writer_.effect(Op::StartMultiplies, {}, variables());
   for (int64_t k = 0; k < partDepth_; k += kFragmentBytes / lhs.layout.elementBytes()) {
-    const Vals tiles = {lhs.addressOf(indexer_, engineRow_ * (plan_.rows / plan_.engineRows), start + k),
-                        rhs.addressOf(indexer_, 0, start + k)};
-    writer_.effect(Op::MultiplyTiles, {plan_.factorType}, concatenated(tiles, variables()), 0,
-                   TileOperands{slabBytes(lhs.layout), slabBytes(rhs.layout)});
+    for (size_t band = 0; band < rows_.size() / 2; ++band) {
+      const Expr top = engineRow_ * (plan_.rows / plan_.engineRows) + static_cast<int64_t>(band) * kWarpgroupRows;
+      const Vals tiles = {lhs.addressOf(indexer_, top, start + k), rhs.addressOf(indexer_, 0, start + k)};
+      writer_.effect(Op::MultiplyTiles, {plan_.factorType}, concatenated(tiles, variablesOf(band)),
+                     overwrites && k == 0 ? 1 : 0, TileOperands{slabBytesOf(lhs.layout), slabBytesOf(rhs.layout)});
+    }
   }
   writer_.effect(Op::CommitMultiplies, {}, {});
-  writer_.effect(Op::AwaitMultiplies, {}, variables(), lag(plan_));
+}
+
+void Multiplier::start(const SharedTile& lhs, const SharedTile& rhs, bool overwrites) {
+  startPart(lhs, rhs, 0, overwrites);
+}
+
+void Multiplier::start(const Vals& lhs, const SharedTile& rhs) {
+  writer_.effect(Op::StartMultiplies, {}, concatenated(lhs, variables()));
+  for (int64_t k = 0; k < std::ssize(lhs); ++k) {
+    const Vals factors = {writer_.get(lhs[k]),
+                          rhs.addressOf(indexer_, 0, k * kFragmentBytes / rhs.layout.elementBytes())};
+    writer_.effect(Op::MultiplyTiles, {plan_.factorType}, concatenated(factors, variables()), 0,
+                   TileOperands{kInRegisters, slabBytesOf(rhs.layout)});
+  }
+  writer_.effect(Op::CommitMultiplies, {}, {});
+}
+
+void Multiplier::await(int64_t pending, const Vals& held) {
+  writer_.effect(Op::AwaitMultiplies, {}, concatenated(held, variables()), pending);
 }
 
 void Multiplier::spill(Val address) {
@@ -177,7 +208,7 @@ void Multiplier::spill(Val address) {
 
 void Multiplier::drain(Expr start, const std::function<void(const Results&)>& visit) {
   settle();
-  if (plan_.tilesPerGroup > 1) {
+  if (plan_.crews > 0) {
     for (size_t column = 0; column < columns_.size(); column += kQuad)
       visit(mapped(counting(rows_.size()), [&](size_t row) { return gatherInQuad(row, column); }));
     return;

@@ -23,12 +23,23 @@ class Multiplier {
   };
   using Results = std::vector<Result>;
 
-  Multiplier(GpuContext& context, const TilePlan& plan);
+  /// With crews, `warpgroup` is this one's number in its crew.
+  Multiplier(GpuContext& context, const TilePlan& plan, std::optional<Expr> warpgroup = std::nullopt);
 
   const std::vector<Piece>& pieces() const { return pieces_; }
+  const Piece& pieceAt(size_t row, size_t column) const { return pieces_[(row * columns_.size()) + column]; }
+  size_t piecesInRow() const { return columns_.size(); }
   /// How many earlier calls of `add` may still be reading their tiles when it returns.
   static int64_t lag(const TilePlan& plan) { return plan.engine == kWarpgroup ? 1 : 0; }
   void add(const SharedTile& lhs, const SharedTile& rhs);
+
+  // For warpgroups, which go on while their products are worked out.
+  void start(const SharedTile& lhs, const SharedTile& rhs, bool overwrites);
+  /// The left operand is in variables, four words for each fragment's depth.
+  void start(const Vals& lhs, const SharedTile& rhs);
+  /// Until at most `pending` of all the warpgroup's starts are unfinished. `held` are variables that those only read.
+  void await(int64_t pending, const Vals& held = {});
+
   /// Writes the sums to scratch memory, `sumStride` apart and slice after slice.
   void spill(Val address);
   /// Hands out the sums as the kernel's vectors, a few at a time. It may use `sumBytes` of scratch memory from `start`,
@@ -45,10 +56,11 @@ class Multiplier {
   Result gatherInQuad(size_t row, size_t firstColumn);
   void addByThread(const SharedTile& lhs, const SharedTile& rhs, Expr start);
   void addByWarp(const SharedTile& lhs, const SharedTile& rhs, Expr start);
-  void addByWarpgroup(const SharedTile& lhs, const SharedTile& rhs, Expr start);
+  void startPart(const SharedTile& lhs, const SharedTile& rhs, Expr start, bool overwrites);
   Val loadFragments(const SharedTile& tile, Expr position, Expr k);
+  /// Of one instruction's 64 rows.
+  Vals variablesOf(size_t band) const;
   Vals variables() const;
-  const Piece& pieceAt(size_t row, size_t column) const { return pieces_[(row * columns_.size()) + column]; }
   /// The variable that the engine adds to.
   Val targetAt(size_t row, size_t column) const;
   void startHalfSums();

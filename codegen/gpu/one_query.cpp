@@ -132,11 +132,10 @@ std::optional<OneQueryDesign> decideOneQuery(Decider& decider) {
   if (queries != 1 || !isShort(depth) || !isShort(width)) return std::nullopt;
   const auto team = static_cast<int64_t>(std::bit_ceil<uint64_t>(divideUp(max(depth, width).value(), kLanes)));
   const int64_t teams = std::min(kMostThreads, decider.target().workGroupThreads) / team;
-  const Sizes& sizes = decider.sizes();
   const auto elementBytes = static_cast<int64_t>(byteSize(halfTypeOf(decider.fused().precision).value_or(DType::F32)));
-  decider.estimate(streamingCycles(decider.target(), sizes.countOf(concatenated(heads, {team * teams})),
-                                   sizes.countOf({ceilDiv(keys, teams * kKeysInFlight) + 1}),
-                                   sizes.countOf(concatenated(heads, {keys, depth + width, elementBytes}))));
+  decider.estimate(streamingEstimate(decider.target(), concatenated(heads, {team * teams}),
+                                     ceilDiv(keys, teams * kKeysInFlight) + 1,
+                                     concatenated(heads, {keys, depth + width, elementBytes})));
   return OneQueryDesign{{team}, {teams, team}};
 }
 

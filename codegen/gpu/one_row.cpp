@@ -1,8 +1,10 @@
 // The product of a vector and a matrix, as in a decoder's step. A team of threads splits the sum for a few columns, and
 // the weights go straight to registers: where they fit there, before the launch that writes the vector has finished.
+// A few rows each get work-groups of their own, which find the weights in the cache.
 #include "codegen/gpu/one_row.hpp"
 
 #include "codegen/gpu/costs.hpp"
+#include "codegen/gpu/statistics.hpp"
 #include "codegen/gpu/tile_plan.hpp"
 #include "codegen/ir/math.hpp"
 #include "compiler/support/sequences.hpp"
@@ -41,12 +43,28 @@ void chooseTeams(Decider& decider, OneRowDesign& design) {
   design.team.size = decider.choose("team", team, {8, 16, 32, 64, 128, 256});
   // A thread's columns share its part of the vector, as long as threads enough remain to fill the GPU.
   const int64_t steps = divideUp(vectors, design.team.size);
-  const int64_t spare = design.product.columns.extent().value() * design.team.size / busyThreads(decider.target());
+  const int64_t spare = decider.sizes().of(design.product.rows.extent() * design.product.columns.extent()) *
+                        design.team.size / busyThreads(decider.target());
   design.columns = decider.choose(
       "columns", powerOfTwoWithin(static_cast<double>(std::min(spare, kMostInFlight / steps)), 8), {1, 2, 4, 8});
   design.turns = divideUp(steps, kMostInFlight / design.columns);
   design.unrolled = divideUp(steps, design.turns);
   design.threads = std::max(design.team.size, decider.choose("threads", 128, {64, 128, 256}));
+}
+
+/// Tiles take longer to start, but pass over the weights only once.
+bool choosesRowByRow(Decider& decider, const MatrixProduct& product) {
+  constexpr double kMostRows = 32;
+  constexpr double kMostProducts = 4 << 20;
+  const std::optional<DType> tensorCores = tensorCoreType(decider, product.node->inputs);
+  // Only tensor cores take the same panels.
+  if (!tensorCores || !product.hasPlainWeights() || product.batch.extent() != 1 || contains(product.domain, Expr(0)) ||
+      product.node->as<op::Contract>()->halfSumSteps != 0) {
+    return false;
+  }
+  const double rows = decider.sizes().countOf({product.rows.extent()});
+  const bool isSmall = rows <= kMostRows && decider.sizes().countOf(product.domain) <= kMostProducts;
+  return decider.chooseWhether("by rows", rows <= 1 || isSmall);
 }
 
 Factor matrixOf(const Problem& problem, const OneRowDesign& design) {
@@ -76,7 +94,7 @@ class OneRow {
     context_.awaitInputs();
 
     Elements elements(context_, ownColumn());
-    for (const Value statistic : context_.group().statistics) elements.define(statistic, reduce(elements, statistic));
+    defineStatistics(context_, elements, design_.team, design_.unrolled);
     const Vals sums = mapped(counting(design_.columns), [&](size_t) { return variableOf(zero()); });
     indexer_.loop(design_.turns, [&](Expr turn) { addProducts(elements, turn, sums); });
     Val own = total(sums[0], std::plus<>());
@@ -89,15 +107,16 @@ class OneRow {
  private:
   void launch() {
     const int64_t teams = design_.threads / design_.team.size;
-    const Expr block =
-        context_.workGroups({ceilDiv(product_.columns.extent(), teams * design_.columns)}, design_.threads)[0];
-    first_ = (block * teams + floorDiv(context_.thread(), design_.team.size)) * design_.columns;
+    const Index place = context_.workGroups(
+        {ceilDiv(product_.columns.extent(), teams * design_.columns), product_.rows.extent()}, design_.threads);
+    row_ = product_.rows.at(place[1]);
+    first_ = (place[0] * teams + floorDiv(context_.thread(), design_.team.size)) * design_.columns;
     member_ = mod(context_.thread(), design_.team.size);
   }
 
   Point ownColumn() const {
-    return product_.columns.at(first_ + member_,
-                               both(less(member_, design_.columns), less(first_ + member_, product_.columns.extent())));
+    return row_ + product_.columns.at(first_ + member_, both(less(member_, design_.columns),
+                                                             less(first_ + member_, product_.columns.extent())));
   }
 
   Val zero() { return writer_.constant({product_.sumType(), 0}); }
@@ -114,27 +133,10 @@ class OneRow {
     return run.active == 1 ? element : select(indexer_.boolean(run.active), element, otherwise);
   }
 
-  Val reduce(Elements& elements, Value statistic) {
-    const ScalarOp function = statistic.as<op::Reduce>()->combine;
-    const auto combine = [&](Val a, Val b) { return apply(function, a, b); };
-    const Value row = statistic.input(0);
-    const Expr length = product(row.shape());
-    const Val identity = writer_.constant(identityOf(function, DType::F32));
-    const Val partial = variableOf(identity);
-    indexer_.loop(ceilDiv(length, design_.unrolled * design_.team.size * design_.lanes), [&](Expr turn) {
-      for (int64_t step = 0; step < design_.unrolled; ++step) {
-        const Run run = runAt(turn * design_.unrolled + step, length);
-        const Val element = valueIn(elements, row, unflatten(run.position, row.shape()), run, identity);
-        writer_.set(partial, combine(writer_.get(partial), element));
-      }
-    });
-    return total(partial, combine);
-  }
-
   Val factorAt(Elements& elements, Expr step) {
     const Run run = runAt(step, sum_.extent());
     const Value vector = product_.node->inputs[0];
-    return widened(valueIn(elements, vector, product_.lhsIndex(sum_.at(run.position)), run,
+    return widened(valueIn(elements, vector, product_.lhsIndex(row_ + sum_.at(run.position)), run,
                            writer_.constant({vector.dtype(), 0})));
   }
 
@@ -173,24 +175,26 @@ class OneRow {
   Dimension sum_;
   FactorReader matrix_;
 
+  Point row_;
   Expr first_;
   Expr member_;
 };
 
 }  // namespace
 
-OneRowDesign decideOneRow(Decider& decider) {
+std::optional<OneRowDesign> decideOneRow(Decider& decider) {
   OneRowDesign design{MatrixProduct(decider)};
+  if (!decider.group().isVectorProduct && !choosesRowByRow(decider, design.product)) return std::nullopt;
   chooseWeights(decider, design);
   chooseTeams(decider, design);
   const MatrixProduct& product = design.product;
   const int64_t teams = divideUp(product.columns.extent().value(), design.columns);
   const bool hasCodes = product.weights && product.weights->isEncoded && !product.weights->isPlain;
-  const double weightBytes =
-      hasCodes ? static_cast<double>(product.weights->codeBits) / 8 : static_cast<double>(kVectorBytes) / design.lanes;
-  decider.estimate(streamingCycles(decider.target(), static_cast<double>(teams * design.team.size),
-                                   static_cast<double>(design.turns + std::ssize(decider.group().statistics)),
-                                   decider.sizes().countOf(product.domain) * weightBytes));
+  const int64_t weightBits = hasCodes ? product.weights->codeBits : 8 * kVectorBytes / design.lanes;
+  const Expr rows = product.rows.extent();
+  decider.estimate(streamingEstimate(
+      decider.target(), {rows, teams * design.team.size}, design.turns + std::ssize(decider.group().statistics) + 1,
+      {rows, product.columns.extent(), ceilDiv(product.sum().extent() * weightBits, 8)}));
   return design;
 }
 

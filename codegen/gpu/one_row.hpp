@@ -23,7 +23,8 @@ struct OneRowDesign {
   int64_t threads = 1;
 };
 
-OneRowDesign decideOneRow(Decider& decider);
+/// Nothing unless the product has one row, or so few that it pays to take each on its own.
+std::optional<OneRowDesign> decideOneRow(Decider& decider);
 void write(GpuContext& context, const OneRowDesign& design);
 
 }  // namespace ingot::kernel::gpu

@@ -77,12 +77,30 @@ void addWarpPlans(Plans& plans, TilePlan plan) {
 }
 
 void addWarpgroupPlans(Plans& plans, TilePlan plan, const Target& target) {
-  // One instruction takes this many rows, and all the columns.
-  constexpr int64_t kRows = 64;
   plan.engine = kWarpgroup;
-  plan.engineRows = plan.rows / kRows;
-  if (plan.rows >= kRows && plan.slices == 1 && registersOf(plan) <= target.multiprocessorRegisters)
+  plan.engineRows = plan.rows / kWarpgroupRows;
+  if (plan.rows >= kWarpgroupRows && plan.slices == 1 && registersOf(plan) <= target.multiprocessorRegisters)
     addTensorCorePlans(plans, plan);
+}
+
+/// Two warpgroups multiply, as one crew or as two.
+void addCrewPlans(Plans& plans, TilePlan plan) {
+  constexpr int64_t kMostSums = 128;
+  // Sums leave through exchanges among four threads, with eight columns for each.
+  constexpr int64_t kColumnsOfQuad = 32;
+  if (plan.slices != 1 || plan.halfSumSteps != 0 || plan.columns % kColumnsOfQuad != 0) return;
+  plan.engine = kWarpgroup;
+  plan.depth = plan.layoutFor(plan.rows, true).lineLength();
+  for (plan.crews = 1; plan.crews <= 2; ++plan.crews) {
+    plan.engineRows = 2 / plan.crews;
+    const int64_t height = plan.rows / plan.engineRows;
+    if (height < kWarpgroupRows || height > 2 * kWarpgroupRows || height * plan.columns > kMostSums * kWarpgroupThreads)
+      continue;
+    for (const int64_t stages : {8, 6, 5, 4}) {
+      plan.stages = stages;
+      plans.push_back(plan);
+    }
+  }
 }
 
 /// As many of the steps that the graph allows as the engines can keep to.
@@ -92,7 +110,7 @@ int64_t halfSumStepsOf(const Problem& problem, std::optional<DType> tensorCores)
   return tensorCores == DType::F16 && allowed >= kFragmentBytes / 2 ? allowed : 0;
 }
 
-Plans allPlans(const Problem& problem) {
+Plans allPlans(const Problem& problem, const ProductShape& shape) {
   const Target& target = problem.target();
   const std::optional<DType> tensorCores = tensorCoreType(problem, problem.anchor().inputs);
   const DType sumType = problem.anchor().types[0].dtype;
@@ -109,8 +127,9 @@ Plans allPlans(const Problem& problem) {
                             .sumType = sumType,
                             .halfSumSteps = halfSumSteps};
         tensorCores ? addWarpPlans(plans, plan) : addThreadPlans(plans, plan, target);
-        if (target.multipliesInWarpgroups && tensorCores && tensorCores != DType::F32)
-          addWarpgroupPlans(plans, plan, target);
+        if (!target.multipliesInWarpgroups || !tensorCores || tensorCores == DType::F32) continue;
+        addWarpgroupPlans(plans, plan, target);
+        if (shape.isStrided) addCrewPlans(plans, plan);
       }
     }
   }
@@ -165,40 +184,69 @@ double gatherCycles(const TilePlan& plan, const ProductShape& shape) {
   return static_cast<double>(plan.rows * plan.depth) * (isConstant ? kWithConstantOffsets : kWithComputedOffsets);
 }
 
-}  // namespace
+/// A product's sizes, as numbers.
+struct Extents {
+  Extents(const ProductShape& shape, const Sizes& sizes)
+      : batch(sizes.countOf({shape.batch})),
+        rows(sizes.countOf({shape.rows})),
+        columns(sizes.countOf({shape.columns})),
+        depth(sizes.countOf({shape.depth})) {}
+
+  double batch;
+  double rows;
+  double columns;
+  double depth;
+};
+
+/// Nothing waits but the first tile's fetch, and what of the epilogues the other crew's products do not cover.
+double cyclesWithCrews(const TilePlan& plan, const ProductShape& shape, double share, double steps) {
+  constexpr double kStartCycles = 2600;
+  // A warp that has its scheduler to itself issues an instruction this often.
+  constexpr double kCyclesOfLoneInstruction = 2;
+  const double products = steps * stepCycles(plan);
+  const double epilogue = kMemoryLatency + (static_cast<double>(plan.rows * plan.columns) * shape.epilogueInstructions *
+                                            kCyclesOfLoneInstruction / static_cast<double>(plan.threads()));
+  const double period = std::max(products, (products + epilogue) / static_cast<double>(plan.crews));
+  return kStartCycles + products + epilogue + ((share - 1) * period);
+}
 
 // A multiprocessor runs its work-groups in waves. A wave takes as long as its work keeps the units busy, or as one
 // work-group's chain of latencies, and a little longer where those are alike.
-double cyclesOf(const Decider& decider, const TilePlan& plan, const ProductShape& shape) {
+double cyclesOf(const Target& target, const TilePlan& plan, const ProductShape& shape, const Extents& extents) {
   // From the last warp's arrival at a step's barrier to the first products of the next step.
   constexpr double kBarrierLatency = 120;
   // The epilogue passes over the sums once for each slice, and twice more to finish and store them.
   constexpr double kSumsPerCycle = 16;
-  // With so many tiles for each multiprocessor, a work-group takes several and hides all but a part of their ends.
-  constexpr double kManyTiles = 6;
-  constexpr double kExposedPart = 0.25;
-  const auto blocks = [&](Expr extent, int64_t size) {
-    return std::ceil(std::max(decider.sizes().countOf({extent}), 1.0) / static_cast<double>(size));
+  const auto blocks = [](double extent, int64_t size) {
+    return std::ceil(std::max(extent, 1.0) / static_cast<double>(size));
   };
-  const double tiles = blocks(shape.batch, 1) * blocks(shape.rows, plan.rows) * blocks(shape.columns, plan.columns);
-  const double share = std::ceil(tiles / static_cast<double>(decider.target().multiprocessors));
-  const double steps = blocks(shape.depth, plan.depth);
-  const int64_t residents = residentsOf(plan, shape, decider.target());
+  const double tiles =
+      blocks(extents.batch, 1) * blocks(extents.rows, plan.rows) * blocks(extents.columns, plan.columns);
+  const double share = std::ceil(tiles / static_cast<double>(target.multiprocessors));
+  const double steps = blocks(extents.depth, plan.depth);
+  if (plan.crews > 0) return cyclesWithCrews(plan, shape, share, steps);
+  const int64_t residents = residentsOf(plan, shape, target);
   const double step = stepCycles(plan) + gatherCycles(plan, shape);
   const double ending = static_cast<double>(plan.rows * plan.columns * (plan.slices + 2)) / kSumsPerCycle;
 
   const auto inFlight = static_cast<double>(std::max<int64_t>(plan.stages - (plan.engine == kWarpgroup ? 2 : 1), 1));
   const double alone = step * std::max(kSchedulerThreads / static_cast<double>(plan.threads()), 1.0);
-  const bool takesSeveral =
-      plan.engine == kWarpgroup && shape.isOneStaticMatrix && share >= kManyTiles && residents == 1;
   // It waits for memory at its start, and again in its epilogue.
-  const double chain = (((2 * kMemoryLatency) + ending) * (takesSeveral ? kExposedPart : 1)) + alone +
+  const double chain = (2 * kMemoryLatency) + ending + alone +
                        ((steps - 1) * std::max(alone + kBarrierLatency, kMemoryLatency / inFlight));
   const double waves = std::max(share / static_cast<double>(residents), 1.0);
   return std::hypot(share * ((steps * step) + ending), waves * chain);
 }
 
-int64_t TilePlan::engineThreads() const { return engine == kThread ? 1 : engine == kWarpEngine ? kWarp : 4 * kWarp; }
+}  // namespace
+
+Estimate estimateOf(const Target& target, const TilePlan& plan, const ProductShape& shape) {
+  return [=](const Sizes& sizes) { return cyclesOf(target, plan, shape, {shape, sizes}); };
+}
+
+int64_t TilePlan::engineThreads() const {
+  return engine == kThread ? 1 : engine == kWarpEngine ? kWarp : kWarpgroupThreads;
+}
 
 TileLayout TilePlan::layoutFor(int64_t extent, bool memoryRunsAlongDepth) const {
   // Only 16-bit fragments can be transposed as they are loaded.
@@ -233,7 +281,8 @@ DType packedTypeOf(const Problem& problem) {
 }
 
 int64_t slotsFor(const TilePlan& plan, Expr depth) {
-  return std::clamp<int64_t>(ceilDiv(depth, plan.depth).bounds().hi, 1, plan.stages);
+  if (plan.crews > 0) return plan.stages;
+  return std::clamp<int64_t>(divideUp(std::min(depth.bounds().hi, kMaxSizeValue), plan.depth), 1, plan.stages);
 }
 
 bool unrollsSum(const TilePlan& plan, const ProductShape& shape) {
@@ -252,41 +301,21 @@ int64_t residentsOf(const TilePlan& plan, const ProductShape& shape, const Targe
       1);
 }
 
-int64_t chooseTilesPerGroup(Decider& decider, const TilePlan& plan, const ProductShape& shape) {
-  // Launching a work-group and filling its ring, and the epilogue of each tile.
-  constexpr double kStartCycles = 3500;
-  constexpr double kEndCycles = 1500;
-  // Sums then leave through exchanges among four threads, with eight columns for each.
-  constexpr int64_t kColumnsOfQuad = 32;
-  const Expr steps = ceilDiv(shape.depth, plan.depth);
-  if (shape.batch != 1 || !steps.isConstant() || steps.value() < plan.stages || plan.columns % kColumnsOfQuad != 0)
-    return 1;
-  const Expr tiles = ceilDiv(shape.rows, plan.rows) * ceilDiv(shape.columns, plan.columns);
-  const auto cyclesWith = [&](int64_t each) {
-    const int64_t waves = divideUp(divideUp(tiles.value(), each), decider.target().multiprocessors);
-    const double tile = (static_cast<double>(steps.value()) * stepCycles(plan)) + kEndCycles;
-    return static_cast<double>(waves) * ((static_cast<double>(each) * tile) + kStartCycles);
-  };
-  const std::vector<int64_t> legal = {1, 2, 3, 4, 6, 8, 12};
-  const bool isAlone = tiles.isConstant() && residentsOf(plan, shape, decider.target()) == 1;
-  return decider.choose("tiles", isAlone ? std::ranges::min(legal, {}, cyclesWith) : 1, legal);
-}
-
 TilePlan chooseTilePlan(Decider& decider, const ProductShape& shape) {
   std::vector<std::pair<double, TilePlan>> ranked;
-  for (const TilePlan& plan : allPlans(decider)) {
+  const Extents extents(shape, decider.sizes());
+  for (const TilePlan& plan : allPlans(decider, shape)) {
     if (scratchBytesOf(plan, shape) <= decider.target().workGroupScratchBytes)
-      ranked.emplace_back(cyclesOf(decider, plan, shape), plan);
+      ranked.emplace_back(cyclesOf(decider.target(), plan, shape, extents), plan);
   }
   std::ranges::stable_sort(ranked, {}, &std::pair<double, TilePlan>::first);
   // Each choice leaves the plans that agree with it, and the fastest of those suggests the next.
   const auto settle = [&](const std::string& option, int64_t TilePlan::* field) {
-    std::vector<int64_t> legal;
-    for (const auto& [cycles, plan] : ranked) addUnique(legal, plan.*field);
-    const int64_t chosen = decider.choose(option, legal.front(), legal);
-    std::erase_if(ranked, [&](const auto& entry) { return entry.second.*field != chosen; });
+    decider.narrow(option, ranked, [&](const auto& entry) { return entry.second.*field; });
   };
   settle("engine", &TilePlan::engine);
+  if (std::ranges::any_of(ranked, [](const auto& entry) { return entry.second.crews > 0; }))
+    settle("crews", &TilePlan::crews);
   settle("rows", &TilePlan::rows);
   settle("columns", &TilePlan::columns);
   settle("slices", &TilePlan::slices);

@@ -11,6 +11,8 @@ enum Engine : int64_t { kThread, kWarpEngine, kWarpgroup };
 
 /// A tensor-core instruction takes this much of the depth.
 inline constexpr int64_t kFragmentBytes = 32;
+/// One wgmma takes this many rows, and all the columns.
+inline constexpr int64_t kWarpgroupRows = 64;
 
 struct TilePlan {
   int64_t engine = kThread;
@@ -24,8 +26,8 @@ struct TilePlan {
   int64_t slices = 1;
   /// How many tiles of each factor are in scratch memory at once.
   int64_t stages = 2;
-  /// How many tiles a work-group takes, one after another.
-  int64_t tilesPerGroup = 1;
+  /// If any, the work-group has a warpgroup that fetches, and this many grids of engines that take tiles in turn.
+  int64_t crews = 0;
   /// Of the left factor.
   DType factorType = DType::F32;
   DType sumType = DType::F32;
@@ -40,7 +42,7 @@ struct TilePlan {
   TileLayout layoutFor(int64_t extent, bool memoryRunsAlongDepth) const;
   TileLayout rightLayout(bool memoryRunsAlongDepth) const;
   /// Whether sums pass through scratch memory on their way out, and the distance between rows there.
-  bool regroupsSums() const { return (engine != kThread && tilesPerGroup == 1) || slices > 1; }
+  bool regroupsSums() const { return (engine != kThread && crews == 0) || slices > 1; }
   int64_t sumStride() const { return columns + 8; }
   int64_t sumBytes() const { return slices * rows * sumStride() * static_cast<int64_t>(byteSize(sumType)); }
 };
@@ -54,8 +56,10 @@ struct ProductShape {
   bool rhsAlongDepth = true;
   /// Whether the left factor comes one element at a time, as the windows of an image with few channels do.
   bool lhsIsGathered = false;
-  /// Whether the copy engine sees it as one static matrix, so that a work-group may come to take several tiles.
-  bool isOneStaticMatrix = false;
+  /// Whether the copy engine can fetch both factors.
+  bool isStrided = false;
+  /// About how many instructions finish and store each sum.
+  double epilogueInstructions = 0;
 };
 
 /// The type that tensor cores should take the first of these values in, if they may be used. Float32 stands for TF32.
@@ -64,10 +68,8 @@ std::optional<DType> tensorCoreType(const Problem& problem, const Values& factor
 DType packedTypeOf(const Problem& problem);
 
 TilePlan chooseTilePlan(Decider& decider, const ProductShape& shape);
-/// For a plan whose factors both come by the copy engine.
-int64_t chooseTilesPerGroup(Decider& decider, const TilePlan& plan, const ProductShape& shape);
 /// The time of the whole product.
-double cyclesOf(const Decider& decider, const TilePlan& plan, const ProductShape& shape);
+Estimate estimateOf(const Target& target, const TilePlan& plan, const ProductShape& shape);
 /// The tiles of each factor that a sum of this depth ever has in scratch memory.
 int64_t slotsFor(const TilePlan& plan, Expr depth);
 /// Whether the steps of the sum are written out, which makes the offsets of gathered elements constants.

@@ -6,6 +6,7 @@
 namespace ingot::kernel::gpu {
 
 inline constexpr int64_t kWarp = 32;
+inline constexpr int64_t kWarpgroupThreads = 4 * kWarp;
 
 /// Threads that work on one result. Their numbers lie `stride` apart, and both figures are powers of two.
 struct Team {
@@ -35,6 +36,8 @@ class GpuContext : public Context {
   void barrier() { writer().effect(Op::Barrier, {}, {}); }
   /// Gives the members of a team that want it the combination of all their values. The whole work-group must take part.
   Val combineAcross(Team team, Val value, const std::function<Val(Val, Val)>& combine, Expr isWanted = 1);
+  /// An index below `extent` for an int32 that is the same throughout the warp, all of which must take part.
+  Expr uniform(Val value, Expr extent) { return indexer().bind(writer().effect(Op::Uniform, value.type(), {value}), extent); }
   /// The vector that starts at `first`, a multiple of its width.
   Run runFrom(Expr first, Expr extent);
   /// Returns its number.

@@ -44,6 +44,7 @@ constexpr std::array kOpNames = {"constant",
                                  "leave",
                                  "barrier",
                                  "exchange",
+                                 "uniform",
                                  "exp2",
                                  "reciprocal",
                                  "narrow",
@@ -60,6 +61,8 @@ constexpr std::array kOpNames = {"constant",
                                  "commit_multiplies",
                                  "await_multiplies",
                                  "init_signal",
+                                 "keep_registers",
+                                 "arrive",
                                  "expect_bytes",
                                  "await_signal",
                                  "copy_tile"};
@@ -114,8 +117,9 @@ bool Kernel::operator==(const Kernel& other) const { return std::is_eq(*this <=>
 bool hasEffects(Op op) {
   using enum Op;
   if (op <= Any) return false;
-  return !contains(
-      std::array{Load, Gather, Variable, Get, Counter, Thread, Exchange, Exp2, Reciprocal, Narrow, LoadFragments}, op);
+  return !contains(std::array{Load, Gather, Variable, Get, Counter, Thread, Exchange, Uniform, Exp2, Reciprocal, Narrow,
+                              LoadFragments},
+                   op);
 }
 
 std::ostream& operator<<(std::ostream& out, const Kernel& kernel) {

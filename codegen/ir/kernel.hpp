@@ -44,7 +44,8 @@ enum class Op : uint8_t {
   /// x - max(x) is exactly 0. math.hpp builds the graph's functions from these.
   Arithmetic,
   /// (sums, words, words) adds products to each sum: of four unsigned bytes and four signed ones to an int32, of two
-  /// pairs of bfloat16 to a float32, and of one pair of float16 to a float16, of which there are twice as many.
+  /// pairs of bfloat16 to a float32, and of one pair of float16 to a float16, of which there are twice as many. A
+  /// GPU with tensor cores has the last.
   Dot,
   Reinterpret,
   Splat,
@@ -79,6 +80,7 @@ enum class Op : uint8_t {
 
   // A warp is 32 consecutive threads. The PTX manual gives the layouts of fragments.
   Exchange,           // (32-bit value) of the thread whose number differs from this one's in the bits of `immediate`
+  Uniform,  // (32-bit value) that is the same throughout the warp, which the assembler then knows
   Exp2,               // to 2 units in the last place; results too small to be normal numbers are 0
   Reciprocal,         // likewise, and to 1 unit
   Narrow,             // (float32) to a 16-bit float, saturating
@@ -92,10 +94,12 @@ enum class Op : uint8_t {
   AwaitInputs,      // until the launch before has finished, and lets the next start. Only constants may be read before.
   PublishScratch,   // shows this thread's writes there to MultiplyTiles and CopyTile
   StartMultiplies,  // (variables...) comes before a batch of MultiplyTiles
-  MultiplyTiles,    // (lhs, rhs, variables...): wgmma on swizzled tiles; see `TileOperands`
+  MultiplyTiles,    // (lhs, rhs, variables...): wgmma on swizzled tiles; see `TileOperands`. If `immediate` is 1 it overwrites
   CommitMultiplies,  // closes the batch
   AwaitMultiplies,   // (variables...) until at most `immediate` batches are pending
   InitSignal,        // (signal) for `immediate` arrivals in each phase
+  KeepRegisters,  // the warpgroup gives back, or waits for, registers until each thread has `immediate`
+  Arrive,  // (signal)
   ExpectBytes,       // (signal) arrives, and has the phase wait for `immediate` bytes too
   AwaitSignal,       // (signal, parity) until the phase of that parity is over
   CopyTile,          // (scratch, signal, coordinates...): a box of tensor map number `immediate`
@@ -113,6 +117,8 @@ inline constexpr int64_t kExact = 1;
 /// The `pattern` of MultiplyTiles has an entry for each operand: 0 if its summed axis is contiguous, and otherwise the
 /// bytes from one run of 64 rows or columns to the next.
 using TileOperands = std::vector<int>;
+/// The entry for a left operand that is four words of each thread, as MultiplyFragments takes them.
+inline constexpr int kInRegisters = -1;
 
 /// The type of MultiplyFragments and MultiplyTiles is the left factor's, where float32 means TF32. The sums have the
 /// type of their variables: int32 for bytes, and otherwise float32 or, for float16, that.

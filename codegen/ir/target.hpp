@@ -56,7 +56,7 @@ struct Target {
 
   /// Thread, Leave and Barrier. This selects the generators of codegen/gpu.
   bool hasWorkGroups = false;
-  /// Exchange.
+  /// Exchange and Uniform.
   bool exchangesInWarps = false;
   /// CopyAsync, and the instructions that wait for it.
   bool copiesAsynchronously = false;
@@ -64,7 +64,7 @@ struct Target {
   bool multipliesInWarps = false;
   /// MultiplyTiles, and the instructions around it.
   bool multipliesInWarpgroups = false;
-  /// CopyTile, and signals.
+  /// CopyTile, signals, and KeepRegisters.
   bool hasCopyEngine = false;
   /// AwaitInputs: a launch may start before the one before it has finished.
   bool overlapsLaunches = false;

@@ -40,8 +40,9 @@ SerialDesign decideSerial(Decider& decider) {
   SerialDesign design = designOf(decider);
   const Target& target = decider.target();
   const auto atOnce = static_cast<double>(target.hasWorkGroups ? target.multiprocessors * target.workGroupThreads : 1);
-  decider.estimate(std::max(decider.sizes().countOf(design.tasks.shape()) / atOnce, 1.0) *
-                   decider.sizes().countOf({design.taskCycles}));
+  decider.estimate([tasks = design.tasks.shape(), each = design.taskCycles, atOnce](const Sizes& sizes) {
+    return std::max(sizes.countOf(tasks) / atOnce, 1.0) * sizes.countOf({each});
+  });
   return design;
 }
 

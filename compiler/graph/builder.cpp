@@ -34,11 +34,7 @@ void checkLimits(const TensorType& type) {
   checkedByteSize(type.dtype, mapped(type.shape, [](Expr size) { return size.isConstant() ? size.value() : 1; }));
 }
 
-bool widensConstant(const Node& node) {
-  const auto* map = node.as<op::Map>();
-  return map != nullptr && map->function == ScalarOp::Cast && node.types[0].dtype == DType::F32 &&
-         isStorageOnly(node.inputs[0].dtype()) && node.inputs[0].as<op::Constant>();
-}
+bool widensConstant(const Node& node) { return isWidening(node.result()) && node.inputs[0].as<op::Constant>(); }
 
 /// `end` must be at most `limit`.
 struct Limit {

@@ -37,11 +37,34 @@ void forEachExpr(Operation& operation, const std::function<void(Expr&)>& visit) 
              operation);
 }
 
+bool isWidening(Value value) {
+  const auto* map = value.as<op::Map>();
+  return map != nullptr && map->function == ScalarOp::Cast && value.dtype() == DType::F32 &&
+         isStorageOnly(value.input(0).dtype());
+}
+
+std::optional<double> positiveFactorOf(ScalarOp function, Value operand) {
+  // Far enough inside float32's range that a few of them together are too.
+  constexpr double kLargest = 1 << 16;
+  const std::optional<Scalar> number = splatOf(operand);
+  if (!number || (function != ScalarOp::Mul && function != ScalarOp::Div)) return std::nullopt;
+  const double factor = function == ScalarOp::Mul ? number->real() : 1 / number->real();
+  return factor >= 1 / kLargest && factor <= kLargest ? std::optional(factor) : std::nullopt;
+}
+
+std::optional<Scaling> scalingOf(Value value) {
+  const auto* rounding = isWidening(value) ? value.input(0).as<op::Map>() : nullptr;
+  if (rounding != nullptr && rounding->function == ScalarOp::Cast) value = value.input(0).input(0);
+  const auto* map = value.as<op::Map>();
+  if (map == nullptr || value.dtype() != DType::F32 || value.node->inputs.size() != 2) return std::nullopt;
+  const size_t position = map->function == ScalarOp::Mul && splatOf(value.input(0)) ? 1 : 0;
+  const std::optional<double> factor = positiveFactorOf(map->function, value.input(1 - position));
+  return factor ? std::optional(Scaling{value.input(position), *factor}) : std::nullopt;
+}
+
 bool isKnownToBeFinite(Value value) {
   const Value source = viewedValue(value);
-  const auto* map = source.as<op::Map>();
-  if (map != nullptr && map->function == ScalarOp::Cast && isStorageOnly(source.input(0).dtype()))
-    return isKnownToBeFinite(source.input(0));
+  if (isWidening(source)) return isKnownToBeFinite(source.input(0));
   const auto* constant = source.as<op::Constant>();
   return constant != nullptr &&
          std::ranges::all_of(std::views::iota(int64_t{0}, constant->tensor.count()),

@@ -26,6 +26,19 @@ bool followsFrom(Expr size, const Inputs& inputs) {
   return std::ranges::all_of(size.variables(), [&](const Atom* symbol) { return isFed(Expr::of(symbol), inputs); });
 }
 
+/// Whether it is a 16-bit float cast to float32. Every reader does that for itself, so that memory holds the former.
+bool isWidening(Value value);
+
+struct Scaling {
+  Value input;
+  double factor = 1;
+};
+
+/// For a float32 that is another times or over a positive number, perhaps rounded to 16 bits and widened again.
+std::optional<Scaling> scalingOf(Value value);
+/// The number that a score or another value is multiplied by, if `function(x, operand)` does that and it is positive.
+std::optional<double> positiveFactorOf(ScalarOp function, Value operand);
+
 /// Whether it only rearranges or widens a constant that has no infinity or NaN.
 bool isKnownToBeFinite(Value value);
 

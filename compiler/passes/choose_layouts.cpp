@@ -3,6 +3,7 @@
 #include <cmath>
 
 #include "compiler/passes/passes.hpp"
+#include "compiler/passes/refinements.hpp"
 #include "compiler/support/sequences.hpp"
 
 namespace ingot {
@@ -62,22 +63,36 @@ Axes loopOrderOf(const Group& group, const FusedGraph& fused) {
   return order;
 }
 
-/// A product of bytes or halves takes its left operand a word at a time, so there the last summed axis must be the
-/// fastest.
-void layOutWords(FusedGraph& fused, const Node& contraction) {
+/// Lays out a product's left operand with the axes that these of its summed ones move last, if `mayMove` allows.
+void layOutLast(FusedGraph& fused, const Node& contraction, size_t summedAxes, const std::function<bool(Value)>& mayMove) {
   const Shape domain = domainOf(contraction);
   Index index = picked(anyIndex(domain), contraction.as<op::Contract>()->lhsAxes);
   Value value = contraction.inputs[0];
   for (; !fused.stored.contains(value) && (value.as<op::View>() || isWidening(value)); value = value.input(0)) {
     if (value.as<op::View>()) index = substituteIndices(value.as<op::View>()->index, index);
   }
-  if (fused.rowMajor.contains(value) || !fused.stored.contains(value) || value.as<op::Parameter>()) return;
+  if (fused.rowMajor.contains(value) || !fused.stored.contains(value) || !mayMove(value)) return;
+  const Index at = anyIndex(domain);
   Axes order = counting(value.rank());
-  std::ranges::stable_partition(order, [&](size_t axis) { return !index[axis].mentions(anyIndex(domain).back()); });
+  std::ranges::stable_partition(order, [&](size_t axis) {
+    return std::ranges::none_of(std::span(at).last(summedAxes), [&](const Expr& k) { return index[axis].mentions(k); });
+  });
   fused.layouts[value] = {order};
 }
 
 }  // namespace
+
+void layOutHeadsForProducts(FusedGraph& fused) {
+  std::unordered_set<Value> attended;
+  for (const Group& group : fused.groups) {
+    for (const Store& store : group.stores) {
+      if (group.kind == GroupKind::Attention && store.source == store.target) attended.insert(store.target);
+    }
+    if (group.kind != GroupKind::Contraction) continue;
+    const Node& node = *group.anchors[0].node;
+    layOutLast(fused, node, node.as<op::Contract>()->summed.size(), [&](Value operand) { return attended.contains(operand); });
+  }
+}
 
 void chooseLayouts(FusedGraph& fused) {
   for (const Cache& cache : fused.caches) {
@@ -89,7 +104,9 @@ void chooseLayouts(FusedGraph& fused) {
     if (group.kind != GroupKind::Contraction) continue;
     const Node& node = *group.anchors[0].node;
     const bool takesWords = node.inputs[0].dtype() != node.types[0].dtype || node.as<op::Contract>()->keepsInputsNarrow;
-    if (takesWords && domainOf(node).back() != 1) layOutWords(fused, node);
+    // Such a product takes its left operand a word at a time, so there the last summed axis must be the fastest.
+    if (takesWords && domainOf(node).back() != 1)
+      layOutLast(fused, node, 1, [](Value operand) { return !operand.as<op::Parameter>(); });
   }
   for (Group& group : fused.groups) {
     group.loopOrder = loopOrderOf(group, fused);

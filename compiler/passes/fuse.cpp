@@ -26,8 +26,7 @@ Axes axesIn(const Index& coordinates, const Shape& domain) {
 
 class Fusion {
  public:
-  Fusion(const Graph& graph, OperandAccess access, const std::vector<Cache>& caches)
-      : usage_(analyseUsage(graph, access)) {
+  Fusion(const Graph& graph, Usages usages, const std::vector<Cache>& caches) : usage_(std::move(usages)) {
     fused_.graph = std::make_shared<const Graph>(graph);
     fused_.caches = caches;
     for (const Cache& cache : caches) inCaches_ = concatenated(inCaches_, valuesIn(cache, graph));
@@ -295,7 +294,7 @@ class Fusion {
     std::ranges::stable_sort(group.stores, {}, [](const Store& store) { return store.target.node->id; });
   }
 
-  std::unordered_map<Value, Usage> usage_;
+  Usages usage_;
   Values inCaches_;
   FusedGraph fused_;
   /// The last group that computes a value or writes a part of it.
@@ -307,8 +306,8 @@ class Fusion {
 
 }  // namespace
 
-FusedGraph fuse(const Graph& graph, OperandAccess access, const std::vector<Cache>& caches) {
-  return Fusion(graph, access, caches).run();
+FusedGraph fuse(const Graph& graph, Usages usages, const std::vector<Cache>& caches) {
+  return Fusion(graph, std::move(usages), caches).run();
 }
 
 }  // namespace ingot

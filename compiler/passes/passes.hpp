@@ -23,11 +23,14 @@ struct Specialised {
   Expr condition;
   Graph graph;
 };
-/// For a decoder: the same graph for one new token of one sequence, in which products are of a matrix and a vector.
-std::optional<Specialised> specialiseForOneToken(const Graph& graph);
+/// For a decoder: the same graph for one new token of one sequence, in which products are of a matrix and a vector, and
+/// then for one new token of each of several. Nothing for another model.
+std::vector<Specialised> specialiseForOneToken(const Graph& graph);
+/// The same graph for calls in which the inputs' sizes that might broadcast are equal, if it has any.
+std::optional<Specialised> specialiseForEqualSizes(const Graph& graph);
 
 /// Divides the nodes among kernels, and so decides which values reach memory.
-FusedGraph fuse(const Graph& graph, OperandAccess access, const std::vector<Cache>& caches);
+FusedGraph fuse(const Graph& graph, Usages usages, const std::vector<Cache>& caches);
 
 /// Orders each group's loops to follow what it reads, and lays out what it writes to follow its loops.
 void chooseLayouts(FusedGraph& fused);

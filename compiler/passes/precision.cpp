@@ -42,12 +42,6 @@ std::optional<DType> halfTypeOf(Precision precision) {
 
 double largestFinite(DType half) { return Scalar{half, Scalar::highest(half).bits - 1}.real(); }
 
-bool isWidening(Value value) {
-  const auto* map = value.as<op::Map>();
-  return map != nullptr && map->function == ScalarOp::Cast && value.dtype() == DType::F32 &&
-         isStorageOnly(value.input(0).dtype());
-}
-
 bool isEncoded(Value value) {
   // More than any form takes to decode. Without a limit, each node of a long chain would walk all of it.
   constexpr int kMostSteps = 16;

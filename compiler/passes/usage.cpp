@@ -10,8 +10,6 @@
 namespace ingot {
 namespace {
 
-using Usages = std::unordered_map<Value, Usage>;
-
 bool isFreeToRead(Value value) { return value.as<op::View>() || isDecoding(value); }
 
 void noteRead(Usages& usages, const Node& reader, Value value, bool reread) {
@@ -98,10 +96,27 @@ void noteBlock(Usages& usages, const Block& block, OperandAccess access) {
 
 }  // namespace
 
-std::unordered_map<Value, Usage> analyseUsage(const Graph& graph, OperandAccess access) {
+Usages analyseUsage(const Graph& graph, OperandAccess access) {
   Usages usages;
   noteBlock(usages, graph.body, access);
   return usages;
+}
+
+void storeOperandsOfAttention(const Graph& graph, Usages& usages) {
+  forEachNode(graph.body, [&](const Node& node) {
+    const size_t rank = node.as<op::Attention>() ? node.inputs[0].rank() : 0;
+    if (rank == 0 || node.inputs[0].shape()[rank - 2] == 1) return;
+    for (const size_t k : counting(3)) {
+      Value value = node.inputs[k];
+      for (;;) {
+        const std::optional<Scaling> scaling = k < 2 ? scalingOf(value) : std::nullopt;
+        if (!scaling && !value.as<op::View>() && !isWidening(value)) break;
+        if (scaling) usages[value].reread = false;
+        value = scaling ? scaling->input : value.input(0);
+      }
+      if (value.as<op::Map>() || value.as<op::Gather>()) usages[value].needsBuffer = true;
+    }
+  });
 }
 
 }  // namespace ingot

@@ -25,6 +25,10 @@ struct Usage {
 /// padding and widening on the way.
 enum class OperandAccess : uint8_t { InPlace, ByTiles };
 
-std::unordered_map<Value, Usage> analyseUsage(const Graph& graph, OperandAccess access);
+using Usages = std::unordered_map<Value, Usage>;
+
+Usages analyseUsage(const Graph& graph, OperandAccess access);
+/// For a target whose attention has its operands copied as they lie in memory: it needs them there, but for a scale.
+void storeOperandsOfAttention(const Graph& graph, Usages& usages);
 
 }  // namespace ingot

@@ -26,24 +26,25 @@ class Lowering {
   Lowering(const FusedGraph& general, const Generator& generate)
       : fused_(&general), graph_(*general.graph), generate_(generate) {}
 
-  Schedule run(std::span<const Variant> special) && {
+  Schedule run(std::span<const FusedCopy> special) && {
     declareInputs();
     declareOutputs();
     schedule_.dimensions = graph_.dimensions;
-    Steps steps = lowerVariant(*fused_, 1);
-    // The general variant's checks on the inputs hold for all.
+    Steps steps = lowerCopy(*fused_, 1);
+    // The general copy's checks on the inputs hold for all.
     const auto firstWork =
         std::ranges::find_if(steps, [](const Step& step) { return !std::holds_alternative<step::Check>(step.action); });
     schedule_.steps.assign(steps.begin(), firstWork);
     steps.erase(steps.begin(), firstWork);
-    for (const auto& [condition, fused] : special)
-      steps = {{step::If{condition, lowerVariant(fused, condition), steps}}};
+    std::vector<Steps> lowered =
+        mapped(special, [&](const FusedCopy& copy) { return lowerCopy(copy.fused, copy.condition); });
+    for (size_t k = special.size(); k-- > 0;) steps = {{step::If{special[k].condition, std::move(lowered[k]), steps}}};
     schedule_.steps = concatenated(std::move(schedule_.steps), steps);
     return std::move(schedule_);
   }
 
  private:
-  Steps lowerVariant(const FusedGraph& fused, const Expr& premise) {
+  Steps lowerCopy(const FusedGraph& fused, const Expr& premise) {
     fused_ = &fused;
     premise_ = premise;
     tensors_ = ModelTensors(*fused.graph);
@@ -222,22 +223,32 @@ class Lowering {
     const std::vector<std::string> origins = readsOf(group, *fused_).origins;
     const std::string id = newId(origins.empty() ? text(group.kind) : origins.front());
     const step::Launch subject{.id = id, .origins = origins, .premise = premise_};
-    const auto variants = mapped(generate_(group, *fused_, subject), [&](PlannedLaunch planned) {
-      for (const Argument& argument : planned.arguments) {
-        planned.launch.buffers.push_back(std::visit([&](const auto& source) { return bufferOf(source); }, argument));
-      }
-      planned.launch.operands = operandsOf(planned.arguments, group, *fused_, tensors_);
-      return planned.launch;
-    });
-    step::Launch launch = variants.front();
-    launch.fallbacks = {variants.begin() + 1, variants.end()};
     const Work work = workOf(group, *fused_);
-    launch.flops = launch.flops + work.flops;
-    launch.bytes = work.bytes;
-    launch.origins = origins;
-    launch.id = id;
-    launch.premise = premise_;
-    steps_.push_back({std::move(launch)});
+    const std::vector<PlannedVariant> variants = generate_(group, *fused_, subject);
+    const auto launchOf = [&](size_t variant) {
+      const auto modules =
+          mapped(variants[variant].modules, [&](const auto& each) { return withBuffers(each, group); });
+      step::Launch launch = modules.front();
+      launch.fallbacks = {modules.begin() + 1, modules.end()};
+      launch.flops = launch.flops + work.flops;
+      launch.bytes = work.bytes;
+      launch.origins = origins;
+      launch.id = idOfVariant(id, variant);
+      launch.premise = premise_;
+      launch.variant = variant;
+      launch.pickedWhen = variants[variant].pickedWhen;
+      return launch;
+    };
+    step::Launch first = launchOf(0);
+    first.laterVariants = mapped(counting(1, variants.size()), launchOf);
+    steps_.push_back({std::move(first)});
+  }
+
+  step::Launch withBuffers(PlannedLaunch planned, const Group& group) {
+    for (const Argument& argument : planned.arguments)
+      planned.launch.buffers.push_back(std::visit([&](const auto& source) { return bufferOf(source); }, argument));
+    planned.launch.operands = operandsOf(planned.arguments, group, *fused_, tensors_);
+    return std::move(planned.launch);
   }
 
   void lowerIf(const Node& node, const op::If& branch) {
@@ -298,7 +309,7 @@ class Lowering {
     steps_.push_back({std::move(next)});
   }
 
-  /// The variant being lowered, and the general one's graph.
+  /// The copy being lowered, and the general one's graph.
   const FusedGraph* fused_;
   const Graph& graph_;
   Expr premise_;
@@ -314,8 +325,12 @@ class Lowering {
 
 }  // namespace
 
-Schedule lowerToSchedule(const std::vector<Variant>& variants, const Generator& generate) {
-  return Lowering(variants[0].fused, generate).run(std::span(variants).subspan(1));
+std::string idOfVariant(const std::string& id, size_t variant) {
+  return variant == 0 ? id : text(id, '@', variant + 1);
+}
+
+Schedule lowerToSchedule(const std::vector<FusedCopy>& copies, const Generator& generate) {
+  return Lowering(copies[0].fused, generate).run(std::span(copies).subspan(1));
 }
 
 }  // namespace ingot

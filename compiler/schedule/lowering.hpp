@@ -15,19 +15,28 @@ struct PlannedLaunch {
   std::vector<Argument> arguments;
 };
 
-/// Makes a group's kernel for each of the package's processors, the preferred one first. The launch has only its
-/// id and origins so far.
-using Generator = std::function<std::vector<PlannedLaunch>(const Group&, const FusedGraph&, const step::Launch&)>;
+/// One way to do a group's work: a launch for each of the package's modules, the preferred one first.
+struct PlannedVariant {
+  std::vector<PlannedLaunch> modules;
+  /// See step::Launch. The last variant's is not tested.
+  Expr pickedWhen = 1;
+};
+
+/// Makes a group's kernels. The launch has only its id, origins and premise so far.
+using Generator = std::function<std::vector<PlannedVariant>(const Group&, const FusedGraph&, const step::Launch&)>;
+
+/// The id of one of a launch's variants. The first has the launch's own.
+std::string idOfVariant(const std::string& id, size_t variant);
 
 /// A form of the model, and the calls that it serves.
-struct Variant {
+struct FusedCopy {
   Expr condition;
   FusedGraph fused;
 };
 
-/// Lists the steps of a call and gives every stored value a buffer. The first variant serves the calls that no other
-/// does.
-Schedule lowerToSchedule(const std::vector<Variant>& variants, const Generator& generate);
+/// Lists the steps of a call and gives every stored value a buffer. The first copy serves the calls that no other does.
+/// Of the others, the earliest whose condition holds runs.
+Schedule lowerToSchedule(const std::vector<FusedCopy>& copies, const Generator& generate);
 
 /// Decides which of the arena's buffers lie above which, so that those live together never overlap at any size.
 void planMemory(Schedule& schedule);

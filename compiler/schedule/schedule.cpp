@@ -1,5 +1,6 @@
 #include "compiler/schedule/schedule.hpp"
 
+#include <utility>
 #include "compiler/support/sequences.hpp"
 
 namespace ingot {
@@ -33,6 +34,33 @@ void forEachLaunch(Steps& steps, const std::function<void(step::Launch&)>& visit
   forEachStep(steps, [&](const Step& step) {
     if (const auto* launch = std::get_if<step::Launch>(&step.action)) visit(const_cast<step::Launch&>(*launch));
   });
+}
+
+void branchOnVariants(Steps& steps) {
+  for (Step& step : steps) {
+    if (auto* branch = std::get_if<step::If>(&step.action)) {
+      branchOnVariants(branch->then);
+      branchOnVariants(branch->otherwise);
+    }
+    if (auto* loop = std::get_if<step::While>(&step.action)) branchOnVariants(loop->body);
+    auto* first = std::get_if<step::Launch>(&step.action);
+    if (first == nullptr || first->laterVariants.empty()) continue;
+    std::vector<step::Launch> variants = std::exchange(first->laterVariants, {});
+    variants.insert(variants.begin(), std::move(*first));
+    Step ladder{std::move(variants.back())};
+    for (size_t k = variants.size() - 1; k-- > 0;) {
+      step::If rung{variants[k].pickedWhen};
+      rung.then.push_back({std::move(variants[k])});
+      rung.otherwise.push_back(std::move(ladder));
+      ladder = {std::move(rung)};
+    }
+    step = std::move(ladder);
+  }
+}
+
+bool picksVariant(const step::If& branch) {
+  const auto* launch = branch.then.size() == 1 ? std::get_if<step::Launch>(&branch.then[0].action) : nullptr;
+  return launch != nullptr && launch->pickedWhen != 1;
 }
 
 }  // namespace ingot

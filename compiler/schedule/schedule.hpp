@@ -18,8 +18,8 @@ namespace ingot {
 /// Weights and the runtime's own buffers start at a multiple of this. The caller's are aligned to their elements only.
 inline constexpr int64_t kBufferAlignment = 64;
 
-/// The symbol for the number of threads that work on a call. It may decide how work is cut into tasks, and nothing
-/// else. The earliest runtimes leave it 0.
+/// The symbol for the number of threads that work on a call, or on CUDA of multiprocessors. It may decide how work is
+/// cut into tasks, and nothing else. The earliest runtimes leave it 0.
 inline Expr threadCount() { return Expr::symbol("threads", {0, 1024}, 1); }
 
 /// A position in Schedule::buffers.
@@ -186,9 +186,16 @@ struct Launch {
   Expr premise = 1;
   std::optional<Supply> supply;
 
+  /// For one of several variants, which do the same work: its number, and the sizes that it is picked for unless an
+  /// earlier one is. Each is right at all sizes.
+  size_t variant = 0;
+  Expr pickedWhen = 1;
+  /// The first holds the others, until `branchOnVariants`.
+  std::vector<Launch> laterVariants;
+
   /// Itself, or a fallback.
-  const Launch& variant(size_t processor) const { return processor == 0 ? *this : fallbacks[processor - 1]; }
-  Launch& variant(size_t processor) { return processor == 0 ? *this : fallbacks[processor - 1]; }
+  const Launch& forModule(size_t module) const { return module == 0 ? *this : fallbacks[module - 1]; }
+  Launch& forModule(size_t module) { return module == 0 ? *this : fallbacks[module - 1]; }
 };
 
 struct Copy {
@@ -290,5 +297,9 @@ std::vector<BufferId> buffersOf(const Step& step);
 /// Visits every step, an If or a While before the steps inside it.
 void forEachStep(const Steps& steps, const std::function<void(const Step&)>& visit);
 void forEachLaunch(Steps& steps, const std::function<void(step::Launch&)>& visit);
+/// Puts a ladder of Ifs in the place of each launch that has later variants.
+void branchOnVariants(Steps& steps);
+/// Whether it is a rung of such a ladder.
+bool picksVariant(const step::If& branch);
 
 }  // namespace ingot

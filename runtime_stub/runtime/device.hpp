@@ -79,6 +79,8 @@ class Device : public Memory {
   void requireNoFault(uint64_t status) const;
 
   virtual std::unique_ptr<Queue> openQueue(const ingot_session_options& options) const = 0;
+  /// How many parts of a launch run at once, in a session of this many threads.
+  virtual int32_t workersFor(int32_t threads) const { return threads; }
   virtual int64_t largestAllocation() const { return kMaxBytes; }
   virtual Address addressOf(const void* handle) const { return Address::of(handle); }
   /// Whether an application's buffer is in this device's memory and has room, as far as the driver can tell.

@@ -84,12 +84,14 @@ void Session::perform(const format::Allocate& allocate) {
   addresses_[allocate.buffer] = reserve(block, device_, bytes, allocate.storage);
 }
 
-// A submission on each side of a branch and of a turn keeps the number of distinct ones small.
-
+// A submission on each side of a branch and of a turn keeps the number of distinct ones small. The variants of
+// launches follow the same few sizes, and so stay in one.
 void Session::perform(const format::If& branch) {
-  queue_->submit();
+  const bool picksVariant = branch.then.count == 1 && branch.otherwise.count == 1 &&
+                            schedule_[branch.then][0].kind == format::StepKind::Launch;
+  if (!picksVariant) queue_->submit();
   replay(sizes_[branch.condition] != 0 ? branch.then : branch.otherwise);
-  queue_->submit();
+  if (!picksVariant) queue_->submit();
 }
 
 void Session::perform(const format::While& loop) {

@@ -32,7 +32,8 @@ Session::Session(std::shared_ptr<const Model> model, const ingot_session_options
       values_(root_.mostOperands) {
   for (format::Slot slot = 0; slot < root_.symbols.count; ++slot) {
     const format::Symbol& symbol = *schedule_.symbolIn(slot);
-    if (symbol.axis == format::kThreads) sizes_.set(slot, std::clamp<int64_t>(threads_, symbol.lowest, symbol.highest));
+    if (symbol.axis == format::kThreads)
+      sizes_.set(slot, std::clamp<int64_t>(device_.workersFor(threads_), symbol.lowest, symbol.highest));
     if (symbol.axis == format::kRandomKey) randomKey_ = slot;
   }
 }

@@ -42,9 +42,12 @@ void Extraction::takeValues(PackageSession& session, const InputSource& inputs) 
   if (std::ranges::any_of(record().buffers, &LaunchRecord::Buffer::isImage))
     throw UserError("the launch reads or writes images", "compile the model without --opencl-images");
   session.bind(inputs(session));
-  const Signature& signature = record().signature;
   interceptLaunches(session, [&](HeldLaunch& launch) {
-    if (launch.number() != number_ || snapshot_ || !launch.hasWork()) return launch.run();
+    // A launch's own id stands for the variant that these inputs pick.
+    const size_t first = launch.number() - manifest_.kernels[launch.number()].variant;
+    if ((launch.number() != number_ && first != number_) || snapshot_ || !launch.hasWork()) return launch.run();
+    number_ = launch.number();
+    const Signature& signature = record().signature;
     snapshot_ = {launch.symbols()};
     const auto before =
         mapped(counting(signature.buffers.size()), [&](size_t k) { return launch.read(k, signature.buffers[k]); });

@@ -114,6 +114,8 @@ void addMaxError(CLI::App& command, std::optional<double>& maxError) {
 void declare(CLI::App& command, CompileArguments& arguments) {
   addModel(command, arguments.model, "model", "An ONNX file");
   command.add_option("-o,--output", arguments.output, "The package's folder")->type_name("PKG")->required();
+  addRepeatable(command, "--size", arguments.sizes, "NAME=N[,N...]",
+                "The sizes of a free dimension to be fastest at; all others still work");
   command.add_flag("--embed", arguments.model.options.embed,
                    "Put the weights and the schedule in the package's library");
 }

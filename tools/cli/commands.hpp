@@ -54,6 +54,7 @@ struct InputArguments {
 
 struct CompileArguments {
   ModelArguments model;
+  std::vector<std::string> sizes;
   std::filesystem::path output;
   bool json = false;
 };

@@ -10,7 +10,10 @@ namespace ingot::cli {
 
 Manifest compileAndWrite(const CompileArguments& arguments) {
   checkPackageDestination(arguments.output);
-  return compileInView(arguments.model.source(), calibratedOptionsOf(arguments.model), arguments.output).manifest;
+  std::map<std::string, std::vector<int64_t>> sizeHints = sizeListsOf(arguments.sizes);
+  CompileOptions options = calibratedOptionsOf(arguments.model);
+  options.sizeHints = std::move(sizeHints);
+  return compileInView(arguments.model.source(), options, arguments.output).manifest;
 }
 
 ExitStatus compile(const CompileArguments& arguments) {
@@ -21,12 +24,12 @@ ExitStatus compile(const CompileArguments& arguments) {
   if (arguments.json) {
     printJson({{"package", arguments.output.string()},
                {"name", manifest.name},
-               {"launches", manifest.kernels.size()},
+               {"launches", manifest.launchCount()},
                {"weight_bytes", manifest.weightBytes},
                {"seconds", seconds}});
   } else {
     std::cout << "wrote " << arguments.output.string() << " for " << describeProcessors(manifest.code) << " in "
-              << formatDuration(seconds) << ": " << counted(manifest.kernels.size(), "launch", "launches") << ", "
+              << formatDuration(seconds) << ": " << counted(manifest.launchCount(), "launch", "launches") << ", "
               << formatBytes(manifest.weightBytes) << " of weights, CMake target ingot::" << manifest.name << '\n';
   }
   return kSuccess;

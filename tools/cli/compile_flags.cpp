@@ -69,6 +69,15 @@ CompileOptions compileOptionsOf(const ModelArguments& model) {
   return options;
 }
 
+std::map<std::string, std::vector<int64_t>> sizeListsOf(const std::vector<std::string>& arguments) {
+  std::map<std::string, std::vector<int64_t>> lists;
+  for (const std::string& argument : arguments) {
+    const Assignment dimension("--size", argument);
+    for (const int64_t size : dimension.sizes()) addUnique(lists[dimension.name()], size);
+  }
+  return lists;
+}
+
 CompileOptions calibratedOptionsOf(const ModelArguments& model) {
   CompileOptions options = compileOptionsOf(model);
   if (!model.data) return options;

@@ -18,4 +18,7 @@ bool namesPackage(const ModelArguments& model);
 /// That folder, or else the model's package, compiled into `scratch`.
 std::filesystem::path folderOf(const ModelArguments& model, const TemporaryFolder& scratch);
 
+/// By dimension, from the arguments of --size where it takes lists.
+std::map<std::string, std::vector<int64_t>> sizeListsOf(const std::vector<std::string>& arguments);
+
 }  // namespace ingot::cli

@@ -25,6 +25,14 @@ Assignment::Assignment(std::string_view flag, const std::string& argument, Split
   value_ = argument.substr(sign + 1);
 }
 
+std::vector<int64_t> Assignment::sizes() const {
+  std::vector<int64_t> sizes;
+  for (const auto part : std::views::split(value_, ','))
+    sizes.push_back(parseSize(trimmed({part.begin(), part.end()})));
+  if (sizes.empty()) refuse("expected a size");
+  return sizes;
+}
+
 Interval Assignment::bounds() const {
   const size_t colon = value_.find(':');
   if (colon == std::string::npos) return {size(), size()};

@@ -21,6 +21,8 @@ class Assignment {
   const std::string& name() const { return name_; }
   const std::string& value() const { return value_; }
   int64_t size() const { return parseSize(value_); }
+  /// With commas between.
+  std::vector<int64_t> sizes() const;
   /// N or LO:HI, where either end may be left out.
   Interval bounds() const;
   /// Sizes and names with commas between.

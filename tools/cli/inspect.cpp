@@ -31,7 +31,8 @@ Row stateRow(const Manifest::State& state) {
 Row dimensionRow(const Manifest::Dimension& dimension) { return {quote(dimension.name), describeBounds(dimension)}; }
 
 Row kernelRow(const Manifest::Kernel& kernel) {
-  return {kernel.id, kernel.generator, formatOptions(kernel), counted(kernel.origins.size(), "node", "nodes")};
+  return {kernel.id, kernel.generator, formatOptions(kernel), counted(kernel.origins.size(), "node", "nodes"),
+          kernel.when};
 }
 
 Row layerRow(const Manifest::Layer& layer) {
@@ -45,7 +46,9 @@ Row layerRow(const Manifest::Layer& layer) {
 
 std::vector<Row> generatorRows(const Manifest& manifest) {
   std::map<std::string, size_t> counts;
-  for (const Manifest::Kernel& kernel : manifest.kernels) ++counts[kernel.generator];
+  for (const Manifest::Kernel& kernel : manifest.kernels) {
+    if (kernel.variant == 0) ++counts[kernel.generator];
+  }
   return mapped(counts, [](const auto& entry) { return Row{entry.first, text(entry.second)}; });
 }
 
@@ -59,9 +62,9 @@ void print(const Manifest& manifest, const InspectArguments& arguments) {
   const auto layers =
       arguments.layers ? manifest.layers : filtered(manifest.layers, std::mem_fn(&Manifest::Layer::isLossy));
   printSection(arguments.layers ? "layers" : "lossy layers", mapped(layers, layerRow), "llrlll");
-  const std::string launches = counted(manifest.kernels.size(), "launch", "launches");
+  const std::string launches = counted(manifest.launchCount(), "launch", "launches");
   if (arguments.kernels) {
-    printSection(launches, mapped(manifest.kernels, kernelRow), "llll");
+    printSection(launches, mapped(manifest.kernels, kernelRow), "lllll");
   } else {
     printSection(launches, generatorRows(manifest), "lr");
   }

@@ -1,5 +1,6 @@
 #include "tools/tuning/tune.hpp"
 
+#include <cmath>
 #include <iomanip>
 #include <iostream>
 
@@ -112,6 +113,41 @@ void report(const TuneArguments& arguments, const TunedPrecision& tuned) {
   }
 }
 
+/// The inputs for each combination of the sizes that --size lists.
+std::vector<InputArguments> inputsAtEachSize(InputArguments given) {
+  constexpr size_t kMostCombinations = 64;
+  const auto lists = sizeListsOf(std::exchange(given.sizes, {}));
+  std::vector<InputArguments> all = {given};
+  for (const auto& [name, sizes] : lists) {
+    if (all.size() * sizes.size() > kMostCombinations)
+      throw UsageError(text("--size lists more than ", kMostCombinations, " combinations of sizes"));
+    for (const InputArguments& inputs : std::exchange(all, {})) {
+      for (const int64_t size : sizes) all.emplace_back(inputs).sizes.push_back(text(name, '=', size));
+    }
+  }
+  return all;
+}
+
+/// Each search gets an equal share of the budget, and adds its hints to the plan so far.
+TunedOptions tuneAtEach(const std::vector<InputArguments>& allInputs, Workload workload,
+                        const TuneArguments& arguments) {
+  const auto count = static_cast<double>(allInputs.size());
+  const double share = arguments.budgetSeconds / count;
+  TunedOptions all;
+  for (size_t k = 0; k < allInputs.size(); ++k) {
+    workload.inputs = inputSourceOf(allInputs[k]);
+    const auto progress = [&](double seconds, size_t candidates) {
+      showSearch(arguments.budgetSeconds, (static_cast<double>(k) * share) + seconds, all.candidates + candidates);
+    };
+    const TunedOptions tuned =
+        tuneOptions(workload, share, arguments.cache ? *arguments.cache : usualCacheFolder(), progress);
+    workload.options.plan = tuned.plan;
+    all = {tuned.plan, tuned.device, all.candidates + tuned.candidates, all.changedLaunches + tuned.changedLaunches,
+           all.speedup * std::pow(tuned.speedup, 1 / count)};
+  }
+  return all;
+}
+
 }  // namespace
 
 ExitStatus tune(const TuneArguments& arguments) {
@@ -130,8 +166,7 @@ ExitStatus tune(const TuneArguments& arguments) {
   };
   if (arguments.maxError)
     return finish(tunePrecision(workload, *model.data, *arguments.maxError, arguments.budgetSeconds, showStatus));
-  return finish(tuneOptions(workload, arguments.budgetSeconds, arguments.cache ? *arguments.cache : usualCacheFolder(),
-                            std::bind_front(showSearch, arguments.budgetSeconds)));
+  return finish(tuneAtEach(inputsAtEachSize(arguments.inputs), workload, arguments));
 }
 
 }  // namespace ingot::cli

@@ -70,8 +70,8 @@ class Chaining {
     if (written.size() != 1) return std::nullopt;
     const BufferId buffer = launch.buffers[written[0]];
     const bool fits = std::ranges::all_of(counting(kernels_.size()), [&](size_t processor) {
-      const Reach* const output = reachOf(launch.variant(processor), buffer);
-      return output != nullptr && output->isRowForRow() && reachOf(next.variant(processor), buffer) != nullptr;
+      const Reach* const output = reachOf(launch.forModule(processor), buffer);
+      return output != nullptr && output->isRowForRow() && reachOf(next.forModule(processor), buffer) != nullptr;
     });
     return fits && uses_[buffer] == 2 && schedule_.buffers[buffer].region == Region::Arena ? std::optional(buffer)
                                                                                            : std::nullopt;
@@ -123,9 +123,9 @@ class Chaining {
   }
 
   step::Launch chain(const Run& run) {
-    const auto variants = mapped(counting(kernels_.size()), [&](size_t processor) {
+    const auto modules = mapped(counting(kernels_.size()), [&](size_t processor) {
       const auto links = mapped(counting(run.launches.size()), [&](size_t k) {
-        const step::Launch& launch = run.launches[k]->variant(processor);
+        const step::Launch& launch = run.launches[k]->forModule(processor);
         Link link{&launch, &kernels_[processor][launch.kernel]};
         if (k > 0) link.input = positionOf(launch.buffers, run.handed[k - 1]);
         if (k < run.handed.size()) link.output = positionOf(launch.buffers, run.handed[k]);
@@ -139,8 +139,8 @@ class Chaining {
       kernels_[processor].push_back(std::move(kernel));
       return launch;
     });
-    step::Launch launch = variants.front();
-    launch.fallbacks = {variants.begin() + 1, variants.end()};
+    step::Launch launch = modules.front();
+    launch.fallbacks = {modules.begin() + 1, modules.end()};
     launch.id = run.launches[0]->id;
     for (const step::Launch* link : run.launches) {
       launch.flops = launch.flops + link->flops;

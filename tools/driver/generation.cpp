@@ -3,7 +3,7 @@
 #include <random>
 #include <set>
 
-#include "codegen/decision.hpp"
+#include "codegen/variants.hpp"
 #include "compiler/passes/passes.hpp"
 #include "compiler/support/sequences.hpp"
 #include "tools/driver/chains.hpp"
@@ -13,6 +13,8 @@ namespace ingot {
 namespace {
 
 constexpr const char* kChain = "chain";
+/// No generator's option: it keeps one of each launch's variants, for all sizes.
+constexpr const char* kOnlyVariant = "variant";
 
 /// A launch, as hints know it.
 struct Subject {
@@ -27,6 +29,14 @@ struct Subject {
   const Hint* hint = nullptr;
   std::string generator;
   std::vector<Choice> choices;
+  /// Whether its group has a free size, so that what suits one call need not suit another.
+  bool dependsOnSizes = false;
+};
+
+/// A variant, and the hint that it follows.
+struct Wish {
+  kernel::Variant variant;
+  const Hint* hint = nullptr;
 };
 
 /// A launch's premise, which pins some sizes.
@@ -46,45 +56,125 @@ class Generation {
     model_.kernels.resize(backend.targets.size());
   }
 
-  LoweredModel run(const std::vector<Variant>& variants) && {
-    for (const auto& [label, size] : variants[0].fused.graph->dimensions) dimensions_.emplace(formulaName(label), size);
-    model_.schedule = lowerToSchedule(variants, std::bind_front(&Generation::generate, this));
+  LoweredModel run(const std::vector<FusedCopy>& copies,
+                   const std::vector<std::vector<kernel::Sizes>>& likelySizes) && {
+    for (const auto& [label, size] : copies[0].fused.graph->dimensions) dimensions_.emplace(formulaName(label), size);
+    for (size_t k = 0; k < copies.size(); ++k) planners_.emplace(&copies[k].fused, likelySizes[k]);
+    model_.schedule = lowerToSchedule(copies, std::bind_front(&Generation::generate, this));
     chainLaunches(model_.schedule, model_.kernels, backend_.targets, std::bind_front(&Generation::chainChooser, this));
+    branchOnVariants(model_.schedule.steps);
     for (const Subject& subject : subjects_) record(subject);
-    if (!options_.isExcerpt) noteUnusedHints(variants);
+    if (!options_.isExcerpt) noteUnusedHints(copies);
     return std::move(model_);
   }
 
  private:
-  std::vector<PlannedLaunch> generate(const Group& group, const FusedGraph& fused, const step::Launch& launch) {
-    return mapped(counting(backend_.targets.size()), [&](size_t module) {
-      const auto decide = [&](const Settings* settings) {
-        return kernel::decide(group, fused, {}, backend_.targets[module], chooserFor(settings));
+  std::vector<PlannedVariant> generate(const Group& group, const FusedGraph& fused, const step::Launch& launch) {
+    const Subject whole = meet(launch, text(group.kind));
+    kernel::VariantPlanner& planner = planners_.at(&fused);
+    const kernel::Decision usual =
+        kernel::decide(group, fused, planner.usualSizes(), backend_.targets[0], chooserFor(nullptr, false));
+    const Exprs measures = kernel::measuresOf(usual.problem);
+    const std::vector<Wish> wishes = wishesFor(whole, usual, measures, planner);
+    std::vector<std::optional<kernel::Decision>> leaders(backend_.targets.size());
+    return mapped(counting(wishes.size()), [&](size_t number) {
+      const auto& [variant, hint] = wishes[number];
+      Subject& subject = enrol(whole, idOfVariant(launch.id, number), hint);
+      subject.dependsOnSizes = !measures.empty();
+      const auto launchFor = [&](size_t module) {
+        const Settings* const settings = module == options_.plan.module ? subject.settings : nullptr;
+        std::optional<kernel::Decision>& leader = leaders[module];
+        // The first variant packs the constants for all, unless another is told to differ.
+        const auto decide = [&](const kernel::Sizes& sizes) {
+          return kernel::decide(group, fused, sizes, backend_.targets[module], chooserFor(settings));
+        };
+        if (!leader && settings == nullptr && wishes.size() > 1) leader = decide(planner.usualSizes());
+        const kernel::Decision decision = leader && settings == nullptr
+                                              ? kernel::decideBeside(*leader, variant.sizes, chooserFor(nullptr))
+                                              : decide(variant.sizes);
+        if (!leader) leader = decision;
+        if (module == options_.plan.module) {
+          subject.generator = decision.generator;
+          subject.choices = decision.choices;
+        }
+        return emit(decision, module);
       };
-      auto [kernel, planned] = kernel::emit(
-          module == options_.plan.module ? follow(meet(launch, text(group.kind)), decide) : decide(nullptr));
-      planned.launch.kernel = model_.kernels[module].size();
-      model_.kernels[module].push_back(std::move(kernel));
-      return planned;
+      return PlannedVariant{mapped(counting(backend_.targets.size()), launchFor), variant.pickedWhen};
     });
   }
 
-  Subject& meet(const step::Launch& launch, const std::string& kind) {
+  PlannedLaunch emit(const kernel::Decision& decision, size_t module) {
+    auto [kernel, planned] = kernel::emit(decision);
+    planned.launch.kernel = model_.kernels[module].size();
+    model_.kernels[module].push_back(std::move(kernel));
+    return planned;
+  }
+
+  /// Those of the hints for some sizes, and then that of a hint for all, or else the cost model's.
+  std::vector<Wish> wishesFor(const Subject& subject, const kernel::Decision& usual, const Exprs& measures,
+                              kernel::VariantPlanner& planner) {
+    std::vector<Wish> wishes;
+    for (const Hint* hint : hintsFor(subject)) {
+      const std::optional<kernel::Variant> variant = variantNear(hint->sizes, measures, planner.usualSizes());
+      if (!variant || !isFor(*hint, usual.problem, variant->sizes)) continue;
+      wishes.push_back({*variant, hint});
+      if (variant->pickedWhen == 1) return wishes;
+    }
+    const std::vector<kernel::Variant>& variants = planner.variantsOf(usual, chooserFor(nullptr, false));
+    if (const auto only = options_.forcedOptions.find(kOnlyVariant); only != options_.forcedOptions.end()) {
+      wishes.push_back({{1, variants[only->second % variants.size()].sizes}});
+      return wishes;
+    }
+    return concatenated(wishes, mapped(variants, [](const kernel::Variant& variant) { return Wish{variant}; }));
+  }
+
+  /// For the calls whose measures are within half as much again of those at these sizes. Nothing if none can be.
+  std::optional<kernel::Variant> variantNear(const std::map<std::string, int64_t>& named, const Exprs& measures,
+                                             const kernel::Sizes& usual) const {
+    kernel::Variant variant{1, usual};
+    Exprs symbols;
+    for (const auto& [name, value] : named) {
+      const auto dimension = dimensions_.find(formulaName(name));
+      if (dimension == dimensions_.end()) continue;
+      if (!dimension->second.bounds().contains(value)) return std::nullopt;
+      if (!dimension->second.isConstant())
+        variant.sizes = variant.sizes.with(symbols.emplace_back(dimension->second), value);
+    }
+    for (const Expr& measure : measures) {
+      const auto isNamed = [&](const Atom* symbol) { return contains(symbols, Expr::of(symbol)); };
+      if (!std::ranges::all_of(measure.variables(), isNamed)) continue;
+      const int64_t value = variant.sizes.of(measure);
+      variant.pickedWhen = product(
+          Exprs{variant.pickedWhen, lessEqual(value - (value / 3), measure), lessEqual(measure, value + (value / 2))});
+    }
+    return variant;
+  }
+
+  Subject meet(const step::Launch& launch, const std::string& kind) {
     const std::string& node = launch.origins.empty() ? kind : launch.origins.front();
-    const auto own = options_.launchOptions.find(launch.id);
     ++totals_[{node, kind}];
-    return subjects_.emplace_back(launch.id, node, kind, launch.premise, counts_[{node, kind, text(launch.premise)}]++,
-                                  own != options_.launchOptions.end() ? &own->second : nullptr);
+    return {launch.id, node, kind, launch.premise, counts_[{node, kind, text(launch.premise)}]++};
+  }
+
+  Subject& enrol(Subject subject, const std::string& id, const Hint* hint) {
+    subject.id = id;
+    if (const auto own = options_.launchOptions.find(id); own != options_.launchOptions.end()) {
+      subject.settings = &own->second;
+    } else if (hint != nullptr) {
+      subject.hint = hint;
+      subject.settings = &hint->settings;
+    }
+    return subjects_.emplace_back(std::move(subject));
   }
 
   std::vector<const Hint*> hintsFor(const Subject& subject) {
-    if (subject.settings != nullptr) return {};
     std::vector<const Hint*> hints = filtered(hintsByNode_[subject.node], [&](const Hint* hint) {
       return (hint->generator == kChain) == (subject.kind == kChain) &&
              hint->position.value_or(subject.position) == subject.position && isFor(*hint, subject.premise);
     });
     // Flags may make a condition hold always.
     std::ranges::stable_partition(hints, [](const Hint* hint) { return !hint->when.empty(); });
+    std::ranges::stable_partition(hints, [](const Hint* hint) { return !hint->sizes.empty(); });
     return hints;
   }
 
@@ -102,39 +192,32 @@ class Generation {
   }
 
   /// Options can lead to another generator, so whether a hint is for this launch shows only once it is tried.
-  kernel::Decision follow(Subject& subject, const std::function<kernel::Decision(const Settings*)>& decide) {
-    for (const Hint* hint : hintsFor(subject)) {
-      if (subject.hint != nullptr || decide(&hint->settings).generator != hint->generator) continue;
-      subject.hint = hint;
-      subject.settings = &hint->settings;
-    }
-    kernel::Decision decision = decide(subject.settings);
-    subject.generator = decision.generator;
-    subject.choices = decision.choices;
-    return decision;
+  bool isFor(const Hint& hint, const kernel::Problem& problem, const kernel::Sizes& sizes) {
+    if (options_.plan.module >= backend_.targets.size()) return false;
+    const kernel::Target& target = backend_.targets[options_.plan.module];
+    return kernel::decide(problem.group(), problem.fused(), sizes, target, chooserFor(&hint.settings, false))
+               .generator == hint.generator;
   }
 
   kernel::Chooser chainChooser(const step::Launch& first) {
-    Subject& subject = meet(first, kChain);
+    const Subject chain = meet(first, kChain);
+    const std::vector<const Hint*> hints = hintsFor(chain);
+    Subject& subject = enrol(chain, first.id, hints.empty() ? nullptr : hints[0]);
     subject.generator = kChain;
-    if (const std::vector<const Hint*> hints = hintsFor(subject); !hints.empty()) {
-      subject.hint = hints[0];
-      subject.settings = &hints[0]->settings;
-    }
     return [&subject, choose = chooserFor(subject.settings)](const std::string& option, int64_t preferred,
                                                              const std::vector<int64_t>& legal) {
       return subject.choices.emplace_back(option, choose(option, preferred, legal), legal).value;
     };
   }
 
-  kernel::Chooser chooserFor(const Settings* settings) {
-    return [this, settings](const std::string& option, int64_t preferred, const std::vector<int64_t>& legal) {
+  kernel::Chooser chooserFor(const Settings* settings, bool mayDraw = true) {
+    return [this, settings, mayDraw](const std::string& option, int64_t preferred, const std::vector<int64_t>& legal) {
       for (const Settings* source : {settings, &options_.forcedOptions}) {
         if (source == nullptr || !source->contains(option)) continue;
         const int64_t value = source->at(option);
         if (contains(legal, value) || (source == settings && value == preferred)) return value;
       }
-      return options_.randomOptionsSeed ? legal[random_() % legal.size()] : preferred;
+      return mayDraw && options_.randomOptionsSeed ? legal[random_() % legal.size()] : preferred;
     };
   }
 
@@ -154,12 +237,22 @@ class Generation {
                                                                  : "it may be " + join(choice->legal)));
       }
     }
-    if (!taken.settings.empty()) model_.hints.emplace(subject.id, std::move(taken));
+    if (taken.settings.empty()) return;
+    if (subject.hint != nullptr) {
+      taken.sizes = subject.hint->sizes;
+    } else if (subject.dependsOnSizes && !options_.launchSizes.empty()) {
+      // The hint's own variant is decided at other sizes than this one was, so it leaves the cost model nothing.
+      taken.sizes = options_.launchSizes;
+      for (const Choice& choice : subject.choices) {
+        if (contains(choice.legal, choice.value)) taken.settings.emplace(choice.option, choice.value);
+      }
+    }
+    model_.hints.emplace(subject.id, std::move(taken));
   }
 
-  void noteUnusedHints(const std::vector<Variant>& variants) const {
+  void noteUnusedHints(const std::vector<FusedCopy>& copies) const {
     std::set<std::string> replaced;
-    for (const Variant& variant : variants) replaced.merge(nodesOfCalls(*variant.fused.graph));
+    for (const FusedCopy& copy : copies) replaced.merge(nodesOfCalls(*copy.fused.graph));
     std::set<const Hint*> used;
     for (const Subject& subject : subjects_) used.insert(subject.hint);
     for (const Hint& hint : hints_) {
@@ -179,6 +272,7 @@ class Generation {
   std::mt19937_64 random_;
   std::map<std::string, std::vector<const Hint*>> hintsByNode_;
   FormulaNames dimensions_;
+  std::map<const FusedGraph*, kernel::VariantPlanner> planners_;
   /// Of the launches, by node and kind, and by premise too.
   std::map<std::pair<std::string, std::string>, size_t> totals_;
   std::map<std::tuple<std::string, std::string, std::string>, size_t> counts_;
@@ -188,9 +282,10 @@ class Generation {
 
 }  // namespace
 
-LoweredModel generateLaunches(const std::vector<Variant>& variants, const std::vector<Hint>& hints,
-                              const Backend& backend, const CompileOptions& options) {
-  return Generation(hints, backend, options).run(variants);
+LoweredModel generateLaunches(const std::vector<FusedCopy>& copies,
+                              const std::vector<std::vector<kernel::Sizes>>& likelySizes,
+                              const std::vector<Hint>& hints, const Backend& backend, const CompileOptions& options) {
+  return Generation(hints, backend, options).run(copies, likelySizes);
 }
 
 std::vector<Hint> hintsOf(const LoweredModel& model) {
@@ -217,7 +312,7 @@ void shareEqualKernels(LoweredModel& model) {
     kernel::Kernels distinct;
     std::map<kernel::Kernel, size_t> numbers;
     forEachLaunch(model.schedule.steps, [&](step::Launch& launch) {
-      size_t& number = launch.variant(module).kernel;
+      size_t& number = launch.forModule(module).kernel;
       const auto [entry, isNew] = numbers.emplace(std::move(model.kernels[module][number]), distinct.size());
       if (isNew) distinct.push_back(entry->first);
       number = entry->second;

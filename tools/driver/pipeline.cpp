@@ -3,7 +3,9 @@
 
 #include "backends/c/source.hpp"
 #include "backends/opencl/images.hpp"
+#include "codegen/likely_sizes.hpp"
 #include "compiler/passes/passes.hpp"
+#include "compiler/passes/refinements.hpp"
 #include "compiler/support/sequences.hpp"
 #include "tools/driver/cache_names.hpp"
 #include "tools/driver/generation.hpp"
@@ -30,24 +32,62 @@ PreparedModel prepare(const Graph& imported, const CompileOptions& options, Stag
   // Lossy forms are ordinary operations on codes and scales, so no later pass knows of them.
   const Graph graph = stages.run("apply-forms", lowerLayers, exposeLayers(imported, stages), options, model.layers);
 
-  // A decoder gets a second copy for one token, in which products are of a matrix and a vector.
-  model.copies = {{1, graph}};
-  if (const auto oneToken = specialiseForOneToken(graph)) {
-    stages.show("one-token", oneToken->graph);
-    model.copies.push_back(*oneToken);
+  // A decoder gets copies for one token, in which attention has one query. Another model may get one without
+  // broadcasts.
+  const std::vector<StateNames> states =
+      options.kvCache ? concatenated(findCaches(imported), options.states) : options.states;
+  std::vector<Specialised> special = specialiseForOneToken(graph);
+  // The entries of a plan in an earlier format know only the first of those.
+  if (options.plan.migration) special.resize(std::min<size_t>(special.size(), 1));
+  if (special.empty() && states.empty() && !options.plan.migration) {
+    if (auto copy = specialiseForEqualSizes(graph)) special.push_back(*std::move(copy));
   }
-
+  for (const Specialised& copy : special) stages.show("specialise", copy.graph);
+  model.copies = concatenated({{1, graph}}, special);
   // A state that only grows becomes a cache, which is appended to in place.
-  model.states = analyseStates(mapped(model.copies, [](const Specialised& copy) { return &copy.graph; }),
-                               options.kvCache ? concatenated(findCaches(imported), options.states) : options.states);
+  model.states = analyseStates(mapped(model.copies, [](const Specialised& copy) { return &copy.graph; }), states);
   model.caches = cachesAmong(model.states, graph);
   return model;
+}
+
+bool usesTensorCores(const Graph& graph, const Backend& backend, const CompileOptions& options) {
+  const auto isHalf = [](const Node& node) { return !node.types.empty() && isStorageOnly(node.types[0].dtype); };
+  return backend.targets[0].multipliesInWarps && (halfTypeOf(options.precision) || std::ranges::any_of(*graph.nodes, isHalf));
+}
+
+FusedGraph fuseFor(const Backend& backend, Graph graph, const std::vector<Cache>& caches, const CompileOptions& options,
+                   Stages& stages) {
+  const kernel::Target& target = backend.targets[0];
+  const bool inHalves = usesTensorCores(graph, backend, options);
+  graph = stages.run("dissolve-trivial-anchors", dissolveTrivialAnchors, graph);
+  if (inHalves) graph = stages.run("fold-grouped-heads", foldGroupedHeads, graph, target.multiprocessors);
+  Usages usages = analyseUsage(graph, backend.operandAccess);
+  if (inHalves && target.hasCopyEngine) storeOperandsOfAttention(graph, usages);
+  return fuse(graph, std::move(usages), caches);
+}
+
+void checkSizeHints(const Graph& graph, const CompileOptions& options) {
+  Exprs free;
+  for (const Input& input : graph.inputs) {
+    for (const Expr& size : filtered(input.shape, std::not_fn(&Expr::isConstant))) addUnique(free, size);
+  }
+  for (const auto& [name, sizes] : options.sizeHints) {
+    const auto symbol = std::ranges::find(free, name, text<Expr>);
+    if (symbol == free.end()) {
+      throw UserError(text("--size: the model has no free dimension ", quote(name)),
+                      free.empty() ? "drop the flag" : "name one of " + join(mapped(mapped(free, text<Expr>), quote)));
+    }
+    for (const int64_t size : sizes) {
+      if (!symbol->bounds().contains(size)) throw UserError(text("--size: ", quote(name), " cannot be ", size));
+    }
+  }
 }
 
 }  // namespace
 
 LoweredModel lowerGraph(const Graph& imported, const CompileOptions& options) {
   const Backend backend = backendFor(options);
+  checkSizeHints(imported, options);
   Stages stages(options);
   auto [layers, copies, states, caches] = prepare(imported, options, stages);
   const ExactHalves exactHalves(copies[0].graph);
@@ -57,10 +97,12 @@ LoweredModel lowerGraph(const Graph& imported, const CompileOptions& options) {
   const std::vector<Hint> hints = plan.migration ? plan.migration->apply(copies, caches, backend, options) : plan.hints;
 
   // Only values that reach memory have a layout or a narrower type, and fusion decides which do.
-  std::vector<Variant> variants;
+  std::vector<FusedCopy> fusedCopies;
+  std::vector<std::vector<kernel::Sizes>> likelySizes;
   for (const auto& [condition, copy] : copies) {
     options.progress("fuse");
-    FusedGraph fused = fuse(copy, backend.operandAccess, caches);
+    FusedGraph fused = fuseFor(backend, copy, caches, options, stages);
+    if (backend.operandAccess == OperandAccess::ByTiles) layOutHeadsForProducts(fused);
     chooseLayouts(fused);
     if (backend.operandAccess == OperandAccess::ByTiles) findVectorProducts(fused);
     stages.show("fuse", fused);
@@ -68,12 +110,14 @@ LoweredModel lowerGraph(const Graph& imported, const CompileOptions& options) {
     fused.exactHalves = exactHalves;
     readTablesAsPacked(fused, backend);
     stages.show("lower-precision", fused);
-    variants.push_back({condition, std::move(fused)});
+    fusedCopies.push_back({condition, std::move(fused)});
+    likelySizes.push_back(kernel::likelySizesOf(copy, options.sizeHints));
   }
 
-  // Each group becomes a launch with a kernel for each target, and each call the launches of its own kernels.
+  // Each group becomes a launch, with a kernel for each target and each range of sizes that wants its own.
+  // Each call becomes the launches of its own kernels.
   options.progress("generate");
-  LoweredModel model = generateLaunches(variants, hints, backend, options);
+  LoweredModel model = generateLaunches(fusedCopies, likelySizes, hints, backend, options);
   model.layers = std::move(layers);
   supplyKernels(model, backend, options);
 

@@ -39,6 +39,8 @@ struct CompileOptions {
   decltype(ImportOptions::dimensions) dimensions;
   decltype(ImportOptions::shapes) shapes;
   decltype(ImportOptions::constants) constants;
+  /// By free dimension: the sizes to make kernels for, in place of the likely ones. All others still work.
+  std::map<std::string, std::vector<int64_t>> sizeHints;
   std::vector<StateNames> states;
   /// Whether to add the states that have the usual names of a decoder's caches.
   bool kvCache = false;
@@ -54,6 +56,8 @@ struct CompileOptions {
   Plan plan;
   /// And these before its hints. They are by launch id, for a tool that has just seen this compile's launches.
   std::map<std::string, Settings> launchOptions;
+  /// The sizes at which that tool runs them.
+  std::map<std::string, int64_t> launchSizes;
   /// Whether the model is only a part of the plan's, so that entries may go unused.
   bool isExcerpt = false;
   /// Whether each of the plan's regions is also generated, and both results are shown. See op::Call::Purpose.

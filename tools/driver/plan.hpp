@@ -26,6 +26,8 @@ struct Hint {
   Settings settings;
   /// A formula. It picks the kernels that run only where it holds.
   std::string when;
+  /// By free dimension. With any, it is for calls near those sizes, which get a variant of their own.
+  std::map<std::string, int64_t> sizes;
 };
 
 using OperatorAttribute = std::variant<std::string, std::vector<int64_t>, std::vector<float>>;

@@ -20,20 +20,24 @@ Json layerEntriesJson(const LayerForms& forms) {
 
 Json hintsJson(const std::vector<Hint>& hints) {
   Json nodes = Json::object();
-  std::map<std::tuple<std::string, std::string, std::string>, std::vector<Settings>> lists;
+  std::map<std::tuple<std::string, std::string, std::string, decltype(Hint::sizes)>, std::vector<Settings>> lists;
   for (const Hint& hint : hints) {
-    if (!hint.position && hint.when.empty()) {
+    const auto hasSizes = [&](const Hint& other) {
+      return other.node == hint.node && other.generator == hint.generator && !other.sizes.empty();
+    };
+    if (!hint.position && hint.when.empty() && std::ranges::none_of(hints, hasSizes)) {
       nodes[hint.node][hint.generator] = hint.settings;
       continue;
     }
-    std::vector<Settings>& list = lists[{hint.node, hint.generator, hint.when}];
+    std::vector<Settings>& list = lists[{hint.node, hint.generator, hint.when, hint.sizes}];
     list.resize(std::max(list.size(), hint.position.value_or(0) + 1));
     list[hint.position.value_or(0)] = hint.settings;
   }
   for (const auto& [key, list] : lists) {
-    const auto& [node, generator, when] = key;
+    const auto& [node, generator, when, sizes] = key;
     for (const Settings& settings : list) {
       Json item = when.empty() ? Json::object() : Json{{"when", when}};
+      if (!sizes.empty()) item["sizes"] = sizes;
       item.update(settings);
       nodes[node][generator].push_back(item);
     }

@@ -27,8 +27,8 @@ using Uses = std::vector<Use>;
 class Search {
  public:
   Search(size_t launch, const std::vector<LaunchRecord>& records)
-      : records_(records), block_(records[launch].block), first_(launch), last_(launch) {
-    for (const size_t k : counting(records.size())) {
+      : records_(records), launch_(launch), block_(records[launch].block), first_(launch), last_(launch) {
+    for (const size_t k : filtered(counting(records.size()), std::bind_front(&Search::isPicked, this))) {
       const LaunchRecord& record = records[k];
       for (const size_t at : counting(record.buffers.size())) {
         const Use use{k, at, &record.signature.buffers[at], &record.buffers[at], contains(record.updated, at)};
@@ -41,7 +41,8 @@ class Search {
   /// in its readers instead.
   LaunchSpan run(bool followsOutputs) && {
     for (;;) {
-      LaunchSpan span{filtered(counting(first_, last_ + 1), [&](size_t k) { return records_[k].block == block_; })};
+      LaunchSpan span{
+          filtered(counting(first_, last_ + 1), [&](size_t k) { return records_[k].block == block_ && isPicked(k); })};
       if (span.launches.size() > kMostLaunches)
         throw UserError(text("it does a part of a node's work, with over ", kMostLaunches, " other launches"));
       if (std::ranges::any_of(span.launches, [&](size_t k) { return records_[k].supplied.has_value(); }))
@@ -56,6 +57,11 @@ class Search {
   }
 
  private:
+  /// Any variant is right at all sizes, so the first stands for each of the other launches.
+  bool isPicked(size_t k) const {
+    return k == launch_ || (records_[k].variant == 0 && k != launch_ - records_[launch_].variant);
+  }
+
   /// Launch by launch, in the order of their numbers.
   Uses usesIn(const LaunchSpan& span) const {
     Uses uses;
@@ -146,6 +152,7 @@ class Search {
   }
 
   const std::vector<LaunchRecord>& records_;
+  size_t launch_;
   size_t block_;
   size_t first_;
   size_t last_;

@@ -23,6 +23,7 @@ std::optional<LaunchRecord::ModelTensor> tensorIn(const Json& buffer, const char
 LaunchRecord recordOf(const Json& json, const Names& when) {
   LaunchRecord record{.signature = signatureOf(PlanField(json.at("signature"))),
                       .block = json.value("block", size_t{0}),
+                      .variant = json.value("variant", size_t{0}),
                       .when = concatenated(when, json.value("when", Names()))};
   if (json.contains("supply"))
     record.supplied = {json["supply"].at("entry"), json["supply"].at("kernel"), json["supply"].at("purpose")};

@@ -42,6 +42,8 @@ struct LaunchRecord {
   std::vector<size_t> updated;
   /// The same for the launches of one branch or loop body.
   size_t block = 0;
+  /// See step::Launch.
+  size_t variant = 0;
   /// Conditions that its kernel takes for granted.
   std::vector<std::string> when;
   std::optional<Supplied> supplied;

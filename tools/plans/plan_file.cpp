@@ -14,19 +14,26 @@ namespace {
 constexpr const char* kFormat = "ingot-plan";
 constexpr int kVersion = 2;
 
+std::map<std::string, int64_t> sizesIn(const PlanField& field) {
+  std::map<std::string, int64_t> sizes;
+  for (const auto& [name, size] : field.members()) sizes[name] = size.integer({0, kMaxDimension});
+  return sizes;
+}
+
 std::vector<Hint> hintsIn(const PlanField& root) {
   std::vector<Hint> hints;
   for (const auto& [node, generators] : root.membersOf("options")) {
     for (const auto& [generator, field] : generators.members()) {
       const bool isList = field.json().is_array();
-      std::map<std::string, size_t> counts;
+      std::map<std::pair<std::string, Settings>, size_t> counts;
       for (const PlanField& item : isList ? field.items() : std::vector{field}) {
         Hint hint{node, generator};
         for (const auto& [key, value] : item.members()) {
           if (key == "when") hint.when = value.string();
-          if (key != "when") hint.settings[key] = value.integer();
+          if (key == "sizes") hint.sizes = sizesIn(value);
+          if (key != "when" && key != "sizes") hint.settings[key] = value.integer();
         }
-        if (isList) hint.position = counts[hint.when]++;
+        if (isList) hint.position = counts[{hint.when, hint.sizes}]++;
         if (!hint.settings.empty()) hints.push_back(hint);
       }
     }

@@ -7,6 +7,7 @@
 #include "tools/checking/reference.hpp"
 #include "tools/host/child_process.hpp"
 #include "tools/host/descriptions.hpp"
+#include "tools/host/sample_inputs.hpp"
 #include "tools/profile/launch_times.hpp"
 
 namespace ingot {
@@ -50,10 +51,12 @@ Trials::Trials(const Workload& workload)
 Survey Trials::measureDefault() const {
   writePackage(packageOf(compileGraph(graph_, options_), options_), scratch_.path() / "default");
   PackageSession session(scratch_.path() / "default", workload_.session);
-  session.bind(workload_.inputs(session));
+  const std::vector<Tensor> inputs = workload_.inputs(session);
+  session.bind(inputs);
   const Timings timings = timeLaunches(session, Seconds(0.2));
 
-  Survey survey{text(session.device().module, "; ", describeDevice(session)), session.module()};
+  Survey survey{text(session.device().module, "; ", describeDevice(session)), session.module(),
+                sizesIn(session.manifest(), {inputs.begin(), inputs.end()})};
   CompileOptions options = options_;
   options.note = CompileOptions().note;
   if ((!options.plan.hints.empty() || options.plan.migration) && options.plan.module != survey.module) {
@@ -86,6 +89,7 @@ CompileOptions Trials::optionsWith(const LaunchOptions& settings) const {
   CompileOptions options = options_;
   options.plan.module = survey_.module;
   options.launchOptions = settings;
+  options.launchSizes = survey_.sizes;
   return options;
 }
 

@@ -22,6 +22,8 @@ struct KernelKind {
 struct Survey {
   std::string device;
   size_t module = 0;
+  /// Of the free dimensions, in the inputs that are timed.
+  std::map<std::string, int64_t> sizes;
   /// The hottest first.
   std::vector<KernelKind> kinds;
 };
@@ -36,7 +38,7 @@ struct Trial {
 
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Choice, option, value, legal)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(KernelKind, key, ids, seconds, choices)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Survey, device, module, kinds)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Survey, device, module, sizes, kinds)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Trial, ratios, choices, speedup)
 
 /// By launch id.

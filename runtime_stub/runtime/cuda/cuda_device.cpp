@@ -71,6 +71,7 @@ CudaDevice::CudaDevice(const ScheduleFile& schedule, const ingot_model_options& 
   describe(chosen, names[ordinal], static_cast<int32_t>(ordinal), primary);
   overlapsLaunches_ = capabilityOf(description().module) >= 90 && driver().graphAddDependencies.attempt != nullptr;
 
+  multiprocessors_ = attributeOf(device, kMultiprocessorCount);
   requireWorkGroupsFit(attributeOf(device, kMaxThreadsPerBlock), attributeOf(device, kMaxSharedMemoryPerBlockOptIn));
   const Current current(primary);
   loadModule(options);

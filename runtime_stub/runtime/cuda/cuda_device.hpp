@@ -17,6 +17,7 @@ class CudaDevice : public GpuDevice {
   void release(Address address) const noexcept override;
   bool holds(const void* handle, int64_t bytes) const override;
   std::unique_ptr<Queue> openQueue(const ingot_session_options& options) const override;
+  int32_t workersFor(int32_t /*threads*/) const override { return multiprocessors_; }
 
  private:
   void build(const std::string& text, const char* name) override;
@@ -24,6 +25,7 @@ class CudaDevice : public GpuDevice {
 
   Owned<Module> loaded_;
   std::vector<Function> functions_;
+  int32_t multiprocessors_ = 0;
   bool overlapsLaunches_ = false;
 };
 

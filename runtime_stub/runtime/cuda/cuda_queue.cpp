@@ -11,6 +11,8 @@ constexpr size_t kZeroWords = 2;
 /// How many uploads of the whole block can be under way, and how many words at the least.
 constexpr size_t kMostUploads = 64;
 constexpr size_t kLeastUploadWords = 1 << 15;
+/// Beyond one for each launch, which branches and loops may need.
+constexpr size_t kMostSpareGraphs = 32;
 
 }  // namespace
 
@@ -146,8 +148,10 @@ void CudaQueue::submit() {
   const Order order = isTimed()                                  ? Order::Timed
                       : device_.overlapsLaunches() && empty == 0 ? Order::Overlapped
                                                                  : Order::Serial;
-  Graph& graph =
-      graphs_[static_cast<size_t>(order)].try_emplace(pending_, device_.context(), pending_, order).first->second;
+  auto& graphs = graphs_[static_cast<size_t>(order)];
+  // Several free sizes can pick variants in very many ways. The driver frees a running graph once it has finished.
+  if (graphs.size() > kMostSpareGraphs + calls_.size() && graphs.count(pending_) == 0) graphs.clear();
+  Graph& graph = graphs.try_emplace(pending_, device_.context(), pending_, order).first->second;
   const int64_t start = isTimed() ? nanosecondsNow() : 0;
   graph.launch(busyStream());
   if (isTimed()) reportTimes(graph, start);

@@ -24,6 +24,7 @@ using Executable = struct ExecutableObject*;
 enum : Result { kSuccess = 0, kOutOfMemory = 2 };
 enum DeviceAttribute : int {
   kMaxThreadsPerBlock = 1,
+  kMultiprocessorCount = 16,
   kCapabilityMajor = 75,
   kCapabilityMinor = 76,
   kMaxSharedMemoryPerBlockOptIn = 97

@@ -33,8 +33,9 @@ std::vector<kernel::Target> targetsOfEachKind() {
 FusedGraph divided(const Graph& imported, const kernel::Target& target, const LayerForm& flags = {}) {
   const Graph exposed = orientContractions(recogniseAttention(imported));
   LayerForms forms = settleForms(layersOf(exposed), flags, {});
-  FusedGraph fused =
-      fuse(applyForms(exposed, forms), target.hasWorkGroups ? OperandAccess::ByTiles : OperandAccess::InPlace, {});
+  const Graph lowered = applyForms(exposed, forms);
+  const OperandAccess access = target.hasWorkGroups ? OperandAccess::ByTiles : OperandAccess::InPlace;
+  FusedGraph fused = fuse(lowered, analyseUsage(lowered, access), {});
   chooseLayouts(fused);
   if (target.hasWorkGroups) findVectorProducts(fused);
   lowerPrecision(fused, flags.compute.value_or(Precision::Full));
@@ -100,8 +101,12 @@ TEST_CASE("Deciding for more rows gives other choices and a higher cost") {
     const FusedGraph fused = divided(linearLayer(rows, 256, 512), target, {WeightForm::parse("int8")});
     const Decision few = at(fused, target, 2);
     const Decision many = at(fused, target, 1 << 16);
-    CHECK(few.cycles > 0);
-    CHECK(many.cycles > 10 * few.cycles);
+    const kernel::Sizes small = kernel::Sizes().with(rows, 2);
+    const kernel::Sizes large = kernel::Sizes().with(rows, 1 << 16);
+    CHECK(few.cycles(small) > 0);
+    CHECK(many.cycles(large) > 10 * few.cycles(small));
+    CHECK(few.cycles(small) <= many.cycles(small));
+    CHECK(many.cycles(large) < few.cycles(large));
     if (target.hasWorkGroups) {
       CHECK(chosen(few, "rows") <= 16);
       CHECK(chosen(many, "rows") >= 64);
@@ -162,7 +167,7 @@ TEST_CASE("Kernels take just the packings that were decided, and deciding again 
       INFO(decision.generator << " over " << join(group.domain));
       const kernel::Generated generated = kernel::emit(decision);
       CHECK(identitiesOf(packingsOf(generated.planned)) == identitiesOf(decision.packings));
-      CHECK(std::isfinite(decision.cycles));
+      CHECK(std::isfinite(decision.cycles({})));
       CHECK((kernel::emit(decide()).kernel == generated.kernel));
       packings += decision.packings.size();
     }

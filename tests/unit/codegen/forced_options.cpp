@@ -18,7 +18,10 @@ void checkOptionsTookEffect(const Schedule& schedule, const CompileOptions& opti
 }
 
 LoweredModel lowerForcing(const Graph& graph, const CompileOptions& options) {
-  LoweredModel model = lowerGraph(graph, options);
+  CompileOptions tiled = options;
+  // Only tiles have an engine.
+  if (options.forcedOptions.contains("engine")) tiled.forcedOptions.emplace("by rows", 0);
+  LoweredModel model = lowerGraph(graph, tiled);
   checkOptionsTookEffect(model.schedule, options);
   return model;
 }

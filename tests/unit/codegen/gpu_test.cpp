@@ -113,9 +113,31 @@ TEST_CASE("GPUs decode each form of weights as the processor does") {
       CHECK(relativeError(interpret(lowerGraph(graph, options), 0, inputs)[0], expected) < 1e-5);
       // Tensor cores take these weights widened to float16.
       options.precision = Precision::F16;
+      options.forcedOptions = {{"by rows", 0}};
       const LoweredModel model = lowerGraph(graph, options);
       CHECK(relativeError(interpret(model, 1, inputs)[0], expected) < 1e-3);
-      CHECK(uses(model.kernels[1], kernel::Op::MultiplyFragments) == (product.rows > 1 && !options.weights->sparse));
+      const bool takesFragments = product.rows > 1 ? !options.weights->sparse : form == std::string("int4");
+      CHECK(uses(model.kernels[1], kernel::Op::MultiplyFragments) == takesFragments);
+    }
+  }
+}
+
+TEST_CASE("Tensor cores take 4-bit codes from registers") {
+  uint64_t seed = 0;
+  for (const char* form : {"int4", "int4:16:affine", "int4:channel"}) {
+    for (const Product product : {Product{1, 40, 2208, false, false, true}, {3, 16, 64, false, true, true},
+                                  {37, 70, 416, false, false, true}, {9, 24, 96, true, false, true}}) {
+      const Graph graph = graphOf(product, DType::F32);
+      std::mt19937_64 random(++seed);
+      const std::vector<Tensor> inputs = randomInputs(graph, random);
+      CompileOptions options{.weights = WeightForm::parse(form), .verify = true};
+      const Tensor expected = PackageSession(compileGraph(graph, options), {.threads = 1}).run(inputs)[0];
+      options.target = Target::Cuda;
+      options.precision = Precision::F16;
+      options.forcedOptions = {{"fragments", 1}};
+      if (seed % 3 != 0) options.randomOptionsSeed = seed;
+      INFO(form << '\n' << graph);
+      CHECK(relativeError(interpret(lowerForcing(graph, options), 0, inputs)[0], expected) < 1e-3);
     }
   }
 }
@@ -134,8 +156,9 @@ TEST_CASE("Threads multiply what tensor cores cannot") {
 
 TEST_CASE("Warpgroups multiply on tensor cores") {
   using enum kernel::Op;
-  checkProducts(DType::F16, {{"engine", 2}, {"rows", 64}, {"copy engine", 1}}, {MultiplyTiles, CopyTile});
-  checkProducts(DType::BF16, {{"engine", 2}, {"rows", 128}, {"copy engine", 0}}, {MultiplyTiles, CopyAsync});
+  checkProducts(DType::F16, {{"engine", 2}, {"crews", 0}, {"rows", 64}, {"copy engine", 1}}, {MultiplyTiles, CopyTile});
+  checkProducts(DType::BF16, {{"engine", 2}, {"crews", 0}, {"rows", 128}, {"copy engine", 0}},
+                {MultiplyTiles, CopyAsync});
 }
 
 TEST_CASE("An infinity at the edge of a tile stays in its row or column") {
@@ -158,13 +181,13 @@ TEST_CASE("Tensor cores multiply bytes") {
   const std::vector<std::tuple<Options, Product, std::vector<kernel::Op>>> cases = {
       {{{"engine", 1}}, {70, 40, 272}, {MultiplyFragments, CopyAsync}},
       {{{"engine", 1}}, {24, 33, 203, true, true}, {MultiplyFragments}},
-      {{{"engine", 2}, {"rows", 64}, {"copy engine", 1}}, {70, 136, 400, false, true, true}, {MultiplyTiles, CopyTile}},
+      {{{"engine", 2}, {"crews", 0}, {"rows", 64}, {"copy engine", 1}},
+       {70, 136, 400, false, true, true},
+       {MultiplyTiles, CopyTile}},
       {{{"engine", 2}, {"rows", 128}, {"copy engine", 0}},
        {130, 24, 136, true, false, true},
        {MultiplyTiles, CopyAsync}},
-      {{{"engine", 2}, {"rows", 64}, {"columns", 32}, {"depth", 128}, {"stages", 3}, {"tiles", 4}, {"copy engine", 1}},
-       {130, 72, 400},
-       {Exchange}},
+      {{{"engine", 2}, {"rows", 64}, {"columns", 32}, {"crews", 2}}, {130, 72, 400, false, false, true}, {Exchange}},
       {{}, {1, 24, 203, false, true, true}, {Exchange}}};
   uint64_t seed = 0;
   for (const auto& [forced, product, expected] : cases) {
@@ -208,22 +231,44 @@ TEST_CASE("Tensor cores sum in float16 for no more products than they may") {
   }
 }
 
-TEST_CASE("A work-group takes tiles in turn") {
-  for (const Product product : {Product{200, 136, 264}, {136, 72, 200, true, true, true}}) {
+TEST_CASE("Crews take tiles in turn") {
+  for (const Product product : {Product{200, 136, 264}, {264, 72, 200, true, true, true}}) {
     const Graph graph = graphOf(product, DType::F16);
-    const Options forced = {{"engine", 2}, {"rows", 64}, {"columns", 64}, {"depth", 64}, {"stages", 3}, {"tiles", 4}};
-    const LoweredModel model = lowerForcing(graph, {.target = Target::Cuda, .verify = true, .forcedOptions = forced});
-    CHECK(uses(model.kernels[0], kernel::Op::Exchange));
-    compare(graph, model, 0, 1, 0);
+    for (const auto& [crews, rows] : {std::pair{1, 128}, {1, 256}, {2, 64}, {2, 128}}) {
+      INFO(crews << " crews, " << rows << " rows");
+      const Options forced = {{"engine", 2}, {"crews", crews}, {"rows", rows}, {"columns", 32}, {"stages", 4}};
+      const LoweredModel model = lowerForcing(graph, {.target = Target::Cuda, .verify = true, .forcedOptions = forced});
+      CHECK(uses(model.kernels[0], kernel::Op::KeepRegisters));
+      compare(graph, model, 0, 1, 0);
+    }
   }
+}
+
+TEST_CASE("The interpreter notices each missing signal between crews") {
+  const Graph graph = graphOf({256, 64, 400}, DType::F16);
+  const Options forced = {{"engine", 2}, {"crews", 2}, {"rows", 64}, {"columns", 32}, {"stages", 4}};
+  const LoweredModel sound = lowerForcing(graph, {.target = Target::Cuda, .forcedOptions = forced});
+  size_t removed = 0;
+  for (const size_t id : counting(sound.kernels[0][0].instructions.size())) {
+    if (!contains(std::array{kernel::Op::AwaitSignal, kernel::Op::Arrive}, sound.kernels[0][0].instructions[id].op))
+      continue;
+    INFO("instruction " << id);
+    LoweredModel model = sound;
+    for (kernel::Instruction& instruction : model.kernels[0][0].instructions) {
+      for (kernel::Body& body : instruction.bodies) removed += std::erase(body, id);
+    }
+    std::mt19937_64 random(1);
+    CHECK_THROWS_AS(interpret(model, 0, randomInputs(graph, random)), InternalError);
+  }
+  CHECK(removed == 6);
 }
 
 TEST_CASE("The interpreter notices a missing wait") {
   const Graph graph = graphOf({16, 32, 264}, DType::F16);
   using enum kernel::Op;
   for (const kernel::Op wait : {Barrier, AwaitCopies, AwaitInputs, PublishScratch, AwaitMultiplies}) {
-    LoweredModel model =
-        lowerForcing(graph, {.target = Target::Cuda, .forcedOptions = {{"engine", 2}, {"copy engine", 0}}});
+    LoweredModel model = lowerForcing(
+        graph, {.target = Target::Cuda, .forcedOptions = {{"engine", 2}, {"crews", 0}, {"copy engine", 0}}});
     kernel::Kernel& kernel = model.kernels[0][0];
     const auto isWait = [&](kernel::Id id) { return kernel.instructions[id].op == wait; };
     std::erase_if(kernel.body, isWait);

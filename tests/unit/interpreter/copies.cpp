@@ -52,14 +52,30 @@ void WorkGroup::copyTile(const Instruction& instruction, int thread) {
   Signal& signal = signalAt(x[1], thread);
   signal.bytesMissing -= to.bytes;
   signal.copies.push_back(to);
+  scratch_.tell(signal.told);
 }
 
-void WorkGroup::awaitSignal(const Instruction& instruction) {
-  Signal& signal = signalAt(instruction.operands[0], 0);
-  invariant(signal.phase % 2 == bits(instruction.operands[1], 0), "a wait is for a phase that is long over");
-  invariant(signal.arrivals == signal.arrivalsNeeded && signal.bytesMissing == 0, "a wait never ends");
+/// As late as can be, so that a copy stays out of reach for as long as it might on a GPU.
+void WorkGroup::endPhaseIfComplete(Signal& signal) {
+  if (!signal.isComplete()) return;
   for (const Range range : signal.copies) scratch_.endCopy(ScratchMemory::kSeveral, range);
-  signal = {.arrivalsNeeded = signal.arrivalsNeeded, .phase = signal.phase + 1};
+  signal = {.arrivalsNeeded = signal.arrivalsNeeded, .phase = signal.phase + 1, .ended = signal.told};
+}
+
+void WorkGroup::arrive(Signal& signal, int64_t bytes) {
+  if (agentCount_ > 1) endPhaseIfComplete(signal);
+  ++signal.arrivals;
+  signal.bytesMissing += bytes;
+  scratch_.tell(signal.told);
+}
+
+void WorkGroup::awaitSignal(const Instruction& instruction, int thread) {
+  Signal& signal = signalAt(instruction.operands[0], thread);
+  const uint64_t parity = bits(instruction.operands[1], thread);
+  invariant(agentCount_ > 1 || signal.phase % 2 == parity, "a wait is for a phase that is long over");
+  agents_.waitUntil([&] { return (signal.phase + (signal.isComplete() ? 1 : 0)) % 2 != parity; });
+  endPhaseIfComplete(signal);
+  scratch_.learn(signal.ended);
 }
 
 }  // namespace ingot::test

@@ -2,7 +2,10 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <span>
 #include <vector>
+
+#include "tests/unit/interpreter/agents.hpp"
 
 namespace ingot::test {
 
@@ -17,11 +20,17 @@ class ScratchMemory {
     int64_t bytes = 0;
   };
 
-  ScratchMemory(int64_t bytes, int64_t threads) : contents_(bytes), history_(bytes), published_(threads) {}
+  /// For each agent, the last of its ticks that something is known to come after.
+  using Knowledge = std::vector<int>;
+
+  ScratchMemory(int64_t bytes, int64_t threads, const Agents& agents, int agentCount);
 
   const std::byte* read(int thread, Range range);
   std::byte* write(int thread, Range range);
   void barrier() { ++epoch_; }
+  /// Through a signal, one agent's accesses so far come before another's later ones.
+  void tell(Knowledge& signal);
+  void learn(const Knowledge& signal);
 
   /// A copy's bytes are out of reach until it ends. Those of the copy engine are then visible to all who waited.
   std::byte* startCopy(int thread, Range range);
@@ -39,13 +48,24 @@ class ScratchMemory {
     int writeEpoch = -1;
     int readEpoch = -1;
     int writeTime = 0;
+    int writingAgent = 0;
+    int writeTick = 0;
     int holds = 0;
     bool inFlight = false;
   };
 
   template <typename Visit>
   std::byte* forBytes(Range range, Visit visit);
+  void noteRead(History& byte, int thread);
+  /// Whether what an agent did at that tick is known to the running one. Its own threads know nothing of each other.
+  bool follows(int agent, int tick) const { return agent != agents_.current() && tick <= known_[agents_.current()][agent]; }
+  int ownTick() const { return known_[agents_.current()][agents_.current()]; }
+  /// Of each agent's last read of a byte since a barrier, or 0.
+  std::span<int> readTicksOf(const History& byte);
 
+  const Agents& agents_;
+  std::vector<Knowledge> known_;
+  std::vector<int> readTicks_;
   std::vector<std::byte> contents_;
   std::vector<History> history_;
   std::vector<int> published_;

@@ -3,6 +3,7 @@
 
 #include "compiler/support/error.hpp"
 #include "tests/unit/interpreter/work_group.hpp"
+#include "compiler/support/sequences.hpp"
 
 namespace ingot::test {
 namespace {
@@ -65,48 +66,79 @@ void WorkGroup::multiplyFragments(const Instruction& instruction, int thread) {
 }
 
 /// `extent` rows or columns, of one instruction's depth.
-std::vector<double> WorkGroup::holdTile(const Instruction& instruction, size_t operand, int thread, int64_t extent) {
+std::vector<double> WorkGroup::holdTile(const Instruction& instruction, size_t operand, int thread, int64_t first,
+                                        int64_t extent) {
   const auto start = static_cast<int64_t>(bits(instruction.operands[operand], thread));
   const int64_t slabBytes = instruction.pattern[operand];
   const DType type = operand == 0 ? instruction.type.element : kernel::rightFactorFor(instruction.type.element);
   const int64_t size = sizeOf(type);
   invariant(slabBytes == 0 || size == 2, "only 16-bit tiles can be transposed");
   std::vector<double> elements;
-  for (int64_t position = 0; position < extent; ++position) {
+  for (int64_t position = first; position < first + extent; ++position) {
     for (int64_t k = 0; k < depthOf(type); ++k) {
       const int64_t offset = slabBytes == 0 ? (position * 128) + (k * size)
                                             : (position / 64 * slabBytes) + (k * 128) + (position % 64 * 2);
       uint16_t element = 0;
-      std::memcpy(&element, scratch_.hold(multiplies_.back().emplace_back(swizzled(start + offset), size)), size);
+      std::memcpy(&element, scratch_.hold(ownMultiplies().back().tiles.emplace_back(swizzled(start + offset), size)),
+                  size);
       elements.push_back(factorIn(element, type, 0));
     }
   }
   return elements;
 }
 
-void WorkGroup::multiplyTiles(const Instruction& instruction) {
+/// The rows that these threads hold of a left operand.
+std::vector<double> WorkGroup::fragmentsOf(const Instruction& instruction, int first, int count) {
+  std::vector<double> elements;
+  for (int row = 0; row < count / 2; ++row) {
+    for (int k = 0; k < depthOf(instruction.type.element); ++k) {
+      const int holder = first + (row / 16 * kWarp) + (row % 8 * 4) + (k / 2 % 4);
+      const uint64_t word = bits(instruction.operands[0], holder, (k / 8 * 2) + (row / 8 % 2));
+      elements.push_back(factorIn(word, instruction.type.element, k % 2));
+    }
+  }
+  return elements;
+}
+
+/// A warp that runs on its own works out its quarter of the warpgroup's rows.
+void WorkGroup::multiplyTiles(const Instruction& instruction, const Threads& threads) {
   const int64_t depth = depthOf(instruction.type.element);
-  busy_.assign(instruction.operands.begin() + 2, instruction.operands.end());
-  for (int first = 0; first < threads_; first += kWarpgroup) {
-    const std::vector<double> lhs = holdTile(instruction, 0, first, 64);
-    const std::vector<double> rhs = holdTile(instruction, 1, first, 4 * std::ssize(busy_));
-    for (int thread = 0; thread < kWarpgroup; ++thread) {
-      for (int sum = 0; sum < 2 * std::ssize(busy_); ++sum) {
+  const std::vector<kernel::Id> sums(instruction.operands.begin() + 2, instruction.operands.end());
+  Multiplies& batch = ownMultiplies().back();
+  for (const kernel::Id sum : sums) {
+    invariant(contains(batch.held, sum), "tensor cores start on a sum that was not announced");
+    addUnique(batch.sums, sum);
+  }
+  const int count = std::min(static_cast<int>(threads.size()), kWarpgroup);
+  for (int first = threads.front(); first < threads.back(); first += count) {
+    const std::vector<double> lhs = instruction.pattern[0] == kernel::kInRegisters
+                                        ? fragmentsOf(instruction, first, count)
+                                        : holdTile(instruction, 0, first, first % kWarpgroup / 2, count / 2);
+    const std::vector<double> rhs = holdTile(instruction, 1, first, 0, 4 * std::ssize(sums));
+    for (int thread = 0; thread < count; ++thread) {
+      for (int sum = 0; sum < 2 * std::ssize(sums); ++sum) {
         const int row = (thread / kWarp * 16) + (sum / 2 % 2 * 8) + (thread % kWarp / 4);
         const int column = (sum / 4 * 8) + (thread % 4 * 2) + (sum % 2);
         double total = 0;
         for (int k = 0; k < depth; ++k) total += lhs[(row * depth) + k] * rhs[(column * depth) + k];
-        addTo(busy_[sum / 2], first + thread, sum % 2, total);
+        if (instruction.immediate != 0) bits(sums[sum / 2], first + thread, sum % 2) = 0;
+        addTo(sums[sum / 2], first + thread, sum % 2, total);
       }
     }
   }
 }
 
-void WorkGroup::awaitMultiplies(size_t pending) {
-  for (; multiplies_.size() > pending + 1; multiplies_.pop_front()) {
-    for (const Range range : multiplies_.front()) scratch_.release(range);
+void WorkGroup::requireIdle(const Instruction& access) {
+  for (const Multiplies& batch : ownMultiplies()) {
+    invariant(!contains(access.op == kernel::Op::Get ? batch.sums : batch.held, access.operands[0]),
+              "a variable is used while tensor cores work on it");
   }
-  if (pending == 0) busy_.clear();
+}
+
+void WorkGroup::awaitMultiplies(size_t pending) {
+  for (std::deque<Multiplies>& batches = ownMultiplies(); batches.size() > pending + 1; batches.pop_front()) {
+    for (const Range range : batches.front().tiles) scratch_.release(range);
+  }
 }
 
 }  // namespace ingot::test

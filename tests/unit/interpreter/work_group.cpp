@@ -17,6 +17,10 @@ namespace {
 
 int64_t sizeOf(DType type) { return static_cast<int64_t>(byteSize(type)); }
 
+bool has(const kernel::Kernel& kernel, Op op) {
+  return std::ranges::count(kernel.instructions, op, &kernel::Instruction::op) > 0;
+}
+
 uint64_t narrowed(double value, DType type) {
   const double largest = largestFinite(type);
   return Scalar::ofReal(type, std::clamp(value, -largest, largest)).bits;
@@ -31,14 +35,19 @@ WorkGroup::WorkGroup(const kernel::Kernel& kernel, const KernelArguments& argume
       threads_(static_cast<int>(kernel.workGroup.threads)),
       values_(kernel.instructions.size()),
       hasLeft_(threads_),
-      scratch_(kernel.workGroup.scratchBytes, threads_),
-      inputsReady_(!contains(mapped(kernel.instructions, [](const Instruction& a) { return a.op; }), Op::AwaitInputs)),
-      copies_(threads_, Batches(1)) {}
+      agentCount_(has(kernel, Op::Arrive) ? threads_ / 32 : 1),
+      scratch_(kernel.workGroup.scratchBytes, threads_, agents_, agentCount_),
+      inputsReady_(!has(kernel, Op::AwaitInputs)),
+      copies_(threads_, Batches(1)),
+      multiplies_(agentCount_, std::deque<Multiplies>(1)) {}
 
-int64_t WorkGroup::run() {
-  Threads all(threads_);
-  std::iota(all.begin(), all.end(), 0);
-  execute(kernel_.body, all);
+int64_t WorkGroup::run(std::map<Op, int64_t>* census) {
+  census_ = census;
+  agents_.run(agentCount_, [&] {
+    Threads own(threads_ / agentCount_);
+    std::iota(own.begin(), own.end(), agents_.current() * std::ssize(own));
+    execute(kernel_.body, own);
+  });
   for (const auto& [address, signal] : signals_) invariant(signal.copies.empty(), "a kernel ends before its copies");
   return status_;
 }
@@ -50,7 +59,7 @@ uint64_t& WorkGroup::bits(Id id, int thread, int lane) {
 }
 
 void WorkGroup::requireAll(const Threads& threads) const {
-  invariant(std::ssize(threads) == threads_, "some threads miss an instruction that needs them all");
+  invariant(std::ssize(threads) == threads_ / agentCount_, "some threads miss an instruction that needs them all");
 }
 
 void WorkGroup::execute(const kernel::Body& body, Threads threads) {
@@ -71,15 +80,18 @@ void WorkGroup::execute(Id id, const Threads& threads) {
     });
   };
   const Op op = instruction.op;
+  if (census_ != nullptr) ++(*census_)[op];
   if (op == Op::Barrier || op == Op::Exchange || op == Op::LoadFragments || op == Op::MultiplyFragments ||
-      op == Op::MultiplyTiles || op == Op::AwaitSignal) {
+      op == Op::MultiplyTiles || op == Op::Uniform || op == Op::KeepRegisters ||
+      (op == Op::AwaitSignal && agentCount_ == 1)) {
     requireAll(threads);
   }
-  if (op == Op::Get || op == Op::Set) invariant(!contains(busy_, x[0]), "a sum is used while tensor cores work on it");
+  if (op == Op::Get || op == Op::Set) requireIdle(instruction);
   switch (op) {
     case Op::Variable:
     case Op::Prefetch:
-    case Op::StartMultiplies: break;
+    case Op::KeepRegisters: break;
+    case Op::StartMultiplies: ownMultiplies().back().held = x; break;
     case Op::Set:
       forLanes(x[0], [&](int thread, int lane) { bits(x[0], thread, lane) = bits(x[1], thread, lane); });
       break;
@@ -89,24 +101,20 @@ void WorkGroup::execute(Id id, const Threads& threads) {
     case Op::If: branch(instruction, threads); break;
     case Op::Fault: status_ = instruction.immediate; break;
     case Op::Leave: forThreads([&](int thread) { hasLeft_[thread] = true; }); break;
-    case Op::Barrier: scratch_.barrier(); break;
+    case Op::Barrier: barrier(); break;
     case Op::CopyAsync: forThreads([&](int thread) { copyAsync(instruction, thread); }); break;
     case Op::CommitCopies: forThreads([&](int thread) { copies_[thread].emplace_back(); }); break;
     case Op::AwaitCopies: forThreads([&](int thread) { awaitCopies(instruction.immediate, thread); }); break;
     case Op::MultiplyFragments: forThreads([&](int thread) { multiplyFragments(instruction, thread); }); break;
     case Op::AwaitInputs: inputsReady_ = true; break;
     case Op::PublishScratch: forThreads([&](int thread) { scratch_.publish(thread); }); break;
-    case Op::MultiplyTiles: multiplyTiles(instruction); break;
-    case Op::CommitMultiplies: multiplies_.emplace_back(); break;
+    case Op::MultiplyTiles: multiplyTiles(instruction, threads); break;
+    case Op::CommitMultiplies: ownMultiplies().emplace_back(); break;
     case Op::AwaitMultiplies: awaitMultiplies(instruction.immediate); break;
     case Op::InitSignal: signals_[bits(x[0], threads[0])] = {instruction.immediate}; break;
-    case Op::ExpectBytes:
-      forThreads([&](int thread) {
-        ++signalAt(x[0], thread).arrivals;
-        signalAt(x[0], thread).bytesMissing += instruction.immediate;
-      });
-      break;
-    case Op::AwaitSignal: awaitSignal(instruction); break;
+    case Op::Arrive:
+    case Op::ExpectBytes: forThreads([&](int thread) { arrive(signalAt(x[0], thread), instruction.immediate); }); break;
+    case Op::AwaitSignal: awaitSignal(instruction, threads[0]); break;
     case Op::CopyTile: forThreads([&](int thread) { copyTile(instruction, thread); }); break;
     default: forLanes(id, [&](int thread, int lane) { bits(id, thread, lane) = compute(instruction, thread, lane); });
   }
@@ -130,7 +138,21 @@ uint64_t WorkGroup::compute(const Instruction& instruction, int thread, int lane
       for (size_t k = 0; k < x.size(); ++k) operands[k] = scalar(x[k], thread, lane);
       return applyScalar(instruction.function, std::span(operands).first(x.size()), type).bits;
     }
-    case Op::Reinterpret:
+    case Op::Reinterpret: {
+      // Lanes lie in order, the first lowest.
+      const int64_t from = sizeOf(typeOf(x[0]).element);
+      uint64_t whole = 0;
+      for (int64_t byte = 0, at = lane * sizeOf(type); byte < sizeOf(type); ++byte, ++at)
+        whole |= ((bits(x[0], thread, static_cast<int>(at / from)) >> (at % from * 8)) & 0xff) << (byte * 8);
+      return whole;
+    }
+    case Op::Dot:
+      return Scalar::ofReal(type, scalar(x[0], thread, lane).real() +
+                                      (scalar(x[1], thread, lane).real() * scalar(x[2], thread, lane).real()))
+          .bits;
+    case Op::Uniform:
+      invariant(bits(x[0], thread) == bits(x[0], thread / 32 * 32), "a value differs within its warp");
+      return bits(x[0], thread);
     case Op::Splat:
     case Op::Get: return bits(x[0], thread, lane);
     case Op::Shuffle: {
@@ -148,6 +170,12 @@ uint64_t WorkGroup::compute(const Instruction& instruction, int thread, int lane
     case Op::LoadFragments: return loadFragment(instruction, thread, lane);
     default: internalError("a GPU kernel holds an instruction for another target");
   }
+}
+
+void WorkGroup::barrier() {
+  const int needed = roundUp(++arrivalsAtBarriers_, agentCount_);
+  if (arrivalsAtBarriers_ == needed) scratch_.barrier();
+  agents_.waitUntil([&] { return arrivalsAtBarriers_ >= needed; });
 }
 
 void WorkGroup::loop(const Instruction& instruction, const Threads& threads) {

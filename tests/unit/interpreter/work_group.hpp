@@ -1,4 +1,5 @@
-// Runs one work-group of a GPU kernel, with all its threads in step. Whatever a GPU leaves undefined is an
+// Runs one work-group of a GPU kernel, with all its threads in step, or with each warp on its own if they have
+// different jobs. Whatever a GPU leaves undefined is an
 // InternalError here: a stray or misaligned access, a race, a barrier that some threads miss, a wait that never ends.
 #pragma once
 
@@ -30,7 +31,7 @@ class WorkGroup {
  public:
   WorkGroup(const kernel::Kernel& kernel, const KernelArguments& arguments, int64_t task);
   /// Returns the kernel's status.
-  int64_t run();
+  int64_t run(std::map<kernel::Op, int64_t>* census);
 
  private:
   using Instruction = kernel::Instruction;
@@ -44,13 +45,28 @@ class WorkGroup {
     int64_t bytesMissing = 0;
     uint64_t phase = 0;
     std::vector<Range> copies;
+    /// What this phase's arrivals have told, and what the last one's did.
+    ScratchMemory::Knowledge told;
+    ScratchMemory::Knowledge ended;
+
+    bool isComplete() const { return arrivals == arrivalsNeeded && bytesMissing == 0; }
+  };
+
+  /// One batch of an agent's unfinished multiplications.
+  struct Multiplies {
+    std::vector<Range> tiles;
+    std::vector<kernel::Id> sums;
+    /// Those variables, and any that hold a left operand.
+    std::vector<kernel::Id> held;
   };
 
   /// A lane of a value. An address is an offset in bytes from its origin.
   uint64_t& bits(kernel::Id id, int thread, int lane = 0);
   Scalar scalar(kernel::Id id, int thread, int lane = 0) { return {typeOf(id).element, bits(id, thread, lane)}; }
   kernel::Type typeOf(kernel::Id id) const { return kernel_.instructions[id].type; }
+  /// Of the running agent.
   void requireAll(const Threads& threads) const;
+  std::deque<Multiplies>& ownMultiplies() { return multiplies_[agents_.current()]; }
 
   // work_group.cpp: what every GPU has.
   void execute(const kernel::Body& body, Threads threads);
@@ -58,6 +74,7 @@ class WorkGroup {
   uint64_t compute(const Instruction& instruction, int thread, int lane);
   void loop(const Instruction& instruction, const Threads& threads);
   void branch(const Instruction& instruction, const Threads& threads);
+  void barrier();
   std::byte* global(size_t buffer, Range range) const;
   /// The lane's place for a load or a store, unless its mask is off.
   std::optional<Range> placeOf(const Instruction& access, size_t maskPosition, int thread, int lane);
@@ -69,13 +86,17 @@ class WorkGroup {
   void awaitCopies(size_t pending, int thread);
   void copyTile(const Instruction& instruction, int thread);
   Signal& signalAt(kernel::Id address, int thread) { return signals_.at(bits(address, thread)); }
-  void awaitSignal(const Instruction& instruction);
+  void arrive(Signal& signal, int64_t bytes);
+  void endPhaseIfComplete(Signal& signal);
+  void awaitSignal(const Instruction& instruction, int thread);
 
   // tensor_cores.cpp
   uint64_t loadFragment(const Instruction& instruction, int thread, int lane);
   void multiplyFragments(const Instruction& instruction, int thread);
-  std::vector<double> holdTile(const Instruction& instruction, size_t operand, int thread, int64_t extent);
-  void multiplyTiles(const Instruction& instruction);
+  std::vector<double> holdTile(const Instruction& instruction, size_t operand, int thread, int64_t first, int64_t extent);
+  std::vector<double> fragmentsOf(const Instruction& instruction, int first, int count);
+  void multiplyTiles(const Instruction& instruction, const Threads& threads);
+  void requireIdle(const Instruction& access);
   void awaitMultiplies(size_t pending);
   void addTo(kernel::Id variable, int thread, int lane, double addend);
 
@@ -85,15 +106,18 @@ class WorkGroup {
   int threads_;
   std::vector<std::vector<uint64_t>> values_;
   std::vector<bool> hasLeft_;
+  int agentCount_;
+  Agents agents_;
   ScratchMemory scratch_;
+  int arrivalsAtBarriers_ = 0;
   int64_t status_ = 0;
+  std::map<kernel::Op, int64_t>* census_ = nullptr;
   bool inputsReady_;
 
   /// The last batch of each is still open.
   std::vector<Batches> copies_;
-  Batches multiplies_{1};
-  /// The variables that unfinished multiplications write.
-  std::vector<kernel::Id> busy_;
+  /// By agent, and likewise.
+  std::vector<std::deque<Multiplies>> multiplies_;
   std::map<uint64_t, Signal> signals_;
 };
 

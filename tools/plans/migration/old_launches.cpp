@@ -19,7 +19,7 @@ constexpr const char* kListingFix =
 constexpr int64_t kMultiprocessors = 132;
 
 FusedGraph divide(const Graph& graph, const std::vector<Cache>& caches, const Backend& backend, Precision precision) {
-  FusedGraph fused = fuse(graph, backend.operandAccess, caches);
+  FusedGraph fused = fuse(graph, analyseUsage(graph, backend.operandAccess), caches);
   chooseLayouts(fused);
   if (backend.operandAccess == OperandAccess::ByTiles) findVectorProducts(fused);
   lowerPrecision(fused, precision);
@@ -78,11 +78,14 @@ OldLaunches::OldLaunches(const std::vector<Specialised>& variants, const std::ve
   for (const auto& [condition, graph] : variants)
     variants_.push_back({condition, divide(graph, caches, backend, options.precision)});
   options.launchOptions = settings;
-  model_ = generateLaunches(variants_, {}, backend, options);
+  // It had one kernel for all sizes, and none of the methods that these options switch off.
+  options.forcedOptions.insert({{"panel", 0}, {"crews", 0}, {"by rows", 0}, {"in place", 0}, {"fragments", 0}});
+  model_ =
+      generateLaunches(variants_, std::vector(variants_.size(), std::vector<kernel::Sizes>(1)), {}, backend, options);
   noteSites(model_.schedule.steps);
   lowerToSchedule(variants_, [&](const Group& group, const FusedGraph& fused, const step::Launch& launch) {
     origins_.push_back({launch.id, launch.origins, &group, &fused});
-    return std::vector<PlannedLaunch>(1);
+    return std::vector<PlannedVariant>{{std::vector<PlannedLaunch>(1)}};
   });
 }
 
@@ -161,7 +164,7 @@ Run OldLaunches::runOf(const std::vector<std::string>& ids) const {
     for (const Expr& size : input.shape) addSymbols(run.names, size);
   }
 
-  const auto launches = mapped(ids, [&](const std::string& id) { return &launchOf(id).variant(module_); });
+  const auto launches = mapped(ids, [&](const std::string& id) { return &launchOf(id).forModule(module_); });
   const std::set<BufferId> own = launches.size() > 1 ? privateTo(launches, schedule) : std::set<BufferId>();
   std::set<BufferId> written;
   for (const step::Launch* launch : launches) {
@@ -190,7 +193,7 @@ Run OldLaunches::runOf(const std::vector<std::string>& ids) const {
 /// One kernel takes its buffers in one order, so in every launch they get the names that they have in this one.
 std::vector<Run> OldLaunches::runsLike(const std::string& id) const {
   const auto kernelOf = [&](const std::string& each) -> const kernel::Kernel& {
-    return model_.kernels[module_][launchOf(each).variant(module_).kernel];
+    return model_.kernels[module_][launchOf(each).forModule(module_).kernel];
   };
   freeSiteOf(id);
   const Run named = runOf({id});

@@ -67,7 +67,7 @@ class OldLaunches {
   std::vector<Run> runsLike(const std::string& id) const;
 
   size_t module_;
-  std::vector<Variant> variants_;
+  std::vector<FusedCopy> variants_;
   LoweredModel model_;
   /// Each group in the schedule's order, before any were chained.
   std::vector<Origin> origins_;

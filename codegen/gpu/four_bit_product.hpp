@@ -1,0 +1,44 @@
+#pragma once
+
+#include "codegen/decider.hpp"
+#include "codegen/gpu/work_group.hpp"
+#include "codegen/matrix_product.hpp"
+
+namespace ingot::kernel::gpu {
+
+struct FourBitProductDesign {
+  /// A fragment has this many columns of the weights, and is multiplied by this many rows.
+  static constexpr int64_t kColumns = 16;
+  static constexpr int64_t kRows = 8;
+  static constexpr int64_t kCodesInWord = 8;
+  /// The threads that share a column.
+  static constexpr int64_t kQuad = 4;
+
+  /// A weight is (code - zero) * scale + offset.
+  struct Decoding {
+    Weights::Part codes;
+    double zero = 0;
+    std::optional<Weights::Part> scales;
+    std::optional<Weights::Part> offsets;
+  };
+
+  MatrixProduct product;
+  Decoding decoding;
+  /// A work-group's tile.
+  int64_t rows = kRows;
+  int64_t columns = kColumns;
+  /// The warps that split the sum.
+  int64_t slices = 1;
+  /// How many words of a column a thread loads at once.
+  int64_t words = 1;
+
+  /// How far a warp goes with one such load.
+  int64_t stepDepth() const { return kQuad * words * kCodesInWord; }
+  int64_t stepsOfWarp() const { return divideUp(product.sum().extent().value(), stepDepth() * slices); }
+};
+
+/// Nothing unless the product has few rows, its weights are 4-bit integers, and it may use tensor cores in float16.
+std::optional<FourBitProductDesign> decideFourBitProduct(Decider& decider);
+void write(GpuContext& context, const FourBitProductDesign& design);
+
+}  // namespace ingot::kernel::gpu

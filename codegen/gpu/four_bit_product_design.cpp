@@ -1,0 +1,123 @@
+#include <cmath>
+#include <cstring>
+
+#include "codegen/gpu/costs.hpp"
+#include "codegen/gpu/four_bit_product.hpp"
+#include "codegen/gpu/tile_plan.hpp"
+
+namespace ingot::kernel::gpu {
+namespace {
+
+using Design = FourBitProductDesign;
+
+bool isMap(Value value, ScalarOp function) { return value.as<op::Map>() && value.as<op::Map>()->function == function; }
+
+/// Whether it is this constant, in whatever arrangement and type.
+bool onlyConverts(Value value, Value constant) {
+  while (value.as<op::View>() || isMap(value, ScalarOp::Cast) || (isMap(value, ScalarOp::Reinterpret) && value.dtype() == DType::U8))
+    value = value.input(0);
+  return value == constant;
+}
+
+/// Of a constant of bfloat16 or float32, by their upper 16 bits and rounded up.
+double largestSizeIn(const Weights::Part& part) {
+  const Tensor& tensor = part.constant.as<op::Constant>()->tensor;
+  if (tensor.type() != DType::BF16 && tensor.type() != DType::F32) return HUGE_VAL;
+  const size_t size = byteSize(tensor.type());
+  const std::byte* const data = tensor.data();
+  uint16_t largest = 0;
+  for (size_t at = size - sizeof largest, end = tensor.bytes(); at < end; at += size) {
+    uint16_t upper = 0;
+    std::memcpy(&upper, data + at, sizeof upper);
+    largest = std::max<uint16_t>(largest, upper & 0x7fff);
+  }
+  return Scalar{DType::BF16, largest + 1U}.real();
+}
+
+std::optional<Design::Decoding> decodingOf(const Weights& weights) {
+  const std::vector<Weights::Part>& parts = weights.parts;
+  if (parts.empty() || parts.size() > 3 || parts[0].constant.dtype() != DType::U4) return std::nullopt;
+  Design::Decoding decoding{parts[0]};
+  Value value = viewedValue(weights.operand);
+  const auto peel = [&](ScalarOp function, const Weights::Part& part) {
+    if (!isMap(value, function) || !onlyConverts(value.input(1), part.constant)) return false;
+    value = viewedValue(value.input(0));
+    return true;
+  };
+  if (parts.size() > 2 && !peel(ScalarOp::Add, decoding.offsets.emplace(parts[2]))) return std::nullopt;
+  if (parts.size() > 1 && !peel(ScalarOp::Mul, decoding.scales.emplace(parts[1]))) return std::nullopt;
+  if (isMap(value, ScalarOp::Sub) && splatOf(value.input(1))) {
+    decoding.zero = splatOf(value.input(1))->real();
+    value = value.input(0);
+  }
+  const bool isCode = decoding.zero == std::clamp(std::round(decoding.zero), 0.0, 15.0);
+  if (!isCode || !onlyConverts(value, parts[0].constant)) return std::nullopt;
+  // Float16 arithmetic does not saturate.
+  const double largest = (15 * (decoding.scales ? largestSizeIn(*decoding.scales) : 1)) +
+                         (decoding.offsets ? largestSizeIn(*decoding.offsets) : 0);
+  return largest <= largestFinite(DType::F16) ? std::optional(decoding) : std::nullopt;
+}
+
+/// The numbers of words that lie together in a column, aligned and under one scale.
+std::vector<int64_t> legalWords(const Weights& weights, const Design::Decoding& decoding) {
+  const Index at = anyIndex(weights.shape);
+  const int64_t depth = weights.shape[1].value();
+  if (flatten(decoding.codes.index, decoding.codes.constant.shape()) != at[2] * depth + at[1]) return {};
+  return filtered<int64_t>({4, 2, 1}, [&](int64_t words) {
+    const auto divides = [&](int64_t length) { return length % (words * Design::kCodesInWord) == 0; };
+    return divides(depth) && (!decoding.scales || divides(decoding.scales->block)) &&
+           (!decoding.offsets || divides(decoding.offsets->block));
+  });
+}
+
+double cyclesOf(const Design& design, int64_t multiprocessors, const Sizes& sizes) {
+  constexpr double kMemoryBytesPerCycle = 14;
+  constexpr double kInstructionsOfWord = 14;
+  constexpr double kSchedulers = 4;
+  const auto count = [&](const Expr& size) { return std::max(sizes.countOf({size}), 1.0); };
+  const double depth = count(design.product.sum().extent());
+  const double rows = count(design.product.rows.extent());
+  const auto height = static_cast<double>(design.rows);
+  const auto width = static_cast<double>(design.columns);
+  const double tiles = std::ceil(rows / height) * std::ceil(count(design.product.columns.extent()) / width);
+  const double share = std::ceil(tiles / static_cast<double>(multiprocessors));
+  const double fetching = (width * depth / 2 / kMemoryBytesPerCycle) + (std::min(rows, height) * depth * 2 / kCacheBytesPerCycle);
+  const double issuing = width * depth / Design::kCodesInWord / kWarp * (kInstructionsOfWord + (height / 2)) / kSchedulers;
+  // Two work-groups share a multiprocessor, and wait at the same time.
+  return (share * std::hypot(fetching, issuing)) + ((1 + std::ceil(share / 2)) * kMemoryLatency);
+}
+
+}  // namespace
+
+std::optional<FourBitProductDesign> decideFourBitProduct(Decider& decider) {
+  constexpr int64_t kMostRows = 128;
+  // One row goes through scratch memory.
+  constexpr int64_t kMostDepthOfOneRow = 1 << 15;
+  if (tensorCoreType(decider, decider.anchor().inputs) != DType::F16) return std::nullopt;
+  const MatrixProduct product(decider);
+  if (!product.weights || product.batch.extent() != 1 || contains(product.domain, Expr(0))) return std::nullopt;
+  const std::optional<Design::Decoding> decoding = decodingOf(*product.weights);
+  const std::vector<int64_t> words = decoding ? legalWords(*product.weights, *decoding) : std::vector<int64_t>();
+  const int64_t depth = product.sum().extent().value();
+  const int64_t rows = decider.sizes().of(product.rows.extent());
+  const bool isOneRow = product.rows.extent() == 1;
+  if (words.empty() || (isOneRow && depth > kMostDepthOfOneRow) || !decider.chooseWhether("fragments", rows <= kMostRows))
+    return std::nullopt;
+
+  std::vector<Design> ranked;
+  for (const int64_t height : isOneRow ? std::vector<int64_t>{8} : std::vector<int64_t>{8, 16, 32}) {
+    for (const int64_t width : {16, 32, 64}) ranked.push_back({product, *decoding, height, width});
+  }
+  const int64_t multiprocessors = decider.target().multiprocessors;
+  std::ranges::stable_sort(ranked, {}, [&](const Design& each) { return cyclesOf(each, multiprocessors, decider.sizes()); });
+  decider.narrow("rows", ranked, &Design::rows);
+  decider.narrow("columns", ranked, &Design::columns);
+  Design design = ranked.front();
+  // The rows' elements for fewer words lie in fewer lines of the cache.
+  design.words = decider.choose("words", isOneRow ? words.front() : std::min<int64_t>(words.front(), 2), words);
+  design.slices = decider.choose("slices", depth >= 8 * design.stepDepth() ? 8 : 4, {1, 2, 4, 8});
+  decider.estimate(std::bind_front(cyclesOf, design, multiprocessors));
+  return design;
+}
+
+}  // namespace ingot::kernel::gpu

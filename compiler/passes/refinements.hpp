@@ -1,0 +1,19 @@
+// Passes that come after a plan of format 1 has been matched with the model, since they change which launches it has.
+#pragma once
+
+#include "compiler/passes/fused_graph.hpp"
+
+namespace ingot {
+
+/// Writes as maps and views what only looks like more: a product that sums one term, and a concat of two alike slices of
+/// one tensor, as rotary embeddings have both. They then fuse, and the angles keep their precision.
+Graph dissolveTrivialAnchors(const Graph& graph);
+
+/// Where several heads of one query each share their keys and values, makes them the queries of one head, so that those
+/// are read once. Attention with fewer than `leastHeads` heads stays as it is, having too few tasks already.
+Graph foldGroupedHeads(const Graph& graph, int64_t leastHeads);
+
+/// Has attention write the heads of each query side by side where a product sums over them, which then reads a matrix.
+void layOutHeadsForProducts(FusedGraph& fused);
+
+}  // namespace ingot
