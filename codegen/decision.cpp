@@ -23,8 +23,8 @@ namespace {
 
 using CpuDesign = std::variant<cpu::LoopsDesign, cpu::ContractionDesign, cpu::WinogradDesign, cpu::BlockProductDesign,
                                cpu::AttentionDesign, SerialDesign>;
-using GpuDesign = std::variant<gpu::LoopsDesign, gpu::ContractionDesign, gpu::OneRowDesign, gpu::FourBitProductDesign, gpu::AttentionDesign,
-                               gpu::AttentionByCrewsDesign, gpu::OneQueryDesign, SerialDesign>;
+using GpuDesign = std::variant<gpu::LoopsDesign, gpu::ContractionDesign, gpu::OneRowDesign, gpu::FourBitProductDesign,
+                               gpu::AttentionDesign, gpu::AttentionByCrewsDesign, gpu::OneQueryDesign, SerialDesign>;
 
 CpuDesign decideForCpu(Decider& decider) {
   switch (decider.group().kind) {

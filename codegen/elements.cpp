@@ -1,10 +1,22 @@
 #include "codegen/elements.hpp"
 
 #include "codegen/ir/math.hpp"
+#include "codegen/ir/transcendental.hpp"
+#include "compiler/graph/queries.hpp"
 #include "compiler/support/error.hpp"
 #include "compiler/support/sequences.hpp"
 
 namespace ingot::kernel {
+namespace {
+
+/// In `1 + erf(x)` only the absolute error matters.
+bool isErfOfGelu(Value operand, Value sum, const Problem& problem) {
+  const auto isOne = [](Value input) { return splatOf(input) == Scalar::ofReal(DType::F32, 1); };
+  return problem.target().hasApproximations && isMap(operand, ScalarOp::Erf) && isMap(sum, ScalarOp::Add) &&
+         std::ranges::any_of(sum.node->inputs, isOne) && problem.group().members.contains(operand);
+}
+
+}  // namespace
 
 Point operator+(const Point& a, const Point& b) {
   return {mapped(counting(a.position.size()), [&](size_t axis) { return a.position[axis] + b.position[axis]; }),
@@ -66,9 +78,13 @@ Val Elements::compute(Value value, const Index& index, Expr mask) {
                    return convert(context_->indexer().integer(substituteIndices(iota.element, index)), value.dtype());
                  },
                  [&](const op::Map& map) {
-                   const Vals operands = mapped(node.inputs, [&](Value input) { return at(input, index, mask); });
                    const Group& group = context_->group();
                    const bool rough = group.isRounded && group.members.contains(value);
+                   const Vals operands = mapped(node.inputs, [&](Value input) {
+                     return rough && isErfOfGelu(input, value, *context_)
+                                ? roughErrorFunction(at(input.input(0), index, mask))
+                                : at(input, index, mask);
+                   });
                    return rough ? approximate(map.function, operands, value.dtype())
                                 : apply(map.function, operands, value.dtype());
                  },

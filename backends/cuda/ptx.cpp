@@ -261,10 +261,16 @@ class PtxEmitter : LlvmEmitter {
   }
 
   Value* emitCopyTile(const Instruction& instruction) {
-    const size_t rank = instruction.operands.size() - 2;
-    const LlvmValues operands = mapped(counting(rank + 2), [&](size_t k) { return operand(instruction, k); });
-    return run(text("cp.async.bulk.tensor.", rank, "d.shared::cluster.global.mbarrier::complete_tx::bytes [$0], [$",
-                    rank + 2, ", ", operandList(2, rank), "], [$1];"),
+    const size_t taps = instruction.pattern.empty() ? 0 : instruction.pattern[0];
+    const size_t count = instruction.operands.size();
+    const size_t rank = count - 2 - taps;
+    const LlvmValues operands = mapped(counting(count), [&](size_t k) {
+      return k < 2 + rank ? operand(instruction, k)
+                          : builder_.CreateTrunc(operand(instruction, k), builder_.getInt16Ty());
+    });
+    return run(text("cp.async.bulk.tensor.", rank, "d.shared::cluster.global", taps > 0 ? ".im2col" : "",
+                    ".mbarrier::complete_tx::bytes [$0], [$", count, ", ", operandList(2, rank), "], [$1]",
+                    taps > 0 ? ", " + operandList(2 + rank, taps) : "", ';'),
                concatenated(operands, {function_.getArg(instruction.immediate + 1)}));
   }
 

@@ -14,11 +14,13 @@ namespace ingot {
 namespace {
 
 Json writeMap(const Signature::TensorMap& map) {
-  return {{"buffer", map.buffer},
-          {"element_bytes", map.elementBytes},
-          {"sizes", map.sizes},
-          {"strides", map.strides},
-          {"box", map.box}};
+  Json json = {{"buffer", map.buffer},
+               {"element_bytes", map.elementBytes},
+               {"sizes", map.sizes},
+               {"strides", map.strides},
+               {"box", map.box}};
+  if (!map.windows.empty()) json["windows"] = map.windows;
+  return json;
 }
 
 /// What the compile's options said of the model's dimensions.

@@ -119,9 +119,9 @@ Manifest::Code describeCode(const GpuCode& code, const std::string& name, const 
   return described;
 }
 
-Manifest::Layer describeLayer(const LayerRecord& layer, Precision whole) {
+Manifest::Layer describeLayer(const LayerRecord& layer) {
   const LayerForm& form = layer.form;
-  const Precision compute = form.compute.value_or(layer.isLookup || whole == Precision::Int8 ? Precision::Full : whole);
+  const Precision compute = form.compute.value_or(layer.usualCompute);
   return {.id = layer.id,
           .kind = layer.isLookup ? "lookup" : "product",
           .channels = layer.channels,
@@ -148,7 +148,7 @@ Manifest describePackage(const CompiledModel& model, const PackageOptions& optio
       .dimensions = describeDimensions(schedule),
       .inputs = mapped(schedule.inputs, describePort),
       .outputs = mapped(schedule.outputs, describePort),
-      .layers = mapped(model.layers, [&](const LayerRecord& layer) { return describeLayer(layer, model.precision); }),
+      .layers = mapped(model.layers, describeLayer),
       .plan = model.plan};
   for (const State& state : schedule.states) manifest.states.push_back(describeState(state, schedule));
   if (options.embed) {

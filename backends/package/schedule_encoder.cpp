@@ -160,7 +160,7 @@ class Encoder {
     declare(threadCount(), format::kNone, format::kThreads);
     if (drawsAfresh(schedule_)) {
       declare(randomKey(), format::kNone, format::kRandomKey);
-      version_ = 2;
+      version_ = std::max(version_, 2U);
     }
     return storeList(records);
   }
@@ -248,8 +248,13 @@ class Encoder {
     const auto storeMap = [&](const TensorMap& map) {
       invariant(map.sizes.size() <= format::kMostMapAxes && map.strides.size() + 1 == map.sizes.size(),
                 "a tensor map has a stride for each axis but the first");
+      std::vector<int64_t> box = map.box;
+      for (const auto& [lower, upper, step] : map.windows) {
+        box.insert(box.end(), {lower + format::kCornerBias, upper + format::kCornerBias, step});
+        version_ = 3;
+      }
       return format::TensorMap{narrow(launch.buffers[map.buffer]), narrow(map.elementBytes), store(map.sizes),
-                               store(map.strides), storeList(mapped(map.box, narrow))};
+                               store(map.strides), storeList(mapped(box, narrow))};
     };
     return {narrow(launches_[module].size()),
             narrow(launch.kernel),

@@ -144,7 +144,7 @@ class Attention {
         shape_(context),
         perUnit_(design.pairsBlocks ? 2 : 1),
         counts_(concatenated(shape_.heads, {ceilDiv(shape_.queries, scoring_.rows * perUnit_)})),
-        share_(launchCrews(context, product(counts_), scoring_.engineRows)) {}
+        share_(launchCrews(context, product(counts_), scoring_.engineRows, design.residents)) {}
 
   void write() {
     layOutScratch();

@@ -13,6 +13,8 @@ struct AttentionByCrewsDesign {
   std::array<Feeder::Route, 3> routes;
   /// What the queries and keys in memory are still to be multiplied by.
   double scale = 1;
+  /// How many work-groups share a multiprocessor.
+  int64_t residents = 1;
   /// Whether the warpgroups take turns at the tensor cores.
   bool takesTurns = false;
   /// Whether a work-group takes a late block of queries and then an early one, which evens out a causal mask.

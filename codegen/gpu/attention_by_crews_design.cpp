@@ -14,6 +14,7 @@ struct Candidate {
   int64_t warpgroups = 1;
   int64_t keys = 1;
   bool pairsBlocks = false;
+  int64_t residents = 1;
 };
 
 /// What deciding needs of the problem.
@@ -27,38 +28,43 @@ struct Work {
   int64_t multiprocessors = 1;
 
   int64_t scratchBytes(const Candidate& candidate, int64_t stages) const {
-    constexpr int64_t kSignals = 1024;
+    // With what the system keeps for a work-group.
+    constexpr int64_t kSignals = 2048;
     const int64_t line = roundUp(depth, 64) * 2;
-    return (candidate.warpgroups * kWarpgroupRows * line) +
-           (stages * candidate.keys * (line + (roundUp(width, 64) * 2))) + kSignals;
+    const int64_t stage = candidate.keys * (line + (roundUp(width, 64) * 2));
+    return (candidate.residents * ((candidate.warpgroups * kWarpgroupRows * line) + (stages * stage) + kSignals));
   }
 
   /// A thread holds its results, a block's scores, and the last block's weights.
   bool fitsRegisters(const Candidate& candidate) const {
-    return (width / 2) + (candidate.keys * 3 / 4) <= (candidate.warpgroups == 3 ? 128 : 176);
+    return (width / 2) + (candidate.keys * 3 / 4) <= (candidate.warpgroups == 3 ? 128
+                                                      : candidate.residents > 1 ? 160
+                                                                                : 176);
   }
 
   double cycles(const Candidate& candidate, const Sizes& sizes) const {
     constexpr double kProductsPerCycle = 3800;
     constexpr double kScoresPerCycle = 14;
     constexpr double kLatencyOfBlock = 250;
-    constexpr double kCyclesOfItem = 1400;
+    constexpr double kCyclesOfItem = 2200;
     constexpr double kStartCycles = 2500;
     const auto rows = static_cast<double>(candidate.warpgroups * kWarpgroupRows);
     const auto keys = static_cast<double>(candidate.keys);
     const double queries = std::max(sizes.countOf({shape.queries}), 1.0);
     const double allKeys = sizes.countOf({shape.keys});
-    const double multiplying = rows * keys * static_cast<double>(depth + width) / kProductsPerCycle;
-    const double weighing = rows * keys / kScoresPerCycle;
-    // More warpgroups hide more of the one behind the other.
-    const double block =
-        std::max(multiplying, weighing) + ((std::min(multiplying, weighing) + (2 * kLatencyOfBlock)) / (rows / 32));
     const double blocksOfQueries = std::ceil(queries / rows);
-    const double longest = (std::ceil(allKeys / keys) * block) + kCyclesOfItem;
-    const double hidden = isCausal ? std::max(std::min(queries, allKeys) - rows, 0.0) / 2 / keys * block : 0;
     const double each = candidate.pairsBlocks ? 2 : 1;
     const double units = sizes.countOf(shape.heads) * std::ceil(blocksOfQueries / each);
-    const double rounds = std::ceil(units / static_cast<double>(multiprocessors));
+    const double share = std::ceil(units / static_cast<double>(multiprocessors));
+    const double together = std::clamp(share, 1.0, static_cast<double>(candidate.residents));
+    const double multiplying = together * rows * keys * static_cast<double>(depth + width) / kProductsPerCycle;
+    const double weighing = together * rows * keys / kScoresPerCycle;
+    // More warpgroups hide more of the one behind the other. Those of one work-group also share their keys.
+    const double block = (std::max(multiplying, weighing) * (together > 1 ? 1.15 : 1)) +
+                         ((std::min(multiplying, weighing) + (2 * kLatencyOfBlock)) / (together * rows / 32));
+    const double longest = (std::ceil(allKeys / keys) * block) + (kCyclesOfItem / together);
+    const double hidden = isCausal ? std::max(std::min(queries, allKeys) - rows, 0.0) / 2 / keys * block : 0;
+    const double rounds = std::ceil(share / together);
     // Unpaired, some work-group gets long items more often than its share.
     const double unlucky = candidate.pairsBlocks ? 0 : hidden * std::sqrt(rounds);
     return kStartCycles + (rounds * each * (longest - hidden)) + unlucky;
@@ -67,10 +73,10 @@ struct Work {
 
 Candidate chooseCandidate(Decider& decider, const Work& work) {
   std::vector<Candidate> ranked;
-  for (const int64_t warpgroups : {2, 3, 1}) {
+  for (const auto& [warpgroups, residents] : {std::pair{2, 1}, {3, 1}, {1, 2}, {1, 1}}) {
     for (const int64_t keys : {128, 64}) {
       for (const bool pairs : {false, true}) {
-        const Candidate candidate{warpgroups, keys, pairs};
+        const Candidate candidate{warpgroups, keys, pairs, residents};
         if ((!pairs || work.isCausal) && work.fitsRegisters(candidate) &&
             work.scratchBytes(candidate, 2) <= decider.target().workGroupScratchBytes) {
           ranked.push_back(candidate);
@@ -81,6 +87,7 @@ Candidate chooseCandidate(Decider& decider, const Work& work) {
   std::ranges::stable_sort(ranked, {}, [&](const Candidate& each) { return work.cycles(each, decider.sizes()); });
   decider.narrow("rows", ranked, [](const Candidate& each) { return each.warpgroups * kWarpgroupRows; });
   decider.narrow("keys", ranked, &Candidate::keys);
+  decider.narrow("residents", ranked, &Candidate::residents);
   if (work.isCausal) decider.narrow("pairs", ranked, &Candidate::pairsBlocks);
   return ranked.front();
 }
@@ -97,7 +104,8 @@ AttentionByCrewsDesign designOf(const Work& work, const Candidate& candidate, DT
   TilePlan weighing = scoring;
   weighing.columns = work.width;
   weighing.depth = candidate.keys;
-  return {.scoring = scoring, .weighing = weighing, .pairsBlocks = candidate.pairsBlocks};
+  return {
+      .scoring = scoring, .weighing = weighing, .residents = candidate.residents, .pairsBlocks = candidate.pairsBlocks};
 }
 
 /// Says whether the copy engine can fetch all three.

@@ -115,7 +115,8 @@ class Contraction {
 
   void multiply(Multiplier& sums) {
     const int64_t ahead = stepsAhead();
-    prepare(0, ahead - 1, [&] { rehearseEpilogue(sums); });
+    // A small tile's epilogue would mostly wait for its bias and residual.
+    prepare(0, ahead - 1, [&] { design_.rehearse(context_, sums.foreseen(0), corner_); });
     const auto advance = [&](Expr step) {
       prepare(step + 1, ahead - 2, [&] {
         if (signals_) {
@@ -130,12 +131,6 @@ class Contraction {
     };
     if (!unrollsSum(plan_, shape_)) return indexer_.loop(steps_, advance);
     for (int64_t step = 0; step < steps_.value(); ++step) advance(step);
-  }
-
-  /// A small tile's epilogue would mostly wait for its bias and residual.
-  void rehearseEpilogue(const Multiplier& sums) {
-    for (const Multiplier::Result& result : sums.foreseen())
-      Elements::rehearsal(context_, design_.pointOf(context_, result, corner_), Loadable::Inputs).computeAll();
   }
 
   GpuContext& context_;
@@ -162,6 +157,11 @@ Point ContractionDesign::pointOf(GpuContext& context, const Multiplier::Result& 
   const Run columns = context.runFrom(corner.column + result.column, shape.columns);
   return product.batch.at(corner.batch) + product.rows.at(row, both(result.active, less(row, shape.rows))) +
          product.columns.at(columns.position, columns.active);
+}
+
+void ContractionDesign::rehearse(GpuContext& context, const Multiplier::Results& places, const Corner& corner) const {
+  for (const Multiplier::Result& place : places)
+    Elements::rehearsal(context, pointOf(context, place, corner), Loadable::Inputs).computeAll();
 }
 
 void ContractionDesign::finish(GpuContext& context, const Multiplier::Results& results, const Corner& corner) const {

@@ -1,6 +1,8 @@
 // Large products on a GPU with a copy engine. One thread keeps a ring of tiles full, from one tile of the result on
 // into the next. Either one crew of two warpgroups multiplies them, or two crews take turns, so that the epilogue of
 // one hides behind the products of the other.
+#include <utility>
+
 #include "codegen/gpu/contraction.hpp"
 #include "codegen/gpu/crews.hpp"
 
@@ -63,6 +65,11 @@ class Contraction {
     const Expr tile = turn * plan_.crews + crew;
     const Expr first = tiles_.reduced(tile * steps_);
     Multiplier sums(context_, plan_, floorDiv(warpgroup, plan_.crews));
+    const ContractionDesign::Corner corner = cornerOf(tile);
+    // The epilogue's loads run as far ahead of their use as there are registers for.
+    size_t rehearsed = 0;
+    const auto rehearseNext = [&] { design_.rehearse(context_, sums.foreseen(rehearsed++), corner); };
+    while (std::cmp_less(rehearsed, design_.visitsAhead)) rehearseNext();
     // Without this a crew could also mistake the ring's last round for its own.
     if (turns_) turns_->await(crew, turn);
     indexer_.loop(steps_, [&](Expr k) {
@@ -74,8 +81,10 @@ class Contraction {
     if (turns_) turns_->pass(crew);
     sums.await(0);
     tiles_.markEmpty(first + steps_ - 1);
-    const ContractionDesign::Corner corner = cornerOf(tile);
-    sums.drain(0, [&](const Multiplier::Results& results) { design_.finish(context_, results, corner); });
+    sums.drain(0, [&](const Multiplier::Results& results) {
+      rehearseNext();
+      design_.finish(context_, results, corner);
+    });
   }
 
   GpuContext& context_;

@@ -1,16 +1,17 @@
 #include <ranges>
 #include "codegen/gpu/contraction.hpp"
+#include "codegen/gpu/windows.hpp"
 #include "compiler/support/sequences.hpp"
 
 namespace ingot::kernel::gpu {
 namespace {
 
 double epilogueInstructionsOf(const Problem& problem) {
-  // Exchanges among four threads, and then an address, a conversion and a store for each vector.
-  double count = 4 + static_cast<double>(activationsOf(problem).size());
+  // An address, a conversion and a store for each vector.
+  double count = 2 + static_cast<double>(activationsOf(problem).size());
   for (const Value member : problem.group().members | std::views::keys) {
     if (const auto* map = member.as<op::Map>())
-      count += map->function == ScalarOp::Erf ? 14 : isTranscendental(map->function) ? 4 : 1;
+      count += map->function == ScalarOp::Erf ? 9 : isTranscendental(map->function) ? 4 : 1;
   }
   return count;
 }
@@ -61,6 +62,24 @@ Feeder::Method chooseBestMethod(Decider& decider, const TilePlan& plan) {
   return mayUseEngine && decider.chooseWhether("copy engine", true) ? Feeder::kCopyEngine : Feeder::kAsync;
 }
 
+int64_t chooseVisitsAhead(Decider& decider, const TilePlan& plan) {
+  // Beside the sums, and what the visit at hand takes.
+  constexpr int64_t kSpareRegisters = 190;
+  const int64_t height = plan.rows / plan.engineRows;
+  Values factors;
+  for (const Value input : decider.anchor().inputs) {
+    if (const auto stored = traceToMemory(decider, input, anyIndex(input.shape()), 1)) factors.push_back(stored->value);
+  }
+  int64_t each = 1;
+  for (const Reads::Load& load : decider.reads().loads) {
+    if (contains(factors, load.value) || splatOf(load.value)) continue;
+    const int64_t vector = 2 * static_cast<int64_t>(byteSize(decider.fused().storedType(load.value)));
+    each += load.value.as<op::Constant>() ? vector : vector * height / 32;
+  }
+  const int64_t fitting = ((kSpareRegisters - (height * plan.columns / kWarpgroupThreads)) / each) - 1;
+  return decider.choose("loads ahead", std::clamp<int64_t>(fitting, 0, 4), {0, 1, 2, 3, 4});
+}
+
 /// Neighbouring work-groups share their tile of the larger factor, which then comes from memory only once.
 void arrangeWorkGroups(const Decider& decider, ContractionDesign& design) {
   constexpr int64_t kMostResidentThreads = 512;
@@ -82,10 +101,11 @@ void arrangeWorkGroups(const Decider& decider, ContractionDesign& design) {
 }  // namespace
 
 Factor ContractionDesign::leftFactor(const Problem& problem, Expr batch) const {
-  return {problem, product.node->inputs[0], product.rows.extent(), product.sum().extent(),
-          [this, origin = product.batch.at(batch), sum = product.sum()](Expr row, Expr k) {
-            return product.lhsIndex(origin + product.rows.at(row) + sum.at(k));
-          }};
+  const Factor factor(problem, product.node->inputs[0], product.rows.extent(), product.sum().extent(),
+                      [this, origin = product.batch.at(batch), sum = product.sum()](Expr row, Expr k) {
+                        return product.lhsIndex(origin + product.rows.at(row) + sum.at(k));
+                      });
+  return windows ? factor.withWindows(*windows) : factor;
 }
 
 Factor ContractionDesign::rightFactor(const Problem& problem, Expr batch) const {
@@ -93,23 +113,31 @@ Factor ContractionDesign::rightFactor(const Problem& problem, Expr batch) const 
                       [this, origin = product.batch.at(batch), sum = product.sum()](Expr column, Expr k) {
                         return product.rhsIndex(origin + product.columns.at(column) + sum.at(k));
                       });
-  return panels ? factor.packedAs(*panels, batch) : factor;
+  if (!panels) return factor;
+  const Factor packed = factor.packedAs(*panels, batch);
+  return plan.ordersColumns ? packed.inOrderOfSums(plan.columns) : packed;
 }
 
 ContractionDesign decideContraction(Decider& decider) {
   ContractionDesign design{MatrixProduct(decider)};
   const MatrixProduct& product = design.product;
   const Expr anyBatch = Expr::index(Factor::kOwnIndices, product.batch.extent());
+  if (decider.target().hasCopyEngine && tensorCoreType(decider, product.node->inputs) &&
+      !design.leftFactor(decider, anyBatch).strided(true))
+    design.windows = windowsOf(decider, product);
+  if (design.windows && !decider.chooseWhether("unfold", true)) design.windows.reset();
   const Factor lhs = design.leftFactor(decider, anyBatch);
   design.shape = shapeOf(decider, product, lhs, design.rightFactor(decider, anyBatch));
   const int64_t panelWidth = choosePanelWidth(decider, product);
-  const TilePlan& plan = design.plan = chooseTilePlan(decider, design.shape);
+  TilePlan& plan = design.plan = chooseTilePlan(decider, design.shape);
+  plan.ordersColumns = plan.crews > 0 && product.hasPlainWeights() && mod(design.shape.columns, 32) == 0;
 
   const TileLayout right = plan.rightLayout(design.shape.rhsAlongDepth);
   if (product.hasPlainWeights()) design.panels = packWeights(decider, product, right, panelWidth);
   const Feeder::Method most = chooseBestMethod(decider, plan);
   design.left = Feeder::routeFor(lhs, plan.layoutFor(plan.rows, design.shape.lhsAlongDepth), most);
   design.right = Feeder::routeFor(design.rightFactor(decider, anyBatch), right, most);
+  if (plan.crews > 0) design.visitsAhead = chooseVisitsAhead(decider, plan);
   arrangeWorkGroups(decider, design);
   decider.estimate(estimateOf(decider.target(), plan, design.shape));
   return design;

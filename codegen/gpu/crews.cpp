@@ -68,11 +68,11 @@ Index Share::positionOf(GpuContext& context, Expr turn, const Shape& counts) con
   return context.unravel(indexer.bind(indexer.integer(first + turn * stride), min(total, INT32_MAX)), counts);
 }
 
-Share launchCrews(GpuContext& context, Expr items, int64_t warpgroups) {
+Share launchCrews(GpuContext& context, Expr items, int64_t warpgroups, int64_t residents) {
   // Each item is a tile of thousands of elements, so no memory holds more.
   const Expr total = min(items, INT32_MAX);
-  const Expr groups = min(total, max(threadCount(), 1));
-  return {context.workGroups({groups}, (warpgroups + 1) * kWarpgroupThreads)[0], max(threadCount(), 1), total};
+  const Expr places = max(threadCount(), 1) * residents;
+  return {context.workGroups({min(total, places)}, (warpgroups + 1) * kWarpgroupThreads, residents)[0], places, total};
 }
 
 void splitIntoCrews(GpuContext& context, const Emit& fetch, const std::function<void(Expr)>& multiply) {
@@ -83,18 +83,21 @@ void splitIntoCrews(GpuContext& context, const Emit& fetch, const std::function<
   context.barrier();
   context.awaitInputs();
   const Expr own = context.uniform(indexer.integer(floorDiv(context.thread(), kWarpgroupThreads)), all);
-  // With two warpgroups, each thread has all the registers that it can name.
-  const auto keep = [&](int64_t ofThree, int64_t ofFour) {
-    if (all > 2) writer.effect(Op::KeepRegisters, {}, {}, all == 3 ? ofThree : ofFour);
+  // Two warpgroups alone each have all the registers that they can name.
+  const int64_t sharing = all * context.residents();
+  const int64_t ofFetching = all == 4 ? 32 : 40;
+  const int64_t ofMultiplying = ((512 / sharing / 8 * 8 * all) - ofFetching) / (all - 1);
+  const auto keep = [&](int64_t registers) {
+    if (sharing > 2) writer.effect(Op::KeepRegisters, {}, {}, registers);
   };
   indexer.when(
       equal(own, 0),
       [&] {
-        keep(40, 32);
+        keep(ofFetching);
         fetch();
       },
       [&] {
-        keep(232, 160);
+        keep(ofMultiplying);
         multiply(indexer.bind(indexer.integer(own - 1), all - 1));
       });
 }

@@ -1,5 +1,5 @@
-// Work-groups whose warps have different jobs. The first warpgroup fetches tiles, and the others multiply them. They meet
-// at no barrier, only at signals. Such a work-group has a multiprocessor to itself, and stays there for many tiles.
+// Work-groups whose warps have different jobs. The first warpgroup fetches tiles, and the others multiply them. They
+// meet at no barrier, only at signals. Such a work-group stays on its multiprocessor for many tiles.
 #pragma once
 
 #include "codegen/gpu/work_group.hpp"
@@ -56,8 +56,8 @@ struct Share {
   Index positionOf(GpuContext& context, Expr turn, const Shape& counts) const;
 };
 
-/// Launches a work-group for each multiprocessor, with this many warpgroups that multiply.
-Share launchCrews(GpuContext& context, Expr items, int64_t warpgroups);
+/// Launches a work-group for each multiprocessor, or two small ones, with this many warpgroups that multiply.
+Share launchCrews(GpuContext& context, Expr items, int64_t warpgroups, int64_t residents = 1);
 /// Parts the threads for good, once all signals exist. `multiply` is told its warpgroup's number among those that do.
 void splitIntoCrews(GpuContext& context, const Emit& fetch, const std::function<void(Expr warpgroup)>& multiply);
 

@@ -63,6 +63,31 @@ Factor Factor::packedAs(const Panels& panels, Expr batch) const {
   return factor;
 }
 
+Factor Factor::withWindows(Strided windows) const {
+  Factor factor = *this;
+  factor.given_ = std::move(windows);
+  return factor;
+}
+
+// Line 8j + 2t + e of a tile, which is column e of thread t in block j, is line 8t + 2j + e of the panel.
+Factor Factor::inOrderOfSums(int64_t tileExtent) const {
+  constexpr int64_t kLines = 32;
+  const Shape& shape = packed_->shape;
+  const auto size = static_cast<int64_t>(byteSize(packed_->panels.packing.element));
+  const Expr line = shape[3] * size;
+  const Expr runs = floorDiv(shape[2], kLines);
+  const TensorMap map{.elementBytes = size,
+                      .sizes = {shape[3], 2, 4, 4, shape[0] * shape[1] * runs},
+                      .strides = {line, line * 8, line * 2, line * kLines},
+                      .box = {shape[3].value(), 2, 4, 4, tileExtent / kLines}};
+  Factor factor = *this;
+  factor.given_ = {map, [packed = *packed_, runs](Expr position, Expr k) {
+                     const Index at = packed.coordinates(position, k);
+                     return Index{at[3], 0, 0, 0, (at[0] * packed.shape[1] + at[1]) * runs + floorDiv(at[2], kLines)};
+                   }};
+  return factor;
+}
+
 Factor Factor::unscaled(double& scale) const {
   Factor factor = *this;
   for (Value& value = factor.value_; !problem_->fused().isLoaded(value, problem_->group());) {
@@ -123,6 +148,7 @@ bool Factor::isCopyable(const TileLayout& tile) const {
 }
 
 std::optional<Factor::Strided> Factor::strided(bool alongDepth) const {
+  if (given_ && alongDepth) return given_;
   const auto [position, k] = anyVector(alongDepth, 1, 0);
   const std::optional<Place> place = placeOf(position, k, 1);
   if (!place) return std::nullopt;

@@ -12,7 +12,8 @@ class Factor {
   /// Questions about a factor use the indices below this number, so its indexing must not.
   static constexpr size_t kOwnIndices = 3;
 
-  /// A factor as the copy engine sees it: the map without its buffer and box, and the coordinates of an element.
+  /// A factor as the copy engine sees it: the map without its buffer, and the coordinates of an element. A map
+  /// without a box takes a slab's lines along its first two axes.
   struct Strided {
     TensorMap map;
     Indexing coordinates;
@@ -28,6 +29,11 @@ class Factor {
   /// The matrix at this position of the panels' batch.
   Factor packedAs(const Panels& panels, Expr batch) const;
 
+  /// One that is these windows of an image, along its depth.
+  Factor withWindows(Strided windows) const;
+  /// For panels along the depth, of a multiple of 32 lines. The copy engine then orders each 32 lines of a tile of this
+  /// extent so that a thread's sums from wgmma are eight neighbours.
+  Factor inOrderOfSums(int64_t tileExtent) const;
   /// Without the positive numbers that it is multiplied by on its way from memory. `scale` is multiplied by those.
   Factor unscaled(double& scale) const;
 
@@ -73,6 +79,8 @@ class Factor {
   Expr depth_;
   Indexing index_;
   std::optional<Packed> packed_;
+  /// Where `strided` cannot find it for itself.
+  std::optional<Strided> given_;
 };
 
 /// Loads a factor's elements.

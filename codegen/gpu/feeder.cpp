@@ -20,9 +20,11 @@ Feeder::Feeder(GpuContext& context, const Factor& factor, const Route& route)
   if (method_ == kCopyEngine) {
     auto [map, coordinates] = factor.strided(layout_.alongDepth).value();
     map.buffer = context.argumentAt(reader_.locate(0, 0, 1)->address);
-    map.box.assign(map.sizes.size(), 1);
-    map.box[0] = layout_.lineLength();
-    map.box[1] = layout_.lines();
+    if (map.box.empty()) {
+      map.box = {layout_.lineLength(), layout_.lines()};
+      if (map.windows.empty()) map.box.resize(map.sizes.size(), 1);
+    }
+    taps_ = static_cast<int>(map.windows.size());
     mapNumber_ = context.addTensorMap(map);
     coordinates_ = coordinates;
   }
@@ -93,7 +95,7 @@ void Feeder::copyBoxes(const SharedTile& tile, Expr position, Expr k, Val signal
            layout_.alongDepth ? coordinates_(position, k + along) : coordinates_(position + along, k)) {
         operands.push_back(convert(indexer_.integer(coordinate), DType::I32));
       }
-      writer.effect(Op::CopyTile, {}, operands, mapNumber_);
+      writer.effect(Op::CopyTile, {}, operands, mapNumber_, {taps_});
     }
   });
 }

@@ -51,6 +51,7 @@ class Feeder {
   std::vector<Vector> vectors_;
   Vals loaded_;
   int64_t mapNumber_ = 0;
+  int taps_ = 0;
   Factor::Indexing coordinates_;
 };
 

@@ -1,5 +1,5 @@
-// A few rows times 4-bit weights. The codes go from memory straight to registers, become float16 there two at a time, and
-// are the *left* operand of the tensor cores, so that eight rows fill the right one. Warps split the sum.
+// A few rows times 4-bit weights. The codes go from memory straight to registers, become float16 there two at a time,
+// and are the *left* operand of the tensor cores, so that eight rows fill the right one. Warps split the sum.
 //
 // A fragment wants certain steps of the sum in each thread. But any order of a sum will do, so a thread takes the codes
 // as they lie, and puts the rows' elements in the order in which those come out of a word.
@@ -37,7 +37,10 @@ class FourBitProduct {
     const int64_t unrolled = divideUp(steps, turns);
     // These weights are on their way before the launch that writes the rows has finished.
     const std::vector<Step> early = turns == 1 ? loadSteps(0, unrolled) : std::vector<Step>();
+    if (rows_ == 1) loadGains();
+    rehearseEpilogue(Loadable::Constants);
     context_.awaitInputs();
+    rehearseEpilogue(Loadable::Inputs);
     if (rows_ == 1) stageRow();
     sums_ = mapped(counting(design_.columns / Design::kRows * rowFragments()),
                    [&](size_t) { return writer_.variable(splat(writer_.constant({DType::F32, 0}), 2)); });
@@ -91,14 +94,17 @@ class FourBitProduct {
 
   /// Spare columns repeat the last.
   Column load(Expr position, const Step& step) {
-    const Expr column = indexer_.alias(mod(columns_, design_.columns) == 0 ? position : min(position, columns_ - 1), columns_);
+    const Expr column =
+        indexer_.alias(mod(columns_, design_.columns) == 0 ? position : min(position, columns_ - 1), columns_);
     const auto partAt = [&](const std::optional<Weights::Part>& part, double otherwise) {
       if (!part) return number(otherwise);
-      return Elements(context_, {}).at(part->constant, substituteIndices(part->index, Index{0, step.first, column}), step.exists);
+      return Elements(context_, {})
+          .at(part->constant, substituteIndices(part->index, Index{0, step.first, column}), step.exists);
     };
     const Expr word = floorDiv(column * depth_ + step.first, Design::kCodesInWord);
     const Design::Decoding& decoding = design_.decoding;
-    return {loadRun(indexer_, {context_.addressOf(decoding.codes.constant), word, step.exists}, static_cast<int>(design_.words)),
+    return {loadRun(indexer_, {context_.addressOf(decoding.codes.constant), word, step.exists},
+                    static_cast<int>(design_.words)),
             partAt(decoding.scales, 1), partAt(decoding.offsets, 0)};
   }
 
@@ -133,24 +139,37 @@ class FourBitProduct {
     Val halves = isReady ? kernel::load(indexer_, context_.locate(stored->value, stored->index, mask))
                          : narrow(elements.at(lhs, index, mask), DType::F16);
     halves = splat(halves, context_.lanes());
-    if (mask != 1 && (!isReady || indexer_.varies(mask))) halves = select(indexer_.boolean(mask), halves, halves.like(0));
+    if (mask != 1 && (!isReady || indexer_.varies(mask)))
+      halves = select(indexer_.boolean(mask), halves, halves.like(0));
     return writer_.shuffle(halves, halves, {0, 4, 1, 5, 2, 6, 3, 7});
+  }
+
+  /// A thread's part of the one row, and how much of that it takes at a time.
+  int64_t vectorsOfRow() const { return divideUp(depth_.value(), context_.lanes() * context_.threads()); }
+  int64_t vectorsOfTurn() const { return std::min<int64_t>(vectorsOfRow(), 4); }
+  Exprs startsAt(Expr turn) const {
+    return mapped(counting(vectorsOfTurn()), [&](size_t k) {
+      return ((turn * vectorsOfTurn() + static_cast<int64_t>(k)) * context_.threads() + context_.thread()) * context_.lanes();
+    });
+  }
+
+  void loadGains() {
+    if (context_.group().statistics.empty() || vectorsOfRow() > vectorsOfTurn()) return;
+    Elements rehearsal = Elements::rehearsal(context_, resultAt(0), Loadable::Constants);
+    for (const Expr& start : startsAt(0)) elementsAt(rehearsal, 0, start, less(start, depth_));
   }
 
   /// One row is worked out just once, since it may need a norm.
   void stageRow() {
     Elements elements(context_, {});
-    const Team all{context_.threads()};
-    const int64_t vectors = divideUp(depth_.value(), context_.lanes() * all.size);
-    const int64_t unrolled = std::min<int64_t>(vectors, 4);
-    defineStatistics(context_, elements, all, unrolled);
+    defineStatistics(context_, elements, {context_.threads()}, vectorsOfTurn());
     staged_ = context_.scratch(DType::F16, depth_);
-    indexer_.loop(divideUp(vectors, unrolled), [&](Expr turn) {
-      const Exprs starts = mapped(counting(unrolled), [&](size_t k) {
-        return ((turn * unrolled + static_cast<int64_t>(k)) * all.size + context_.thread()) * context_.lanes();
-      });
-      const Vals loaded = mapped(starts, [&](Expr start) { return elementsAt(elements, 0, start, less(start, depth_)); });
-      for (size_t k = 0; k < starts.size(); ++k) storeRun(indexer_, {staged_, starts[k], less(starts[k], depth_)}, loaded[k]);
+    indexer_.loop(divideUp(vectorsOfRow(), vectorsOfTurn()), [&](Expr turn) {
+      const Exprs starts = startsAt(turn);
+      const Vals loaded =
+          mapped(starts, [&](Expr start) { return elementsAt(elements, 0, start, less(start, depth_)); });
+      for (size_t k = 0; k < starts.size(); ++k)
+        storeRun(indexer_, {staged_, starts[k], less(starts[k], depth_)}, loaded[k]);
     });
     context_.barrier();
   }
@@ -176,17 +195,29 @@ class FourBitProduct {
           const Val left = writer_.shuffle(upper, lower, {k, k + 4, k + 1, k + 5});
           for (int64_t fragment = 0; fragment < rowFragments(); ++fragment) {
             writer_.effect(Op::MultiplyFragments, {DType::F16},
-                           {left, writer_.shuffle(right[fragment], right[fragment], {k, k + 1}), sumsAt(eighth, fragment),
-                            sumsAt(eighth + 1, fragment)});
+                           {left, writer_.shuffle(right[fragment], right[fragment], {k, k + 1}),
+                            sumsAt(eighth, fragment), sumsAt(eighth + 1, fragment)});
           }
         }
       }
     }
   }
 
+  int64_t height() const { return rows_ == 1 ? 1 : design_.rows; }
+
+  /// The threads take the tile's results from this one on, one each.
+  Point resultAt(int64_t first) const {
+    const Expr row = floorDiv(first + context_.thread(), design_.columns);
+    const Expr column = firstColumn_ + mod(first + context_.thread(), design_.columns);
+    return product_.rows.at(firstRow_ + row, both(less(row, height()), less(firstRow_ + row, rows_))) +
+           product_.columns.at(column, less(column, columns_));
+  }
+
+  void rehearseEpilogue(Loadable loadable) { Elements::rehearsal(context_, resultAt(0), loadable).computeAll(); }
+
   /// The slices are added in order, so the result is the same in every run.
   void finish() {
-    const int64_t height = rows_ == 1 ? 1 : design_.rows;
+    const int64_t height = this->height();
     // The padding spreads a quad's rows over the banks.
     const Shape layout = {design_.slices, height, design_.columns + 4};
     const Val board = context_.scratch(DType::F32, product(layout));
@@ -208,9 +239,7 @@ class FourBitProduct {
         const Expr offset = (static_cast<int64_t>(k) * height + row) * layout[2] + column;
         return loadRun(indexer_, {board, offset, less(row, height), true}, 1);
       });
-      Elements& point = points.emplace_back(
-          context_, product_.rows.at(firstRow_ + row, both(less(row, height), less(firstRow_ + row, rows_))) +
-                        product_.columns.at(firstColumn_ + column, less(firstColumn_ + column, columns_)));
+      Elements& point = points.emplace_back(context_, resultAt(first));
       point.define(product_.node->result(), std::accumulate(parts.begin() + 1, parts.end(), parts[0]));
       point.computeAll();
     }

@@ -4,17 +4,17 @@
 #include "codegen/gpu/costs.hpp"
 #include "codegen/gpu/four_bit_product.hpp"
 #include "codegen/gpu/tile_plan.hpp"
+#include "compiler/graph/queries.hpp"
 
 namespace ingot::kernel::gpu {
 namespace {
 
 using Design = FourBitProductDesign;
 
-bool isMap(Value value, ScalarOp function) { return value.as<op::Map>() && value.as<op::Map>()->function == function; }
-
 /// Whether it is this constant, in whatever arrangement and type.
 bool onlyConverts(Value value, Value constant) {
-  while (value.as<op::View>() || isMap(value, ScalarOp::Cast) || (isMap(value, ScalarOp::Reinterpret) && value.dtype() == DType::U8))
+  while (value.as<op::View>() || isMap(value, ScalarOp::Cast) ||
+         (isMap(value, ScalarOp::Reinterpret) && value.dtype() == DType::U8))
     value = value.input(0);
   return value == constant;
 }
@@ -81,8 +81,10 @@ double cyclesOf(const Design& design, int64_t multiprocessors, const Sizes& size
   const auto width = static_cast<double>(design.columns);
   const double tiles = std::ceil(rows / height) * std::ceil(count(design.product.columns.extent()) / width);
   const double share = std::ceil(tiles / static_cast<double>(multiprocessors));
-  const double fetching = (width * depth / 2 / kMemoryBytesPerCycle) + (std::min(rows, height) * depth * 2 / kCacheBytesPerCycle);
-  const double issuing = width * depth / Design::kCodesInWord / kWarp * (kInstructionsOfWord + (height / 2)) / kSchedulers;
+  const double fetching =
+      (width * depth / 2 / kMemoryBytesPerCycle) + (std::min(rows, height) * depth * 2 / kCacheBytesPerCycle);
+  const double issuing =
+      width * depth / Design::kCodesInWord / kWarp * (kInstructionsOfWord + (height / 2)) / kSchedulers;
   // Two work-groups share a multiprocessor, and wait at the same time.
   return (share * std::hypot(fetching, issuing)) + ((1 + std::ceil(share / 2)) * kMemoryLatency);
 }
@@ -101,7 +103,8 @@ std::optional<FourBitProductDesign> decideFourBitProduct(Decider& decider) {
   const int64_t depth = product.sum().extent().value();
   const int64_t rows = decider.sizes().of(product.rows.extent());
   const bool isOneRow = product.rows.extent() == 1;
-  if (words.empty() || (isOneRow && depth > kMostDepthOfOneRow) || !decider.chooseWhether("fragments", rows <= kMostRows))
+  if (words.empty() || (isOneRow && depth > kMostDepthOfOneRow) ||
+      !decider.chooseWhether("fragments", rows <= kMostRows))
     return std::nullopt;
 
   std::vector<Design> ranked;
@@ -109,7 +112,8 @@ std::optional<FourBitProductDesign> decideFourBitProduct(Decider& decider) {
     for (const int64_t width : {16, 32, 64}) ranked.push_back({product, *decoding, height, width});
   }
   const int64_t multiprocessors = decider.target().multiprocessors;
-  std::ranges::stable_sort(ranked, {}, [&](const Design& each) { return cyclesOf(each, multiprocessors, decider.sizes()); });
+  std::ranges::stable_sort(ranked, {},
+                           [&](const Design& each) { return cyclesOf(each, multiprocessors, decider.sizes()); });
   decider.narrow("rows", ranked, &Design::rows);
   decider.narrow("columns", ranked, &Design::columns);
   Design design = ranked.front();

@@ -109,7 +109,7 @@ class Designer {
     // Each reduction may take two rounds through scratch memory, with a vector of the widest type for each thread.
     const int64_t boardBytes = std::ssize(group_.anchors) * design_.windows * 2 * kMostThreads * 8 * columnLanes();
     const bool fits = boardBytes <= decider_.target().workGroupScratchBytes;
-    const int64_t most = fits ? (design_.alongRows ? kMostThreads : 16) : 1;
+    const int64_t most = fits ? (design_.alongRows ? kMostThreads : 32) : 1;
     design_.team.size = decider_.choose("team", powerOfTwoWithin(wanted, most), powersOfTwo(most));
   }
 
@@ -117,10 +117,12 @@ class Designer {
     const Expr steps = ceilDiv(design_.sum.extent(), design_.team.size * rowLanes());
     const bool window = !design_.alongRows && design_.team.size == 1 && !reduced_.empty();
     const Expr taps = window ? reduced_.back().extent() : 0;
-    if (steps.isConstant() && steps.value() * design_.windows * design_.lanes <= (window ? 700 : 64)) {
+    if (steps.isConstant() && steps.value() * design_.windows * design_.lanes <= (window ? 690 : 64)) {
       design_.unrolled = std::max<int64_t>(steps.value(), 1);
     } else {
-      design_.unrolled = taps.isConstant() && Interval{1, kWidestWindow}.contains(taps.value()) ? taps.value() : 4;
+      design_.unrolled = taps.isConstant() && Interval{1, kWidestWindow}.contains(taps.value()) ? taps.value()
+                         : design_.alongRows                                                    ? 4
+                                                                                                : 8;
     }
     design_.turns = ceilDiv(steps, design_.unrolled);
   }
@@ -130,8 +132,10 @@ class Designer {
         mapped(design_.kept, std::mem_fn(&Dimension::extent)),
         {ceilDiv(design_.tiled.extent(), design_.windows), floorDiv(design_.vectorised.extent(), columnLanes())});
     const double wanted = threadsInAll();
-    design_.threads =
-        std::max(design_.team.size, decider_.choose("threads", wanted < 2 * busyThreads_ ? 64 : 128, {64, 128, 256}));
+    // The columns of a work-group should fill a sector of memory between them.
+    const int64_t forSector = design_.alongRows ? 1 : std::min(design_.team.size * 16 / design_.lanes, kMostThreads);
+    const int64_t preferred = std::max<int64_t>(wanted < 2 * busyThreads_ ? 64 : 128, forSector);
+    design_.threads = std::max(design_.team.size, decider_.choose("threads", preferred, {64, 128, 256}));
     design_.team.stride = design_.alongRows ? 1 : design_.threads / design_.team.size;
     // A launch that cannot fill the GPU may spend many registers, to have all its loads in flight.
     design_.residents = std::max<int64_t>(powerOfTwoWithin(256 * wanted / busyThreads_, 512) / design_.threads, 1);

@@ -68,7 +68,7 @@ class Summariser {
       if (const auto bounded = ofAffine(element); bounded && hasBounds(value.dtype()))
         return cast(*bounded, value.dtype());
     }
-    if (byQuery != byKey) return tryEach(value, index, byQuery ? queries_ : keys_);
+    if (byQuery != byKey && !shiftsPositions(value)) return tryEach(value, index, byQuery ? queries_ : keys_);
     if (view != nullptr && splatOf(value.input(0))) {
       return ofMap(ScalarOp::Select,
                    {ofCondition(substituteIndices(view->mask, index)),
@@ -118,6 +118,19 @@ class Summariser {
     Index index;
     Summary summary;
   };
+
+  /// Whether it only adds or compares positions, and so has exact bounds without a loop.
+  bool shiftsPositions(Value value) const {
+    const auto* map = value.as<op::Map>();
+    if (map == nullptr || isLoaded(value)) return false;
+    const auto isPositions = [&](Value input) {
+      const Value source = viewedValue(input);
+      return splatOf(source) || product(source.shape()) == 1 || (source.as<op::Iota>() && !isLoaded(source)) ||
+             shiftsPositions(source);
+    };
+    return hasBounds(value.input(0).dtype()) && std::ranges::all_of(value.node->inputs, isPositions) &&
+           (map->function == ScalarOp::Add || map->function == ScalarOp::Sub || isComparison(map->function));
+  }
 
   bool isLoaded(Value value) const { return context_.fused().isLoaded(value, context_.group()); }
   Val truth(bool holds) { return writer_.constant(Scalar::ofInteger(DType::Bool, holds ? 1 : 0)); }
@@ -209,7 +222,8 @@ class Summariser {
   }
 
   Summary tryEach(Value value, const Index& index, const Side& side) {
-    constexpr int kLoadsInFlight = 4;
+    // As many as the few registers of a surveying warp hold.
+    constexpr int64_t kLoadsInFlight = 8;
     // So that 0 and -0 differ, and a NaN is itself.
     const auto bitsOf = [](Val x) {
       const size_t bytes = byteSize(x.type().element);
@@ -220,14 +234,19 @@ class Summariser {
     const Val isUniform = writer_.variable(first.isUniform);
     const Val least = writer_.variable(first.least);
     const Val most = writer_.variable(first.most);
-    const auto take = [&](Expr k) {
-      const Expr position = indexer_.bind(indexer_.integer(side.first + k), side.variable.atom()->operands[0]);
-      const Summary next = uniform(elementAt(value, index, side, position));
-      writer_.set(isUniform, writer_.get(isUniform) & equal(bitsOf(next.value), bitsOf(first.value)));
-      writer_.set(least, binary(ScalarOp::Min, writer_.get(least), next.least));
-      writer_.set(most, binary(ScalarOp::Max, writer_.get(most), next.most));
-    };
-    indexer_.loop(side.last - side.first + 1, take, kLoadsInFlight);
+    indexer_.loop(ceilDiv(side.last - side.first + 1, kLoadsInFlight), [&](Expr turn) {
+      const Vals elements = mapped(counting(kLoadsInFlight), [&](size_t k) {
+        const Expr position = min(side.first + turn * kLoadsInFlight + static_cast<int64_t>(k), side.last);
+        return elementAt(value, index, side,
+                         indexer_.bind(indexer_.integer(position), side.variable.atom()->operands[0]));
+      });
+      for (const Val element : elements) {
+        writer_.set(isUniform, writer_.get(isUniform) & equal(bitsOf(element), bitsOf(first.value)));
+        if (!hasBounds(value.dtype())) continue;
+        writer_.set(least, binary(ScalarOp::Min, writer_.get(least), convert(element, DType::I64)));
+        writer_.set(most, binary(ScalarOp::Max, writer_.get(most), convert(element, DType::I64)));
+      }
+    });
     return bounded({writer_.get(isUniform), first.value}, truth(hasBounds(value.dtype())), writer_.get(least),
                    writer_.get(most));
   }

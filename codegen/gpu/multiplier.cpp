@@ -244,7 +244,7 @@ void Multiplier::drain(Expr start, const std::function<void(const Results&)>& vi
 Multiplier::Result Multiplier::gatherInQuad(size_t row, size_t firstColumn) {
   const Expr member = mod(context_.thread(), kQuad);
   Vals pairs = mapped(counting(kQuad), [&](size_t k) { return writer_.get(pieceAt(row, firstColumn + k).variable); });
-  for (const int bit : {1, 2}) {
+  for (int bit = 1; bit < kQuad && !plan_.ordersColumns; bit *= 2) {
     const Val isUpper = indexer_.boolean(equal(mod(floorDiv(member, bit), 2), 1));
     for (const int lower : {0, 3 - bit}) {
       const Val sent = select(isUpper, pairs[lower], pairs[lower + bit]);
@@ -254,8 +254,14 @@ Multiplier::Result Multiplier::gatherInQuad(size_t row, size_t firstColumn) {
     }
   }
   const auto half = [&](size_t first) { return writer_.shuffle(pairs[first], pairs[first + 1], {0, 1, 2, 3}); };
-  return {rows_[row], columns_[firstColumn] + member * 6, 1,
-          writer_.shuffle(half(0), half(2), {0, 1, 2, 3, 4, 5, 6, 7})};
+  Result result = placeInQuad(row, firstColumn);
+  const Val lower = half(0);
+  result.sums = writer_.shuffle(lower, half(2), {0, 1, 2, 3, 4, 5, 6, 7});
+  return result;
+}
+
+Multiplier::Result Multiplier::placeInQuad(size_t row, size_t firstColumn) const {
+  return {rows_[row], columns_[firstColumn] + mod(context_.thread(), kQuad) * 6, 1};
 }
 
 int64_t Multiplier::share() const { return divideUp(plan_.rows * plan_.columns / context_.lanes(), plan_.threads()); }
@@ -273,8 +279,10 @@ Multiplier::Results Multiplier::placesOf(Expr turn) const {
   });
 }
 
-Multiplier::Results Multiplier::foreseen() const {
-  return plan_.regroupsSums() && share() == batch() ? placesOf(0) : Results{};
+Multiplier::Results Multiplier::foreseen(size_t visit) const {
+  if (plan_.crews > 0 && visit * kQuad < columns_.size())
+    return mapped(counting(rows_.size()), [&](size_t row) { return placeInQuad(row, visit * kQuad); });
+  return plan_.regroupsSums() && visit == 0 && share() == batch() ? placesOf(0) : Results{};
 }
 
 }  // namespace ingot::kernel::gpu

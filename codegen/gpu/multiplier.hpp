@@ -45,14 +45,15 @@ class Multiplier {
   /// Hands out the sums as the kernel's vectors, a few at a time. It may use `sumBytes` of scratch memory from `start`,
   /// which may be where the tiles were.
   void drain(Expr start, const std::function<void(const Results&)>& visit);
-  /// The places that `drain` will hand out, without their sums, if that is only a few vectors; otherwise nothing.
-  Results foreseen() const;
+  /// The places that `drain` will hand out at this visit, without their sums. Nothing if it visits them in a loop.
+  Results foreseen(size_t visit) const;
 
  private:
   /// How many vectors each thread drains, and how many at a time.
   int64_t share() const;
   int64_t batch() const;
   Results placesOf(Expr turn) const;
+  Result placeInQuad(size_t row, size_t firstColumn) const;
   Result gatherInQuad(size_t row, size_t firstColumn);
   void addByThread(const SharedTile& lhs, const SharedTile& rhs, Expr start);
   void addByWarp(const SharedTile& lhs, const SharedTile& rhs, Expr start);

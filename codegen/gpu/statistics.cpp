@@ -19,8 +19,9 @@ void defineStatistics(GpuContext& context, Elements& elements, Team team, int64_
         const Expr vector = (turn * unrolled + step) * team.size + mod(context.thread(), team.size);
         const Run run = context.runFrom(vector * context.lanes(), length);
         const Val element = elements.at(row, unflatten(run.position, row.shape()), run.active);
-        writer.set(partial, combine(writer.get(partial),
-                                    run.active == 1 ? element : select(indexer.boolean(run.active), element, identity)));
+        writer.set(partial,
+                   combine(writer.get(partial),
+                           run.active == 1 ? element : select(indexer.boolean(run.active), element, identity)));
       }
     });
     elements.define(statistic, context.combineAcross(team, reduceLanes(writer.get(partial), combine), combine));

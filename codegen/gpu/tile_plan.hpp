@@ -28,6 +28,8 @@ struct TilePlan {
   int64_t stages = 2;
   /// If any, the work-group has a warpgroup that fetches, and this many grids of engines that take tiles in turn.
   int64_t crews = 0;
+  /// Whether the right factor's tiles come in the order that leaves each thread of a crew eight neighbouring sums.
+  bool ordersColumns = false;
   /// Of the left factor.
   DType factorType = DType::F32;
   DType sumType = DType::F32;

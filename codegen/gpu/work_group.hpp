@@ -25,6 +25,7 @@ class GpuContext : public Context {
   using Context::Context;
 
   int64_t threads() const { return workGroup_.threads; }
+  int64_t residents() const { return workGroup_.residents; }
   Expr thread() const { return thread_; }
 
   /// Launches a work-group for each position in `counts`, and returns this one's.
@@ -37,7 +38,9 @@ class GpuContext : public Context {
   /// Gives the members of a team that want it the combination of all their values. The whole work-group must take part.
   Val combineAcross(Team team, Val value, const std::function<Val(Val, Val)>& combine, Expr isWanted = 1);
   /// An index below `extent` for an int32 that is the same throughout the warp, all of which must take part.
-  Expr uniform(Val value, Expr extent) { return indexer().bind(writer().effect(Op::Uniform, value.type(), {value}), extent); }
+  Expr uniform(Val value, Expr extent) {
+    return indexer().bind(writer().effect(Op::Uniform, value.type(), {value}), extent);
+  }
   /// The vector that starts at `first`, a multiple of its width.
   Run runFrom(Expr first, Expr extent);
   /// Returns its number.

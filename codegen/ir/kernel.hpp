@@ -80,7 +80,7 @@ enum class Op : uint8_t {
 
   // A warp is 32 consecutive threads. The PTX manual gives the layouts of fragments.
   Exchange,           // (32-bit value) of the thread whose number differs from this one's in the bits of `immediate`
-  Uniform,  // (32-bit value) that is the same throughout the warp, which the assembler then knows
+  Uniform,            // (32-bit value) that is the same throughout the warp, which the assembler then knows
   Exp2,               // to 2 units in the last place; results too small to be normal numbers are 0
   Reciprocal,         // likewise, and to 1 unit
   Narrow,             // (float32) to a 16-bit float, saturating
@@ -94,15 +94,17 @@ enum class Op : uint8_t {
   AwaitInputs,      // until the launch before has finished, and lets the next start. Only constants may be read before.
   PublishScratch,   // shows this thread's writes there to MultiplyTiles and CopyTile
   StartMultiplies,  // (variables...) comes before a batch of MultiplyTiles
-  MultiplyTiles,    // (lhs, rhs, variables...): wgmma on swizzled tiles; see `TileOperands`. If `immediate` is 1 it overwrites
+  MultiplyTiles,    // (lhs, rhs, variables...): wgmma on swizzled tiles; see `TileOperands`. If `immediate` is 1 it
+                    // overwrites
   CommitMultiplies,  // closes the batch
   AwaitMultiplies,   // (variables...) until at most `immediate` batches are pending
   InitSignal,        // (signal) for `immediate` arrivals in each phase
-  KeepRegisters,  // the warpgroup gives back, or waits for, registers until each thread has `immediate`
-  Arrive,  // (signal)
+  KeepRegisters,     // the warpgroup gives back, or waits for, registers until each thread has `immediate`
+  Arrive,            // (signal)
   ExpectBytes,       // (signal) arrives, and has the phase wait for `immediate` bytes too
   AwaitSignal,       // (signal, parity) until the phase of that parity is over
-  CopyTile,          // (scratch, signal, coordinates...): a box of tensor map number `immediate`
+  CopyTile,          // (scratch, signal, coordinates...): a box of tensor map number `immediate`. For windows, the last
+                     // `pattern[0]` coordinates are those of a tap within each
 };
 
 inline constexpr int64_t kBlockSide = 32;

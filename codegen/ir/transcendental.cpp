@@ -228,6 +228,13 @@ Val errorFunction(Val x) {
                        {1, 0.5020766, 0.11410936, 0.0149692696, 0.00116254238, 3.80917416e-05});
 }
 
+Val roughErrorFunction(Val x) {
+  const Val size = unary(ScalarOp::Abs, x);
+  const Val exponent = size * polynomial(size, {-1.62788901, -0.918509363, -0.148665633, 0.0295900455, -0.00294415875});
+  const Val positive = reinterpret(x.like(1) - x.writer->pure(Op::Exp2, exponent.type(), {exponent}), DType::U32);
+  return reinterpret(positive | (reinterpret(x, DType::U32) & positive.like(0x80000000)), DType::F32);
+}
+
 Val hyperbolicTangent(Val x) {
   return oddSaturating(x, 9.5, {0.999999979, 0.133810265, 0.00349558911, 2.06090977e-05, 1.33546809e-08},
                        {1, 0.467143421, 0.025876986, 0.00032856364, 7.77656665e-07});

@@ -15,6 +15,8 @@ Val cosine(Val x);
 
 // For float32.
 Val errorFunction(Val x);
+/// With Exp2: within 1e-6 of that, which near 0 is far from its last place.
+Val roughErrorFunction(Val x);
 Val hyperbolicTangent(Val x);
 /// To 1 unit in the last place, where `x` and the result are normal numbers.
 Val reciprocal(Val x);

@@ -26,6 +26,10 @@ bool followsFrom(Expr size, const Inputs& inputs) {
   return std::ranges::all_of(size.variables(), [&](const Atom* symbol) { return isFed(Expr::of(symbol), inputs); });
 }
 
+inline bool isMap(Value value, ScalarOp function) {
+  return value.as<op::Map>() && value.as<op::Map>()->function == function;
+}
+
 /// Whether it is a 16-bit float cast to float32. Every reader does that for itself, so that memory holds the former.
 bool isWidening(Value value);
 

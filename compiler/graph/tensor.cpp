@@ -1,5 +1,6 @@
 #include "compiler/graph/tensor.hpp"
 
+#include <cstdlib>
 #include <numeric>
 
 #include "compiler/support/error.hpp"
@@ -18,9 +19,9 @@ size_t checkedByteSize(DType type, const std::vector<int64_t>& shape) {
 }
 
 Tensor::Tensor(DType type, std::vector<int64_t> shape) : type_(type), shape_(std::move(shape)) {
-  // One spare byte gives an empty tensor an address too.
-  const auto storage = std::make_shared<std::vector<std::byte>>(checkedByteSize(type_, shape_) + 1);
-  data_ = {storage, storage->data()};
+  // One spare byte gives an empty tensor an address too. Large blocks come as zeros without being touched.
+  data_ = {static_cast<std::byte*>(std::calloc(checkedByteSize(type_, shape_) + 1, 1)), std::free};
+  if (!data_) throw std::bad_alloc();
 }
 
 Tensor Tensor::of(Scalar value) {

@@ -64,7 +64,8 @@ Axes loopOrderOf(const Group& group, const FusedGraph& fused) {
 }
 
 /// Lays out a product's left operand with the axes that these of its summed ones move last, if `mayMove` allows.
-void layOutLast(FusedGraph& fused, const Node& contraction, size_t summedAxes, const std::function<bool(Value)>& mayMove) {
+void layOutLast(FusedGraph& fused, const Node& contraction, size_t summedAxes,
+                const std::function<bool(Value)>& mayMove) {
   const Shape domain = domainOf(contraction);
   Index index = picked(anyIndex(domain), contraction.as<op::Contract>()->lhsAxes);
   Value value = contraction.inputs[0];
@@ -90,7 +91,8 @@ void layOutHeadsForProducts(FusedGraph& fused) {
     }
     if (group.kind != GroupKind::Contraction) continue;
     const Node& node = *group.anchors[0].node;
-    layOutLast(fused, node, node.as<op::Contract>()->summed.size(), [&](Value operand) { return attended.contains(operand); });
+    layOutLast(fused, node, node.as<op::Contract>()->summed.size(),
+               [&](Value operand) { return attended.contains(operand); });
   }
 }
 

@@ -1,11 +1,13 @@
 #include "compiler/passes/exact_halves.hpp"
 
+#include <atomic>
 #include <bit>
 #include <cmath>
 #include <cstring>
 
 #include "compiler/graph/queries.hpp"
 #include "compiler/passes/precision.hpp"
+#include "compiler/support/parallel.hpp"
 #include "compiler/support/sequences.hpp"
 
 namespace ingot {
@@ -20,12 +22,15 @@ bool isExactIn(DType half, float element) {
 
 std::vector<DType> halvesHolding(const Tensor& tensor) {
   return filtered<DType>({DType::BF16, DType::F16}, [&](DType half) {
-    for (size_t start = 0, end = tensor.bytes(); start < end; start += sizeof(float)) {
-      float element = 0;
-      std::memcpy(&element, tensor.data() + start, sizeof element);
-      if (!isExactIn(half, element)) return false;
-    }
-    return true;
+    std::atomic<bool> holds = true;
+    inParallel(tensor.count(), 1, [&, data = tensor.data()](int64_t first, int64_t end) {
+      for (int64_t k = first; k < end && holds; ++k) {
+        float element = 0;
+        std::memcpy(&element, data + (k * sizeof element), sizeof element);
+        if (!isExactIn(half, element)) holds = false;
+      }
+    });
+    return holds.load();
   });
 }
 

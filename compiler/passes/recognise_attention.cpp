@@ -1,14 +1,10 @@
+#include "compiler/graph/queries.hpp"
 #include "compiler/graph/rewriter.hpp"
 #include "compiler/passes/passes.hpp"
 #include "compiler/support/sequences.hpp"
 
 namespace ingot {
 namespace {
-
-bool isMap(Value value, ScalarOp function) {
-  const auto* map = value.as<op::Map>();
-  return map != nullptr && map->function == function;
-}
 
 /// A 16-bit model rounds after each node. Attention keeps its scores in float32 instead.
 Value unrounded(Value value) {

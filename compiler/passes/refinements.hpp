@@ -5,13 +5,22 @@
 
 namespace ingot {
 
-/// Writes as maps and views what only looks like more: a product that sums one term, and a concat of two alike slices of
-/// one tensor, as rotary embeddings have both. They then fuse, and the angles keep their precision.
+/// Writes as maps and views what only looks like more: a product that sums one term, and a concat of two alike slices
+/// of one tensor, as rotary embeddings have both. They then fuse, and the angles keep their precision.
 Graph dissolveTrivialAnchors(const Graph& graph);
 
 /// Where several heads of one query each share their keys and values, makes them the queries of one head, so that those
 /// are read once. Attention with fewer than `leastHeads` heads stays as it is, having too few tasks already.
 Graph foldGroupedHeads(const Graph& graph, int64_t leastHeads);
+
+/// Makes one product of those that project one input to attention's queries, keys and values. It copies their weights.
+Graph mergeProjections(const Graph& graph);
+
+/// Sums over whole images go line by line first, which gives a GPU's threads enough to do. A variance is then put
+/// together from each line's own mean and variance, so the image is still read once.
+Graph splitImageSums(const Graph& graph);
+/// Undoes `lowerPrecision` for the results of those first stages, which may be far larger than any activation.
+void keepLineSumsWide(FusedGraph& fused);
 
 /// Has attention write the heads of each query side by side where a product sums over them, which then reads a matrix.
 void layOutHeadsForProducts(FusedGraph& fused);

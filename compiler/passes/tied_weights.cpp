@@ -1,9 +1,11 @@
 // Exporters write a tied embedding twice: as a table, and transposed for the last matmul.
+#include <atomic>
 #include <cstring>
 
 #include "compiler/graph/queries.hpp"
 #include "compiler/graph/rewriter.hpp"
 #include "compiler/passes/passes.hpp"
+#include "compiler/support/parallel.hpp"
 #include "compiler/support/sequences.hpp"
 
 namespace ingot {
@@ -17,7 +19,7 @@ bool isTransposeOf(const Tensor& a, const Tensor& b) {
   const size_t size = byteSize(a.type());
   const int64_t rows = b.shape()[0];
   const int64_t columns = b.shape()[1];
-  for (int64_t first = 0; first < rows; first += kBand) {
+  const auto agreeInBand = [&](int64_t first) {
     for (int64_t column = 0; column < columns; ++column) {
       for (int64_t row = first; row < std::min(first + kBand, rows); ++row) {
         if (std::memcmp(a.data() + (((column * rows) + row) * size), b.data() + (((row * columns) + column) * size),
@@ -25,8 +27,15 @@ bool isTransposeOf(const Tensor& a, const Tensor& b) {
           return false;
       }
     }
-  }
-  return true;
+    return true;
+  };
+  std::atomic<bool> agree = true;
+  inParallel(divideUp(rows, kBand), kBand * columns, [&](int64_t first, int64_t end) {
+    for (int64_t band = first; band < end && agree; ++band) {
+      if (!agreeInBand(band * kBand)) agree = false;
+    }
+  });
+  return agree;
 }
 
 }  // namespace

@@ -6,8 +6,6 @@
 namespace ingot {
 namespace {
 
-bool isMap(Value value, ScalarOp function) { return value.as<op::Map>() && value.as<op::Map>()->function == function; }
-
 std::optional<Value> outerProduct(Rewriter& rewriter, const Node& node) {
   const auto* contract = node.as<op::Contract>();
   const Shape& shape = node.types[0].shape;
@@ -34,7 +32,8 @@ Slice sliceOf(Value part) {
     const auto* view = value.as<op::View>();
     // A 16-bit float is negated as a float32, which rounds nothing.
     const bool negatesHalf = isMap(value, ScalarOp::Cast) && isMap(value.input(0), ScalarOp::Neg) &&
-                             isWidening(value.input(0).input(0)) && value.input(0).input(0).input(0).dtype() == value.dtype();
+                             isWidening(value.input(0).input(0)) &&
+                             value.input(0).input(0).input(0).dtype() == value.dtype();
     if (view != nullptr && view->mask == 1) {
       slice = {value.input(0), substituteIndices(view->index, slice.index), slice.isNegated};
     } else if (negatesHalf || isMap(value, ScalarOp::Neg)) {
@@ -49,12 +48,14 @@ std::optional<Value> exchangedHalves(Rewriter& rewriter, const Node& node) {
   const size_t axis = node.as<op::Concat>()->axis;
   const Shape& shape = node.types[0].shape;
   const Expr half = node.inputs[0].shape()[axis];
-  if (node.inputs.size() != 2 || !isFloat(node.types[0].dtype) || !half.isConstant() || half == 0 || shape[axis] != half * 2)
+  if (node.inputs.size() != 2 || !isFloat(node.types[0].dtype) || !half.isConstant() || half == 0 ||
+      shape[axis] != half * 2)
     return std::nullopt;
   const Slice first = sliceOf(node.inputs[0]);
   const Slice second = sliceOf(node.inputs[1]);
   // An input that is appended to may be a cache.
-  if (first.source != second.source || node.inputs[0].as<op::Parameter>() || isNarrow(node.types[0].dtype)) return std::nullopt;
+  if (first.source != second.source || node.inputs[0].as<op::Parameter>() || isNarrow(node.types[0].dtype))
+    return std::nullopt;
   const Index at = anyIndex(shape);
   const Expr part = floorDiv(at[axis], half);
   Index index = substituteIndices(first.index, placed(at, {axis}, {mod(at[axis], half)}));

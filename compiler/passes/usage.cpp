@@ -69,6 +69,18 @@ void noteScoreMask(Usages& usages, Value value, const Index& index, const Shape&
   }
 }
 
+/// Marks what a mask computes from positions alone, which costs less to work out again than to load. Says whether the
+/// value is such.
+bool notePositions(Usages& usages, Value value, int depth) {
+  constexpr int kDeepest = 12;
+  if (value.as<op::Iota>() || splatOf(value)) return true;
+  if (depth > kDeepest || (!value.as<op::View>() && !value.as<op::Map>())) return false;
+  bool isPositional = !isFloat(value.dtype());
+  for (const Value input : value.node->inputs) isPositional &= notePositions(usages, input, depth + 1);
+  if (isPositional) usages[value].masksScores = true;
+  return isPositional;
+}
+
 void noteBoundary(Usages& usages, Value value) {
   usages[value].needsBuffer = usages[value].rowMajor = true;
   // A stored view reads its input as a kernel would.
@@ -106,6 +118,7 @@ void storeOperandsOfAttention(const Graph& graph, Usages& usages) {
   forEachNode(graph.body, [&](const Node& node) {
     const size_t rank = node.as<op::Attention>() ? node.inputs[0].rank() : 0;
     if (rank == 0 || node.inputs[0].shape()[rank - 2] == 1) return;
+    for (const Value operand : node.inputs | std::views::drop(3)) notePositions(usages, operand, 0);
     for (const size_t k : counting(3)) {
       Value value = node.inputs[k];
       for (;;) {

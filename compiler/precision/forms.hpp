@@ -68,6 +68,8 @@ struct LayerRecord {
   int64_t depth = 0;
   /// Its lossy choices.
   LayerForm form;
+  /// What it computes in unless those say.
+  Precision usualCompute = Precision::Full;
 };
 
 Precision parsePrecision(std::string_view spelling);

@@ -19,6 +19,15 @@ bool hasManyChannels(const Layer& layer) {
 
 bool gainsFromBytes(const Layer& layer) { return hasManyChannels(layer) && sumsBytesExactly(layer); }
 
+/// A launch of its own finds the scales and writes the bytes. Beside tensor cores only a wide layer makes up for that
+/// pass over many rows, and only a large one for its latency with few.
+bool repaysScalesOfEachCall(const Layer& layer) {
+  constexpr int64_t kFewestChannels = 2048;
+  constexpr int64_t kFewestWeights = 2 << 20;
+  const bool hasOneTap = layer.extentOf({layer.summedAxes.back()}) == layer.depth();
+  return hasOneTap && layer.channels() >= kFewestChannels && layer.channels() * layer.depth() > kFewestWeights;
+}
+
 bool isHalfSum(const LayerForm& form) { return form.accumulate && form.accumulate->halfSumSteps != 0; }
 
 /// A lookup reads a byte or more for each weight.
@@ -33,11 +42,13 @@ LayerForm settleLookup(const LayerForm& flags, const LayerForm& entry) {
   return {weights};
 }
 
-Precision settleCompute(const Layer& layer, const LayerForm& flags, const LayerForm& entry) {
+Precision settleCompute(const Layer& layer, const LayerForm& flags, const LayerForm& entry, Precision between) {
   const Precision usual = flags.compute.value_or(Precision::Full);
   if (!entry.compute) {
     const bool conflicts = entry.weights.value_or(kBytes) != kBytes || isHalfSum(entry);
-    return usual == Precision::Int8 && (conflicts || !gainsFromBytes(layer)) ? Precision::Full : usual;
+    const bool gains =
+        gainsFromBytes(layer) && (entry.range || !halfTypeOf(between) || repaysScalesOfEachCall(layer));
+    return usual == Precision::Int8 && (conflicts || !gains) ? Precision::Full : usual;
   }
   const Precision compute = *entry.compute;
   if (compute == Precision::Tf32 && usual != compute)
@@ -51,8 +62,8 @@ Precision settleCompute(const Layer& layer, const LayerForm& flags, const LayerF
   return compute;
 }
 
-LayerForm settleProduct(const Layer& layer, const LayerForm& flags, const LayerForm& entry) {
-  const Precision compute = settleCompute(layer, flags, entry);
+LayerForm settleProduct(const Layer& layer, const LayerForm& flags, const LayerForm& entry, Precision between) {
+  const Precision compute = settleCompute(layer, flags, entry, between);
   if (isHalfSum(entry) && compute != Precision::F16)
     throw UserError("sums in f16 need factors in f16", "add \"compute\": \"f16\"");
   if (const int64_t count = layer.extentOf(layer.inputChannelAxes());
@@ -86,7 +97,7 @@ LayerForm settleProduct(const Layer& layer, const LayerForm& flags, const LayerF
 
 bool sumsBytesExactly(const Layer& layer) { return layer.depth() <= INT32_MAX / (255 * 127); }
 
-LayerForms settleForms(const std::vector<Layer>& layers, const LayerForm& flags, const LayerForms& entries) {
+LayerForms settleForms(const std::vector<Layer>& layers, const LayerForm& flags, const LayerForms& entries, Precision between) {
   if (flags.compute == Precision::Int8 && flags.weights.value_or(kBytes) != kBytes) {
     throw UserError(text("--compute int8 cannot multiply --weights ", *flags.weights),
                     "pass --weights int8, or mix the two by layer in a plan");
@@ -103,7 +114,7 @@ LayerForms settleForms(const std::vector<Layer>& layers, const LayerForm& flags,
   for (const Layer& layer : layers) {
     const LayerForm entry = entries.contains(layer.id) ? entries.at(layer.id) : LayerForm{};
     try {
-      const LayerForm form = layer.isLookup() ? settleLookup(flags, entry) : settleProduct(layer, flags, entry);
+      const LayerForm form = layer.isLookup() ? settleLookup(flags, entry) : settleProduct(layer, flags, entry, between);
       if (form.weights.value_or(WeightForm{}) != WeightForm{}) settled[layer.id] = form;
     } catch (const UserError& error) {
       throw error.within(text("the plan's layer ", quote(layer.id)));

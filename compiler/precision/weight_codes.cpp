@@ -5,6 +5,7 @@
 
 #include "compiler/schedule/packing.hpp"
 #include "compiler/support/error.hpp"
+#include "compiler/support/parallel.hpp"
 #include "compiler/support/sequences.hpp"
 
 namespace ingot {
@@ -167,9 +168,6 @@ WeightCodes WeightCodes::encode(const Tensor& matrix, const WeightForm& form) {
   if (form.kind == Kind::F16 || form.kind == Kind::Bf16)
     return {converted(matrix, form.kind == Kind::F16 ? DType::F16 : DType::BF16)};
   const Floats weights = elementsOf<float>(matrix);
-  if (!std::ranges::all_of(weights, [](float weight) { return std::isfinite(weight); }))
-    throw UserError(text("its weights are not all finite, so they cannot be ", form), "give it f32 or f16 in a plan");
-
   const int64_t lines = matrix.shape()[0];
   const int64_t depth = matrix.shape()[1];
   const int64_t block = form.block == 0 ? depth : std::min(form.block, depth);
@@ -183,14 +181,19 @@ WeightCodes WeightCodes::encode(const Tensor& matrix, const WeightForm& form) {
                       : form.affine                ? &BlockEncoder::affine
                                                    : &BlockEncoder::symmetric;
   const std::span<uint8_t> codes = elementsOf<uint8_t>(result.codes);
-  for (int64_t k = 0; k < lines * blocks; ++k) {
+  const auto encodeBlock = [&](int64_t k) {
     const int64_t first = (k / blocks * depth) + (k % blocks * block);
     const int64_t count = std::min(block, depth - (k % blocks * block));
     BlockEncoder encoder{weights.subspan(first, count), codes.subspan(first, count), codeType, scaleType};
+    if (!std::ranges::all_of(encoder.weights, [](float weight) { return std::isfinite(weight); }))
+      throw UserError(text("its weights are not all finite, so they cannot be ", form), "give it f32 or f16 in a plan");
     (encoder.*method)();
     result.scales->set(k, Scalar::ofReal(scaleType, encoder.scale));
     if (result.offsets) result.offsets->set(k, Scalar::ofReal(scaleType, encoder.offset));
-  }
+  };
+  inParallel(lines * blocks, block, [&](int64_t first, int64_t end) {
+    for (int64_t k = first; k < end; ++k) encodeBlock(k);
+  });
   return result;
 }
 
@@ -206,9 +209,11 @@ ColumnStatistics ColumnStatistics::standardise(Tensor& matrix) {
   const int64_t depth = matrix.shape()[1];
   const std::span<float> elements = elementsOf<float>(matrix);
   const auto forElements = [&](const auto& visit) {
-    for (int64_t line = 0; line < lines; ++line) {
-      for (int64_t k = 0; k < depth; ++k) visit(k, elements[(line * depth) + k]);
-    }
+    inParallel(depth, lines, [&](int64_t first, int64_t end) {
+      for (int64_t line = 0; line < lines; ++line) {
+        for (int64_t k = first; k < end; ++k) visit(k, elements[(line * depth) + k]);
+      }
+    });
   };
   std::vector<double> means(depth);
   std::vector<double> squares(depth);

@@ -1,10 +1,12 @@
 #include "compiler/schedule/packing.hpp"
 
+#include <Eigen/Core>
 #include <cmath>
 #include <cstring>
 #include <utility>
 
 #include "compiler/passes/precision.hpp"
+#include "compiler/support/parallel.hpp"
 #include "compiler/support/sequences.hpp"
 #include "compiler/support/text.hpp"
 #include "compiler/sym/program.hpp"
@@ -47,34 +49,91 @@ bool separatesColumns(Expr offset, size_t firstColumnAxis) {
   });
 }
 
+std::vector<int64_t> offsetsAlong(const Packing& packing, const Shape& domain, const Axes& axes) {
+  OffsetWalker walker(packing.offset, domain, axes);
+  std::vector<int64_t> offsets(product(picked(domain, axes)).value());
+  for (int64_t k = 0; k < std::ssize(offsets); ++k) offsets[k] = walker.at(k);
+  return offsets;
+}
+
 template <size_t kSize>
 void packElements(const Packing& packing, const std::byte* from, std::byte* to) {
   const Shape domain = concatenated(concatenated(packing.batch, packing.rows), packing.columns);
   const size_t firstColumnAxis = domain.size() - packing.columns.size();
   const int64_t rows = product(packing.rows).value();
   const int64_t columns = product(packing.columns).value();
-  const bool separable = separatesColumns(packing.offset, firstColumnAxis);
-  OffsetWalker everyElement(packing.offset, domain, counting(domain.size()));
-  OffsetWalker everyRow(packing.offset, domain, counting(firstColumnAxis));
-  OffsetWalker everyColumn(packing.offset, domain, counting(firstColumnAxis, domain.size()));
-
-  std::vector<int64_t> rowOffsets(rows);
-  std::vector<int64_t> columnSteps(packing.panelWidth);
-  const int64_t origin = everyColumn.at(0);
-  for (int64_t batch = 0; batch < product(packing.batch).value(); ++batch) {
-    for (int64_t row = 0; row < rows; ++row) rowOffsets[row] = everyRow.at((batch * rows) + row);
-    for (int64_t first = 0; first < columns; first += packing.panelWidth) {
-      const int64_t width = std::min(packing.panelWidth, columns - first);
-      for (int64_t k = 0; k < width; ++k) columnSteps[k] = everyColumn.at(first + k) - origin;
-      for (int64_t row = 0; row < rows; ++row, to += packing.panelWidth * kSize) {
-        for (int64_t k = 0; k < width; ++k) {
-          const int64_t offset = separable ? rowOffsets[row] + columnSteps[k]
-                                           : everyElement.at((((batch * rows) + row) * columns) + first + k);
-          std::memcpy(to + (k * kSize), from + (offset * kSize), kSize);
-        }
+  const int64_t width = packing.panelWidth;
+  const int64_t panels = divideUp(columns, width);
+  if (!separatesColumns(packing.offset, firstColumnAxis)) {
+    OffsetWalker everyElement(packing.offset, domain, counting(domain.size()));
+    for (int64_t k = 0, count = product(domain).value(); k < count; ++k) {
+      const int64_t panel = (k / columns / rows * panels) + (k % columns / width);
+      const int64_t place = (((panel * rows) + (k / columns % rows)) * width) + (k % columns % width);
+      std::memcpy(to + (place * kSize), from + (everyElement.at(k) * kSize), kSize);
+    }
+    return;
+  }
+  const std::vector<int64_t> rowOffsets = offsetsAlong(packing, domain, counting(firstColumnAxis));
+  const std::vector<int64_t> columnOffsets = offsetsAlong(packing, domain, counting(firstColumnAxis, domain.size()));
+  // A few rows at a time use the whole cache lines of a source that is transposed.
+  constexpr int64_t kRowsTogether = 64 / kSize;
+  constexpr int64_t kColumnsTogether = 16;
+  const int64_t bands = divideUp(rows, kRowsTogether);
+  const auto copyBand = [&](int64_t number) {
+    const int64_t panel = number / bands;
+    const int64_t top = number % bands * kRowsTogether;
+    const int64_t* const ofRows = &rowOffsets[(panel / panels * rows) + top];
+    const int64_t* const ofColumns = &columnOffsets[panel % panels * width];
+    const int64_t count = std::min(width, columns - (panel % panels * width));
+    const std::byte* const source = from - (columnOffsets[0] * kSize);
+    for (int64_t first = 0; first < count; first += kColumnsTogether) {
+      for (int64_t row = 0; row < std::min(kRowsTogether, rows - top); ++row) {
+        std::byte* const line = to + (((panel * rows) + top + row) * width * kSize);
+        const int64_t start = ofRows[row];
+        for (int64_t k = first, end = std::min(first + kColumnsTogether, count); k < end; ++k)
+          std::memcpy(line + (k * kSize), source + ((start + ofColumns[k]) * kSize), kSize);
       }
     }
-  }
+  };
+  inParallel(product(packing.batch).value() * panels * bands, std::min(kRowsTogether, rows) * width, [&](int64_t first, int64_t end) {
+    for (int64_t number = first; number < end; ++number) copyBand(number);
+  });
+}
+
+template <typename From, typename To>
+void convertElements(const Tensor& from, Tensor& to, float largest) {
+  const std::byte* const source = from.data();
+  To* const target = elementsOf<To>(to).data();
+  inParallel(from.count(), 1, [=](int64_t first, int64_t end) {
+    for (int64_t k = first; k < end; ++k) {
+      // A model's file need not align its weights.
+      std::array<std::byte, sizeof(From)> bytes{};
+      std::memcpy(bytes.data(), source + (k * sizeof(From)), sizeof(From));
+      const auto value = static_cast<float>(std::bit_cast<From>(bytes));
+      target[k] = To(std::isfinite(value) ? std::clamp(value, -largest, largest) : value);
+    }
+  });
+}
+
+/// For the types that weights are commonly converted between.
+template <typename Visit>
+bool withFloatType(DType type, const Visit& visit) {
+  if (type == DType::F32) return visit(float{});
+  if (type == DType::F16) return visit(Eigen::half{});
+  return type == DType::BF16 && visit(Eigen::bfloat16{});
+}
+
+/// Puts the low bits of that many bytes into each.
+void squeeze(const std::byte* spread, int64_t perByte, std::span<std::byte> packed) {
+  const int64_t bits = 8 / perByte;
+  inParallel(std::ssize(packed), perByte, [=](int64_t first, int64_t end) {
+    for (int64_t k = first; k < end; ++k) {
+      std::byte all{};
+      for (int64_t part = 0; part < perByte; ++part)
+        all |= (spread[(k * perByte) + part] & std::byte((1 << bits) - 1)) << (part * bits);
+      packed[k] = all;
+    }
+  });
 }
 
 Weight mixedWeight(Packing packing) {
@@ -107,6 +166,13 @@ Tensor converted(const Tensor& tensor, DType type) {
   if (tensor.type() == type) return tensor;
   const double largest = isStorageOnly(type) ? largestFinite(type) : HUGE_VAL;
   Tensor result(type, tensor.shape());
+  const bool isDone = withFloatType(tensor.type(), [&]<typename From>(From) {
+    return withFloatType(type, [&]<typename To>(To) {
+      convertElements<From, To>(tensor, result, static_cast<float>(largest));
+      return true;
+    });
+  });
+  if (isDone) return result;
   const size_t from = byteSize(tensor.type());
   const size_t to = byteSize(type);
   for (int64_t k = 0, count = tensor.count(); k < count; ++k) {
@@ -196,11 +262,9 @@ Weight Packing::weight() const {
                         : size == 4 ? packElements<4>
                                     : packElements<8>;
     if (perByte == 1) return packer(packing, tensor.data(), packed.data());
-    std::vector<std::byte> spread(packed.size() * perByte);
+    Tensor spread(DType::U8, {std::ssize(packed) * perByte});
     packer(packing, tensor.data(), spread.data());
-    const size_t bits = 8 / perByte;
-    for (size_t k = 0; k < spread.size(); ++k)
-      packed[k / perByte] |= (spread[k] & std::byte((1 << bits) - 1)) << (k % perByte * bits);
+    squeeze(spread.data(), perByte, packed);
   };
   return {product(batch).value() * product(rows).value() * paddedColumns * size / perByte, pack};
 }

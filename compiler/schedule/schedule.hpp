@@ -3,6 +3,7 @@
 // Expressions mention symbols only. A symbol gets its value from an input's shape, or from a Read or an Assign step.
 #pragma once
 
+#include <array>
 #include <functional>
 #include <map>
 #include <optional>
@@ -118,6 +119,10 @@ struct TensorMap {
   /// In bytes, for each axis but the first.
   Exprs strides;
   std::vector<int64_t> box;
+  /// With any, a box is the channels of some pixels, one for each of consecutive windows. For each axis between the
+  /// first and the last: where the first window starts, how far past the axis's last element the last may, and their
+  /// step.
+  std::vector<std::array<int64_t, 3>> windows;
 };
 
 /// The part of a buffer that each row of a kernel's work touches. The buffer is a stack of images, each a stack of

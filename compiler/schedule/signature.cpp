@@ -6,7 +6,8 @@ namespace ingot {
 
 Signature Signature::of(const step::Launch& launch) {
   const auto describeMap = [](const ingot::TensorMap& map) {
-    return TensorMap{map.buffer, map.elementBytes, formulasOf(map.sizes), formulasOf(map.strides), map.box};
+    return TensorMap{map.buffer, map.elementBytes, formulasOf(map.sizes), formulasOf(map.strides),
+                     map.box,    map.windows};
   };
   return {.buffers = mapped(launch.operands, [](const Operand& operand) { return Declaration::of(operand); }),
           .scalars = formulasOf(launch.scalars),
@@ -20,8 +21,9 @@ Signature Signature::of(const step::Launch& launch) {
 
 step::Launch Signature::launchWith(const FormulaNames& names) const {
   const auto parseMap = [&](const TensorMap& map) {
-    return ingot::TensorMap{map.buffer, map.elementBytes, parseFormulas(map.sizes, names),
-                            parseFormulas(map.strides, names), map.box};
+    return ingot::TensorMap{
+        map.buffer, map.elementBytes, parseFormulas(map.sizes, names), parseFormulas(map.strides, names),
+        map.box,    map.windows};
   };
   return {.scalars = parseFormulas(scalars, names),
           .tasks = parseFormula(tasks, names),

@@ -13,6 +13,7 @@ struct Signature {
     std::vector<std::string> sizes;
     std::vector<std::string> strides;
     std::vector<int64_t> box;
+    std::vector<std::array<int64_t, 3>> windows;
   };
 
   std::vector<Declaration> buffers;

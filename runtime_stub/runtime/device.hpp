@@ -27,6 +27,8 @@ class Queue {
   virtual void copy(Address from, Address to, int64_t bytes) = 0;
   virtual void write(const void* from, Address to, int64_t bytes) = 0;
   virtual void read(Address from, void* to, int64_t bytes) = 0;
+  /// Says whether the device can do that for itself.
+  virtual bool fillWithZeros(Address /*to*/, int64_t /*bytes*/) { return false; }
 
   virtual void submit() = 0;
   /// Waits, and fails if a kernel faulted.

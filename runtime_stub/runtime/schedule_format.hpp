@@ -14,8 +14,9 @@
 
 namespace ingot::runtime_v1::format {
 
-/// A schedule has the lowest version that can express it. Version 2 added the symbol kRandomKey.
-inline constexpr uint32_t kVersion = 2;
+/// A schedule has the lowest version that can express it. Version 2 added the symbol kRandomKey, and 3
+/// tensor maps of windows.
+inline constexpr uint32_t kVersion = 3;
 /// "INGOTSCH" and "INGOTWTS".
 inline constexpr uint64_t kScheduleMagic = 0x484353544f474e49;
 inline constexpr uint64_t kWeightsMagic = 0x535457544f474e49;
@@ -134,11 +135,15 @@ struct Step {
 };
 
 /// Describes a strided tensor to a GPU's copy engine. The contiguous axis comes first, and has no stride.
+inline constexpr uint32_t kCornerBias = 1 << 16;
+
 struct TensorMap {
   BufferId buffer;
   uint32_t elementBytes;
   List<Slot> sizes;
   List<Slot> strides;
+  /// A size for each axis. Or, for windows, the channels and the pixels, and then for each axis between the first and
+  /// the last its lower and upper corners, plus kCornerBias, and its step.
   List<uint32_t> box;
 };
 

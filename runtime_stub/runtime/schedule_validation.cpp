@@ -133,7 +133,10 @@ class Validator {
       checkBuffer(map.buffer);
       checkSlots(map.sizes, INGOT_MAX_RANK);
       checkSlots(map.strides, map.sizes.count);
-      checkBelow(map.box, kNone, map.sizes.count);
+      const uint32_t rank = map.sizes.count;
+      require(rank <= kMostMapAxes && map.strides.count + 1 == rank);
+      require(map.box.count == rank || (rank > 2 && map.box.count == (3 * rank) - 4));
+      checkBelow(map.box, kNone, kNone);
     }
   }
 

@@ -114,6 +114,7 @@ Session::Rows Session::rowsOf(const StateView& state) {
 
 void Session::fillWithZeros(Address address, int64_t bytes) {
   constexpr int64_t kPieceBytes = 1 << 20;
+  if (bytes == 0 || queue_->fillWithZeros(address, bytes)) return;
   if (zeros_.capacity() == 0) zeros_ = Block(hostMemory(), kPieceBytes, {}, std::vector<char>(kPieceBytes).data());
   for (int64_t start = 0; start < bytes; start += kPieceBytes) {
     queue_->write(zeros_.address().handle(), address + start, std::min(kPieceBytes, bytes - start));

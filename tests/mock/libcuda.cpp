@@ -314,6 +314,34 @@ CUresult cuTensorMapEncodeTiled(CUtensorMap* tensorMap, CUtensorMapDataType tens
   return logged("cuTensorMapEncodeTiled", isValid && isAllocated(address, bytes), [&] { *tensorMap = map; });
 }
 
+CUresult cuTensorMapEncodeIm2col(CUtensorMap* tensorMap, CUtensorMapDataType tensorDataType, cuuint32_t tensorRank,
+                                 void* globalAddress, const cuuint64_t* globalDim, const cuuint64_t* globalStrides,
+                                 const int* pixelBoxLowerCorner, const int* pixelBoxUpperCorner,
+                                 cuuint32_t channelsPerPixel, cuuint32_t pixelsPerColumn,
+                                 const cuuint32_t* elementStrides, CUtensorMapInterleave interleave,
+                                 CUtensorMapSwizzle swizzle, CUtensorMapL2promotion l2Promotion,
+                                 CUtensorMapFloatOOBfill oobFill) {
+  bool isValid = tensorRank >= 3 && tensorRank <= 5 && pixelsPerColumn - 1 < 1024;
+  const int reach = tensorRank == 3 ? 1 << 15 : tensorRank == 4 ? 1 << 7 : 1 << 4;
+  for (size_t axis = 0; isValid && axis + 2 < tensorRank; ++axis) {
+    const auto [least, most] = std::minmax(pixelBoxLowerCorner[axis], pixelBoxUpperCorner[axis]);
+    isValid = least >= -reach && most < reach && elementStrides[axis + 1] - 1 < 8 &&
+              static_cast<int64_t>(globalDim[axis + 1]) + pixelBoxUpperCorner[axis] > pixelBoxLowerCorner[axis];
+  }
+  const cuuint32_t box[] = {channelsPerPixel, 1, 1, 1, 1};
+  const cuuint32_t ones[] = {1, 1, 1, 1, 1};
+  const CUresult result = logged("cuTensorMapEncodeIm2col", isValid, [] {});
+  return result != CUDA_SUCCESS
+             ? result
+             : cuTensorMapEncodeTiled(tensorMap, tensorDataType, tensorRank, globalAddress, globalDim, globalStrides,
+                                      box, ones, interleave, swizzle, l2Promotion, oobFill);
+}
+
+CUresult cuMemsetD8Async(CUdeviceptr dstDevice, unsigned char uc, size_t N, CUstream hStream) {
+  return enqueue("cuMemsetD8Async", hStream, isAllocated(dstDevice, N),
+                 [=] { std::memset(hostView(dstDevice), uc, N); });
+}
+
 CUresult cuStreamCreate(CUstream* phStream, unsigned Flags) {
   return Flags == CU_STREAM_NON_BLOCKING ? create("cuStreamCreate", phStream) : CUDA_ERROR_INVALID_VALUE;
 }

@@ -30,7 +30,10 @@ Graph exposeLayers(Graph graph, Stages& stages) {
 PreparedModel prepare(const Graph& imported, const CompileOptions& options, Stages& stages) {
   PreparedModel model;
   // Lossy forms are ordinary operations on codes and scales, so no later pass knows of them.
-  const Graph graph = stages.run("apply-forms", lowerLayers, exposeLayers(imported, stages), options, model.layers);
+  Graph graph = stages.run("apply-forms", lowerLayers, exposeLayers(imported, stages), options, model.layers);
+  // Before the graph is copied, so that the copies share the merged weights.
+  const bool isForGpu = options.target == Target::Cuda || options.target == Target::OpenCl;
+  if (isForGpu && !options.plan.migration) graph = stages.run("merge-projections", mergeProjections, graph);
 
   // A decoder gets copies for one token, in which attention has one query. Another model may get one without
   // broadcasts.
@@ -52,7 +55,8 @@ PreparedModel prepare(const Graph& imported, const CompileOptions& options, Stag
 
 bool usesTensorCores(const Graph& graph, const Backend& backend, const CompileOptions& options) {
   const auto isHalf = [](const Node& node) { return !node.types.empty() && isStorageOnly(node.types[0].dtype); };
-  return backend.targets[0].multipliesInWarps && (halfTypeOf(options.precision) || std::ranges::any_of(*graph.nodes, isHalf));
+  return backend.targets[0].multipliesInWarps &&
+         (halfTypeOf(precisionBetweenLayers(options)) || std::ranges::any_of(*graph.nodes, isHalf));
 }
 
 FusedGraph fuseFor(const Backend& backend, Graph graph, const std::vector<Cache>& caches, const CompileOptions& options,
@@ -60,6 +64,7 @@ FusedGraph fuseFor(const Backend& backend, Graph graph, const std::vector<Cache>
   const kernel::Target& target = backend.targets[0];
   const bool inHalves = usesTensorCores(graph, backend, options);
   graph = stages.run("dissolve-trivial-anchors", dissolveTrivialAnchors, graph);
+  if (target.hasWorkGroups) graph = stages.run("split-image-sums", splitImageSums, graph);
   if (inHalves) graph = stages.run("fold-grouped-heads", foldGroupedHeads, graph, target.multiprocessors);
   Usages usages = analyseUsage(graph, backend.operandAccess);
   if (inHalves && target.hasCopyEngine) storeOperandsOfAttention(graph, usages);
@@ -106,7 +111,8 @@ LoweredModel lowerGraph(const Graph& imported, const CompileOptions& options) {
     chooseLayouts(fused);
     if (backend.operandAccess == OperandAccess::ByTiles) findVectorProducts(fused);
     stages.show("fuse", fused);
-    lowerPrecision(fused, options.precision);
+    lowerPrecision(fused, precisionBetweenLayers(options));
+    if (backend.operandAccess == OperandAccess::ByTiles) keepLineSumsWide(fused);
     fused.exactHalves = exactHalves;
     readTablesAsPacked(fused, backend);
     stages.show("lower-precision", fused);

@@ -31,14 +31,22 @@ Declaration declarationIn(const PlanField& field) {
 }
 
 Signature::TensorMap tensorMapIn(const PlanField& field, size_t buffers) {
-  field.allowKeys({"buffer", "element_bytes", "sizes", "strides", "box"});
+  field.allowKeys({"buffer", "element_bytes", "sizes", "strides", "box", "windows"});
   Signature::TensorMap map{static_cast<size_t>(field["buffer"].integer({0, static_cast<int64_t>(buffers) - 1})),
                            field["element_bytes"].integer({1, 8}), mapped(field["sizes"].items(), formulaIn),
                            mapped(field["strides"].items(), formulaIn),
                            mapped(field["box"].items(), [](const PlanField& size) { return size.integer({1, 256}); })};
   const size_t rank = map.sizes.size();
   constexpr size_t kMostAxes = runtime_v1::format::kMostMapAxes;
-  if (rank > kMostAxes || map.strides.size() + 1 != rank || map.box.size() != rank)
+  for (const PlanField& window : field.itemsOf("windows")) {
+    const std::vector<PlanField> parts = window.items();
+    if (parts.size() != 3) window.refuse("it is a lower corner, an upper corner and a step");
+    map.windows.push_back(
+        {parts[0].integer({INT16_MIN, INT16_MAX}), parts[1].integer({INT16_MIN, INT16_MAX}), parts[2].integer({1, 8})});
+  }
+  if (!map.windows.empty() && (map.windows.size() + 2 != rank || map.box.size() != 2))
+    field.refuse("a map of windows has one for each axis but the first and the last, and a box of channels and pixels");
+  if (rank > kMostAxes || map.strides.size() + 1 != rank || (map.windows.empty() && map.box.size() != rank))
     field.refuse(text("a tensor map has up to ", kMostAxes, " sizes, as many for its box, and one stride fewer"));
   return map;
 }

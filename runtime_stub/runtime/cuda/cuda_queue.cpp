@@ -105,14 +105,27 @@ bool CudaQueue::updateMap(const format::TensorMap& map, const Address* addresses
   }
   if (wanted == source) return false;
 
-  constexpr uint32_t kEveryElement[format::kMostMapAxes] = {1, 1, 1, 1, 1};
   const uint32_t bytes = map.elementBytes;
   const TensorMapType type = bytes == 1 ? kUint8 : bytes == 2 ? kUint16 : bytes == 4 ? kUint32 : kUint64;
   const Current current(device_.context());
   source = {};  // In case the driver refuses.
-  driver().tensorMapEncodeTiled(&encoded, type, rank, Address{nullptr, static_cast<int64_t>(wanted[0])}.handle(),
-                                extents, strides, schedule_[map.box].begin(), kEveryElement, kInterleaveNone,
-                                kSwizzle128, kPromoteL2By128, kFillWithZeros);
+  void* const start = Address{nullptr, static_cast<int64_t>(wanted[0])}.handle();
+  const Span<uint32_t> box = schedule_[map.box];
+  uint32_t steps[format::kMostMapAxes] = {1, 1, 1, 1, 1};
+  if (box.count == rank) {
+    driver().tensorMapEncodeTiled(&encoded, type, rank, start, extents, strides, box.begin(), steps, kInterleaveNone,
+                                  kSwizzle128, kPromoteL2By128, kFillWithZeros);
+  } else {
+    int lower[format::kMostMapAxes] = {};
+    int upper[format::kMostMapAxes] = {};
+    for (uint32_t axis = 0; axis + 2 < rank; ++axis) {
+      lower[axis] = static_cast<int>(box[2 + (3 * axis)] - format::kCornerBias);
+      upper[axis] = static_cast<int>(box[3 + (3 * axis)] - format::kCornerBias);
+      steps[axis + 1] = box[4 + (3 * axis)];
+    }
+    driver().tensorMapEncodeIm2col(&encoded, type, rank, start, extents, strides, lower, upper, box[0], box[1], steps,
+                                   kInterleaveNone, kSwizzle128, kPromoteL2By128, kFillWithZeros);
+  }
   source = wanted;
   return true;
 }
@@ -175,6 +188,11 @@ void CudaQueue::afterLaunches(Action action) {
   submit();
   const Current current(device_.context());
   action();
+}
+
+bool CudaQueue::fillWithZeros(Address to, int64_t bytes) {
+  afterLaunches([&] { driver().memsetD8Async(to.offset, 0, bytes, busyStream()); });
+  return true;
 }
 
 void CudaQueue::copy(Address from, Address to, int64_t bytes) {

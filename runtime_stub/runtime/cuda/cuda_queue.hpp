@@ -18,6 +18,7 @@ class CudaQueue : public Queue {
   explicit CudaQueue(const CudaDevice& device);
 
   void launch(const format::Launch& launch, const Address* addresses, const Sizes& sizes) override;
+  bool fillWithZeros(Address to, int64_t bytes) override;
   void copy(Address from, Address to, int64_t bytes) override;
   void write(const void* from, Address to, int64_t bytes) override;
   void read(Address from, void* to, int64_t bytes) override;

@@ -108,9 +108,13 @@ struct Driver {
   Entry<Pointer, const void*, size_t, Stream> memcpyHtoDAsync{library, "cuMemcpyHtoDAsync_v2"};
   Entry<void*, Pointer, size_t, Stream> memcpyDtoHAsync{library, "cuMemcpyDtoHAsync_v2"};
   Entry<Pointer, Pointer, size_t, Stream> memcpyDtoDAsync{library, "cuMemcpyDtoDAsync_v2"};
+  Entry<Pointer, unsigned char, size_t, Stream> memsetD8Async{library, "cuMemsetD8Async"};
   Entry<TensorMap*, TensorMapType, uint32_t, void*, const uint64_t*, const uint64_t*, const uint32_t*, const uint32_t*,
         int, int, int, int>
       tensorMapEncodeTiled{library, "cuTensorMapEncodeTiled"};
+  Entry<TensorMap*, TensorMapType, uint32_t, void*, const uint64_t*, const uint64_t*, const int*, const int*, uint32_t,
+        uint32_t, const uint32_t*, int, int, int, int>
+      tensorMapEncodeIm2col{library, "cuTensorMapEncodeIm2col"};
 
   Entry<Stream*, unsigned> streamCreate{library, "cuStreamCreate"};
   Entry<Stream> streamDestroy{library, "cuStreamDestroy_v2"};

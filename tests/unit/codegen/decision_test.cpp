@@ -32,7 +32,7 @@ std::vector<kernel::Target> targetsOfEachKind() {
 /// The passes that come before the generators.
 FusedGraph divided(const Graph& imported, const kernel::Target& target, const LayerForm& flags = {}) {
   const Graph exposed = orientContractions(recogniseAttention(imported));
-  LayerForms forms = settleForms(layersOf(exposed), flags, {});
+  LayerForms forms = settleForms(layersOf(exposed), flags, {}, Precision::Full);
   const Graph lowered = applyForms(exposed, forms);
   const OperandAccess access = target.hasWorkGroups ? OperandAccess::ByTiles : OperandAccess::InPlace;
   FusedGraph fused = fuse(lowered, analyseUsage(lowered, access), {});

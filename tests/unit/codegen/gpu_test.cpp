@@ -125,8 +125,10 @@ TEST_CASE("GPUs decode each form of weights as the processor does") {
 TEST_CASE("Tensor cores take 4-bit codes from registers") {
   uint64_t seed = 0;
   for (const char* form : {"int4", "int4:16:affine", "int4:channel"}) {
-    for (const Product product : {Product{1, 40, 2208, false, false, true}, {3, 16, 64, false, true, true},
-                                  {37, 70, 416, false, false, true}, {9, 24, 96, true, false, true}}) {
+    for (const Product product : {Product{1, 40, 2208, false, false, true},
+                                  {3, 16, 64, false, true, true},
+                                  {37, 70, 416, false, false, true},
+                                  {9, 24, 96, true, false, true}}) {
       const Graph graph = graphOf(product, DType::F32);
       std::mt19937_64 random(++seed);
       const std::vector<Tensor> inputs = randomInputs(graph, random);

@@ -6,6 +6,7 @@
 #include "compiler/precision/apply_forms.hpp"
 #include "compiler/support/sequences.hpp"
 #include "tests/unit/codegen/enclosing_evaluator.hpp"
+#include "tools/driver/layer_forms.hpp"
 #include "tools/host/comparison.hpp"
 #include "tools/host/package_session.hpp"
 
@@ -47,6 +48,7 @@ std::string describe(const Trial& trial) {
   const CompileOptions& options = trial.options;
   return text("--compute ", options.precision, options.weights ? text(" --weights ", *options.weights) : "",
               options.accumulation ? text(" --accumulate ", *options.accumulation) : "",
+              options.forcedOptions.contains("variant") ? text(" --option variant=", options.forcedOptions.at("variant")) : "",
               options.cpu.empty() ? "" : " --cpu " + options.cpu,
               options.randomOptionsSeed ? text(" --random-options ", *options.randomOptionsSeed) : "");
 }
@@ -90,7 +92,7 @@ class Oracle {
     if (!calls_.empty()) inputs = withStatesOf(calls_.back().outputs, inputs);
     calls_.push_back({inputs, evaluate(hasForms_ ? lowered_ : drawn_.graph, inputs), hasExtremes});
 
-    EnclosingEvaluator encloser(trial_.options.precision);
+    EnclosingEvaluator encloser(precisionBetweenLayers(trial_.options));
     Tensors allowed;
     for (size_t k = 0; k < actual.size(); ++k) {
       const Tensor& expected = calls_.back().outputs[k];
@@ -175,6 +177,8 @@ Trial Trial::drawn(uint64_t seed, Target target) {
   } else {
     trial.traits.hasExtremeWeights = oneIn(12);
   }
+  // The sizes that are drawn are too small to pick the variants for large ones.
+  if (!trial.options.randomOptionsSeed && oneIn(2)) trial.options.forcedOptions = {{"variant", random() % 4}};
   return trial;
 }
 

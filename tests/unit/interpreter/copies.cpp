@@ -2,9 +2,38 @@
 #include <cstring>
 
 #include "compiler/support/error.hpp"
+#include "compiler/support/sequences.hpp"
 #include "tests/unit/interpreter/work_group.hpp"
 
 namespace ingot::test {
+namespace {
+
+using Coordinates = std::vector<int64_t>;
+
+Coordinates inBox(const KernelArguments::Map& map, Coordinates at, int64_t element) {
+  for (size_t axis = 0; axis < at.size(); element /= map.box[axis++]) at[axis] += element % map.box[axis];
+  return at;
+}
+
+/// The windows start at the given one, and go on from line to line and from image to image.
+Coordinates inWindows(const KernelArguments::Map& map, const Coordinates& given, int64_t element) {
+  const size_t rank = map.sizes.size();
+  Coordinates at(given.begin(), given.begin() + static_cast<ptrdiff_t>(rank));
+  at[0] += element % map.box[0];
+  int64_t carry = element / map.box[0];
+  for (size_t axis = 1; axis + 1 < rank; ++axis) {
+    const auto [lower, upper, step] = map.windows[axis - 1];
+    invariant(at[axis] >= lower && at[axis] < map.sizes[axis] + upper, "a window starts outside its map");
+    const int64_t count = divideUp(map.sizes[axis] + upper - lower, step);
+    const int64_t number = ((at[axis] - lower) / step) + carry;
+    at[axis] = lower + (number % count * step) + given[rank + axis - 1];
+    carry = number / count;
+  }
+  at.back() += carry;
+  return at;
+}
+
+}  // namespace
 
 void WorkGroup::copyAsync(const Instruction& instruction, int thread) {
   constexpr int64_t kBytes = 16;
@@ -38,14 +67,14 @@ void WorkGroup::copyTile(const Instruction& instruction, int thread) {
             "a stride is misaligned");
   std::byte* const target = scratch_.startCopy(thread, to);
   std::memset(target, 0, to.bytes);
+  const auto given = mapped(std::span(x).subspan(2), [&](kernel::Id id) { return scalar(id, thread).integer(); });
   for (int64_t element = 0; element < count; ++element) {
+    const std::vector<int64_t> at = map.windows.empty() ? inBox(map, given, element) : inWindows(map, given, element);
     Range from{0, map.elementBytes};
     bool inside = true;
-    int64_t rest = element;
-    for (size_t axis = 0; axis < map.box.size(); rest /= map.box[axis++]) {
-      const int64_t coordinate = scalar(x[axis + 2], thread).integer() + (rest % map.box[axis]);
-      inside = inside && coordinate >= 0 && coordinate < map.sizes[axis];
-      from.start += coordinate * (axis == 0 ? map.elementBytes : map.strides[axis - 1]);
+    for (size_t axis = 0; axis < at.size(); ++axis) {
+      inside = inside && at[axis] >= 0 && at[axis] < map.sizes[axis];
+      from.start += at[axis] * (axis == 0 ? map.elementBytes : map.strides[axis - 1]);
     }
     if (inside) std::memcpy(target + swizzled(element * map.elementBytes), global(map.buffer, from), from.bytes);
   }

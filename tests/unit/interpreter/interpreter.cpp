@@ -61,8 +61,9 @@ class Interpreter {
     const step::Launch& launch = first.forModule(processor_);
     const KernelArguments arguments{mapped(launch.buffers, [&](BufferId buffer) { return std::span(memory_[buffer]); }),
                                     valuesOf(launch.scalars), mapped(launch.tensorMaps, [&](const TensorMap& map) {
-                                      return KernelArguments::Map{map.buffer, map.elementBytes, valuesOf(map.sizes),
-                                                                  valuesOf(map.strides), map.box};
+                                      return KernelArguments::Map{
+                                          map.buffer, map.elementBytes, valuesOf(map.sizes), valuesOf(map.strides),
+                                          map.box,    map.windows};
                                     })};
     for (int64_t task = valueOf(launch.tasks); task-- > 0;) {
       const int64_t status = WorkGroup(kernels_[launch.kernel], arguments, task).run(census_);

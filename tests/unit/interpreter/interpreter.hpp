@@ -9,6 +9,7 @@ using Census = std::map<kernel::Op, int64_t>;
 
 /// Runs a GPU model without a GPU, with the kernels for one of its processors. The inputs' shapes must decide
 /// every size and branch.
-std::vector<Tensor> interpret(const LoweredModel& model, size_t processor, const std::vector<Tensor>& inputs, Census* census = nullptr);
+std::vector<Tensor> interpret(const LoweredModel& model, size_t processor, const std::vector<Tensor>& inputs,
+                              Census* census = nullptr);
 
 }  // namespace ingot::test

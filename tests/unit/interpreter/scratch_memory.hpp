@@ -58,7 +58,9 @@ class ScratchMemory {
   std::byte* forBytes(Range range, Visit visit);
   void noteRead(History& byte, int thread);
   /// Whether what an agent did at that tick is known to the running one. Its own threads know nothing of each other.
-  bool follows(int agent, int tick) const { return agent != agents_.current() && tick <= known_[agents_.current()][agent]; }
+  bool follows(int agent, int tick) const {
+    return agent != agents_.current() && tick <= known_[agents_.current()][agent];
+  }
   int ownTick() const { return known_[agents_.current()][agents_.current()]; }
   /// Of each agent's last read of a byte since a barrier, or 0.
   std::span<int> readTicksOf(const History& byte);

@@ -2,8 +2,8 @@
 #include <cstring>
 
 #include "compiler/support/error.hpp"
-#include "tests/unit/interpreter/work_group.hpp"
 #include "compiler/support/sequences.hpp"
+#include "tests/unit/interpreter/work_group.hpp"
 
 namespace ingot::test {
 namespace {

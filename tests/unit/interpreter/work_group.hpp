@@ -20,6 +20,7 @@ struct KernelArguments {
     std::vector<int64_t> sizes;
     std::vector<int64_t> strides;
     std::vector<int64_t> box;
+    std::vector<std::array<int64_t, 3>> windows;
   };
 
   std::vector<std::span<std::byte>> buffers;
@@ -93,7 +94,8 @@ class WorkGroup {
   // tensor_cores.cpp
   uint64_t loadFragment(const Instruction& instruction, int thread, int lane);
   void multiplyFragments(const Instruction& instruction, int thread);
-  std::vector<double> holdTile(const Instruction& instruction, size_t operand, int thread, int64_t first, int64_t extent);
+  std::vector<double> holdTile(const Instruction& instruction, size_t operand, int thread, int64_t first,
+                               int64_t extent);
   std::vector<double> fragmentsOf(const Instruction& instruction, int first, int count);
   void multiplyTiles(const Instruction& instruction, const Threads& threads);
   void requireIdle(const Instruction& access);

@@ -79,7 +79,8 @@ OldLaunches::OldLaunches(const std::vector<Specialised>& variants, const std::ve
     variants_.push_back({condition, divide(graph, caches, backend, options.precision)});
   options.launchOptions = settings;
   // It had one kernel for all sizes, and none of the methods that these options switch off.
-  options.forcedOptions.insert({{"panel", 0}, {"crews", 0}, {"by rows", 0}, {"in place", 0}, {"fragments", 0}});
+  options.forcedOptions.insert(
+      {{"panel", 0}, {"crews", 0}, {"by rows", 0}, {"in place", 0}, {"fragments", 0}, {"unfold", 0}});
   model_ =
       generateLaunches(variants_, std::vector(variants_.size(), std::vector<kernel::Sizes>(1)), {}, backend, options);
   noteSites(model_.schedule.steps);

@@ -1,0 +1,97 @@
+#include "compiler/graph/queries.hpp"
+#include "compiler/graph/rewriter.hpp"
+#include "compiler/passes/refinements.hpp"
+#include "compiler/support/sequences.hpp"
+
+namespace ingot {
+namespace {
+
+constexpr size_t kRankOfImages = 4;
+
+/// The images that `rows` is, or that it is reshaped from as group normalisation does, if they are worth two stages.
+std::optional<Value> imagesOf(Value rows, const Axes& axes) {
+  constexpr double kFewestElements = 2048;
+  constexpr double kShortestLine = 8;
+  if (axes != counting(rows.rank() - axes.size(), rows.rank())) return std::nullopt;
+  Value images = rows;
+  const auto* view = rows.as<op::View>();
+  if (view != nullptr && view->mask == 1 &&
+      flatten(view->index, rows.input(0).shape()) == flatten(anyIndex(rows.shape()), rows.shape()) &&
+      product(rows.shape()) == product(rows.input(0).shape())) {
+    images = rows.input(0);
+  } else if (view != nullptr || axes.size() < 2) {
+    return std::nullopt;
+  }
+  if (images.rank() < kRankOfImages || rows.shape().back() == 0) return std::nullopt;
+  const Shape& shape = images.shape();
+  const Expr count = product(picked(rows.shape(), axes));
+  const Expr plane = shape.back() * shape[shape.size() - 2];
+  // Even a small group of channels is no run in memory, so one stage could not read it well.
+  const double fewest = count != plane && images != rows ? kFewestElements / 8 : kFewestElements;
+  const bool isWorthIt = typicalCount({count}) >= fewest && typicalCount({shape.back()}) >= kShortestLine &&
+                         typicalCount({shape[shape.size() - 2]}) >= kShortestLine;
+  return isWorthIt && exactQuotient(count, plane) && exactQuotient(rows.shape().back(), shape.back())
+             ? std::optional(images)
+             : std::nullopt;
+}
+
+/// The x and the centre of `(x - centre)^2`, where the centre is the same along these axes.
+std::optional<std::pair<Value, Value>> deviationOf(Value squares, const Axes& axes) {
+  if (!isMap(squares, ScalarOp::Mul) || squares.input(0) != squares.input(1) || !isMap(squares.input(0), ScalarOp::Sub))
+    return std::nullopt;
+  const Value centre = squares.input(0).input(1);
+  const auto* view = centre.as<op::View>();
+  const Index at = anyIndex(centre.shape());
+  const Exprs own = view != nullptr ? concatenated(view->index, {view->mask}) : at;
+  if (substituteIndices(own, placed(at, axes, Index(axes.size()))) != own) return std::nullopt;
+  return std::pair(squares.input(0).input(0), centre);
+}
+
+std::optional<Value> inTwoStages(Rewriter& rewriter, const Node& node) {
+  const auto* reduce = node.as<op::Reduce>();
+  if (reduce == nullptr || node.types[0].dtype != DType::F32 || reduce->combine == ScalarOp::Mul) return std::nullopt;
+  const auto deviation = reduce->combine == ScalarOp::Add ? deviationOf(node.inputs[0], reduce->axes) : std::nullopt;
+  const Value rows = deviation ? deviation->first : node.inputs[0];
+  const std::optional<Value> old = imagesOf(rows, reduce->axes);
+  if (!old) return std::nullopt;
+
+  Builder& builder = rewriter.builder();
+  const Value images = rewriter[*old];
+  const Axes alongLine = {images.rank() - 1};
+  const Expr line = images.shape().back();
+  Shape lines = rows.shape();
+  lines.back() = *exactQuotient(lines.back(), line);
+  const auto total = [&](Value x) { return builder.reduce(reduce->combine, x, reduce->axes); };
+  const Value sums = builder.reduce(reduce->combine, images, alongLine);
+  if (!deviation) return total(builder.reshape(sums, lines));
+
+  const auto squared = [&](Value x) { return builder.map(ScalarOp::Mul, {x, x}); };
+  const auto number = [&](Expr size) { return builder.cast(builder.iota({}, size), DType::F32); };
+  const Value means = builder.map(ScalarOp::Div, {sums, number(max(line, 1))});
+  const Value within = builder.reduce(ScalarOp::Add, squared(builder.map(ScalarOp::Sub, {images, means})), alongLine);
+  const Value centre = builder.view(rewriter[deviation->second], lines,
+                                    {.index = placed(anyIndex(lines), reduce->axes, Index(reduce->axes.size()))});
+  const Value between = squared(builder.map(ScalarOp::Sub, {builder.reshape(means, lines), centre}));
+  return total(builder.map(ScalarOp::Add,
+                           {builder.map(ScalarOp::Mul, {between, number(line)}), builder.reshape(within, lines)}));
+}
+
+}  // namespace
+
+Graph splitImageSums(const Graph& graph) { return Rewriter::apply(graph, inTwoStages); }
+
+void keepLineSumsWide(FusedGraph& fused) {
+  for (Group& group : fused.groups) {
+    for (const Store& store : group.stores) {
+      const Shape& shape = store.target.shape();
+      const bool isOfLines =
+          store.placement.perRow && shape.size() >= kRankOfImages && shape.back() == 1 && shape[shape.size() - 2] != 1;
+      const auto layout = fused.layouts.find(store.target);
+      if (!isOfLines || layout == fused.layouts.end() || layout->second.capacity) continue;
+      layout->second.narrowed.reset();
+      group.isRounded = false;
+    }
+  }
+}
+
+}  // namespace ingot

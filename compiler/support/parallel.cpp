@@ -1,0 +1,21 @@
+#include "compiler/support/parallel.hpp"
+
+#include <algorithm>
+#include <future>
+#include <thread>
+#include <vector>
+
+namespace ingot {
+
+void inParallel(int64_t count, int64_t elementsInEach, const std::function<void(int64_t first, int64_t end)>& work) {
+  constexpr int64_t kLeastOfThread = 1 << 19;
+  const int64_t most = std::min<int64_t>(std::thread::hardware_concurrency(), count);
+  const int64_t threads = std::max<int64_t>(std::min(count * elementsInEach / kLeastOfThread, most), 1);
+  std::vector<std::future<void>> others;
+  // A new thread takes this one's floating-point mode. Where none can be started, the work is done here.
+  for (int64_t k = 1; k < threads; ++k) others.push_back(std::async(work, count * k / threads, count * (k + 1) / threads));
+  work(0, count / threads);
+  for (std::future<void>& other : others) other.get();
+}
+
+}  // namespace ingot
