@@ -11,13 +11,13 @@ namespace ingot {
 
 /// Machine code for a schedule's kernels. It has no undefined symbols and exports one, the table
 ///
-///     struct { uint64_t fingerprint; uint64_t count; KernelFunction kernels[variants][count]; }
+///     struct { uint64_t fingerprint; uint64_t count; KernelFunction kernels[modules][count]; }
 ///
 /// where a KernelFunction runs tasks [first, last) and returns 0 or a fault:
 ///
 ///     int32_t (*)(void* const* buffers, const int64_t* scalars, int64_t first, int64_t last, void* scratch)
 struct CpuCode {
-  struct Variant {
+  struct Module {
     std::string cpu;
     /// The instruction sets that it needs, by LLVM's names: of sse4.2, avx, avx2, fma, f16c, bmi, bmi2, lzcnt, movbe,
     /// avx512f, avx512bw, avx512cd, avx512dq, avx512vl, avxvnni, avx512vnni, avx512bf16, avx512fp16, amx-int8,
@@ -33,7 +33,7 @@ struct CpuCode {
   uint64_t fingerprint = 0;
   std::string triple;
   /// A processor runs the first that it can.
-  std::vector<Variant> variants;
+  std::vector<Module> modules;
   /// C for the application to build, in place of the object. There may then be no shared object either.
   std::string source;
 };

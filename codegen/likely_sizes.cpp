@@ -1,8 +1,10 @@
 #include "codegen/likely_sizes.hpp"
 
+#include <set>
 #include <unordered_set>
 
 #include "compiler/graph/queries.hpp"
+#include "compiler/support/error.hpp"
 #include "compiler/support/sequences.hpp"
 #include "compiler/support/text.hpp"
 
@@ -25,10 +27,12 @@ class Guesser {
  public:
   Guesser(const Graph& graph, const SizeHints& hints) {
     std::unordered_set<Expr> seen;
+    std::set<std::vector<size_t>> seenShapes;
     forEachNode(graph.body, [&](const Node& node) {
       attends_ |= node.as<op::Attention>() != nullptr;
       if (node.as<op::Contract>()) products_.push_back(domainOf(node));
       for (const Value value : node.types.empty() ? node.inputs : concatenated(node.inputs, {node.result()})) {
+        if (seenShapes.insert(mapped(value.shape(), std::mem_fn(&Expr::hash))).second) shapes_.push_back(value.shape());
         for (const Expr& size : value.shape()) {
           for (const Atom* symbol : size.variables()) {
             if (seen.insert(Expr::of(symbol)).second) place(Expr::of(symbol), graph, hints);
@@ -42,9 +46,13 @@ class Guesser {
     stretchLengths();
     std::vector<Sizes> all = {{}};
     for (const Ladder& ladder : concatenated({batches_, sides_, lengths_}, hinted_)) all = crossed(all, ladder);
-    const auto isUnlikely = [&](const Sizes& sizes) { return hasEmptyProduct(sizes) || isHuge(sizes); };
-    all.erase(std::remove_if(all.begin() + 1, all.end(), isUnlikely), all.end());
-    return concatenated(all, narrowSizes(all[0]));
+    const auto dropAfterFirst = [&](const auto& isUnlikely) {
+      all.erase(std::remove_if(all.begin() + 1, all.end(), isUnlikely), all.end());
+    };
+    dropAfterFirst([&](const Sizes& sizes) { return hasManyPositions(sizes); });
+    all = concatenated(all, narrowSizes(all[0]));
+    dropAfterFirst([&](const Sizes& sizes) { return outgrowsMemory(sizes) || hasEmptyProduct(sizes); });
+    return all;
   }
 
  private:
@@ -82,8 +90,18 @@ class Guesser {
     return std::ranges::any_of(products_, [&](const Shape& domain) { return std::ranges::any_of(domain, isEmpty); });
   }
 
+  bool outgrowsMemory(const Sizes& sizes) const {
+    constexpr double kMostElements = 1e12;
+    try {
+      return std::ranges::any_of(shapes_, [&](const Shape& shape) { return sizes.countOf(shape) > kMostElements; });
+    } catch (const UserError&) {
+      // One size alone has passed 64 bits.
+      return true;
+    }
+  }
+
   /// The longest sequences come few at a time.
-  bool isHuge(const Sizes& sizes) const {
+  bool hasManyPositions(const Sizes& sizes) const {
     constexpr int64_t kMostPositions = 1 << 16;
     if (batches_.symbols.empty() || lengths_.symbols.empty()) return false;
     return sizes.countOf({batches_.symbols[0], lengths_.symbols[0]}) > static_cast<double>(kMostPositions * stretch_);
@@ -118,6 +136,7 @@ class Guesser {
   Ladder sides_{.values = {224, 64}};
   Ladder lengths_{.values = {128, 16, 32, 64, 512, 2048, 8192}};
   std::vector<Ladder> hinted_;
+  std::vector<Shape> shapes_;
   std::vector<Shape> products_;
   bool attends_ = false;
   int64_t stretch_ = 1;

@@ -61,7 +61,8 @@ Val hides(const Problem& problem, Val adjustedZero) {
   const Value values = viewedValue(problem.anchor().inputs[2]);
   // A model in float16 has no lower finite number to hide a key with.
   const bool isInHalves = isWidening(values) && values.input(0).dtype() == DType::F16;
-  return isInHalves ? adjustedZero <= adjustedZero.like(-largestFinite(DType::F16)) : adjustedZero < -1e30;
+  const Val isFarDown = adjustedZero < -1e30;
+  return isInHalves ? isFarDown | equal(adjustedZero, -largestFinite(DType::F16)) : isFarDown;
 }
 
 Val isVisible(Context& context, const Index& index, Expr mask) {
@@ -84,7 +85,7 @@ Val normalised(Context& context, Val sums, Val total) {
   return select(context.indexer().boolean(less(0, AttentionShape(context).keys)), result, zero);
 }
 
-void redo(Context& context, const Point& point) {
+void redoQuery(Context& context, const Point& point) {
   Writer& writer = context.writer();
   Indexer& indexer = context.indexer();
   const Node& node = context.anchor();
@@ -134,7 +135,7 @@ void redo(Context& context, const Point& point) {
 }
 
 void redoWithVisibleKeys(Context& context, const Point& point) {
-  if (hasMask(context)) return redo(context, point);
+  if (hasMask(context)) return redoQuery(context, point);
   // Every value takes part, so the time is well spent only on finite ones whose sum can overflow.
   Writer& writer = context.writer();
   const Value values = context.anchor().inputs[2];
@@ -148,7 +149,7 @@ void redoWithVisibleKeys(Context& context, const Point& point) {
   });
   // The factor allows for another order of the sum.
   const Val mayOverflow = anyNotFinite(writer.get(sizes) * 2);
-  writer.branch(mayOverflow & !anyNan(writer.get(zeros)), [&] { redo(context, point); });
+  writer.branch(mayOverflow & !anyNan(writer.get(zeros)), [&] { redoQuery(context, point); });
 }
 
 Val unlessBeyondHelp(Context& context, Val sums, Val total) {

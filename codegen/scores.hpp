@@ -40,7 +40,7 @@ Val normalised(Context& context, Val sums, Val total);
 /// results at a point from the visible keys alone, as a running mean, and stores them again.
 void redoWithVisibleKeys(Context& context, const Point& point);
 /// The same, whether or not it could help.
-void redo(Context& context, const Point& point);
+void redoQuery(Context& context, const Point& point);
 /// The sums, or zeros where that could change nothing: without a mask, a total that is NaN comes from the data.
 Val unlessBeyondHelp(Context& context, Val sums, Val total);
 inline Val anyNan(Val a) { return any(!equal(a, a)); }

@@ -150,8 +150,8 @@ llvm::Function* declare(llvm::Module& module, const std::string& name) {
 
 }  // namespace
 
-std::string handWrittenSymbol(const CpuCode& code, size_t variant, size_t kernel) {
-  return text(code.tableSymbol, '_', variant, '_', kernel);
+std::string handWrittenSymbol(const CpuCode& code, size_t module, size_t kernel) {
+  return text(code.tableSymbol, '_', module, '_', kernel);
 }
 
 CpuCode compileForCpu(const std::vector<kernel::Kernels>& kernels, const std::vector<CpuTarget>& targets,
@@ -166,15 +166,15 @@ CpuCode compileForCpu(const std::vector<kernel::Kernels>& kernels, const std::ve
   const size_t count = std::ranges::max(kernels, {}, &kernel::Kernels::size).size();
   std::vector<llvm::Constant*> table(2 + (targets.size() * count),
                                      llvm::Constant::getNullValue(llvm::PointerType::get(context, 0)));
-  for (size_t variant = 0; variant < targets.size(); ++variant) {
-    const CpuTarget& target = targets[variant];
-    code.variants.push_back({target.level, featuresFor(kernels[variant], target)});
-    for (size_t k = 0; k < kernels[variant].size(); ++k) {
-      const size_t number = (variant * count) + k;
-      table[2 + number] = kernels[variant][k].isHandWritten()
-                              ? declare(module, handWrittenSymbol(code, variant, k))
-                              : define(module, kernels[variant][k], text(name, "_kernel_", number), target);
-      code.fingerprint = llvm::xxh3_64bits(text(code.fingerprint, target.level, kernels[variant][k]));
+  for (size_t processor = 0; processor < targets.size(); ++processor) {
+    const CpuTarget& target = targets[processor];
+    code.modules.push_back({target.level, featuresFor(kernels[processor], target)});
+    for (size_t k = 0; k < kernels[processor].size(); ++k) {
+      const size_t number = (processor * count) + k;
+      table[2 + number] = kernels[processor][k].isHandWritten()
+                              ? declare(module, handWrittenSymbol(code, processor, k))
+                              : define(module, kernels[processor][k], text(name, "_kernel_", number), target);
+      code.fingerprint = llvm::xxh3_64bits(text(code.fingerprint, target.level, kernels[processor][k]));
     }
   }
   table[0] = llvm::ConstantInt::get(llvm::Type::getInt64Ty(context), code.fingerprint);

@@ -91,14 +91,14 @@ Manifest::Code describeCode(const CpuCode& code, const std::string& name, const 
   // The dynamic loader knows a library by its path, so a process that loads a recompiled package needs a new one.
   const std::string fingerprint = text(std::hex, std::setfill('0'), std::setw(16), code.fingerprint);
   const std::string object = text("kernels/", name, code.source.empty() ? ".o" : ".c");
-  const auto describeVariant = [&](const CpuCode::Variant& variant) {
-    return Manifest::Module{variant.cpu, variant.features,
+  const auto describeModule = [&](const CpuCode::Module& module) {
+    return Manifest::Module{module.cpu, module.features,
                             code.sharedObject.empty() ? object : text("kernels/", name, '-', fingerprint, ".so")};
   };
   return {.target = code.source.empty() ? "cpu" : "c",
           .triple = code.triple,
           .fingerprint = code.fingerprint,
-          .modules = mapped(code.variants, describeVariant),
+          .modules = mapped(code.modules, describeModule),
           .symbol = code.tableSymbol,
           .object = object};
 }

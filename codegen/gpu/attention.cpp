@@ -92,7 +92,7 @@ class Attention {
     });
     postFactor(context_.combineAcross(team_, writer_.get(total_), std::plus<>()));
     context_.barrier();
-    results.drain(0, [&](const Multiplier::Results& sums) { finish(sums); });
+    results.drain([&](const Multiplier::Results& sums) { finish(sums); });
   }
 
  private:

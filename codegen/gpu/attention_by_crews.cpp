@@ -3,10 +3,10 @@
 // While it turns one block's scores into weights, the tensor cores weigh the values of the block before.
 #include "codegen/gpu/attention_by_crews.hpp"
 
+#include <cmath>
 #include <numbers>
 #include <numeric>
 
-#include <cmath>
 #include "codegen/gpu/crews.hpp"
 #include "codegen/gpu/mask_survey.hpp"
 #include "codegen/gpu/multiplier.hpp"
@@ -16,8 +16,7 @@
 namespace ingot::kernel::gpu {
 namespace {
 
-/// The threads that share a row, and the rows that each has a part of.
-constexpr Team kQuad{4};
+/// The rows that each thread has a part of.
 constexpr size_t kRows = 2;
 
 /// A block of one head's queries.
@@ -40,7 +39,8 @@ class Softmax {
   Softmax(GpuContext& context, const Multiplier& scores, double scale, const Item& item)
       : context_(context), writer_(context.writer()), scores_(scores), scale_(scale), item_(item), shape_(context) {
     for (Row& row : rows_)
-      row = {writer_.variable(number(-HUGE_VAL)), writer_.variable(number(0)), writer_.variable(number(0))};
+      row = {writer_.variable(number(-HUGE_VAL)), writer_.variable(number(0)), writer_.variable(number(0)),
+             writer_.variable(context.indexer().boolean(0))};
   }
 
   void weigh(Expr firstKey, Expr isPlain) {
@@ -51,15 +51,11 @@ class Softmax {
 
   /// What the last block has scaled all earlier weights by.
   Val factor(size_t row) { return writer_.get(rows_[row].factor); }
-  Val total(size_t row) { return context_.combineAcross(kQuad, writer_.get(rows_[row].total), std::plus<>()); }
+  Val total(size_t row) { return context_.combineAcross({kQuad}, writer_.get(rows_[row].total), std::plus<>()); }
 
   /// A plain block rounds the scaled score and its difference from the greatest as one. For huge scores that is far
   /// from 0 even for the greatest itself.
-  Val isTooLargeForPlain(size_t row) {
-    constexpr double kLargest = 1 << 22;
-    const Val size = unary(ScalarOp::Abs, writer_.get(rows_[row].greatest));
-    return (number(kLargest) < size) & (size < HUGE_VAL);
-  }
+  Val hasHugeScores(size_t row) { return writer_.get(rows_[row].hasHugeScores); }
 
  private:
   /// Variables. The total is this thread's part.
@@ -67,6 +63,7 @@ class Softmax {
     Val greatest;
     Val total;
     Val factor;
+    Val hasHugeScores;
   };
 
   Val number(double value) { return writer_.constant(Scalar::ofReal(DType::F32, value)); }
@@ -85,7 +82,7 @@ class Softmax {
   /// Gives what to subtract from the row's scores.
   Val raiseGreatest(size_t row, Val own) {
     const Val before = writer_.get(rows_[row].greatest);
-    const Val greatest = larger(before, context_.combineAcross(kQuad, own, larger));
+    const Val greatest = larger(before, context_.combineAcross({kQuad}, own, larger));
     writer_.set(rows_[row].greatest, greatest);
     writer_.set(rows_[row].factor, weightOf(before, greatest));
     return select(equal(greatest, -HUGE_VAL), number(0), greatest);
@@ -99,7 +96,11 @@ class Softmax {
 
   void weighPlain(double scale) {
     const Vals shifts = mapped(counting(kRows), [&](size_t row) {
-      return raiseGreatest(row, combined(piecesOf(row), larger) * scale) * -std::numbers::log2e;
+      constexpr double kLargest = 1 << 22;
+      const Val greatest = raiseGreatest(row, combined(piecesOf(row), larger) * scale);
+      const Val size = unary(ScalarOp::Abs, greatest);
+      writer_.set(rows_[row].hasHugeScores, hasHugeScores(row) | ((number(kLargest) < size) & (size < HUGE_VAL)));
+      return greatest * -std::numbers::log2e;
     });
     for (size_t row = 0; row < kRows; ++row)
       keepWeights(row, mapped(piecesOf(row), [&](Val x) { return (x * (scale * std::numbers::log2e)) + shifts[row]; }));
@@ -195,7 +196,7 @@ class Attention {
     findings_ = context_.scratch(DType::I32, kSurveysAhead * kSurveyFields);
   }
 
-  /// The last queries come first, since they tend to see the most keys. The second of a pair may not exist.
+  /// The last queries come first, since they tend to see the most keys. The first of a pair may not exist.
   Item itemAt(Expr turn) {
     Index head = share_.positionOf(context_, floorDiv(turn, perUnit_), counts_);
     const Expr late = counts_.back() * perUnit_ - 1 - head.back();
@@ -290,7 +291,7 @@ class Attention {
     const auto score = [&](Expr k, const Emit& alsoStart, int64_t pending) {
       rings_[kKeys].awaitFull(first + k);
       if (turns_) turns_->await(warpgroup, first + k);
-      scores.start(tiles_[kQueries], tileOf(kKeys, first + k), true);
+      scores.start(tiles_[kQueries], tileOf(kKeys, first + k));
       alsoStart();
       if (turns_) turns_->pass(warpgroup);
       scores.await(pending);
@@ -327,7 +328,7 @@ class Attention {
     });
     startWeighing(blocks.count - 1);
     endWeighing(blocks.count - 1);
-    finish(item, results, softmax, less(blocks.firstPlain, blocks.endOfPlain));
+    finish(item, results, softmax);
   }
 
   Point pointOf(const Item& item, Expr row, Expr column) {
@@ -336,12 +337,12 @@ class Attention {
             both(columns.active, less(item.firstQuery + row, shape_.queries))};
   }
 
-  void finish(const Item& item, Multiplier& results, Softmax& softmax, Expr hasPlainBlocks) {
+  void finish(const Item& item, Multiplier& results, Softmax& softmax) {
     indexer_.useLanes(scoring_.lanes());
     const Vals totals = mapped(counting(kRows), [&](size_t row) { return softmax.total(row); });
     // Each stays 0 unless one of the row's sums is not finite.
     Vals checks(kRows, totals[0].like(0));
-    results.drain(0, [&](const Multiplier::Results& vectors) {
+    results.drain([&](const Multiplier::Results& vectors) {
       for (size_t row = 0; row < kRows; ++row) {
         Elements point(context_, pointOf(item, vectors[row].row, vectors[row].column));
         point.define(context_.anchor().result(), normalised(context_, vectors[row].sums, totals[row]));
@@ -354,17 +355,16 @@ class Attention {
       return select(indexer_.boolean(equal(row, 0)), each(0), each(1));
     };
     const auto isSpoilt = [&](size_t row) { return anyNan(unlessBeyondHelp(context_, checks[row], totals[row])); };
-    const auto isRough = [&](size_t row) { return indexer_.boolean(hasPlainBlocks) & softmax.isTooLargeForPlain(row); };
-    writer_.branch(isSpoilt(0) | isSpoilt(1) | isRough(0) | isRough(1), [&] {
-      const int64_t quadColumns = kQuad.size * context_.lanes();
-      indexer_.loop(kRows * design_.weighing.columns / quadColumns, [&](Expr vector) {
+    const auto isHuge = [&](size_t row) { return softmax.hasHugeScores(row); };
+    writer_.branch(isSpoilt(0) | isSpoilt(1) | isHuge(0) | isHuge(1), [&] {
+      indexer_.loop(kRows * design_.weighing.columns / kColumnsOfQuad, [&](Expr vector) {
         const Expr row = mod(vector, kRows);
         const Expr own = results.pieceAt(0, 0).row + row * 8;
         const Point point = pointOf(
-            item, own, floorDiv(vector, kRows) * quadColumns + mod(context_.thread(), kQuad.size) * context_.lanes());
+            item, own, floorDiv(vector, kRows) * kColumnsOfQuad + mod(context_.thread(), kQuad) * context_.lanes());
         indexer_.when(less(item.firstQuery + own, shape_.queries), [&] {
           writer_.branch(
-              ofRow(row, isRough), [&] { redo(context_, point); },
+              ofRow(row, isHuge), [&] { redoQuery(context_, point); },
               [&] { writer_.branch(ofRow(row, isSpoilt), [&] { redoWithVisibleKeys(context_, point); }); });
         });
       });

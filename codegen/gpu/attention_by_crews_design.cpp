@@ -137,7 +137,7 @@ std::optional<AttentionByCrewsDesign> decideAttentionByCrews(Decider& decider) {
   if (!decider.target().hasCopyEngine || !isShort(shape.depth) || !isShort(shape.width) || !values) return std::nullopt;
   // The weights are rounded to the values' type, as they are wherever tensor cores may be used.
   const DType type = decider.fused().storedType(values->value);
-  if (!isStorageOnly(type)) return std::nullopt;
+  if (type != DType::F16 && type != DType::BF16) return std::nullopt;
   const Work work{shape, roundUp(shape.depth.value(), 16), roundUp(shape.width.value(), 32), mayHideKeys(decider),
                   decider.target().multiprocessors};
   AttentionByCrewsDesign trial = designOf(work, {1, 64}, type, 2);

@@ -4,6 +4,7 @@
 // engine multiplies. A convolution's windows are unfolded only there.
 #include "codegen/gpu/contraction.hpp"
 
+#include "codegen/gpu/crews.hpp"
 #include "codegen/gpu/multiplier.hpp"
 #include "compiler/support/sequences.hpp"
 
@@ -28,7 +29,7 @@ class Contraction {
     fillRing();
     Multiplier sums(context_, plan_);
     multiply(sums);
-    sums.drain(0, [&](const Multiplier::Results& results) { design_.finish(context_, results, corner_); });
+    sums.drain([&](const Multiplier::Results& results) { design_.finish(context_, results, corner_); });
   }
 
  private:
@@ -91,12 +92,8 @@ class Contraction {
   }
 
   void initSignals() {
-    signals_ = context_.scratch(DType::U64, plan_.stages);
-    indexer_.when(equal(context_.thread(), 0), [&] {
-      for (int64_t slot = 0; slot < plan_.stages; ++slot)
-        writer_.effect(Op::InitSignal, {}, {signalOf(slot)}, sidesFed(Feeder::kCopyEngine));
-      writer_.effect(Op::PublishScratch, {}, {});
-    });
+    signals_ = makeSignals(context_, std::vector(plan_.stages, sidesFed(Feeder::kCopyEngine)));
+    indexer_.when(equal(context_.thread(), 0), [&] { writer_.effect(Op::PublishScratch, {}, {}); });
   }
 
   int64_t stepsAhead() const { return plan_.stages - Multiplier::lag(plan_); }
@@ -119,10 +116,7 @@ class Contraction {
     prepare(0, ahead - 1, [&] { design_.rehearse(context_, sums.foreseen(0), corner_); });
     const auto advance = [&](Expr step) {
       prepare(step + 1, ahead - 2, [&] {
-        if (signals_) {
-          const Val parity = convert(indexer_.integer(mod(floorDiv(step, plan_.stages), 2)), DType::I32);
-          writer_.effect(Op::AwaitSignal, {}, {signalOf(step), parity});
-        }
+        if (signals_) awaitPhase(context_, signalOf(step), floorDiv(step, plan_.stages));
         const SharedTile left = tileOf(sides_[0], step);
         sums.add(left, tileOf(sides_[1], step));
       });

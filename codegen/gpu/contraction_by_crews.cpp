@@ -81,7 +81,7 @@ class Contraction {
     if (turns_) turns_->pass(crew);
     sums.await(0);
     tiles_.markEmpty(first + steps_ - 1);
-    sums.drain(0, [&](const Multiplier::Results& results) {
+    sums.drain([&](const Multiplier::Results& results) {
       rehearseNext();
       design_.finish(context_, results, corner);
     });

@@ -34,7 +34,7 @@ ProductShape shapeOf(const Problem& problem, const MatrixProduct& product, const
           .lhsAlongDepth = lhsAlongDepth,
           .rhsAlongDepth = rhsAlongDepth,
           .lhsIsGathered = !lhs.runs(true, 4) && !lhs.runs(false, 4),
-          .isStrided = takesCopyEngine(problem, lhs, lhsAlongDepth, false) &&
+          .takesCopyEngine = takesCopyEngine(problem, lhs, lhsAlongDepth, false) &&
                        (product.hasPlainWeights() || takesCopyEngine(problem, rhs, rhsAlongDepth, true)),
           .epilogueInstructions = epilogueInstructionsOf(problem)};
 }
@@ -130,7 +130,7 @@ ContractionDesign decideContraction(Decider& decider) {
   design.shape = shapeOf(decider, product, lhs, design.rightFactor(decider, anyBatch));
   const int64_t panelWidth = choosePanelWidth(decider, product);
   TilePlan& plan = design.plan = chooseTilePlan(decider, design.shape);
-  plan.ordersColumns = plan.crews > 0 && product.hasPlainWeights() && mod(design.shape.columns, 32) == 0;
+  plan.ordersColumns = plan.crews > 0 && product.hasPlainWeights() && mod(design.shape.columns, kColumnsOfQuad) == 0;
 
   const TileLayout right = plan.rightLayout(design.shape.rhsAlongDepth);
   if (product.hasPlainWeights()) design.panels = packWeights(decider, product, right, panelWidth);

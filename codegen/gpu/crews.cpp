@@ -5,7 +5,13 @@
 namespace ingot::kernel::gpu {
 namespace {
 
-/// `arrivals` for each signal in turn.
+void arriveForWarp(GpuContext& context, Val signal) {
+  context.indexer().when(equal(mod(context.thread(), kWarp), 0),
+                         [&] { context.writer().effect(Op::Arrive, {}, {signal}); });
+}
+
+}  // namespace
+
 Val makeSignals(GpuContext& context, const std::vector<int64_t>& arrivals) {
   const Val signals = context.scratch(DType::U64, std::ssize(arrivals));
   context.indexer().when(equal(context.thread(), 0), [&] {
@@ -15,17 +21,9 @@ Val makeSignals(GpuContext& context, const std::vector<int64_t>& arrivals) {
   return signals;
 }
 
-/// The phase before the first counts as over.
 void awaitPhase(GpuContext& context, Val signal, Expr phase) {
   context.writer().effect(Op::AwaitSignal, {}, {signal, convert(context.indexer().integer(mod(phase, 2)), DType::I32)});
 }
-
-void arriveForWarp(GpuContext& context, Val signal) {
-  context.indexer().when(equal(mod(context.thread(), kWarp), 0),
-                         [&] { context.writer().effect(Op::Arrive, {}, {signal}); });
-}
-
-}  // namespace
 
 Handover::Handover(GpuContext& context, int64_t slots, int64_t fillers, int64_t emptyingWarps)
     : context_(&context), slots_(slots) {
@@ -84,20 +82,21 @@ void splitIntoCrews(GpuContext& context, const Emit& fetch, const std::function<
   context.awaitInputs();
   const Expr own = context.uniform(indexer.integer(floorDiv(context.thread(), kWarpgroupThreads)), all);
   // Two warpgroups alone each have all the registers that they can name.
-  const int64_t sharing = all * context.residents();
-  const int64_t ofFetching = all == 4 ? 32 : 40;
-  const int64_t ofMultiplying = ((512 / sharing / 8 * 8 * all) - ofFetching) / (all - 1);
+  const int64_t sharers = all * context.residents();
+  const int64_t registersAtStart = context.target().multiprocessorRegisters / kWarpgroupThreads / sharers / 8 * 8;
+  const int64_t registersToFetch = all == 4 ? 32 : 40;
+  const int64_t registersToMultiply = ((registersAtStart * all) - registersToFetch) / (all - 1);
   const auto keep = [&](int64_t registers) {
-    if (sharing > 2) writer.effect(Op::KeepRegisters, {}, {}, registers);
+    if (sharers > 2) writer.effect(Op::KeepRegisters, {}, {}, registers);
   };
   indexer.when(
       equal(own, 0),
       [&] {
-        keep(ofFetching);
+        keep(registersToFetch);
         fetch();
       },
       [&] {
-        keep(ofMultiplying);
+        keep(registersToMultiply);
         multiply(indexer.bind(indexer.integer(own - 1), all - 1));
       });
 }

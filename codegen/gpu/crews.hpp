@@ -6,6 +6,11 @@
 
 namespace ingot::kernel::gpu {
 
+/// Each takes its number of arrivals to end a phase.
+Val makeSignals(GpuContext& context, const std::vector<int64_t>& arrivals);
+/// The phase before the first counts as over.
+void awaitPhase(GpuContext& context, Val signal, Expr phase);
+
 /// A ring of slots that one side fills and the other empties. Both count their steps round it from 0.
 class Handover {
  public:

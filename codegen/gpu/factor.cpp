@@ -1,5 +1,6 @@
 #include "codegen/gpu/factor.hpp"
 
+#include "codegen/gpu/tile_plan.hpp"
 #include "compiler/support/sequences.hpp"
 
 namespace ingot::kernel::gpu {
@@ -65,25 +66,24 @@ Factor Factor::packedAs(const Panels& panels, Expr batch) const {
 
 Factor Factor::withWindows(Strided windows) const {
   Factor factor = *this;
-  factor.given_ = std::move(windows);
+  factor.ownMap_ = std::move(windows);
   return factor;
 }
 
 // Line 8j + 2t + e of a tile, which is column e of thread t in block j, is line 8t + 2j + e of the panel.
 Factor Factor::inOrderOfSums(int64_t tileExtent) const {
-  constexpr int64_t kLines = 32;
   const Shape& shape = packed_->shape;
   const auto size = static_cast<int64_t>(byteSize(packed_->panels.packing.element));
   const Expr line = shape[3] * size;
-  const Expr runs = floorDiv(shape[2], kLines);
+  const Expr runs = floorDiv(shape[2], kColumnsOfQuad);
   const TensorMap map{.elementBytes = size,
                       .sizes = {shape[3], 2, 4, 4, shape[0] * shape[1] * runs},
-                      .strides = {line, line * 8, line * 2, line * kLines},
-                      .box = {shape[3].value(), 2, 4, 4, tileExtent / kLines}};
+                      .strides = {line, line * 8, line * 2, line * kColumnsOfQuad},
+                      .box = {shape[3].value(), 2, 4, 4, tileExtent / kColumnsOfQuad}};
   Factor factor = *this;
-  factor.given_ = {map, [packed = *packed_, runs](Expr position, Expr k) {
+  factor.ownMap_ = {map, [packed = *packed_, runs](Expr position, Expr k) {
                      const Index at = packed.coordinates(position, k);
-                     return Index{at[3], 0, 0, 0, (at[0] * packed.shape[1] + at[1]) * runs + floorDiv(at[2], kLines)};
+                     return Index{at[3], 0, 0, 0, (at[0] * packed.shape[1] + at[1]) * runs + floorDiv(at[2], kColumnsOfQuad)};
                    }};
   return factor;
 }
@@ -148,7 +148,7 @@ bool Factor::isCopyable(const TileLayout& tile) const {
 }
 
 std::optional<Factor::Strided> Factor::strided(bool alongDepth) const {
-  if (given_ && alongDepth) return given_;
+  if (ownMap_ && alongDepth) return ownMap_;
   const auto [position, k] = anyVector(alongDepth, 1, 0);
   const std::optional<Place> place = placeOf(position, k, 1);
   if (!place) return std::nullopt;

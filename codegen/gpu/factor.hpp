@@ -80,7 +80,7 @@ class Factor {
   Indexing index_;
   std::optional<Packed> packed_;
   /// Where `strided` cannot find it for itself.
-  std::optional<Strided> given_;
+  std::optional<Strided> ownMap_;
 };
 
 /// Loads a factor's elements.

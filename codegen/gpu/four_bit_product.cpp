@@ -32,17 +32,17 @@ class FourBitProduct {
     constexpr int64_t kMostWordsInFlight = 64;
     launch();
     const int64_t steps = design_.stepsOfWarp();
-    const int64_t wordsInStep = design_.words * design_.columns / Design::kRows;
+    const int64_t wordsInStep = design_.words * design_.columns / Design::kColumnsOfBlock;
     const int64_t turns = divideUp(steps, std::max<int64_t>(kMostWordsInFlight / wordsInStep / rowFragments(), 1));
     const int64_t unrolled = divideUp(steps, turns);
     // These weights are on their way before the launch that writes the rows has finished.
     const std::vector<Step> early = turns == 1 ? loadSteps(0, unrolled) : std::vector<Step>();
-    if (rows_ == 1) loadGains();
+    if (rows_ == 1) loadWeightsOfNorm();
     rehearseEpilogue(Loadable::Constants);
     context_.awaitInputs();
     rehearseEpilogue(Loadable::Inputs);
     if (rows_ == 1) stageRow();
-    sums_ = mapped(counting(design_.columns / Design::kRows * rowFragments()),
+    sums_ = mapped(counting(design_.columns / Design::kColumnsOfBlock * rowFragments()),
                    [&](size_t) { return writer_.variable(splat(writer_.constant({DType::F32, 0}), 2)); });
     indexer_.loop(turns, [&](Expr turn) {
       for (const Step& step : turns == 1 ? early : loadSteps(turn * unrolled, unrolled)) multiply(step);
@@ -66,10 +66,9 @@ class FourBitProduct {
   };
 
   int64_t rowFragments() const { return design_.rows / Design::kRows; }
-  Expr quad() const { return floorDiv(mod(context_.thread(), kWarp), Design::kQuad); }
-  Expr member() const { return mod(context_.thread(), Design::kQuad); }
+  Expr quad() const { return floorDiv(mod(context_.thread(), kWarp), kQuad); }
+  Expr member() const { return mod(context_.thread(), kQuad); }
   Expr slice() const { return floorDiv(context_.thread(), kWarp); }
-  Val number(double value) { return writer_.constant(Scalar::ofReal(DType::F32, value)); }
   Val asWords(Val halves) { return writer_.pure(Op::Reinterpret, {DType::U32, halves.type().lanes / 2}, {halves}); }
 
   void launch() {
@@ -86,7 +85,7 @@ class FourBitProduct {
       const Expr start = (slice() * design_.stepsOfWarp() + own) * design_.stepDepth() +
                          member() * (design_.words * Design::kCodesInWord);
       Step step{start, both(less(own, design_.stepsOfWarp()), less(start, depth_))};
-      for (int64_t column = 0; column < design_.columns; column += Design::kRows)
+      for (int64_t column = 0; column < design_.columns; column += Design::kColumnsOfBlock)
         step.columns.push_back(load(firstColumn_ + column + quad(), step));
       return step;
     });
@@ -97,7 +96,7 @@ class FourBitProduct {
     const Expr column =
         indexer_.alias(mod(columns_, design_.columns) == 0 ? position : min(position, columns_ - 1), columns_);
     const auto partAt = [&](const std::optional<Weights::Part>& part, double otherwise) {
-      if (!part) return number(otherwise);
+      if (!part) return writer_.constant(Scalar::ofReal(DType::F32, otherwise));
       return Elements(context_, {})
           .at(part->constant, substituteIndices(part->index, Index{0, step.first, column}), step.exists);
     };
@@ -153,7 +152,7 @@ class FourBitProduct {
     });
   }
 
-  void loadGains() {
+  void loadWeightsOfNorm() {
     if (context_.group().statistics.empty() || vectorsOfRow() > vectorsOfTurn()) return;
     Elements rehearsal = Elements::rehearsal(context_, resultAt(0), Loadable::Constants);
     for (const Expr& start : startsAt(0)) elementsAt(rehearsal, 0, start, less(start, depth_));
@@ -224,7 +223,7 @@ class FourBitProduct {
     for (size_t eighth = 0; eighth < sums_.size() / rowFragments(); ++eighth) {
       for (int64_t k = 0; k < std::min(2 * rowFragments(), height); ++k) {
         const Expr row = (k / 2 * Design::kRows) + member() * 2 + (k % 2);
-        const Expr column = static_cast<int64_t>(eighth) * Design::kRows + quad();
+        const Expr column = static_cast<int64_t>(eighth) * Design::kColumnsOfBlock + quad();
         storeRun(indexer_, {board, (slice() * height + row) * layout[2] + column, less(row, height)},
                  laneOf(writer_.get(sumsAt(eighth, k / 2)), static_cast<int>(k % 2)));
       }

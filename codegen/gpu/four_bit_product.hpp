@@ -1,6 +1,7 @@
 #pragma once
 
 #include "codegen/decider.hpp"
+#include "codegen/gpu/tile_plan.hpp"
 #include "codegen/gpu/work_group.hpp"
 #include "codegen/matrix_product.hpp"
 
@@ -10,9 +11,9 @@ struct FourBitProductDesign {
   /// A fragment has this many columns of the weights, and is multiplied by this many rows.
   static constexpr int64_t kColumns = 16;
   static constexpr int64_t kRows = 8;
+  /// A thread has one of each this many columns.
+  static constexpr int64_t kColumnsOfBlock = 8;
   static constexpr int64_t kCodesInWord = 8;
-  /// The threads that share a column.
-  static constexpr int64_t kQuad = 4;
 
   /// A weight is (code - zero) * scale + offset.
   struct Decoding {

@@ -19,10 +19,10 @@ bool onlyConverts(Value value, Value constant) {
   return value == constant;
 }
 
-/// Of a constant of bfloat16 or float32, by their upper 16 bits and rounded up.
+/// Of a constant of floats, by their upper 16 bits and rounded up.
 double largestSizeIn(const Weights::Part& part) {
   const Tensor& tensor = part.constant.as<op::Constant>()->tensor;
-  if (tensor.type() != DType::BF16 && tensor.type() != DType::F32) return HUGE_VAL;
+  if (!contains(std::array{DType::F16, DType::BF16, DType::F32}, tensor.type())) return HUGE_VAL;
   const size_t size = byteSize(tensor.type());
   const std::byte* const data = tensor.data();
   uint16_t largest = 0;
@@ -31,7 +31,7 @@ double largestSizeIn(const Weights::Part& part) {
     std::memcpy(&upper, data + at, sizeof upper);
     largest = std::max<uint16_t>(largest, upper & 0x7fff);
   }
-  return Scalar{DType::BF16, largest + 1U}.real();
+  return Scalar{tensor.type() == DType::F16 ? DType::F16 : DType::BF16, largest + 1U}.real();
 }
 
 std::optional<Design::Decoding> decodingOf(const Weights& weights) {
@@ -104,7 +104,7 @@ std::optional<FourBitProductDesign> decideFourBitProduct(Decider& decider) {
   const int64_t rows = decider.sizes().of(product.rows.extent());
   const bool isOneRow = product.rows.extent() == 1;
   if (words.empty() || (isOneRow && depth > kMostDepthOfOneRow) ||
-      !decider.chooseWhether("fragments", rows <= kMostRows))
+      !decider.chooseWhether("four bits", rows <= kMostRows))
     return std::nullopt;
 
   std::vector<Design> ranked;

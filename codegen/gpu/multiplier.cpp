@@ -11,8 +11,6 @@ namespace {
 /// A tensor-core instruction takes this many from each warp.
 constexpr int64_t kFragmentRows = 16;
 constexpr int64_t kThreadRun = 4;
-/// The threads that share a row of a fragment.
-constexpr int kQuad = 4;
 
 int slabBytesOf(const TileLayout& tile) { return tile.alongDepth ? 0 : static_cast<int>(tile.bytes() / tile.slabs()); }
 
@@ -181,8 +179,8 @@ void Multiplier::startPart(const SharedTile& lhs, const SharedTile& rhs, Expr st
   writer_.effect(Op::CommitMultiplies, {}, {});
 }
 
-void Multiplier::start(const SharedTile& lhs, const SharedTile& rhs, bool overwrites) {
-  startPart(lhs, rhs, 0, overwrites);
+void Multiplier::start(const SharedTile& lhs, const SharedTile& rhs) {
+  startPart(lhs, rhs, 0, true);
 }
 
 void Multiplier::start(const Vals& lhs, const SharedTile& rhs) {
@@ -206,7 +204,7 @@ void Multiplier::spill(Val address) {
   }
 }
 
-void Multiplier::drain(Expr start, const std::function<void(const Results&)>& visit) {
+void Multiplier::drain(const std::function<void(const Results&)>& visit) {
   settle();
   if (plan_.crews > 0) {
     for (size_t column = 0; column < columns_.size(); column += kQuad)
@@ -222,7 +220,7 @@ void Multiplier::drain(Expr start, const std::function<void(const Results&)>& vi
     return;
   }
   if (lag(plan_) > 0) context_.barrier();
-  const Val address = context_.scratchAt(plan_.sumType, start);
+  const Val address = context_.scratchAt(plan_.sumType, 0);
   spill(address);
   context_.barrier();
 

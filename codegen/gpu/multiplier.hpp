@@ -34,7 +34,8 @@ class Multiplier {
   void add(const SharedTile& lhs, const SharedTile& rhs);
 
   // For warpgroups, which go on while their products are worked out.
-  void start(const SharedTile& lhs, const SharedTile& rhs, bool overwrites);
+  /// These products replace the sums.
+  void start(const SharedTile& lhs, const SharedTile& rhs);
   /// The left operand is in variables, four words for each fragment's depth.
   void start(const Vals& lhs, const SharedTile& rhs);
   /// Until at most `pending` of all the warpgroup's starts are unfinished. `held` are variables that those only read.
@@ -42,9 +43,9 @@ class Multiplier {
 
   /// Writes the sums to scratch memory, `sumStride` apart and slice after slice.
   void spill(Val address);
-  /// Hands out the sums as the kernel's vectors, a few at a time. It may use `sumBytes` of scratch memory from `start`,
-  /// which may be where the tiles were.
-  void drain(Expr start, const std::function<void(const Results&)>& visit);
+  /// Hands out the sums as the kernel's vectors, a few at a time. It may use `sumBytes` of scratch memory, where the
+  /// tiles were.
+  void drain(const std::function<void(const Results&)>& visit);
   /// The places that `drain` will hand out at this visit, without their sums. Nothing if it visits them in a loop.
   Results foreseen(size_t visit) const;
 

@@ -13,7 +13,6 @@ namespace ingot::kernel::gpu {
 namespace {
 
 constexpr int64_t kVectorBytes = 16;
-constexpr int64_t kLineBytes = 128;
 /// How many vectors of weights a thread has on their way at once.
 constexpr int64_t kMostInFlight = 24;
 
@@ -24,7 +23,7 @@ void chooseWeights(Decider& decider, OneRowDesign& design) {
   design.lanes = static_cast<int>(kVectorBytes / size);
   if (product.hasPlainWeights()) {
     // These are the panels that tensor cores take, so the variants of a decoder share their weights.
-    design.panels = {product.panelsOfWeights(product.columns, product.sum(), kLineBytes / size)};
+    design.panels = {product.panelsOfWeights(product.columns, product.sum(), TileLayout::kLineBytes / size)};
     design.panels->packing.element = type;
     decider.pack({design.panels->packing});
   } else if (product.weights && product.weights->isEncoded) {

@@ -3,7 +3,7 @@
 namespace ingot::kernel::gpu {
 namespace {
 
-constexpr int64_t kChunksInLine = 8;
+constexpr int64_t kChunksInLine = TileLayout::kLineBytes / TileLayout::kChunkBytes;
 /// Spreads the elements of a column over the banks.
 constexpr int64_t kPadding = 4;
 

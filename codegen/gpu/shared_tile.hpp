@@ -10,6 +10,7 @@ namespace ingot::kernel::gpu {
 /// the line's number. That is free of bank conflicts along either axis, and is what TMA writes and wgmma reads.
 struct TileLayout {
   static constexpr int kChunkBytes = 16;
+  static constexpr int64_t kLineBytes = 128;
 
   DType type = DType::F32;
   int64_t extent = 1;

@@ -86,8 +86,6 @@ void addWarpgroupPlans(Plans& plans, TilePlan plan, const Target& target) {
 /// Two warpgroups multiply, as one crew or as two.
 void addCrewPlans(Plans& plans, TilePlan plan) {
   constexpr int64_t kMostSums = 128;
-  // Sums leave through exchanges among four threads, with eight columns for each.
-  constexpr int64_t kColumnsOfQuad = 32;
   if (plan.slices != 1 || plan.halfSumSteps != 0 || plan.columns % kColumnsOfQuad != 0) return;
   plan.engine = kWarpgroup;
   plan.depth = plan.layoutFor(plan.rows, true).lineLength();
@@ -129,7 +127,7 @@ Plans allPlans(const Problem& problem, const ProductShape& shape) {
         tensorCores ? addWarpPlans(plans, plan) : addThreadPlans(plans, plan, target);
         if (!target.multipliesInWarpgroups || !tensorCores || tensorCores == DType::F32) continue;
         addWarpgroupPlans(plans, plan, target);
-        if (shape.isStrided) addCrewPlans(plans, plan);
+        if (shape.takesCopyEngine) addCrewPlans(plans, plan);
       }
     }
   }

@@ -13,6 +13,9 @@ enum Engine : int64_t { kThread, kWarpEngine, kWarpgroup };
 inline constexpr int64_t kFragmentBytes = 32;
 /// One wgmma takes this many rows, and all the columns.
 inline constexpr int64_t kWarpgroupRows = 64;
+/// The threads that share a row of a fragment. A crew's sums leave through exchanges among them, eight for each.
+inline constexpr int kQuad = 4;
+inline constexpr int64_t kColumnsOfQuad = 32;
 
 struct TilePlan {
   int64_t engine = kThread;
@@ -59,7 +62,7 @@ struct ProductShape {
   /// Whether the left factor comes one element at a time, as the windows of an image with few channels do.
   bool lhsIsGathered = false;
   /// Whether the copy engine can fetch both factors.
-  bool isStrided = false;
+  bool takesCopyEngine = false;
   /// About how many instructions finish and store each sum.
   double epilogueInstructions = 0;
 };

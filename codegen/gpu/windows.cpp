@@ -72,7 +72,6 @@ bool masksOnlyPadding(const StoredElement& image) {
 }  // namespace
 
 std::optional<Factor::Strided> windowsOf(const Problem& problem, const MatrixProduct& product) {
-  constexpr int64_t kLineBytes = 128;
   const std::optional<StoredElement> image = product.storedLhs(problem);
   if (!image || product.batch.extent() != 1 || product.sum().axes().empty() || image->value.as<op::Constant>())
     return std::nullopt;
@@ -83,7 +82,7 @@ std::optional<Factor::Strided> windowsOf(const Problem& problem, const MatrixPro
   const Expr channel = anyIndex(product.domain)[product.sum().axes().back()];
   const Expr channels = product.domain[product.sum().axes().back()];
   if (storage.capacity || order.size() < 2 || image->index[order.back()] != channel ||
-      image->value.shape()[order.back()] != channels || mod(channels * size, kLineBytes) != 0 ||
+      image->value.shape()[order.back()] != channels || mod(channels * size, TileLayout::kLineBytes) != 0 ||
       !masksOnlyPadding(*image)) {
     return std::nullopt;
   }

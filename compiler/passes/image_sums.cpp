@@ -35,11 +35,18 @@ std::optional<Value> imagesOf(Value rows, const Axes& axes) {
              : std::nullopt;
 }
 
-/// The x and the centre of `(x - centre)^2`, where the centre is the same along these axes.
+/// Whether it follows from a sum of `x`, as a mean does. An infinity in x then makes a NaN with two stages as with one.
+bool isMeanOf(Value centre, Value x) {
+  while (centre.as<op::View>() || isMap(centre, ScalarOp::Div) || isMap(centre, ScalarOp::Mul)) centre = centre.input(0);
+  return centre.as<op::Reduce>() && centre.as<op::Reduce>()->combine == ScalarOp::Add && centre.input(0) == x;
+}
+
+/// The x and the centre of `(x - centre)^2`, where the centre is x's mean and the same along these axes.
 std::optional<std::pair<Value, Value>> deviationOf(Value squares, const Axes& axes) {
   if (!isMap(squares, ScalarOp::Mul) || squares.input(0) != squares.input(1) || !isMap(squares.input(0), ScalarOp::Sub))
     return std::nullopt;
   const Value centre = squares.input(0).input(1);
+  if (!isMeanOf(centre, squares.input(0).input(0))) return std::nullopt;
   const auto* view = centre.as<op::View>();
   const Index at = anyIndex(centre.shape());
   const Exprs own = view != nullptr ? concatenated(view->index, {view->mask}) : at;

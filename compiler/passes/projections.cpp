@@ -41,11 +41,14 @@ Values inputsOf(const Values& values, size_t position) {
   return mapped(values, [&](Value value) { return value.input(position); });
 }
 
+bool areOneSplat(const Values& values) {
+  return std::ranges::all_of(values, [&](Value value) { return splatOf(value) && splatOf(value) == splatOf(values[0]); });
+}
+
 /// Whether these follow alike from constants, which can be laid side by side so that they are along `axis`.
 bool canJoin(const Values& values, size_t axis) {
   if (!agreeApartFrom(values, axis)) return false;
-  if (std::ranges::all_of(values, [&](Value value) { return splatOf(value) && splatOf(value) == splatOf(values[0]); }))
-    return true;
+  if (areOneSplat(values)) return true;
   if (!haveOneOperation(values)) return false;
   if (values[0].as<op::Map>()) {
     return std::ranges::all_of(counting(values[0].node->inputs.size()),
@@ -94,7 +97,7 @@ std::optional<std::vector<Scalar>> columnsOf(Value operand) {
 
 class Merger {
  public:
-  explicit Merger(const Graph& graph) {
+  explicit Merger(const Graph& graph) : outermost_(graph.body.nodes.begin(), graph.body.nodes.end()) {
     forEachNode(graph.body, [&](const Node& node) {
       for (const Value input : node.inputs) readers_[input].push_back(&node);
       if (node.as<op::Attention>())
@@ -171,7 +174,7 @@ class Merger {
   std::optional<Step> stepAfter(Value value) {
     const std::vector<const Node*>& readers = readers_[value];
     const auto* map = readers.size() == 1 ? readers[0]->as<op::Map>() : nullptr;
-    if (map == nullptr) return std::nullopt;
+    if (map == nullptr || !outermost_.contains(readers[0])) return std::nullopt;
     const Node& reader = *readers[0];
     if (map->function == ScalarOp::Cast) return Step{map->function, reader.types[0].dtype};
     if (map->function != ScalarOp::Add && map->function != ScalarOp::Mul) return std::nullopt;
@@ -214,11 +217,10 @@ class Merger {
 
   Value join(Builder& builder, const Values& values, size_t axis) {
     const Shape shape = joinedShape(values, axis);
-    const auto isFirstsSplat = [&](Value value) { return splatOf(value) && splatOf(value) == splatOf(values[0]); };
-    if (std::ranges::all_of(values, isFirstsSplat)) return builder.full(*splatOf(values[0]), shape);
+    if (areOneSplat(values)) return builder.full(*splatOf(values[0]), shape);
     if (const auto* constant = values[0].as<op::Constant>()) {
       // Layers may share their weights.
-      Value& joined = constants_[mapped(values, [](Value value) { return value.node; })];
+      Value& joined = constants_[{mapped(values, [](Value value) { return value.node; }), axis}];
       if (!joined) joined = builder.constant(sideBySide(values, axis), constant->isEncoded);
       return joined;
     }
@@ -253,11 +255,13 @@ class Merger {
     return merged;
   }
 
+  /// What one branch computes, another cannot take a slice of.
+  std::unordered_set<const Node*> outermost_;
   std::unordered_map<Value, std::vector<const Node*>> readers_;
   std::unordered_set<Value> feedAttention_;
   std::vector<Family> families_;
   std::unordered_map<const Node*, size_t> ends_;
-  std::map<std::vector<const Node*>, Value> constants_;
+  std::map<std::pair<std::vector<const Node*>, size_t>, Value> constants_;
 };
 
 }  // namespace

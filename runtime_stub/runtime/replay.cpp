@@ -87,11 +87,11 @@ void Session::perform(const format::Allocate& allocate) {
 // A submission on each side of a branch and of a turn keeps the number of distinct ones small. The variants of
 // launches follow the same few sizes, and so stay in one.
 void Session::perform(const format::If& branch) {
-  const bool picksVariant = branch.then.count == 1 && branch.otherwise.count == 1 &&
+  const bool isOneLaunch = branch.then.count == 1 && branch.otherwise.count == 1 &&
                             schedule_[branch.then][0].kind == format::StepKind::Launch;
-  if (!picksVariant) queue_->submit();
+  if (!isOneLaunch) queue_->submit();
   replay(sizes_[branch.condition] != 0 ? branch.then : branch.otherwise);
-  if (!picksVariant) queue_->submit();
+  if (!isOneLaunch) queue_->submit();
 }
 
 void Session::perform(const format::While& loop) {

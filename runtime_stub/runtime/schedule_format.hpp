@@ -134,9 +134,9 @@ struct Step {
   uint32_t offset;
 };
 
-/// Describes a strided tensor to a GPU's copy engine. The contiguous axis comes first, and has no stride.
 inline constexpr uint32_t kCornerBias = 1 << 16;
 
+/// Describes a strided tensor to a GPU's copy engine. The contiguous axis comes first, and has no stride.
 struct TensorMap {
   BufferId buffer;
   uint32_t elementBytes;

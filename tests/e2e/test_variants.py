@@ -109,3 +109,10 @@ def test_sizes_that_are_named_apart_may_be_equal_or_broadcast(make_model, tmp_pa
     for left, right in [((999, 1), (999, 1)), ((5, 7), (5, 7)), ((5, 1), (1, 7)), ((1, 1), (0, 3))]:
         a, b = normal(*left), normal(*right, seed=1)
         np.testing.assert_array_equal(session.run(None, {"a": a, "b": b})[0], a + b, strict=True)
+
+
+def test_sizes_that_are_read_from_data_do_not_overflow_the_cost_model(make_model, tmp_path):
+    model = make_model("(float[1, 3, 224, 224] x, int64[4] n) => (float[a, b, c, d] y) { y = Tile(x, n) }")
+    x, n = normal(1, 3, 224, 224), np.int64([2, 1, 1, 2])
+    session = ingot.Session(ingot.compile(model, tmp_path / "package"))
+    np.testing.assert_array_equal(session.run(None, {"x": x, "n": n})[0], np.tile(x, n), strict=True)

@@ -17,7 +17,7 @@ from tests.support.plans import ROW_TIMES_MATRIX, in_c, plan_with, write_plan
 from tests.support.targets import needs_opencl
 
 ARCHIVE = ROOT / "tests/compatibility/v1_plans.tar.xz"
-RENAMED = {"down": "engine rows", "across": "engine columns", "turns": "tiles"}
+RENAMED = {"down": "engine rows", "across": "engine columns"}
 NEGATE = "(float[n] x) => (float[n] y) { y = Neg(x) }"
 NEGATION = {"launch": "y", "buffers": ["in0: float32[n]", "out0: float32[n]"], "tasks": "n"}
 PRODUCT = {

@@ -66,7 +66,7 @@ CpuCode compileToC(const kernel::Kernels& kernels, const CpuTarget& target, cons
   CpuCode code{.tableSymbol = name + "_ingot_kernels",
                .fingerprint = runtime_v1::format::checksum(listing.data(), listing.size()),
                .triple = target.triple,
-               .variants = {{target.level, target.features}}};
+               .modules = {{target.level, target.features}}};
   code.source = printC(kernels, code.tableSymbol, code.fingerprint);
   if (!isForThisMachine(target)) return code;
   const TemporaryFolder scratch;

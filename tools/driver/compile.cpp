@@ -3,6 +3,7 @@
 #include "compiler/support/sequences.hpp"
 #include "runtime_stub/runtime/float_mode.hpp"
 #include "tools/driver/cache_names.hpp"
+#include "tools/driver/generation.hpp"
 #include "tools/driver/migration.hpp"
 #include "tools/driver/plan_json.hpp"
 #include "tools/driver/supplied/calls.hpp"
@@ -29,7 +30,8 @@ Graph importFor(const ModelSource& model, const ModelIdentity& identity, const C
 
 void noteUnusedOptions(const CompileOptions& options, const Manifest& manifest) {
   for (const std::pair<std::string, int64_t> option : options.forcedOptions) {
-    if (std::ranges::none_of(manifest.kernels, [&](const auto& kernel) { return contains(kernel.options, option); }))
+    const auto takesIt = [&](const auto& kernel) { return contains(kernel.options, option); };
+    if (option.first != kOnlyVariant && std::ranges::none_of(manifest.kernels, takesIt))
       options.note(text("--option ", option.first, '=', option.second, " is legal in no kernel"));
   }
 }

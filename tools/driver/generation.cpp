@@ -13,8 +13,6 @@ namespace ingot {
 namespace {
 
 constexpr const char* kChain = "chain";
-/// No generator's option: it keeps one of each launch's variants, for all sizes.
-constexpr const char* kOnlyVariant = "variant";
 
 /// A launch, as hints know it.
 struct Subject {
@@ -39,7 +37,12 @@ struct Wish {
   const Hint* hint = nullptr;
 };
 
-/// A launch's premise, which pins some sizes.
+/// Other premises only say that sizes are equal.
+bool pinsSizes(const Expr& premise) {
+  return premise != 1 && std::ranges::any_of(conjuncts(premise), [](const Expr& pin) { return pin.atom()->operands[0].constantTerm() != 0; });
+}
+
+/// A launch's premise, as a formula.
 std::string conditionOf(const Expr& premise) {
   const auto pins = mapped(premise == 1 ? Exprs() : conjuncts(premise), [](const Expr& pin) {
     const Expr difference = pin.atom()->operands[0];
@@ -179,7 +182,7 @@ class Generation {
   }
 
   bool isFor(const Hint& hint, const Expr& premise) const {
-    if (hint.when.empty()) return premise == 1 || !hint.position;
+    if (hint.when.empty()) return !pinsSizes(premise) || !hint.position;
     const auto isKnown = [&](const std::string& name) { return dimensions_.contains(name); };
     try {
       if (!std::ranges::all_of(namesIn(hint.when), isKnown)) return false;
@@ -292,7 +295,10 @@ std::vector<Hint> hintsOf(const LoweredModel& model) {
   return mapped(model.hints, [](const auto& entry) { return entry.second; });
 }
 
-void readTablesAsPacked(FusedGraph& fused, const Backend& backend) {
+void readTablesAsPacked(FusedGraph& fused, const Backend& backend, const Settings& settings) {
+  const auto choose = [&](const std::string& option, int64_t preferred, const std::vector<int64_t>&) {
+    return settings.contains(option) ? settings.at(option) : preferred;
+  };
   const Values tables = lookupTablesOf(*fused.graph);
   for (const Group& group : fused.groups) {
     if (group.kind != GroupKind::Contraction) continue;
@@ -300,7 +306,7 @@ void readTablesAsPacked(FusedGraph& fused, const Backend& backend) {
       return contains(tables, load.value) && !fused.layouts.contains(load.value);
     };
     if (std::ranges::none_of(readsOf(group, fused).loads, isTable)) continue;
-    for (const Packing& packing : kernel::decide(group, fused, {}, backend.targets[0]).packings) {
+    for (const Packing& packing : kernel::decide(group, fused, {}, backend.targets[0], choose).packings) {
       if (!contains(tables, packing.constant)) continue;
       if (const auto storage = packing.asStorage()) fused.layouts.emplace(packing.constant, *storage);
     }

@@ -6,6 +6,9 @@
 
 namespace ingot {
 
+/// No generator's option: it keeps one of each launch's variants, for all sizes.
+inline constexpr const char* kOnlyVariant = "variant";
+
 /// Has a generator decide and write each group's kernels for each target, and joins launches into chains. An option
 /// follows the first that speaks of it: `launchOptions`, the hints, `forcedOptions`, the random seed or the cost model.
 /// Each hint that no kernel can take gets a note. Each copy has its likely sizes, the most usual first.
@@ -13,7 +16,7 @@ LoweredModel generateLaunches(const std::vector<FusedCopy>& copies,
                               const std::vector<std::vector<kernel::Sizes>>& likelySizes,
                               const std::vector<Hint>& hints, const Backend& backend, const CompileOptions& options);
 /// A lookup table that a product also multiplies by is stored once, in the form that the product's generator wants.
-void readTablesAsPacked(FusedGraph& fused, const Backend& backend);
+void readTablesAsPacked(FusedGraph& fused, const Backend& backend, const Settings& settings = {});
 
 /// Layers that differ only in their buffers and sizes share one kernel.
 void shareEqualKernels(LoweredModel& model);

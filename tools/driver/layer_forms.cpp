@@ -10,10 +10,10 @@ namespace ingot {
 Precision precisionBetweenLayers(const CompileOptions& options) {
   if (options.precision != Precision::Int8) return options.precision;
   const auto wantsFloat32 = [](const auto& entry) { return entry.second.compute == Precision::Full; };
-  const bool usesTensorCores = options.target == Target::Cuda && !options.plan.migration &&
+  const bool keepsHalves = options.target == Target::Cuda && !options.plan.migration &&
                                std::ranges::none_of(options.plan.layers, wantsFloat32);
   // Bfloat16 is as fine as a byte, and has the range that the scales allow.
-  return usesTensorCores ? Precision::Bf16 : Precision::Full;
+  return keepsHalves ? Precision::Bf16 : Precision::Full;
 }
 
 Graph lowerLayers(const Graph& graph, const CompileOptions& options, std::vector<LayerRecord>& records) {

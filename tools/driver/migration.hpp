@@ -12,8 +12,8 @@ class Migration {
 
   /// The model, in the form that the plan's entries were written for.
   virtual Graph import(const ModelSource& model, const ImportOptions& how, const CompileOptions& options) const = 0;
-  /// Turns the regions that the plan meant into calls, in each variant of the model, and gives its options as hints.
-  virtual std::vector<Hint> apply(std::vector<Specialised>& variants, const std::vector<Cache>& caches,
+  /// Turns the regions that the plan meant into calls, in each copy of the model, and gives its options as hints.
+  virtual std::vector<Hint> apply(std::vector<Specialised>& copies, const std::vector<Cache>& caches,
                                   const Backend& backend, const CompileOptions& options) const = 0;
 };
 

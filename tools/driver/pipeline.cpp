@@ -42,7 +42,7 @@ PreparedModel prepare(const Graph& imported, const CompileOptions& options, Stag
   std::vector<Specialised> special = specialiseForOneToken(graph);
   // The entries of a plan in an earlier format know only the first of those.
   if (options.plan.migration) special.resize(std::min<size_t>(special.size(), 1));
-  if (special.empty() && states.empty() && !options.plan.migration) {
+  if (special.empty() && states.empty() && !options.plan.migration && !options.openClImages) {
     if (auto copy = specialiseForEqualSizes(graph)) special.push_back(*std::move(copy));
   }
   for (const Specialised& copy : special) stages.show("specialise", copy.graph);
@@ -54,7 +54,7 @@ PreparedModel prepare(const Graph& imported, const CompileOptions& options, Stag
 }
 
 bool usesTensorCores(const Graph& graph, const Backend& backend, const CompileOptions& options) {
-  const auto isHalf = [](const Node& node) { return !node.types.empty() && isStorageOnly(node.types[0].dtype); };
+  const auto isHalf = [](const Node& node) { return !node.types.empty() && contains(std::array{DType::F16, DType::BF16}, node.types[0].dtype); };
   return backend.targets[0].multipliesInWarps &&
          (halfTypeOf(precisionBetweenLayers(options)) || std::ranges::any_of(*graph.nodes, isHalf));
 }
@@ -118,6 +118,8 @@ LoweredModel lowerGraph(const Graph& imported, const CompileOptions& options) {
     stages.show("lower-precision", fused);
     fusedCopies.push_back({condition, std::move(fused)});
     likelySizes.push_back(kernel::likelySizesOf(copy, options.sizeHints));
+    // Only launches outside every branch keep their results in images.
+    if (options.openClImages) likelySizes.back().resize(1);
   }
 
   // Each group becomes a launch, with a kernel for each target and each range of sizes that wants its own.

@@ -1,7 +1,10 @@
 #include "cuda_queue.hpp"
 
 #include <algorithm>
+#include <cinttypes>
 #include <utility>
+
+#include "../failure.hpp"
 
 namespace ingot::runtime_v1::cuda {
 namespace {
@@ -104,6 +107,9 @@ bool CudaQueue::updateMap(const format::TensorMap& map, const Address* addresses
     strides[axis] = isEmpty ? kZeroWords * sizeof(uint64_t) : sizes[schedule_[map.strides][axis]];
   }
   if (wanted == source) return false;
+  if (const uint64_t longest = *std::max_element(extents, extents + rank); longest > INT32_MAX) {
+    fail(INGOT_OUT_OF_RESOURCES, "a product has an axis of %" PRIu64 " elements, and the copy engine reaches %d", longest, INT32_MAX);
+  }
 
   const uint32_t bytes = map.elementBytes;
   const TensorMapType type = bytes == 1 ? kUint8 : bytes == 2 ? kUint16 : bytes == 4 ? kUint32 : kUint64;

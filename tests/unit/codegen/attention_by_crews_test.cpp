@@ -122,4 +122,13 @@ TEST_CASE("Attention by crews is right for huge scores, and for NaN behind the m
   CHECK(verdictOn(interpret(model, 0, inputs)[0], expected) == "agrees");
 }
 
+TEST_CASE("Attention by crews is right where the first keys' scores are hugely negative") {
+  const Graph graph = attention(kOpen, 8);
+  std::vector<Tensor> inputs = inputsFor(graph, 2, 128);
+  for (int64_t k = 0; k < inputs[0].count(); ++k) inputs[0].set(k, Scalar::ofReal(DType::F16, 60000));
+  for (int64_t k = 0; k < inputs[1].count(); ++k) inputs[1].set(k, Scalar::ofReal(DType::F16, k / 8 < 64 ? -49152 : 0));
+  const LoweredModel model = lowered(graph, {{"rows", 64}, {"keys", 64}});
+  CHECK(verdictOn(interpret(model, 0, inputs)[0], evaluate(graph, inputs)[0]) == "agrees");
+}
+
 }  // namespace ingot::test

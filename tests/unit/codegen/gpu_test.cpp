@@ -136,7 +136,7 @@ TEST_CASE("Tensor cores take 4-bit codes from registers") {
       const Tensor expected = PackageSession(compileGraph(graph, options), {.threads = 1}).run(inputs)[0];
       options.target = Target::Cuda;
       options.precision = Precision::F16;
-      options.forcedOptions = {{"fragments", 1}};
+      options.forcedOptions = {{"four bits", 1}};
       if (seed % 3 != 0) options.randomOptionsSeed = seed;
       INFO(form << '\n' << graph);
       CHECK(relativeError(interpret(lowerForcing(graph, options), 0, inputs)[0], expected) < 1e-3);

@@ -54,6 +54,26 @@ TEST_CASE("Projections to queries, keys and values become one product, whichever
   checkAlike(graph, merged);
 }
 
+TEST_CASE("Layers that share their weights, one of them transposed, each merge their own") {
+  const Graph graph = recogniseAttention(import(text("(float[5, 4] x) => (float[5, 4] y) <", weights("wq", {4, 4}), ", ",
+                                                     weights("wk", {4, 4}), ", ", weights("wv", {4, 4}), R"(> {
+      q = MatMul(x, wq)  k = MatMul(x, wk)  v = MatMul(x, wv)
+      turned = Transpose(k)  scores = MatMul(q, turned)  shares = Softmax(scores)  z = MatMul(shares, v)
+      q2 = Gemm <transB = 1> (z, wq)  k2 = Gemm <transB = 1> (z, wk)  v2 = Gemm <transB = 1> (z, wv)
+      turned2 = Transpose(k2)  scores2 = MatMul(q2, turned2)  shares2 = Softmax(scores2)  y = MatMul(shares2, v2) })")));
+  const Graph merged = mergeProjections(graph);
+  CHECK(countOf<op::Contract>(merged) == 2);
+  checkAlike(graph, merged);
+}
+
+TEST_CASE("Squares about a fixed centre still sum to infinity") {
+  const Graph graph = import(R"((float[1, 1, 64, 64] x) => (float[] y) <float centre = {0.5}, int64[2] axes = {2, 3}> {
+      deviation = Sub(x, centre)  squares = Mul(deviation, deviation)  y = ReduceSum(squares, axes) })");
+  Tensor x(DType::F32, {1, 1, 64, 64});
+  x.set(70, Scalar::ofReal(DType::F32, HUGE_VAL));
+  CHECK(evaluate(splitImageSums(graph), {x})[0].get(0).real() == HUGE_VAL);
+}
+
 TEST_CASE("Sums over images go line by line, and a variance stays accurate beside a large mean") {
   for (const char* body :
        {"y = GlobalAveragePool(x)", "y = GlobalMaxPool(x)", "y = InstanceNormalization(x, gain, bias)",

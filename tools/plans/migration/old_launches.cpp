@@ -18,13 +18,16 @@ constexpr const char* kListingFix =
 /// Its cost model took every GPU for an H100.
 constexpr int64_t kMultiprocessors = 132;
 
+/// It had none of the methods that these options switch off.
+Settings laterMethodsOff() { return {{"panel", 0}, {"crews", 0}, {"by rows", 0}, {"in place", 0}, {"four bits", 0}, {"unfold", 0}}; }
+
 FusedGraph divide(const Graph& graph, const std::vector<Cache>& caches, const Backend& backend, Precision precision) {
   FusedGraph fused = fuse(graph, analyseUsage(graph, backend.operandAccess), caches);
   chooseLayouts(fused);
   if (backend.operandAccess == OperandAccess::ByTiles) findVectorProducts(fused);
   lowerPrecision(fused, precision);
   fused.exactHalves = ExactHalves(graph);
-  readTablesAsPacked(fused, backend);
+  readTablesAsPacked(fused, backend, laterMethodsOff());
   return fused;
 }
 
@@ -65,7 +68,7 @@ std::set<BufferId> privateTo(const std::vector<const step::Launch*>& launches, c
 
 }  // namespace
 
-OldLaunches::OldLaunches(const std::vector<Specialised>& variants, const std::vector<Cache>& caches, Backend backend,
+OldLaunches::OldLaunches(const std::vector<Specialised>& copies, const std::vector<Cache>& caches, Backend backend,
                          CompileOptions options, const std::map<std::string, Settings>& settings)
     : module_(options.plan.module) {
   if (module_ >= backend.targets.size()) {
@@ -75,16 +78,16 @@ OldLaunches::OldLaunches(const std::vector<Specialised>& variants, const std::ve
   for (kernel::Target& target : backend.targets) {
     if (target.multiprocessors > 0) target.multiprocessors = kMultiprocessors;
   }
-  for (const auto& [condition, graph] : variants)
-    variants_.push_back({condition, divide(graph, caches, backend, options.precision)});
+  for (const auto& [condition, graph] : copies)
+    copies_.push_back({condition, divide(graph, caches, backend, options.precision)});
   options.launchOptions = settings;
-  // It had one kernel for all sizes, and none of the methods that these options switch off.
-  options.forcedOptions.insert(
-      {{"panel", 0}, {"crews", 0}, {"by rows", 0}, {"in place", 0}, {"fragments", 0}, {"unfold", 0}});
+  options.launchSizes.clear();
+  options.forcedOptions.merge(laterMethodsOff());
+  // It had one kernel for all sizes.
   model_ =
-      generateLaunches(variants_, std::vector(variants_.size(), std::vector<kernel::Sizes>(1)), {}, backend, options);
+      generateLaunches(copies_, std::vector(copies_.size(), std::vector<kernel::Sizes>(1)), {}, backend, options);
   noteSites(model_.schedule.steps);
-  lowerToSchedule(variants_, [&](const Group& group, const FusedGraph& fused, const step::Launch& launch) {
+  lowerToSchedule(copies_, [&](const Group& group, const FusedGraph& fused, const step::Launch& launch) {
     origins_.push_back({launch.id, launch.origins, &group, &fused});
     return std::vector<PlannedVariant>{{std::vector<PlannedLaunch>(1)}};
   });
@@ -160,7 +163,7 @@ Run OldLaunches::runOf(const std::vector<std::string>& ids) const {
     while (++origin != origins_.end() && !sites_.contains(origin->id));
     for (const std::string& node : launchOf(id).origins) addUnique(run.origins, node);
   }
-  while (&variants_[run.variant].fused != run.fused) ++run.variant;
+  while (&copies_[run.copy].fused != run.fused) ++run.copy;
   for (const Port& input : schedule.inputs) {
     for (const Expr& size : input.shape) addSymbols(run.names, size);
   }

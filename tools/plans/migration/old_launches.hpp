@@ -25,7 +25,7 @@ struct Run {
   };
 
   std::string id;
-  size_t variant = 0;
+  size_t copy = 0;
   const FusedGraph* fused = nullptr;
   std::vector<const Group*> groups;
   std::vector<std::string> origins;
@@ -38,7 +38,7 @@ struct Run {
 /// A model's launches, as the compiler of format 1 had them.
 class OldLaunches {
  public:
-  OldLaunches(const std::vector<Specialised>& variants, const std::vector<Cache>& caches, Backend backend,
+  OldLaunches(const std::vector<Specialised>& copies, const std::vector<Cache>& caches, Backend backend,
               CompileOptions options, const std::map<std::string, Settings>& settings);
 
   /// Refuses a launch that an earlier entry took.
@@ -67,7 +67,7 @@ class OldLaunches {
   std::vector<Run> runsLike(const std::string& id) const;
 
   size_t module_;
-  std::vector<FusedCopy> variants_;
+  std::vector<FusedCopy> copies_;
   LoweredModel model_;
   /// Each group in the schedule's order, before any were chained.
   std::vector<Origin> origins_;

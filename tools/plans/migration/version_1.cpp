@@ -37,13 +37,13 @@ class FromVersion1 final : public Migration {
     return released;
   }
 
-  std::vector<Hint> apply(std::vector<Specialised>& variants, const std::vector<Cache>& caches, const Backend& backend,
+  std::vector<Hint> apply(std::vector<Specialised>& copies, const std::vector<Cache>& caches, const Backend& backend,
                           const CompileOptions& options) const override {
-    OldLaunches launches(variants, caches, backend, options, options_);
+    OldLaunches launches(copies, caches, backend, options, options_);
     const std::vector<Cut> cuts = cutsOf(launches, options);
-    for (size_t k = 0; k < variants.size(); ++k) {
-      const std::vector<Cut> own = filtered(cuts, [&](const Cut& cut) { return cut.variant == k; });
-      if (!own.empty()) variants[k].graph = withCalls(variants[k].graph, own, options);
+    for (size_t k = 0; k < copies.size(); ++k) {
+      const std::vector<Cut> own = filtered(cuts, [&](const Cut& cut) { return cut.copy == k; });
+      if (!own.empty()) copies[k].graph = withCalls(copies[k].graph, own, options);
     }
     return hintsFor(launches, options);
   }
@@ -139,8 +139,7 @@ class FromVersion1 final : public Migration {
 };
 
 Settings renamed(const Settings& old) {
-  static const std::map<std::string, std::string> kNewNames = {
-      {"down", "engine rows"}, {"across", "engine columns"}, {"turns", "tiles"}};
+  static const std::map<std::string, std::string> kNewNames = {{"down", "engine rows"}, {"across", "engine columns"}};
   Settings settings;
   for (const auto& [option, value] : old) settings[kNewNames.contains(option) ? kNewNames.at(option) : option] = value;
   return settings;
