@@ -9,11 +9,16 @@
 namespace ingot::kernel {
 namespace {
 
-/// In `1 + erf(x)` only the absolute error matters.
-bool isErfOfGelu(Value operand, Value sum, const Problem& problem) {
-  const auto isOne = [](Value input) { return splatOf(input) == Scalar::ofReal(DType::F32, 1); };
-  return problem.target().hasApproximations && isMap(operand, ScalarOp::Erf) && isMap(sum, ScalarOp::Add) &&
-         std::ranges::any_of(sum.node->inputs, isOne) && problem.group().members.contains(operand);
+/// Whether it is `c + c * erf(x)`, as in GELU, where only the absolute error of erf matters.
+bool isGate(Value sum, const Group& group) {
+  if (!isMap(sum, ScalarOp::Add)) return false;
+  const bool isConstantFirst = splatOf(sum.input(0)).has_value();
+  const std::optional<Scalar> constant = splatOf(sum.input(isConstantFirst ? 0 : 1));
+  const Value term = sum.input(isConstantFirst ? 1 : 0);
+  const auto isErf = [&](Value value) { return isMap(value, ScalarOp::Erf) && group.members.contains(value); };
+  if (!constant || sum.dtype() != DType::F32 || !group.members.contains(term)) return false;
+  return constant->real() == 1 ? isErf(term)
+                               : isMap(term, ScalarOp::Mul) && isErf(term.input(0)) && splatOf(term.input(1)) == constant;
 }
 
 }  // namespace
@@ -42,6 +47,11 @@ Elements Elements::within(const Point& step) const {
   Elements inner = *this;
   inner.point_ = point_ + step;
   return inner;
+}
+
+Elements& Elements::shareConstantsWith(const Point& point) {
+  sharer_ = point;
+  return *this;
 }
 
 Val Elements::at(Value value, const Index& index, Expr mask) {
@@ -80,10 +90,9 @@ Val Elements::compute(Value value, const Index& index, Expr mask) {
                  [&](const op::Map& map) {
                    const Group& group = context_->group();
                    const bool rough = group.isRounded && group.members.contains(value);
+                   const bool isRoughGate = rough && context_->target().hasApproximations && isGate(value, group);
                    const Vals operands = mapped(node.inputs, [&](Value input) {
-                     return rough && isErfOfGelu(input, value, *context_)
-                                ? roughErrorFunction(at(input.input(0), index, mask))
-                                : at(input, index, mask);
+                     return isRoughGate ? roughTermAt(input, index, mask) : operandAt(value, input, index, mask);
                    });
                    return rough ? approximate(map.function, operands, value.dtype())
                                 : apply(map.function, operands, value.dtype());
@@ -95,6 +104,24 @@ Val Elements::compute(Value value, const Index& index, Expr mask) {
                  },
                  [](const auto&) -> Val { internalError("a value is neither stored nor computable in place"); }},
       node.operation);
+}
+
+Val Elements::operandAt(Value reader, Value input, const Index& index, Expr mask) {
+  const auto& members = context_->group().members;
+  if (!sharer_ || !members.contains(reader) || !viewedValue(input).as<op::Constant>() || splatOf(input))
+    return at(input, index, mask);
+  const Index shared = substituteIndices(members.at(reader).index, sharer_->position);
+  const std::optional<StoredElement> own = traceToMemory(*context_, input, index, 1);
+  const std::optional<StoredElement> other = traceToMemory(*context_, input, shared, 1);
+  const bool isSame = own && other && own->index == other->index && own->mask == other->mask;
+  return isSame ? at(input, shared, sharer_->active) : at(input, index, mask);
+}
+
+Val Elements::roughTermAt(Value term, const Index& index, Expr mask) {
+  if (splatOf(term)) return at(term, index, mask);
+  if (isMap(term, ScalarOp::Erf)) return roughErrorFunction(at(term.input(0), index, mask));
+  const Val erf = roughTermAt(term.input(0), index, mask);
+  return erf * at(term.input(1), index, mask);
 }
 
 Val Elements::throughView(Value value, const Index& index, Expr mask) {

@@ -27,6 +27,10 @@ class Elements {
   /// The point of this row that lies at `step` along the reduced axes. It knows what the row knows.
   Elements within(const Point& step) const;
 
+  /// Constants that are the same at that point are loaded under its mask, so that all the points which name it share
+  /// the loads. It must be active wherever this one is.
+  Elements& shareConstantsWith(const Point& point);
+
   /// The generator supplies the result of each anchor and statistic.
   void define(Value member, Val value) { known_[member] = value; }
   /// `value[index]`. Lanes where the mask is false touch no memory and hold anything.
@@ -52,6 +56,9 @@ class Elements {
  private:
   bool isOutOfRehearsal(Value value) const;
   Val compute(Value value, const Index& index, Expr mask);
+  Val operandAt(Value reader, Value input, const Index& index, Expr mask);
+  /// An operand of a sum in which only the absolute error matters.
+  Val roughTermAt(Value term, const Index& index, Expr mask);
   /// An element of less than a byte, from a constant that is kept in words.
   Val field(Value constant, const Index& index, Expr mask);
   void forStores(bool perRow, const std::function<void(const Store&, Val)>& visit);
@@ -60,6 +67,7 @@ class Elements {
   Context* context_;
   Point point_;
   Expr rowActive_;
+  std::optional<Point> sharer_;
   std::optional<Loadable> rehearsal_;
   std::unordered_map<Value, Val> known_;
 };

@@ -1,7 +1,6 @@
 """Bytes and float16 sums on tensor cores: products against cuBLAS, and networks against `--compute f16`."""
 
 import functools
-import json
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -10,7 +9,7 @@ import onnx
 import torch
 from torch import Tensor
 
-from benchmarks.packages import Model, Package, run
+from benchmarks.packages import Model, Package
 from benchmarks.pool import Task
 from models import seeding
 
@@ -77,16 +76,10 @@ class Product:
         )
 
 
-def write_samples_and_plan(name: str, halves: Package, folder: Path) -> None:
-    """The plan has the layers of `--compute int8`, and all else in float16."""
-    (folder / "samples/0").mkdir(parents=True)
+def write_samples(name: str, folder: Path) -> None:
+    (folder / "0").mkdir(parents=True)
     for input_name, tensor in networks.NETWORKS[name].feed(SAMPLE_BATCH).items():
-        np.save(folder / f"samples/0/{input_name}.npy", tensor.numpy())
-    flags = "--target=opencl", "--compute=int8", "--json"
-    layers = json.loads(run(halves.workshop.compiler, "inspect", halves.model.path, *flags)[0])["layers"]
-    entries = {layer["id"]: {"compute": "int8"} for layer in layers if layer["compute"] == "int8"}
-    plan = {"format": "ingot-plan", "format_version": 2, "compute": "f16", "layers": entries}
-    (folder / "plan.json").write_text(json.dumps(plan))
+        np.save(folder / f"0/{input_name}.npy", tensor.numpy())
 
 
 def measure_form(settings: Settings, package: Package, halves: Package, rival: Rival) -> Race:
@@ -95,14 +88,13 @@ def measure_form(settings: Settings, package: Package, halves: Package, rival: R
 
 def network_rows(settings: Settings, name: str, batch: int) -> list[Row]:
     workload = networks.Workload(settings, name, batch, "cuda")
-    halves, folder = workload.package(), settings.workshop.scratch / f"{name}.forms"
-    writing = Task(f"planning {name}", write_samples_and_plan, (name, halves, folder), (halves.model.task,))
-    samples = f"--data={folder / 'samples'}"
+    halves, folder = workload.package(), settings.workshop.scratch / f"{name}.samples"
+    writing = Task(f"sampling {name}", write_samples, (name, folder))
+    samples = f"--data={folder}"
     forms = {
         "f16 sums": ["--compute=f16", "--accumulate=f16"],
         "int8": ["--compute=int8"],
         "int8 from samples": ["--compute=int8", samples],
-        "int8 from samples, f16 between": [f"--plan={folder / 'plan.json'}", samples],
     }
     reference = replace(workload, settings=replace(settings, with_peer=False)).rival_task()
     rows = []

@@ -7,6 +7,7 @@
 #include <numbers>
 #include <numeric>
 
+#include "codegen/gpu/attention.hpp"
 #include "codegen/gpu/crews.hpp"
 #include "codegen/gpu/mask_survey.hpp"
 #include "codegen/gpu/multiplier.hpp"
@@ -149,11 +150,15 @@ class Attention {
 
   void write() {
     layOutScratch();
+    if (design_.prefetchedKeys > 0) {
+      indexer_.useLanes(1);
+      prefetchKeysAndValues(context_, itemAt(0).head, min(shape_.keys, design_.prefetchedKeys));
+    }
     const auto forItems = [&](const std::function<void(Expr)>& body) {
       indexer_.loop(share_.count() * perUnit_, body);
     };
     splitIntoCrews(
-        context_,
+        context_, surveys_.has_value(),
         [&] {
           indexer_.useLanes(1);
           indexer_.when(equal(context_.thread(), 0), [&] {

@@ -58,7 +58,8 @@ struct Work {
     const double share = std::ceil(units / static_cast<double>(multiprocessors));
     const double together = std::clamp(share, 1.0, static_cast<double>(candidate.residents));
     const double multiplying = together * rows * keys * static_cast<double>(depth + width) / kProductsPerCycle;
-    const double weighing = together * rows * keys / kScoresPerCycle;
+    // Each block also scales the results so far, which is a quarter of a score's work for each.
+    const double weighing = together * rows * (keys + (static_cast<double>(width) / 4)) / kScoresPerCycle;
     // More warpgroups hide more of the one behind the other. Those of one work-group also share their keys.
     const double block = (std::max(multiplying, weighing) * (together > 1 ? 1.15 : 1)) +
                          ((std::min(multiplying, weighing) + (2 * kLatencyOfBlock)) / (together * rows / 32));
@@ -150,6 +151,9 @@ std::optional<AttentionByCrewsDesign> decideAttentionByCrews(Decider& decider) {
   AttentionByCrewsDesign design =
       designOf(work, candidate, type, decider.choose("stages", std::min<int64_t>(stages.back(), 3), stages));
   design.takesTurns = candidate.warpgroups > 1 && decider.chooseWhether("turns", true);
+  // A decoder's step would wait for its cache, and could not start on that until the mask is surveyed.
+  if (shape.queries.isConstant() && decider.fused().storageOf(values->value).capacity && decider.target().overlapsLaunches)
+    design.prefetchedKeys = decider.choose("keys ahead", 512, {0, 256, 512, 1024});
   chooseRoutes(decider, shape.heads, design);
   decider.estimate(std::bind_front(&Work::cycles, work, candidate));
   return design;

@@ -148,19 +148,24 @@ ContractionDesign::Corner ContractionDesign::cornerAt(const Index& place) const 
 
 Point ContractionDesign::pointOf(GpuContext& context, const Multiplier::Result& result, const Corner& corner) const {
   const Expr row = corner.row + result.row;
+  return topOf(context, result, corner) + product.rows.at(row, both(result.active, less(row, shape.rows)));
+}
+
+Point ContractionDesign::topOf(GpuContext& context, const Multiplier::Result& result, const Corner& corner) const {
   const Run columns = context.runFrom(corner.column + result.column, shape.columns);
-  return product.batch.at(corner.batch) + product.rows.at(row, both(result.active, less(row, shape.rows))) +
-         product.columns.at(columns.position, columns.active);
+  return product.batch.at(corner.batch) + product.columns.at(columns.position, columns.active);
 }
 
 void ContractionDesign::rehearse(GpuContext& context, const Multiplier::Results& places, const Corner& corner) const {
-  for (const Multiplier::Result& place : places)
-    Elements::rehearsal(context, pointOf(context, place, corner), Loadable::Inputs).computeAll();
+  for (const Multiplier::Result& place : places) {
+    Elements::rehearsal(context, pointOf(context, place, corner), Loadable::Inputs).shareConstantsWith(topOf(context, place, corner)).computeAll();
+  }
 }
 
 void ContractionDesign::finish(GpuContext& context, const Multiplier::Results& results, const Corner& corner) const {
   std::vector<Elements> points = mapped(results, [&](const Multiplier::Result& result) {
     Elements point(context, pointOf(context, result, corner));
+    point.shareConstantsWith(topOf(context, result, corner));
     point.define(product.node->result(), result.sums);
     point.computeAll();
     return point;

@@ -38,6 +38,8 @@ struct ContractionDesign {
   /// For a position in `counts`.
   Corner cornerAt(const Index& place) const;
   Point pointOf(GpuContext& context, const Multiplier::Result& result, const Corner& corner) const;
+  /// The same columns in the product's first row.
+  Point topOf(GpuContext& context, const Multiplier::Result& result, const Corner& corner) const;
   /// Starts the loads that the epilogue will need at these places.
   void rehearse(GpuContext& context, const Multiplier::Results& places, const Corner& corner) const;
   /// Takes these sums through the epilogue.

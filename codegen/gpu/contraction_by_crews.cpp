@@ -27,7 +27,7 @@ class Contraction {
   void write() {
     indexer_.useLanes(plan_.lanes());
     splitIntoCrews(
-        context_,
+        context_, false,
         [&] {
           indexer_.when(equal(context_.thread(), 0),
                         [&] { indexer_.loop(share_.count(), [&](Expr tile) { fetch(tile); }); });

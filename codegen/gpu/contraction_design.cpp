@@ -1,4 +1,5 @@
 #include <ranges>
+
 #include "codegen/gpu/contraction.hpp"
 #include "codegen/gpu/windows.hpp"
 #include "compiler/support/sequences.hpp"

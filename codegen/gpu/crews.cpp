@@ -73,7 +73,7 @@ Share launchCrews(GpuContext& context, Expr items, int64_t warpgroups, int64_t r
   return {context.workGroups({min(total, places)}, (warpgroups + 1) * kWarpgroupThreads, residents)[0], places, total};
 }
 
-void splitIntoCrews(GpuContext& context, const Emit& fetch, const std::function<void(Expr)>& multiply) {
+void splitIntoCrews(GpuContext& context, bool alsoComputes, const Emit& fetch, const std::function<void(Expr)>& multiply) {
   Writer& writer = context.writer();
   Indexer& indexer = context.indexer();
   const int64_t all = context.threads() / kWarpgroupThreads;
@@ -84,7 +84,7 @@ void splitIntoCrews(GpuContext& context, const Emit& fetch, const std::function<
   // Two warpgroups alone each have all the registers that they can name.
   const int64_t sharers = all * context.residents();
   const int64_t registersAtStart = context.target().multiprocessorRegisters / kWarpgroupThreads / sharers / 8 * 8;
-  const int64_t registersToFetch = all == 4 ? 32 : 40;
+  const int64_t registersToFetch = all == 4 ? 32 : alsoComputes ? 56 : 40;
   const int64_t registersToMultiply = ((registersAtStart * all) - registersToFetch) / (all - 1);
   const auto keep = [&](int64_t registers) {
     if (sharers > 2) writer.effect(Op::KeepRegisters, {}, {}, registers);

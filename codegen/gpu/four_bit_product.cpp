@@ -45,8 +45,10 @@ class FourBitProduct {
     sums_ = mapped(counting(design_.columns / Design::kColumnsOfBlock * rowFragments()),
                    [&](size_t) { return writer_.variable(splat(writer_.constant({DType::F32, 0}), 2)); });
     indexer_.loop(turns, [&](Expr turn) {
-      for (const Step& step : turns == 1 ? early : loadSteps(turn * unrolled, unrolled)) multiply(step);
+      for (const Step& step : turns == 1 ? early : loadSteps(turn * unrolled, unrolled)) rows_ == 1 ? multiplyOneRow(step) : multiply(step);
     });
+    for (const Val sum : rows_ == 1 ? sums_ : Vals())
+      writer_.set(sum, splat(context_.combineAcross({kQuad}, laneOf(writer_.get(sum), 0), std::plus<>()), 2));
     finish();
   }
 
@@ -69,6 +71,7 @@ class FourBitProduct {
   Expr quad() const { return floorDiv(mod(context_.thread(), kWarp), kQuad); }
   Expr member() const { return mod(context_.thread(), kQuad); }
   Expr slice() const { return floorDiv(context_.thread(), kWarp); }
+  static Val widened(Val x) { return apply(ScalarOp::Cast, {x}, DType::F32); }
   Val asWords(Val halves) { return writer_.pure(Op::Reinterpret, {DType::U32, halves.type().lanes / 2}, {halves}); }
 
   void launch() {
@@ -97,8 +100,8 @@ class FourBitProduct {
         indexer_.alias(mod(columns_, design_.columns) == 0 ? position : min(position, columns_ - 1), columns_);
     const auto partAt = [&](const std::optional<Weights::Part>& part, double otherwise) {
       if (!part) return writer_.constant(Scalar::ofReal(DType::F32, otherwise));
-      return Elements(context_, {})
-          .at(part->constant, substituteIndices(part->index, Index{0, step.first, column}), step.exists);
+      const Index index = substituteIndices(part->index, Index{0, step.first, column});
+      return Elements(context_, {}).at(part->constant, index, step.exists);
     };
     const Expr word = floorDiv(column * depth_ + step.first, Design::kCodesInWord);
     const Design::Decoding& decoding = design_.decoding;
@@ -110,7 +113,7 @@ class FourBitProduct {
   /// Codes k and k + 4 of a word lie 16 bits apart. Under the exponent at which its last bit counts 1, a code becomes a
   /// float16 without a conversion.
   Val decode(const Column& column, int word) {
-    const auto pairOf = [&](Val x) { return narrow(splat(apply(ScalarOp::Cast, {x}, DType::F32), 2), DType::F16); };
+    const auto pairOf = [&](Val x) { return narrow(splat(widened(x), 2), DType::F16); };
     const auto multiplyAdd = [&](Val a, Val b, Val c) { return writer_.pure(Op::Dot, a.type(), {c, a, b}); };
     const auto half = [&](double value) { return splat(writer_.constant(Scalar::ofReal(DType::F16, value)), 2); };
     const Vals pairs = mapped(counting(4), [&](size_t k) {
@@ -163,19 +166,23 @@ class FourBitProduct {
     Elements elements(context_, {});
     defineStatistics(context_, elements, {context_.threads()}, vectorsOfTurn());
     staged_ = context_.scratch(DType::F16, depth_);
+    totals_ = context_.scratch(DType::F32, floorDiv(depth_, Design::kCodesInWord));
     indexer_.loop(divideUp(vectorsOfRow(), vectorsOfTurn()), [&](Expr turn) {
       const Exprs starts = startsAt(turn);
       const Vals loaded =
           mapped(starts, [&](Expr start) { return elementsAt(elements, 0, start, less(start, depth_)); });
-      for (size_t k = 0; k < starts.size(); ++k)
-        storeRun(indexer_, {staged_, starts[k], less(starts[k], depth_)}, loaded[k]);
+      for (size_t k = 0; k < starts.size(); ++k) {
+        const Expr exists = less(starts[k], depth_);
+        storeRun(indexer_, {staged_, starts[k], exists}, loaded[k]);
+        storeRun(indexer_, {totals_, floorDiv(starts[k], Design::kCodesInWord), exists},
+                 reduceLanes(widened(loaded[k]), std::plus<>()));
+      }
     });
     context_.barrier();
   }
 
   Val rightOperand(const Step& step, int word, int64_t fragment) {
     const Expr first = step.first + word * Design::kCodesInWord;
-    if (rows_ == 1) return asWords(loadRun(indexer_, {staged_, first, step.exists, true}, context_.lanes()));
     const Expr row = firstRow_ + fragment * Design::kRows + quad();
     Elements elements(context_, {});
     return asWords(elementsAt(elements, row, first, both(step.exists, less(row, rows_))));
@@ -199,6 +206,41 @@ class FourBitProduct {
           }
         }
       }
+    }
+  }
+
+  /// Masked out of their word, codes are subnormal float16 as they stand. The row's elements for each thread of a quad
+  /// go into a row of their own, so each thread gets the sum under its own scale, and scales only that.
+  void multiplyOneRow(const Step& step) {
+    const auto zeros = [&](size_t) { return writer_.variable(splat(writer_.constant({DType::F32, 0}), 2)); };
+    // Of the lower and of the upper half of each byte.
+    const std::array halves = {mapped(counting(sums_.size()), zeros), mapped(counting(sums_.size()), zeros)};
+    const Expr isOwnRow = both(step.exists, equal(quad(), member() * 2));
+    for (int word = 0; word < design_.words; ++word) {
+      const Expr first = step.first + word * Design::kCodesInWord;
+      const Val right = asWords(loadRun(indexer_, {staged_, first, isOwnRow, true}, context_.lanes()));
+      for (size_t eighth = 0; eighth < sums_.size(); eighth += 2) {
+        const auto wordOf = [&](size_t k) { return splat(laneOf(step.columns[eighth + k].words, word), 2); };
+        const Val upper = wordOf(0);
+        const Val pair = writer_.shuffle(upper, wordOf(1), {0, 2});
+        const Val codes = writer_.shuffle(pair, pair >> 8, {0, 1, 2, 3});
+        for (const int half : {0, 1}) {
+          const Val left = codes & codes.like(0x000f000f << (4 * half));
+          writer_.effect(Op::MultiplyFragments, {DType::F16},
+                         {left, writer_.shuffle(right, right, {half, half + 2}), halves[half][eighth], halves[half][eighth + 1]});
+        }
+      }
+    }
+    const Access words{totals_, floorDiv(step.first, Design::kCodesInWord), step.exists, true};
+    const Val total = reduceLanes(loadRun(indexer_, words, static_cast<int>(design_.words)), std::plus<>());
+    for (size_t eighth = 0; eighth < sums_.size(); ++eighth) {
+      const Val lower = (laneOf(writer_.get(halves[0][eighth]), 0) * 0x1p24) + (total * -design_.decoding.zero);
+      const Val codes = (laneOf(writer_.get(halves[1][eighth]), 0) * 0x1p20) + lower;
+      const Column& column = step.columns[eighth];
+      Val sum = laneOf(writer_.get(sums_[eighth]), 0);
+      sum = (codes * widened(column.scale)) + sum;
+      if (design_.decoding.offsets) sum = (total * widened(column.offset)) + sum;
+      writer_.set(sums_[eighth], splat(sum, 2));
     }
   }
 
@@ -255,7 +297,9 @@ class FourBitProduct {
   Expr rows_;
   Expr firstColumn_;
   Expr firstRow_;
+  /// For one row: its elements, and the sum of each word's worth.
   Val staged_;
+  Val totals_;
   Vals sums_;
 };
 

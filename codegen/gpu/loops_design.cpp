@@ -103,9 +103,11 @@ class Designer {
     const double items = results_ / static_cast<double>(columnLanes() * design_.windows);
     const double steps = sizes_.countOf({design_.sum.extent()}) / static_cast<double>(rowLanes());
     // A row's team reads it in a few coalesced steps. A column's only makes up for a lack of columns.
+    // A window's loads are all in flight at once, and those of a longer sum wait for each other.
+    const double threads = steps > kWidestWindow * kWidestWindow ? busyThreads_ * 2 : busyThreads_ / 4;
     const double wanted = design_.alongRows
                               ? std::max({steps / 3, std::min(steps, 4.0), std::min(steps * 1.5, busyThreads_ / items)})
-                              : std::min(steps / 6, busyThreads_ / items / 4);
+                              : std::min(steps / 6, threads / items);
     // Each reduction may take two rounds through scratch memory, with a vector of the widest type for each thread.
     const int64_t boardBytes = std::ssize(group_.anchors) * design_.windows * 2 * kMostThreads * 8 * columnLanes();
     const bool fits = boardBytes <= decider_.target().workGroupScratchBytes;
@@ -134,7 +136,8 @@ class Designer {
     const double wanted = threadsInAll();
     // The columns of a work-group should fill a sector of memory between them.
     const int64_t forSector = design_.alongRows ? 1 : std::min(design_.team.size * 16 / design_.lanes, kMostThreads);
-    const int64_t preferred = std::max<int64_t>(wanted < 2 * busyThreads_ ? 64 : 128, forSector);
+    const bool isShort = reduced_.empty() && wanted >= 8 * busyThreads_;
+    const int64_t preferred = std::max<int64_t>(wanted < 2 * busyThreads_ ? 64 : isShort ? 256 : 128, forSector);
     design_.threads = std::max(design_.team.size, decider_.choose("threads", preferred, {64, 128, 256}));
     design_.team.stride = design_.alongRows ? 1 : design_.threads / design_.team.size;
     // A launch that cannot fill the GPU may spend many registers, to have all its loads in flight.
@@ -146,6 +149,7 @@ class Designer {
     constexpr double kInstructionsOfStart = 60;
     constexpr double kInstructionsOfLoad = 6;
     constexpr double kThreadsIssuedPerCycle = 128;
+    constexpr double kCyclesToStartWorkGroup = 150;
     // A warp alone takes this long for each of its instructions.
     constexpr double kCyclesOfLoneInstruction = 4;
     const auto tensors = mapped(activationsOf(decider_), [&](const Reads::Load& access) {
@@ -166,8 +170,9 @@ class Designer {
       const double turns = sizes.countOf({design.turns});
       const double instructions = perThread + (turns * static_cast<double>(design.unrolled) * perStep);
       const double issuers = threads / static_cast<double>(target.multiprocessors) / kThreadsIssuedPerCycle;
+      const double workGroups = threads / static_cast<double>(design.threads * target.multiprocessors);
       return std::hypot(streamingCycles(target, threads, passes * turns, bytes),
-                        instructions * std::max(issuers, kCyclesOfLoneInstruction));
+                        instructions * std::max(issuers, kCyclesOfLoneInstruction), workGroups * kCyclesToStartWorkGroup);
     };
   }
 

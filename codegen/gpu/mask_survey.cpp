@@ -4,6 +4,7 @@
 #include "codegen/gpu/mask_survey.hpp"
 
 #include <ranges>
+
 #include "codegen/ir/math.hpp"
 #include "codegen/scores.hpp"
 #include "compiler/support/sequences.hpp"
@@ -198,8 +199,8 @@ class Summariser {
     Expr most = corner;
     for (const Side& side : {queries_, keys_}) {
       const std::optional<Expr> stride = side.variable.isConstant() ? 0 : strideOf(a, side.variable);
-      if (!stride || !stride->isConstant()) return std::nullopt;
-      Expr& moved = stride->value() < 0 ? least : most;
+      if (!stride || stride->hasIndices() || (stride->bounds().lo < 0 && stride->bounds().hi > 0)) return std::nullopt;
+      Expr& moved = stride->bounds().lo < 0 ? least : most;
       moved = moved + *stride * (side.last - side.first);
     }
     const auto wide = [&](const Expr& x) { return convert(indexer_.integer(x), DType::I64); };
@@ -223,7 +224,7 @@ class Summariser {
 
   Summary tryEach(Value value, const Index& index, const Side& side) {
     // As many as the few registers of a surveying warp hold.
-    constexpr int64_t kLoadsInFlight = 8;
+    const int64_t loadsInFlight = byteSize(value.dtype()) == 1 ? kKeysInPatch : kKeysInPatch / 2;
     // So that 0 and -0 differ, and a NaN is itself.
     const auto bitsOf = [](Val x) {
       const size_t bytes = byteSize(x.type().element);
@@ -234,9 +235,9 @@ class Summariser {
     const Val isUniform = writer_.variable(first.isUniform);
     const Val least = writer_.variable(first.least);
     const Val most = writer_.variable(first.most);
-    indexer_.loop(ceilDiv(side.last - side.first + 1, kLoadsInFlight), [&](Expr turn) {
-      const Vals elements = mapped(counting(kLoadsInFlight), [&](size_t k) {
-        const Expr position = min(side.first + turn * kLoadsInFlight + static_cast<int64_t>(k), side.last);
+    indexer_.loop(ceilDiv(side.last - side.first + 1, loadsInFlight), [&](Expr turn) {
+      const Vals elements = mapped(counting(loadsInFlight), [&](size_t k) {
+        const Expr position = min(side.first + turn * loadsInFlight + static_cast<int64_t>(k), side.last);
         return elementAt(value, index, side,
                          indexer_.bind(indexer_.integer(position), side.variable.atom()->operands[0]));
       });

@@ -5,6 +5,7 @@
 #include <bit>
 #include <numeric>
 
+#include "codegen/gpu/attention.hpp"
 #include "codegen/gpu/costs.hpp"
 #include "codegen/ir/math.hpp"
 #include "codegen/scores.hpp"
@@ -30,7 +31,7 @@ class OneQuery {
   void write() {
     indexer_.useLanes(kLanes);
     head_ = context_.workGroups(shape_.heads, team_.size * teams_.size);
-    if (context_.target().overlapsLaunches) prefetchRows();
+    if (context_.target().overlapsLaunches) prefetchKeysAndValues(context_, head_, shape_.keys);
     context_.awaitInputs();
     query_ = partOf(node_.inputs[0], 0, shape_.depth, 1);
     greatest_ = writer_.variable(lowest());
@@ -56,18 +57,6 @@ class OneQuery {
  private:
   Val lowest() { return writer_.constant(Scalar::lowest(DType::F32)); }
   Run ownPart(Expr extent) { return context_.runFrom(mod(context_.thread(), team_.size) * kLanes, extent); }
-
-  /// The weights have pushed the cache out of the second level. A prefetch is safe while the launch before still runs.
-  void prefetchRows() {
-    indexer_.loop(ceilDiv(shape_.keys, teams_.size), [&](Expr turn) {
-      const Expr key = min(turn * teams_.size + floorDiv(context_.thread(), team_.size), shape_.keys - 1);
-      for (const Value matrix : {node_.inputs[1], node_.inputs[2]}) {
-        const Expr column = min(mod(context_.thread(), team_.size) * kLanes, matrix.shape().back() - 1);
-        if (const auto row = traceToMemory(context_, matrix, concatenated(head_, {key, column}), 1))
-          prefetch(indexer_, context_.locate(row->value, row->index, 1));
-      }
-    });
-  }
 
   /// This thread's part of a row, with zeros past the edges.
   Val partOf(Value matrix, Expr row, Expr extent, Expr exists) {

@@ -143,13 +143,13 @@ int64_t scratchBytesOf(const TilePlan& plan, const ProductShape& shape) {
 }
 
 /// The cycles that one step of a work-group occupies, by the busiest of the multiprocessor's units.
-double stepCycles(const TilePlan& plan) {
+double stepCycles(const TilePlan& plan, double rows) {
   // 32 banks of four bytes.
   constexpr double kScratchBytesPerCycle = 128;
   const auto size = static_cast<double>(byteSize(plan.factorType));
   const auto products = static_cast<double>(plan.rows * plan.columns * plan.depth);
   // From memory into scratch memory, and from there by each engine.
-  const double fetched = static_cast<double>((plan.rows + plan.columns) * plan.depth) * size;
+  const double fetched = (std::min(static_cast<double>(plan.rows), rows) + static_cast<double>(plan.columns)) * static_cast<double>(plan.depth) * size;
   const double reread =
       static_cast<double>(((plan.rows * plan.engineColumns) + (plan.columns * plan.engineRows)) * plan.depth) * size;
   if (plan.engine == kThread) {
@@ -197,11 +197,10 @@ struct Extents {
 };
 
 /// Nothing waits but the first tile's fetch, and what of the epilogues the other crew's products do not cover.
-double cyclesWithCrews(const TilePlan& plan, const ProductShape& shape, double share, double steps) {
+double cyclesWithCrews(const TilePlan& plan, const ProductShape& shape, double share, double products) {
   constexpr double kStartCycles = 2600;
   // A warp that has its scheduler to itself issues an instruction this often.
   constexpr double kCyclesOfLoneInstruction = 2;
-  const double products = steps * stepCycles(plan);
   const double epilogue = kMemoryLatency + (static_cast<double>(plan.rows * plan.columns) * shape.epilogueInstructions *
                                             kCyclesOfLoneInstruction / static_cast<double>(plan.threads()));
   const double period = std::max(products, (products + epilogue) / static_cast<double>(plan.crews));
@@ -222,15 +221,17 @@ double cyclesOf(const Target& target, const TilePlan& plan, const ProductShape& 
       blocks(extents.batch, 1) * blocks(extents.rows, plan.rows) * blocks(extents.columns, plan.columns);
   const double share = std::ceil(tiles / static_cast<double>(target.multiprocessors));
   const double steps = blocks(extents.depth, plan.depth);
-  if (plan.crews > 0) return cyclesWithCrews(plan, shape, share, steps);
+  if (plan.crews > 0) return cyclesWithCrews(plan, shape, share, steps * stepCycles(plan, extents.rows));
   const int64_t residents = residentsOf(plan, shape, target);
-  const double step = stepCycles(plan) + gatherCycles(plan, shape);
+  const double step = stepCycles(plan, extents.rows) + gatherCycles(plan, shape);
   const double ending = static_cast<double>(plan.rows * plan.columns * (plan.slices + 2)) / kSumsPerCycle;
 
   const auto inFlight = static_cast<double>(std::max<int64_t>(plan.stages - (plan.engine == kWarpgroup ? 2 : 1), 1));
   const double alone = step * std::max(kSchedulerThreads / static_cast<double>(plan.threads()), 1.0);
+  // Warps work out the addresses of their own copies, where warpgroups leave that to the copy engine.
+  const double addressing = plan.engine == kWarpEngine && shape.takesCopyEngine ? 900 : 0;
   // It waits for memory at its start, and again in its epilogue.
-  const double chain = (2 * kMemoryLatency) + ending + alone +
+  const double chain = (2 * kMemoryLatency) + addressing + ending + alone +
                        ((steps - 1) * std::max(alone + kBarrierLatency, kMemoryLatency / inFlight));
   const double waves = std::max(share / static_cast<double>(residents), 1.0);
   return std::hypot(share * ((steps * step) + ending), waves * chain);

@@ -1,5 +1,7 @@
 #include "codegen/ir/memory.hpp"
 
+#include "compiler/support/sequences.hpp"
+
 namespace ingot::kernel {
 namespace {
 
@@ -60,8 +62,18 @@ Val loadScattered(Indexer& indexer, const Access& access) {
   return read(access, Op::Gather, indexer.lanes(), withMask(indexer, scatteredPlaces(indexer, access), access.mask));
 }
 
+/// A bound that falls between two vectors holds for all lanes or for none, and so keeps an access whole.
+Expr forWholeVectors(Indexer& indexer, Expr mask) {
+  if (!indexer.writer().target().needsAlignedVectors || !indexer.varies(mask)) return mask;
+  return product(mapped(conjuncts(mask), [&](Expr part) {
+    if (part.atom() == nullptr || part.atom()->kind != AtomKind::NonNegative || !indexer.varies(part)) return part;
+    const Expr vectors = floorDiv(part.atom()->operands[0], indexer.lanes());
+    return indexer.varies(vectors) ? part : lessEqual(0, vectors);
+  }));
+}
+
 Access simplified(Indexer& indexer, const Access& access) {
-  return {access.address, indexer.expanded(access.offset), indexer.unsettled(access.mask), access.written};
+  return {access.address, indexer.expanded(access.offset), forWholeVectors(indexer, indexer.unsettled(access.mask)), access.written};
 }
 
 }  // namespace
@@ -100,7 +112,9 @@ Val load(Indexer& indexer, const Access& given) {
   const std::optional<Expr> stride = indexer.laneStride(access.offset);
   if (stride == Expr(0)) return loadRun(indexer, access, 1);
   if (stride == Expr(1)) return loadContiguous(indexer, access);
-  if (!stride || !stride->bounds().within({0, 1})) return loadScattered(indexer, access);
+  // A branch would keep a GPU's thread from having many pairs on their way at once.
+  const bool isPairOnGpu = indexer.writer().target().hasWorkGroups && indexer.lanes() == 2;
+  if (!stride || !stride->bounds().within({0, 1}) || isPairOnGpu) return loadScattered(indexer, access);
 
   // A size that may be 1 broadcasts by a stride of 0 or 1.
   Writer& writer = indexer.writer();

@@ -96,6 +96,23 @@ void layOutHeadsForProducts(FusedGraph& fused) {
   }
 }
 
+void layOutTablesForReaders(FusedGraph& fused) {
+  constexpr double kFewestReads = 8;
+  std::unordered_set<Value> movable;
+  for (const Group& group : fused.groups) {
+    if (group.kind != GroupKind::Pointwise || group.domain.empty()) continue;
+    const Expr innermost = anyIndex(group.domain)[group.loopOrder.back()];
+    for (const Reads::Load& load : readsOf(group, fused).loads) {
+      const bool isTable = kFewestReads * typicalCount(load.value.shape()) <= typicalCount(group.domain);
+      if (!isTable || innermost.isConstant() || movable.erase(load.value) == 0) continue;
+      std::ranges::stable_partition(fused.layouts.at(load.value).order, [&](size_t axis) { return !load.index[axis].mentions(innermost); });
+    }
+    for (const Store& store : group.stores) {
+      if (!fused.rowMajor.contains(store.target) && !fused.layouts.at(store.target).capacity) movable.insert(store.target);
+    }
+  }
+}
+
 void chooseLayouts(FusedGraph& fused) {
   for (const Cache& cache : fused.caches) {
     for (const Value value : valuesIn(cache, *fused.graph)) {

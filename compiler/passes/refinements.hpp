@@ -24,5 +24,8 @@ void keepLineSumsWide(FusedGraph& fused);
 
 /// Has attention write the heads of each query side by side where a product sums over them, which then reads a matrix.
 void layOutHeadsForProducts(FusedGraph& fused);
+/// After `chooseLayouts`: a small table that pointwise groups read many times over, such as a rotary embedding's
+/// sines, runs along their innermost loop.
+void layOutTablesForReaders(FusedGraph& fused);
 
 }  // namespace ingot

@@ -109,6 +109,7 @@ LoweredModel lowerGraph(const Graph& imported, const CompileOptions& options) {
     FusedGraph fused = fuseFor(backend, copy, caches, options, stages);
     if (backend.operandAccess == OperandAccess::ByTiles) layOutHeadsForProducts(fused);
     chooseLayouts(fused);
+    if (backend.operandAccess == OperandAccess::ByTiles) layOutTablesForReaders(fused);
     if (backend.operandAccess == OperandAccess::ByTiles) findVectorProducts(fused);
     stages.show("fuse", fused);
     lowerPrecision(fused, precisionBetweenLayers(options));
