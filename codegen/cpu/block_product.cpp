@@ -132,7 +132,9 @@ std::optional<BlockProductDesign> decideBlockProduct(Decider& decider, const Mat
   const auto size = static_cast<int64_t>(byteSize(*factors));
   const bool fits = mod(product.sum().extent() * size, kLineBytes) == 0 &&
                     mod(product.summed.back().extent() * size, 4) == 0 && hasLeftRuns(decider, product);
-  const bool pays = decider.target().multipliesBlocks && decider.sizes().of(product.rows.extent()) >= kBlockSide / 2;
+  // The first variant packs the weights for all, and few rows lose far less by blocks than many do without them.
+  const int64_t rows = std::max(decider.sizes().of(product.rows.extent()), Sizes().of(product.rows.extent()));
+  const bool pays = decider.target().multipliesBlocks && rows >= kBlockSide / 2;
   if (!fits || !decider.chooseWhether("matrix unit", pays)) return std::nullopt;
 
   const PackedWeights weights = PackedWeights::of(decider, product, {kPanelWidth, factors, true});

@@ -11,7 +11,7 @@ import pytest
 
 import ingot
 from ingot import _dlpack as dlpack
-from tests.support.command import DIGITS, refusal, report
+from tests.support.command import DIGITS, launches_of, refusal, report
 from tests.support.mock_cuda import LIBRARY, MockCuda
 from tests.support.models import normal
 from tests.support.options import compile_forcing
@@ -72,7 +72,7 @@ def test_a_repeated_call_is_one_graph_launch(driver, digits):
     call = bind_images(ingot.Session(digits), 4)
     assert driver.calls_of(call).count("cuGraphInstantiate") == 1
     assert driver.calls_of(call) == ["cuGraphLaunch"]
-    assert len(driver.launches) == len(report("inspect", digits)["kernels"])
+    assert len(driver.launches) == len(launches_of(digits))
     assert driver.calls_of(call.wait) == ["cuStreamSynchronize"]
 
 

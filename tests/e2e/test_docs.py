@@ -10,7 +10,7 @@ import pytest
 from tests.support.command import DIGITS, INGOT, ROOT, SYSTEM_FIRST, execute
 
 BLOCK = re.compile(r"^```(\w+) ?(\S*)\n(.*?)^```", re.MULTILINE | re.DOTALL)
-CHOICE = re.compile(r'\b(?:choose|chooseWhether|settle)\(\s*"([^"]+)"')
+CHOICE = re.compile(r'\b(?:choose|chooseWhether|narrow|settle)\(\s*"([^"]+)"')
 INTERPRETERS = {"sh": ["bash", "-c"], "python": [sys.executable, "-c"]}
 
 
@@ -37,6 +37,7 @@ def test_every_generator_option_is_documented():
         ("CPU and C", "Chains"): r"chain",
         ("CUDA and OpenCL", "Products"): r"gpu/(contraction|tile_plan)",
         ("CUDA and OpenCL", "Products of one row"): r"gpu/one_row",
+        ("CUDA and OpenCL", "Products of 4-bit weights"): r"gpu/four_bit_product",
         ("CUDA and OpenCL", "Attention"): r"gpu/(attention|one_query)",
         ("CUDA and OpenCL", "Loops"): r"gpu/loops",
     }

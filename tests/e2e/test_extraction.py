@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 import ingot
-from tests.support.command import ROOT, cli, execute, refusal, report
+from tests.support.command import ROOT, cli, execute, launches_of, refusal, report
 from tests.support.models import assert_close, normal, write_model
 from tests.support.options import compile_forcing
 from tests.support.plan_models import (
@@ -22,12 +22,13 @@ from tests.support.plan_models import (
 from tests.support.plans import write_plan
 from tests.support.targets import every_target, needs_opencl
 
+APART = "--option=merge=0"
 
 def extract_all(folder, model, *flags, single=0):
     """Flags for a plan with the extracted entry of every launch. The first `single` are for one token."""
-    package = compile_forcing(model, folder / "package", flags)
+    package = compile_forcing(model, folder / "package", [*flags, APART])
     entries, written = [], []
-    for number, kernel in enumerate(report("inspect", package)["kernels"]):
+    for number, kernel in enumerate(launches_of(package)):
         command = "inspect", package, "--kernel", kernel["id"], "--extract", folder / str(number)
         cli(*command, *(["--size=n=1"] if number < single else []))
         plan = json.loads((folder / f"{number}/plan.json").read_text())
@@ -95,7 +96,7 @@ def test_every_kernel_can_replace_itself(make_model, tmp_path, target):
 def test_unusual_kernels_can_replace_themselves(tmp_path, target, name):
     example = EXAMPLES[name]
     model, flags = example.write(tmp_path), [f"--target={target}", *example.flags]
-    single = len(report("inspect", model, *flags)["kernels"]) // 2 if name == "one token" else 0
+    single = len(launches_of(model, *flags, APART)) // 2 if name == "one token" else 0
     plan = extract_all(tmp_path, model, *flags, single=single)
     checked = report("check", model, *flags, *plan, *example.checking)
     assert checked["passed"] and sum(each["ran"] for each in checked["replacements"]) >= (

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import ingot
-from tests.support.command import report
+from tests.support.command import launches_of, report
 from tests.support.models import Pair, assert_close, normal, reference_session, write_model
 
 PATTERNS = {
@@ -97,10 +97,7 @@ def test_a_projection_appends_to_the_cache_itself(target, tmp_path):
     model = write_model(tmp_path / "model.onnx", DECODER, w=normal(32, 64, scale=0.1))
     package = ingot.compile(model, tmp_path / "package", target=target, kv_cache=True, flags=["--verify"])
     # For one token, and for any number.
-    assert [kernel["generator"] for kernel in report("inspect", package)["kernels"]] == [
-        "contraction",
-        "attention",
-    ] * 2
+    assert [kernel["generator"] for kernel in launches_of(package)] == ["contraction", "attention"] * 2
     session, reference = ingot.Session(package), reference_session(model)
     cache = np.zeros((1, 2, 0, 16), np.float32)
     for count in (1, 62, 1, 1, 300, 1):

@@ -15,7 +15,8 @@ CONVOLUTION = "/3/Conv"
 
 def options_of(model, *flags):
     result = cli("inspect", model, *flags, "--json")
-    return {kernel["id"]: kernel["options"] for kernel in json.loads(result.stdout)["kernels"]}, result.stderr
+    kernels = json.loads(result.stdout)["kernels"]
+    return {kernel["id"]: kernel["options"] for kernel in kernels if not kernel.get("variant")}, result.stderr
 
 
 def test_a_hint_changes_only_the_kernels_that_it_names(tmp_path):
@@ -54,7 +55,9 @@ def test_a_condition_need_not_mention_every_size_that_is_pinned(make_model, tmp_
     model = make_model(DECODER.replace("float[1,", "float[batch,"), **STACK_WEIGHTS)
     plan = write_plan(tmp_path, options={"q": {"contraction": [{"when": "n == 1", "rows": 2}, {"rows": 3}]}})
     options, notes = options_of(model, "--plan", plan)
-    assert ([each["rows"] for name, each in options.items() if name.startswith("q")], notes) == ([2, 3], "")
+    # For one token, for one in each row of a batch, and for any number.
+    assert [each["rows"] for name, each in options.items() if name.startswith("q")] == [2, 2, 3]
+    assert notes == ""
 
 
 def test_a_package_records_its_hints_as_they_were_given(tmp_path):

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import ingot
-from tests.support.command import cli, refusal, report
+from tests.support.command import cli, launches_of, refusal, report
 from tests.support.models import assert_close, normal, reference_session, write_model
 from tests.support.options import compile_forcing
 from tests.support.plans import write_plan
@@ -150,7 +150,7 @@ def test_a_large_image_is_scaled_by_rows_first_to_the_same_bytes(tmp_path, targe
         rounded = {"x": as_bytes(x.reshape(2, -1)).reshape(x.shape)}
         wanted = expected(tmp_path, {"filters": weights_in("int8")["filters"]}, rounded, graph)
         assert_all_close(session.run(None, {"x": x}), wanted)
-    assert len(report("inspect", tmp_path / "pkg")["kernels"]) == 4
+    assert len(launches_of(tmp_path / "pkg")) == 4
 
 
 def test_a_norm_scales_its_result_to_bytes_in_its_own_launch(tmp_path):

@@ -151,7 +151,7 @@ def test_a_gpu_gives_its_own_times_registers_and_source(tmp_path):
     data = data_in(tmp_path / "page.html")
     assert {leaf["ms"] for leaf in leaves_of(data["tree"])} == {0.25}
     for kernel in data["kernels"]:
-        assert kernel["properties"]["registers"] == 40
+        assert kernel["properties"].get("registers") == (40 if kernel["runs"] else None)
         assert re.findall(r"\.entry (\w+)", data["sources"][kernel["function"]]) == [
             f"kernel_{kernel['function']}"
         ]

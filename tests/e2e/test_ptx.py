@@ -2,6 +2,7 @@
 
 import shutil
 
+import numpy as np
 import pytest
 
 from tests.support.command import execute, report
@@ -21,6 +22,8 @@ GRAPH = """(float[n, 3, 32, 32] x) => (float[n, 256, 64] y) <int64[3] shape = {0
     y = Erf(normed)
 }"""
 WARPGROUPS = "--option=engine=2"
+# Without samples, layers as small as these get no bytes.
+SAMPLES = "--data=samples"
 
 
 @pytest.mark.skipif(not shutil.which("ptxas"), reason="ptxas is not on PATH")
@@ -33,10 +36,13 @@ WARPGROUPS = "--option=engine=2"
         (["--compute=f16", WARPGROUPS], "col.f32.f16.f16", "k16.f32.f16.f16"),
         (["--compute=f16", "--accumulate=f16", WARPGROUPS], "col.f16.f16.f16", "k16.f16.f16.f16"),
         (["--compute=f16", "--accumulate=f16:256", WARPGROUPS], "col.f16.f16.f16", "k16.f16.f16.f16"),
-        (["--compute=int8", WARPGROUPS], "col.s32.u8.s8", "k32.s32.u8.s8"),
+        (["--compute=int8", SAMPLES, WARPGROUPS], "col.s32.u8.s8", "k32.s32.u8.s8"),
     ],
 )
-def test_ptx_assembles(flags, older, newer, tmp_path):
+def test_ptx_assembles(flags, older, newer, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "samples/0").mkdir(parents=True)
+    np.save(tmp_path / "samples/0/x.npy", normal(2, 3, 32, 32))
     weights = {"first": normal(64, 3, 3, 3), "second": normal(64, 64, 3, 3), "depthwise": normal(64, 1, 3, 3)}
     model = write_model(tmp_path / "model.onnx", GRAPH, gain=normal(64), **weights)
     package = compile_forcing(model, tmp_path / "package", flags, target="cuda")

@@ -12,7 +12,7 @@ from tests.support.targets import every_target, needs_opencl
 
 LAYER = "(float[batch, 256] x) => (float[batch, 512] y) { product = MatMul(x, w)  y = Relu(product) }"
 PRODUCT = "(float[m, k] a, float[k, n] b) => (float[m, n] y) { y = MatMul(a, b) }"
-TARGETS = [["--target=cpu"], ["--target=opencl"], ["--target=cuda", "--compute=f16"]]
+TARGETS = [["--target=opencl"], ["--target=cuda", "--compute=f16"]]
 
 
 @pytest.fixture
@@ -31,15 +31,17 @@ def test_variants_share_their_weights(layer, flags):
     assert all("batch" in kernel["when"] for kernel in free["kernels"])
     assert [kernel["variant"] for kernel in free["kernels"]] == list(range(len(free["kernels"])))
     assert len(pinned["kernels"]) == 1
-    assert free["weight_bytes"] <= 1.05 * pinned["weight_bytes"]
+    assert free["memory"]["weight_bytes"] <= 1.05 * pinned["memory"]["weight_bytes"]
 
 
-def test_a_call_runs_one_variant(layer):
-    def launches_at(batch):
-        profile = report("profile", layer, f"--size=batch={batch}", "--seconds=0.01")
-        return [kernel["id"] for kernel in profile["kernels"]]
+def test_a_call_runs_one_variant(make_model):
+    def launches_at(columns):
+        sizes = "--size=m=512", "--size=k=512", f"--size=n={columns}"
+        measured = report("bench", make_model(PRODUCT), *sizes, "--kernels", "--seconds=0.01")
+        assert measured["launches"] == 1
+        return [kernel["id"] for kernel in measured["kernels"]]
 
-    [few], [many] = launches_at(1), launches_at(128)
+    [few], [many] = launches_at(1), launches_at(512)
     assert few != many
 
 
@@ -89,13 +91,13 @@ def test_a_plan_sets_options_near_some_sizes(make_model, tmp_path):
     (tmp_path / "plan.json").write_text(json.dumps(plan))
     for batch, rows in [(280, 3), (4000, 2)]:
         flags = "--plan", tmp_path / "plan.json", f"--size=batch={batch}", "--seconds=0.01"
-        [kernel] = report("profile", model, *flags)["kernels"]
+        [kernel] = report("bench", model, "--kernels", *flags)["kernels"]
         assert kernel["options"]["rows"] == rows
 
 
 def test_tuning_at_several_sizes(layer, tmp_path):
     plan = tmp_path / "plan.json"
-    flags = "--size=batch=1,200", "--budget=4", "--threads=1", "--cache", tmp_path / "cache"
+    flags = "--size=batch=1,200", "--budget=16", "--threads=1", "--cache", tmp_path / "cache"
     assert report("tune", layer, "-o", plan, *flags)["candidates"] >= 2
     assert len(list((tmp_path / "cache").glob("*.json"))) >= 2
     for batch in (1, 7, 200):

@@ -72,9 +72,10 @@ def compile_as_released(folder, package):
             RENAMED.get(option, option): value for option, value in kernel["options"].items()
         }
     if not hand_written(case):
-        assert [{key: each[key] for key in case["kernels"][0]} for each in manifest["kernels"]] == case[
-            "kernels"
-        ]
+        for kernel, released in zip(manifest["kernels"], case["kernels"], strict=True):
+            # Later options are off.
+            assert kernel["options"] == dict.fromkeys(kernel["options"], 0) | released["options"]
+            assert (kernel["id"], kernel["generator"]) == (released["id"], released["generator"])
     return case, arguments
 
 

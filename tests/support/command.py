@@ -29,6 +29,11 @@ def report(*arguments, **options):
     return json.loads(cli(*arguments, "--json", **options).stdout)
 
 
+def launches_of(*arguments):
+    """The first variant of each launch that `ingot inspect` lists."""
+    return [kernel for kernel in report("inspect", *arguments)["kernels"] if not kernel.get("variant")]
+
+
 def refusal(*arguments, status=1, **options):
     """The cause that a failing command gives: one line, which only a fix may follow."""
     cause, *rest = cli(*arguments, status=status, **options).stderr.splitlines()

@@ -12,6 +12,8 @@ def compile_forcing(model, package, flags, **keywords):
     assert "--option" not in flags, "write --option=NAME=N"
     package = ingot.compile(model, package, flags=flags, **keywords)
     for _, name, value in (flag.split("=") for flag in flags if flag.startswith("--option=")):
+        if name == "merge":
+            continue  # It is no kernel's.
         taken = {kernel["options"].get(name) for kernel in report("inspect", package)["kernels"]} - {None}
         if name == "matrix unit" and not taken:
             pytest.skip("this processor lacks AVX-512 for that type")

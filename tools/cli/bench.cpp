@@ -1,5 +1,6 @@
 #include <iomanip>
 #include <iostream>
+#include <map>
 
 #include "compiler/support/sequences.hpp"
 #include "compiler/support/text.hpp"
@@ -35,13 +36,25 @@ Peer openPeer(const BenchArguments& arguments, const CompileOptions& options, co
 
 struct Measurements {
   Samples ours;
-  /// For each launch, its time within a call, summed over a loop's turns.
-  std::vector<Samples> launches;
+  /// By position in the manifest: a launch's time within a call, summed over a loop's turns.
+  std::map<size_t, Samples> launches;
   std::optional<Peer> peer;
   Samples theirs;
 
   double speedup() const { return theirs.median() / ours.median(); }
 };
+
+/// Of each launch the variant that the call picks, or else its first.
+std::map<size_t, Samples> timePickedVariants(PackageSession& session, Seconds budget) {
+  const std::vector<Manifest::Kernel> kernels = session.kernels();
+  const std::vector<LaunchTimes> times = timeLaunches(session, budget).launches;
+  std::map<size_t, Samples> picked;
+  for (size_t k = 0; k < kernels.size(); ++k) {
+    if (kernels[k].variant == 0 || times[k].runs > 0) picked[k] = times[k].seconds;
+    if (const size_t first = k - kernels[k].variant; times[k].runs > 0 && times[first].runs == 0) picked.erase(first);
+  }
+  return picked;
+}
 
 Json timesJson(const Samples& samples) {
   return {{"median_ms", samples.median() * 1e3},
@@ -54,28 +67,28 @@ Json toJson(const PackageSession& session, const Json& sizes, const Measurements
   const std::vector<Manifest::Kernel> kernels = session.kernels();
   Json json = {{"threads", session.threads()},      {"device", session.device().name},
                {"module", session.device().module}, {"sizes", sizes},
-               {"launches", kernels.size()},        {"ingot", timesJson(measured.ours)}};
+               {"launches", session.manifest().launchCount()},        {"ingot", timesJson(measured.ours)}};
   if (measured.peer) {
     json[measured.peer->key] = timesJson(measured.theirs);
     json[measured.peer->key]["version"] = measured.peer->version;
     json["speedup"] = measured.speedup();
     json["error"] = measured.peer->largestError;
   }
-  for (size_t k = 0; k < measured.launches.size(); ++k) {
+  for (const auto& [k, seconds] : measured.launches) {
     json["kernels"].push_back({{"id", kernels[k].id},
                                {"generator", kernels[k].generator},
                                {"options", optionsJson(kernels[k])},
-                               {"median_ms", measured.launches[k].median() * 1e3}});
+                               {"median_ms", seconds.median() * 1e3}});
   }
   return json;
 }
 
-void printLaunches(const std::vector<Manifest::Kernel>& kernels, const std::vector<Samples>& launches) {
-  const std::vector<double> medians = mapped(launches, std::mem_fn(&Samples::median));
-  const double total = std::accumulate(medians.begin(), medians.end(), 0.0);
+void printLaunches(const std::vector<Manifest::Kernel>& kernels, const std::map<size_t, Samples>& launches) {
+  double total = 0;
+  for (const auto& launch : launches) total += launch.second.median();
   std::vector<Row> rows = {{"#", "median us", "share", "id", "generator", "options"}};
-  for (size_t k = 0; k < kernels.size(); ++k) {
-    rows.push_back({text(k), formatFixed(medians[k] * 1e6, 1), formatFixed(100 * medians[k] / total, 1) + '%',
+  for (const auto& [k, seconds] : launches) {
+    rows.push_back({text(k), formatFixed(seconds.median() * 1e6, 1), formatFixed(100 * seconds.median() / total, 1) + '%',
                     kernels[k].id, kernels[k].generator, formatOptions(kernels[k])});
   }
   rows.push_back({"", formatFixed(total * 1e6, 1), "", "in all launches"});
@@ -92,7 +105,7 @@ void print(const PackageSession& session, const Json& sizes, const Measurements&
   const std::vector<Manifest::Kernel> kernels = session.kernels();
   if (!measured.launches.empty()) printLaunches(kernels, measured.launches);
   std::cout << session.manifest().name << ": " << formatSizes(sizes) << "; " << describeDevice(session) << "; "
-            << counted(kernels.size(), "launch", "launches") << '\n';
+            << counted(session.manifest().launchCount(), "launch", "launches") << '\n';
   std::vector<Row> rows = {{"", "median", "fastest", "99th percentile", "calls"}, timesRow("Ingot", measured.ours)};
   if (measured.peer) rows.push_back(timesRow(measured.peer->title, measured.theirs));
   printTable(rows, "lrrrr");
@@ -123,8 +136,7 @@ ExitStatus bench(const BenchArguments& arguments) {
   const std::vector<Samples> samples = timeInterleaved(calls, budget);
   measured.ours = samples.front();
   measured.theirs = samples.back();
-  if (arguments.kernels)
-    measured.launches = mapped(timeLaunches(session, budget).launches, std::mem_fn(&LaunchTimes::seconds));
+  if (arguments.kernels) measured.launches = timePickedVariants(session, budget);
 
   const Json sizes = sizesJson(session.manifest(), inputs);
   if (arguments.json) {

@@ -118,7 +118,9 @@ class Generation {
                               kernel::VariantPlanner& planner) {
     std::vector<Wish> wishes;
     for (const Hint* hint : hintsFor(subject)) {
-      const std::optional<kernel::Variant> variant = variantNear(hint->sizes, measures, planner.usualSizes());
+      // One kernel for all sizes is best made for middling ones.
+      const bool isForAll = hint->sizes.empty() && options_.sizeHints.empty();
+      const std::optional<kernel::Variant> variant = variantNear(hint->sizes, measures, isForAll ? kernel::Sizes() : planner.usualSizes());
       if (!variant || !isFor(*hint, usual.problem, variant->sizes)) continue;
       wishes.push_back({*variant, hint});
       if (variant->pickedWhen == 1) return wishes;

@@ -6,8 +6,10 @@
 
 namespace ingot {
 
-/// No generator's option: it keeps one of each launch's variants, for all sizes.
+/// Options of no generator. One keeps a single variant of each launch, for all sizes. With the other at 0, projections
+/// to queries, keys and values stay apart.
 inline constexpr const char* kOnlyVariant = "variant";
+inline constexpr const char* kMergeProjections = "merge";
 
 /// Has a generator decide and write each group's kernels for each target, and joins launches into chains. An option
 /// follows the first that speaks of it: `launchOptions`, the hints, `forcedOptions`, the random seed or the cost model.

@@ -33,7 +33,8 @@ PreparedModel prepare(const Graph& imported, const CompileOptions& options, Stag
   Graph graph = stages.run("apply-forms", lowerLayers, exposeLayers(imported, stages), options, model.layers);
   // Before the graph is copied, so that the copies share the merged weights.
   const bool isForGpu = options.target == Target::Cuda || options.target == Target::OpenCl;
-  if (isForGpu && !options.plan.migration) graph = stages.run("merge-projections", mergeProjections, graph);
+  const bool mayMerge = !options.forcedOptions.contains(kMergeProjections) || options.forcedOptions.at(kMergeProjections) != 0;
+  if (isForGpu && mayMerge && !options.plan.migration) graph = stages.run("merge-projections", mergeProjections, graph);
 
   // A decoder gets copies for one token, in which attention has one query. Another model may get one without
   // broadcasts.

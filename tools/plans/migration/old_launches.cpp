@@ -2,6 +2,7 @@
 // one does not, and a copy of its old form then belongs in this folder.
 #include "tools/plans/migration/old_launches.hpp"
 
+#include <ranges>
 #include <set>
 
 #include "compiler/support/sequences.hpp"
@@ -81,6 +82,8 @@ OldLaunches::OldLaunches(const std::vector<Specialised>& copies, const std::vect
   for (const auto& [condition, graph] : copies)
     copies_.push_back({condition, divide(graph, caches, backend, options.precision)});
   options.launchOptions = settings;
+  // So that the hints which these become say so too.
+  for (Settings& own : options.launchOptions | std::views::values) own.merge(laterMethodsOff());
   options.launchSizes.clear();
   options.forcedOptions.merge(laterMethodsOff());
   // It had one kernel for all sizes.
