@@ -41,7 +41,7 @@ NARROW_CALLS = [
     ("Add of two [1M, 1]", "Add", {"m": 10**6, "n": 1}),
     ("The same, with each size named apart", "Broadcast", {"m": 10**6, "n": 1, "p": 10**6, "q": 1}),
 ]
-TIMEOUT_SECONDS = 120
+TIMEOUT_SECONDS = 600
 #: Both packages round, each in its own order, and EfficientNet magnifies that the most.
 HALVES_TOLERANCE = 3e-2
 
