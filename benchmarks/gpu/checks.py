@@ -15,7 +15,12 @@ ROOT = Path(__file__).parents[2]
 CUDA, OPENCL = ["--target=cuda"], ["--target=opencl"]
 IMAGES = [*OPENCL, "--opencl-images"]
 HALVES = [*CUDA, "--compute=f16"]
-VARIANTS = [
+#: A check's small sizes would pick none of the variants for large ones.
+FORCED = [[f"--option=variant={number}"] for number in range(4)]
+FORCED_HALVES = [[*HALVES, *forced] for forced in FORCED]
+SETTINGS = [
+    *FORCED_HALVES,
+    *([*OPENCL, *forced] for forced in FORCED),
     CUDA,
     HALVES,
     [*HALVES, "--gpu=sm_80"],
@@ -60,16 +65,19 @@ def cases(onnx_cases: Path) -> bool:
         "--expected-failures",
         ROOT / "tests/expected_failures/cpu.txt",
         ROOT / "tests/cases",
-        *suites,
     ]
-    statuses = []
-    for flags in (CUDA, OPENCL, IMAGES):
+
+    def passes(flags: Sequence[str], more: Sequence[Path]) -> bool:
         print("Cases with", *flags, flush=True)
-        statuses.append(subprocess.run([*test, *flags]).returncode)
-    return not any(statuses)
+        return subprocess.run([*test, *more, *flags]).returncode == 0
+
+    verdicts = [passes(flags, suites) for flags in (CUDA, OPENCL, IMAGES)]
+    # The standard's cases have fixed sizes, and so no variants.
+    verdicts += [passes([*target, *forced], []) for target in (CUDA, OPENCL) for forced in FORCED]
+    return all(verdicts)
 
 
-def check_commands(scratch: Path, variants: Sequence[Sequence[str]]) -> dict[str, Command]:
+def check_commands(scratch: Path, settings: Sequence[Sequence[str]]) -> dict[str, Command]:
     def export(name: str) -> str:
         recipe: Command = [sys.executable, "-m", "models", name, "--seeded", "--cache", scratch]
         return subprocess.run(recipe, cwd=ROOT, check=True, capture_output=True, text=True).stdout.strip()
@@ -88,16 +96,16 @@ def check_commands(scratch: Path, variants: Sequence[Sequence[str]]) -> dict[str
             *(f"--size={size}" for size in sizes),
         ]
         for name, sizes in MODELS.items()
-        for flags in variants
+        for flags in settings
     }
 
 
 def models(scratch: Path) -> bool:
-    return run_all(check_commands(scratch, VARIANTS))
+    return run_all(check_commands(scratch, SETTINGS))
 
 
 def sanitizer(scratch: Path) -> bool:
-    commands = check_commands(scratch, [CUDA, HALVES])
+    commands = check_commands(scratch, [CUDA, HALVES, FORCED_HALVES[-1]])
     commands["cases"] = [EXECUTABLE, "test", *CUDA, ROOT / "tests/cases"]
     return run_all(
         {

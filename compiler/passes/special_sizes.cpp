@@ -49,6 +49,25 @@ Expr unify(Expr size, const Graph& graph, Substitutions& substitutions) {
   return kept;
 }
 
+/// The free size that counts the product's columns, if its right operand is one of the model's inputs.
+std::optional<Expr> fedColumnsOf(const Node& node, const Graph& graph) {
+  const auto* contract = node.as<op::Contract>();
+  if (contract == nullptr) return std::nullopt;
+  Value rhs = node.inputs[1];
+  while (rhs.as<op::View>()) rhs = rhs.input(0);
+  const Axes own = filtered(contract->rhsAxes, [&](size_t axis) {
+    return axis < node.types[0].shape.size() && !contains(contract->lhsAxes, axis);
+  });
+  const Expr columns = product(picked(node.types[0].shape, own));
+  if (!contains(graph.body.parameters, rhs) || !isFed(columns, graph.inputs) || !columns.bounds().contains(1))
+    return std::nullopt;
+  return columns;
+}
+
+Specialised withOne(const Graph& graph, const Exprs& sizes) {
+  return specialised(graph, mapped(sizes, [](Expr size) { return std::pair(size, Expr(1)); }));
+}
+
 }  // namespace
 
 std::vector<Specialised> specialiseForOneToken(const Graph& graph) {
@@ -60,11 +79,18 @@ std::vector<Specialised> specialiseForOneToken(const Graph& graph) {
     noteNewSizes(node, graph, newSizes, lengths);
   });
   if (!attends || newSizes.empty()) return {};
-  const auto withOne = [&](const Exprs& sizes) {
-    return specialised(graph, mapped(sizes, [](Expr size) { return std::pair(size, Expr(1)); }));
-  };
-  if (lengths.empty() || lengths.size() == newSizes.size()) return {withOne(newSizes)};
-  return {withOne(newSizes), withOne(lengths)};
+  if (lengths.empty() || lengths.size() == newSizes.size()) return {withOne(graph, newSizes)};
+  return {withOne(graph, newSizes), withOne(graph, lengths)};
+}
+
+std::optional<Specialised> specialiseForOneColumn(const Graph& graph) {
+  Exprs columns;
+  forEachNode(graph.body, [&](const Node& node) {
+    if (const auto size = fedColumnsOf(node, graph)) addUnique(columns, *size);
+  });
+  if (columns.size() != 1) return std::nullopt;
+  const Specialised copy = withOne(graph, columns);
+  return Specialised{copy.condition, orientContractions(copy.graph)};
 }
 
 std::optional<Specialised> specialiseForEqualSizes(const Graph& graph) {

@@ -26,6 +26,13 @@ Expr apply(AtomKind kind, const Exprs& operands) {
   internalError("a variable is not an operation");
 }
 
+/// Whether the factor is 1 unless this index has an extent of 1, and so is 0 anyway. A broadcast's stride is such a
+/// factor once its two sizes have become one.
+bool isIdleBeside(const Expr& factor, const Expr& index) {
+  const auto isOf = [](const Expr& a, AtomKind kind) { return a.atom() != nullptr && a.atom()->kind == kind; };
+  return isOf(factor, AtomKind::NonZero) && isOf(index, AtomKind::Index) && factor == notEqual(index.atom()->operands[0], 1);
+}
+
 class Substitution {
  public:
   using Replacement = std::function<std::optional<Expr>(const Atom&)>;
@@ -37,7 +44,10 @@ class Substitution {
     if (a.isConstant()) return a;
     const auto rewriteTerm = [&](const Term& term) {
       Expr rewritten = term.coefficient;
-      for (const Atom* factor : term.factors) rewritten = rewritten * rewrite(factor);
+      const Exprs factors = mapped(term.factors, [&](const Atom* factor) { return rewrite(factor); });
+      for (const Expr& factor : factors) {
+        if (std::ranges::none_of(factors, std::bind_front(isIdleBeside, factor))) rewritten = rewritten * factor;
+      }
       return rewritten;
     };
     return recombine(total(mapped(a.terms(), rewriteTerm)) + a.constantTerm());

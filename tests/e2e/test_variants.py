@@ -34,14 +34,16 @@ def test_variants_share_their_weights(layer, flags):
     assert free["memory"]["weight_bytes"] <= 1.05 * pinned["memory"]["weight_bytes"]
 
 
-def test_a_call_runs_one_variant(make_model):
-    def launches_at(columns):
-        sizes = "--size=m=512", "--size=k=512", f"--size=n={columns}"
-        measured = report("bench", make_model(PRODUCT), *sizes, "--kernels", "--seconds=0.01")
+def test_a_call_runs_one_variant(make_model, tmp_path):
+    cli("compile", make_model(PRODUCT), "-o", tmp_path / "package", "--dim=n=2:")
+
+    def launches_at(rows, columns):
+        sizes = f"--size=m={rows}", "--size=k=4096", f"--size=n={columns}"
+        measured = report("bench", tmp_path / "package", *sizes, "--kernels", "--seconds=0.01")
         assert measured["launches"] == 1
         return [kernel["id"] for kernel in measured["kernels"]]
 
-    [few], [many] = launches_at(1), launches_at(512)
+    [few], [many] = launches_at(4, 4), launches_at(512, 512)
     assert few != many
 
 
@@ -50,7 +52,8 @@ def test_a_call_runs_one_variant(make_model):
 def test_every_variant_is_right_at_every_size(make_model, tmp_path, target, variant):
     flags = [] if variant is None else [f"--option=variant={variant}"]
     package = ingot.compile(make_model(PRODUCT), tmp_path / "package", target=target, flags=flags)
-    assert (len(kernels_of(package)) == 1) == (variant is not None)
+    products = [kernel for kernel in kernels_of(package) if kernel["generator"] == "contraction"]
+    assert (len(products) == 1) == (variant is not None)
     session = ingot.Session(package)
     for m, k, n in [(4, 20000, 4), (300, 300, 1), (1, 70, 300), (130, 33, 90), (2, 0, 3), (0, 5, 5)]:
         a, b = normal(m, k), normal(k, n, seed=1)
@@ -111,6 +114,19 @@ def test_sizes_that_are_named_apart_may_be_equal_or_broadcast(make_model, tmp_pa
     for left, right in [((999, 1), (999, 1)), ((5, 7), (5, 7)), ((5, 1), (1, 7)), ((1, 1), (0, 3))]:
         a, b = normal(*left), normal(*right, seed=1)
         np.testing.assert_array_equal(session.run(None, {"a": a, "b": b})[0], a + b, strict=True)
+
+
+def test_one_column_is_summed_along_rows(make_model):
+    sizes = "--size=m=64", "--size=k=512", "--size=n=1"
+    kernels = report("bench", make_model(PRODUCT), *sizes, "--kernels", "--seconds=0.01")["kernels"]
+    assert [kernel["generator"] for kernel in kernels if kernel["median_ms"]] == ["rows"]
+
+
+def test_equal_sizes_need_no_strides(make_model, tmp_path):
+    model = make_model("(float[m, n] a, float[p, q] b) => (float[r, s] y) { y = Add(a, b) }")
+    cli("compile", model, "-o", tmp_path / "package", "--dump", tmp_path / "ir")
+    [copy] = (tmp_path / "ir").glob("*-specialise.txt")
+    assert "add(%0, %1)" in copy.read_text()
 
 
 def test_sizes_that_are_read_from_data_do_not_overflow_the_cost_model(make_model, tmp_path):

@@ -36,15 +36,17 @@ PreparedModel prepare(const Graph& imported, const CompileOptions& options, Stag
   const bool mayMerge = !options.forcedOptions.contains(kMergeProjections) || options.forcedOptions.at(kMergeProjections) != 0;
   if (isForGpu && mayMerge && !options.plan.migration) graph = stages.run("merge-projections", mergeProjections, graph);
 
-  // A decoder gets copies for one token, in which attention has one query. Another model may get one without
-  // broadcasts.
+  // A decoder gets copies for one token, in which attention has one query. Another model may get one for a
+  // product of one column, and one without broadcasts.
   const std::vector<StateNames> states =
       options.kvCache ? concatenated(findCaches(imported), options.states) : options.states;
   std::vector<Specialised> special = specialiseForOneToken(graph);
   // The entries of a plan in an earlier format know only the first of those.
   if (options.plan.migration) special.resize(std::min<size_t>(special.size(), 1));
   if (special.empty() && states.empty() && !options.plan.migration && !options.openClImages) {
-    if (auto copy = specialiseForEqualSizes(graph)) special.push_back(*std::move(copy));
+    for (const auto specialise : {specialiseForOneColumn, specialiseForEqualSizes}) {
+      if (auto copy = specialise(graph)) special.push_back(*std::move(copy));
+    }
   }
   for (const Specialised& copy : special) stages.show("specialise", copy.graph);
   model.copies = concatenated({{1, graph}}, special);
