@@ -17,8 +17,9 @@ bool isGate(Value sum, const Group& group) {
   const Value term = sum.input(isConstantFirst ? 1 : 0);
   const auto isErf = [&](Value value) { return isMap(value, ScalarOp::Erf) && group.members.contains(value); };
   if (!constant || sum.dtype() != DType::F32 || !group.members.contains(term)) return false;
-  return constant->real() == 1 ? isErf(term)
-                               : isMap(term, ScalarOp::Mul) && isErf(term.input(0)) && splatOf(term.input(1)) == constant;
+  return constant->real() == 1
+             ? isErf(term)
+             : isMap(term, ScalarOp::Mul) && isErf(term.input(0)) && splatOf(term.input(1)) == constant;
 }
 
 }  // namespace

@@ -158,7 +158,9 @@ Point ContractionDesign::topOf(GpuContext& context, const Multiplier::Result& re
 
 void ContractionDesign::rehearse(GpuContext& context, const Multiplier::Results& places, const Corner& corner) const {
   for (const Multiplier::Result& place : places) {
-    Elements::rehearsal(context, pointOf(context, place, corner), Loadable::Inputs).shareConstantsWith(topOf(context, place, corner)).computeAll();
+    Elements::rehearsal(context, pointOf(context, place, corner), Loadable::Inputs)
+        .shareConstantsWith(topOf(context, place, corner))
+        .computeAll();
   }
 }
 

@@ -36,7 +36,7 @@ ProductShape shapeOf(const Problem& problem, const MatrixProduct& product, const
           .rhsAlongDepth = rhsAlongDepth,
           .lhsIsGathered = !lhs.runs(true, 4) && !lhs.runs(false, 4),
           .takesCopyEngine = takesCopyEngine(problem, lhs, lhsAlongDepth, false) &&
-                       (product.hasPlainWeights() || takesCopyEngine(problem, rhs, rhsAlongDepth, true)),
+                             (product.hasPlainWeights() || takesCopyEngine(problem, rhs, rhsAlongDepth, true)),
           .epilogueInstructions = epilogueInstructionsOf(problem)};
 }
 

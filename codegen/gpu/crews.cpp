@@ -73,7 +73,8 @@ Share launchCrews(GpuContext& context, Expr items, int64_t warpgroups, int64_t r
   return {context.workGroups({min(total, places)}, (warpgroups + 1) * kWarpgroupThreads, residents)[0], places, total};
 }
 
-void splitIntoCrews(GpuContext& context, bool alsoComputes, const Emit& fetch, const std::function<void(Expr)>& multiply) {
+void splitIntoCrews(GpuContext& context, bool alsoComputes, const Emit& fetch,
+                    const std::function<void(Expr)>& multiply) {
   Writer& writer = context.writer();
   Indexer& indexer = context.indexer();
   const int64_t all = context.threads() / kWarpgroupThreads;

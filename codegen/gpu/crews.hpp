@@ -65,6 +65,7 @@ struct Share {
 Share launchCrews(GpuContext& context, Expr items, int64_t warpgroups, int64_t residents = 1);
 /// Parts the threads for good, once all signals exist. `multiply` is told its warpgroup's number among those that do.
 /// The fetching warpgroup keeps few registers, and a few more if it `alsoComputes`.
-void splitIntoCrews(GpuContext& context, bool alsoComputes, const Emit& fetch, const std::function<void(Expr warpgroup)>& multiply);
+void splitIntoCrews(GpuContext& context, bool alsoComputes, const Emit& fetch,
+                    const std::function<void(Expr warpgroup)>& multiply);
 
 }  // namespace ingot::kernel::gpu

@@ -82,9 +82,10 @@ Factor Factor::inOrderOfSums(int64_t tileExtent) const {
                       .box = {shape[3].value(), 2, 4, 4, tileExtent / kColumnsOfQuad}};
   Factor factor = *this;
   factor.ownMap_ = {map, [packed = *packed_, runs](Expr position, Expr k) {
-                     const Index at = packed.coordinates(position, k);
-                     return Index{at[3], 0, 0, 0, (at[0] * packed.shape[1] + at[1]) * runs + floorDiv(at[2], kColumnsOfQuad)};
-                   }};
+                      const Index at = packed.coordinates(position, k);
+                      return Index{at[3], 0, 0, 0,
+                                   (at[0] * packed.shape[1] + at[1]) * runs + floorDiv(at[2], kColumnsOfQuad)};
+                    }};
   return factor;
 }
 

@@ -45,7 +45,8 @@ class FourBitProduct {
     sums_ = mapped(counting(design_.columns / Design::kColumnsOfBlock * rowFragments()),
                    [&](size_t) { return writer_.variable(splat(writer_.constant({DType::F32, 0}), 2)); });
     indexer_.loop(turns, [&](Expr turn) {
-      for (const Step& step : turns == 1 ? early : loadSteps(turn * unrolled, unrolled)) rows_ == 1 ? multiplyOneRow(step) : multiply(step);
+      for (const Step& step : turns == 1 ? early : loadSteps(turn * unrolled, unrolled))
+        rows_ == 1 ? multiplyOneRow(step) : multiply(step);
     });
     for (const Val sum : rows_ == 1 ? sums_ : Vals())
       writer_.set(sum, splat(context_.combineAcross({kQuad}, laneOf(writer_.get(sum), 0), std::plus<>()), 2));
@@ -151,7 +152,8 @@ class FourBitProduct {
   int64_t vectorsOfTurn() const { return std::min<int64_t>(vectorsOfRow(), 4); }
   Exprs startsAt(Expr turn) const {
     return mapped(counting(vectorsOfTurn()), [&](size_t k) {
-      return ((turn * vectorsOfTurn() + static_cast<int64_t>(k)) * context_.threads() + context_.thread()) * context_.lanes();
+      return ((turn * vectorsOfTurn() + static_cast<int64_t>(k)) * context_.threads() + context_.thread()) *
+             context_.lanes();
     });
   }
 
@@ -226,8 +228,9 @@ class FourBitProduct {
         const Val codes = writer_.shuffle(pair, pair >> 8, {0, 1, 2, 3});
         for (const int half : {0, 1}) {
           const Val left = codes & codes.like(0x000f000f << (4 * half));
-          writer_.effect(Op::MultiplyFragments, {DType::F16},
-                         {left, writer_.shuffle(right, right, {half, half + 2}), halves[half][eighth], halves[half][eighth + 1]});
+          writer_.effect(
+              Op::MultiplyFragments, {DType::F16},
+              {left, writer_.shuffle(right, right, {half, half + 2}), halves[half][eighth], halves[half][eighth + 1]});
         }
       }
     }

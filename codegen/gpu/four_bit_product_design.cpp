@@ -119,7 +119,9 @@ std::optional<FourBitProductDesign> decideFourBitProduct(Decider& decider) {
   Design design = ranked.front();
   // The rows' elements for fewer words lie in fewer lines of the cache.
   design.words = decider.choose("words", isOneRow ? words.front() : std::min<int64_t>(words.front(), 2), words);
-  design.slices = decider.choose("slices", depth >= 8 * design.stepDepth() ? 8 : 4, filtered<int64_t>({1, 2, 4, 8, 16}, [&](int64_t count) { return count <= 8 || isOneRow; }));
+  design.slices =
+      decider.choose("slices", depth >= 8 * design.stepDepth() ? 8 : 4,
+                     filtered<int64_t>({1, 2, 4, 8, 16}, [&](int64_t count) { return count <= 8 || isOneRow; }));
   decider.estimate(std::bind_front(cyclesOf, design, multiprocessors));
   return design;
 }

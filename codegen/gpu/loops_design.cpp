@@ -172,7 +172,8 @@ class Designer {
       const double issuers = threads / static_cast<double>(target.multiprocessors) / kThreadsIssuedPerCycle;
       const double workGroups = threads / static_cast<double>(design.threads * target.multiprocessors);
       return std::hypot(streamingCycles(target, threads, passes * turns, bytes),
-                        instructions * std::max(issuers, kCyclesOfLoneInstruction), workGroups * kCyclesToStartWorkGroup);
+                        instructions * std::max(issuers, kCyclesOfLoneInstruction),
+                        workGroups * kCyclesToStartWorkGroup);
     };
   }
 

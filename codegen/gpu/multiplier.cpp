@@ -179,9 +179,7 @@ void Multiplier::startPart(const SharedTile& lhs, const SharedTile& rhs, Expr st
   writer_.effect(Op::CommitMultiplies, {}, {});
 }
 
-void Multiplier::start(const SharedTile& lhs, const SharedTile& rhs) {
-  startPart(lhs, rhs, 0, true);
-}
+void Multiplier::start(const SharedTile& lhs, const SharedTile& rhs) { startPart(lhs, rhs, 0, true); }
 
 void Multiplier::start(const Vals& lhs, const SharedTile& rhs) {
   writer_.effect(Op::StartMultiplies, {}, concatenated(lhs, variables()));

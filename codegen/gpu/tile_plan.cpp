@@ -149,7 +149,8 @@ double stepCycles(const TilePlan& plan, double rows) {
   const auto size = static_cast<double>(byteSize(plan.factorType));
   const auto products = static_cast<double>(plan.rows * plan.columns * plan.depth);
   // From memory into scratch memory, and from there by each engine.
-  const double fetched = (std::min(static_cast<double>(plan.rows), rows) + static_cast<double>(plan.columns)) * static_cast<double>(plan.depth) * size;
+  const double fetched = (std::min(static_cast<double>(plan.rows), rows) + static_cast<double>(plan.columns)) *
+                         static_cast<double>(plan.depth) * size;
   const double reread =
       static_cast<double>(((plan.rows * plan.engineColumns) + (plan.columns * plan.engineRows)) * plan.depth) * size;
   if (plan.engine == kThread) {

@@ -73,7 +73,8 @@ Expr forWholeVectors(Indexer& indexer, Expr mask) {
 }
 
 Access simplified(Indexer& indexer, const Access& access) {
-  return {access.address, indexer.expanded(access.offset), forWholeVectors(indexer, indexer.unsettled(access.mask)), access.written};
+  return {access.address, indexer.expanded(access.offset), forWholeVectors(indexer, indexer.unsettled(access.mask)),
+          access.written};
 }
 
 }  // namespace

@@ -105,10 +105,12 @@ void layOutTablesForReaders(FusedGraph& fused) {
     for (const Reads::Load& load : readsOf(group, fused).loads) {
       const bool isTable = kFewestReads * typicalCount(load.value.shape()) <= typicalCount(group.domain);
       if (!isTable || innermost.isConstant() || movable.erase(load.value) == 0) continue;
-      std::ranges::stable_partition(fused.layouts.at(load.value).order, [&](size_t axis) { return !load.index[axis].mentions(innermost); });
+      std::ranges::stable_partition(fused.layouts.at(load.value).order,
+                                    [&](size_t axis) { return !load.index[axis].mentions(innermost); });
     }
     for (const Store& store : group.stores) {
-      if (!fused.rowMajor.contains(store.target) && !fused.layouts.at(store.target).capacity) movable.insert(store.target);
+      if (!fused.rowMajor.contains(store.target) && !fused.layouts.at(store.target).capacity)
+        movable.insert(store.target);
     }
   }
 }

@@ -37,7 +37,8 @@ std::optional<Value> imagesOf(Value rows, const Axes& axes) {
 
 /// Whether it follows from a sum of `x`, as a mean does. An infinity in x then makes a NaN with two stages as with one.
 bool isMeanOf(Value centre, Value x) {
-  while (centre.as<op::View>() || isMap(centre, ScalarOp::Div) || isMap(centre, ScalarOp::Mul)) centre = centre.input(0);
+  while (centre.as<op::View>() || isMap(centre, ScalarOp::Div) || isMap(centre, ScalarOp::Mul))
+    centre = centre.input(0);
   return centre.as<op::Reduce>() && centre.as<op::Reduce>()->combine == ScalarOp::Add && centre.input(0) == x;
 }
 

@@ -22,7 +22,8 @@ std::optional<Value> oriented(Rewriter& rewriter, const Node& node) {
   Value rhs = rewriter[node.inputs[1]];
   const size_t rank = node.types[0].shape.size();
   const auto hasOwnAxis = [&](const Axes& axes, const Axes& others) {
-    return std::ranges::any_of(axes, [&](size_t axis) { return axis < rank && node.types[0].shape[axis] != 1 && !contains(others, axis); });
+    return std::ranges::any_of(
+        axes, [&](size_t axis) { return axis < rank && node.types[0].shape[axis] != 1 && !contains(others, axis); });
   };
   if (isConstant(lhs) && !isConstant(rhs) && hasOwnAxis(contract.lhsAxes, contract.rhsAxes)) {
     std::swap(lhs, rhs);

@@ -26,8 +26,8 @@ struct Specialised {
 /// For a decoder: the same graph for one new token of one sequence, in which products are of a matrix and a vector, and
 /// then for one new token of each of several. Nothing for another model.
 std::vector<Specialised> specialiseForOneToken(const Graph& graph);
-/// The same graph for calls in which an input that is a product's right operand has one column. The product is then a sum
-/// along each row, which fills its vectors.
+/// The same graph for calls in which an input that is a product's right operand has one column. The product is then a
+/// sum along each row, which fills its vectors.
 std::optional<Specialised> specialiseForOneColumn(const Graph& graph);
 /// The same graph for calls in which the inputs' sizes that might broadcast are equal, if it has any.
 std::optional<Specialised> specialiseForEqualSizes(const Graph& graph);

@@ -42,7 +42,8 @@ Values inputsOf(const Values& values, size_t position) {
 }
 
 bool areOneSplat(const Values& values) {
-  return std::ranges::all_of(values, [&](Value value) { return splatOf(value) && splatOf(value) == splatOf(values[0]); });
+  return std::ranges::all_of(values,
+                             [&](Value value) { return splatOf(value) && splatOf(value) == splatOf(values[0]); });
 }
 
 /// Whether these follow alike from constants, which can be laid side by side so that they are along `axis`.

@@ -46,8 +46,7 @@ Precision settleCompute(const Layer& layer, const LayerForm& flags, const LayerF
   const Precision usual = flags.compute.value_or(Precision::Full);
   if (!entry.compute) {
     const bool conflicts = entry.weights.value_or(kBytes) != kBytes || isHalfSum(entry);
-    const bool gains =
-        gainsFromBytes(layer) && (entry.range || !halfTypeOf(between) || repaysScalesOfEachCall(layer));
+    const bool gains = gainsFromBytes(layer) && (entry.range || !halfTypeOf(between) || repaysScalesOfEachCall(layer));
     return usual == Precision::Int8 && (conflicts || !gains) ? Precision::Full : usual;
   }
   const Precision compute = *entry.compute;
@@ -97,7 +96,8 @@ LayerForm settleProduct(const Layer& layer, const LayerForm& flags, const LayerF
 
 bool sumsBytesExactly(const Layer& layer) { return layer.depth() <= INT32_MAX / (255 * 127); }
 
-LayerForms settleForms(const std::vector<Layer>& layers, const LayerForm& flags, const LayerForms& entries, Precision between) {
+LayerForms settleForms(const std::vector<Layer>& layers, const LayerForm& flags, const LayerForms& entries,
+                       Precision between) {
   if (flags.compute == Precision::Int8 && flags.weights.value_or(kBytes) != kBytes) {
     throw UserError(text("--compute int8 cannot multiply --weights ", *flags.weights),
                     "pass --weights int8, or mix the two by layer in a plan");
@@ -114,7 +114,8 @@ LayerForms settleForms(const std::vector<Layer>& layers, const LayerForm& flags,
   for (const Layer& layer : layers) {
     const LayerForm entry = entries.contains(layer.id) ? entries.at(layer.id) : LayerForm{};
     try {
-      const LayerForm form = layer.isLookup() ? settleLookup(flags, entry) : settleProduct(layer, flags, entry, between);
+      const LayerForm form =
+          layer.isLookup() ? settleLookup(flags, entry) : settleProduct(layer, flags, entry, between);
       if (form.weights.value_or(WeightForm{}) != WeightForm{}) settled[layer.id] = form;
     } catch (const UserError& error) {
       throw error.within(text("the plan's layer ", quote(layer.id)));

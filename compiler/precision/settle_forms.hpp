@@ -13,7 +13,8 @@ bool sumsBytesExactly(const Layer& layer);
 ///
 /// The result has the lossy layers only, and their lossy choices only. A compute type that the whole model has by
 /// `lowerPrecision` is not among those. That type is `between`.
-LayerForms settleForms(const std::vector<Layer>& layers, const LayerForm& flags, const LayerForms& entries, Precision between);
+LayerForms settleForms(const std::vector<Layer>& layers, const LayerForm& flags, const LayerForms& entries,
+                       Precision between);
 
 /// Under --compute bf16: has each layer that multiplies many rows of a float32 input round them, since no kernel before
 /// it does. A CPU's instructions want both factors in memory.

@@ -95,9 +95,10 @@ void packElements(const Packing& packing, const std::byte* from, std::byte* to) 
       }
     }
   };
-  inParallel(product(packing.batch).value() * panels * bands, std::min(kRowsTogether, rows) * width, [&](int64_t first, int64_t end) {
-    for (int64_t number = first; number < end; ++number) copyBand(number);
-  });
+  inParallel(product(packing.batch).value() * panels * bands, std::min(kRowsTogether, rows) * width,
+             [&](int64_t first, int64_t end) {
+               for (int64_t number = first; number < end; ++number) copyBand(number);
+             });
 }
 
 template <typename From, typename To>

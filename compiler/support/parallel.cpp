@@ -13,7 +13,8 @@ void inParallel(int64_t count, int64_t elementsInEach, const std::function<void(
   const int64_t threads = std::max<int64_t>(std::min(count * elementsInEach / kLeastOfThread, most), 1);
   std::vector<std::future<void>> others;
   // A new thread takes this one's floating-point mode. Where none can be started, the work is done here.
-  for (int64_t k = 1; k < threads; ++k) others.push_back(std::async(work, count * k / threads, count * (k + 1) / threads));
+  for (int64_t k = 1; k < threads; ++k)
+    others.push_back(std::async(work, count * k / threads, count * (k + 1) / threads));
   work(0, count / threads);
   for (std::future<void>& other : others) other.get();
 }

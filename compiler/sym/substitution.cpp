@@ -30,7 +30,8 @@ Expr apply(AtomKind kind, const Exprs& operands) {
 /// factor once its two sizes have become one.
 bool isIdleBeside(const Expr& factor, const Expr& index) {
   const auto isOf = [](const Expr& a, AtomKind kind) { return a.atom() != nullptr && a.atom()->kind == kind; };
-  return isOf(factor, AtomKind::NonZero) && isOf(index, AtomKind::Index) && factor == notEqual(index.atom()->operands[0], 1);
+  return isOf(factor, AtomKind::NonZero) && isOf(index, AtomKind::Index) &&
+         factor == notEqual(index.atom()->operands[0], 1);
 }
 
 class Substitution {

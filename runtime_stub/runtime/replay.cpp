@@ -88,7 +88,7 @@ void Session::perform(const format::Allocate& allocate) {
 // launches follow the same few sizes, and so stay in one.
 void Session::perform(const format::If& branch) {
   const bool isOneLaunch = branch.then.count == 1 && branch.otherwise.count == 1 &&
-                            schedule_[branch.then][0].kind == format::StepKind::Launch;
+                           schedule_[branch.then][0].kind == format::StepKind::Launch;
   if (!isOneLaunch) queue_->submit();
   replay(sizes_[branch.condition] != 0 ? branch.then : branch.otherwise);
   if (!isOneLaunch) queue_->submit();

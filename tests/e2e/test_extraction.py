@@ -24,6 +24,7 @@ from tests.support.targets import every_target, needs_opencl
 
 APART = "--option=merge=0"
 
+
 def extract_all(folder, model, *flags, single=0):
     """Flags for a plan with the extracted entry of every launch. The first `single` are for one token."""
     package = compile_forcing(model, folder / "package", [*flags, APART])

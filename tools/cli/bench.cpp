@@ -65,9 +65,12 @@ Json timesJson(const Samples& samples) {
 
 Json toJson(const PackageSession& session, const Json& sizes, const Measurements& measured) {
   const std::vector<Manifest::Kernel> kernels = session.kernels();
-  Json json = {{"threads", session.threads()},      {"device", session.device().name},
-               {"module", session.device().module}, {"sizes", sizes},
-               {"launches", session.manifest().launchCount()},        {"ingot", timesJson(measured.ours)}};
+  Json json = {{"threads", session.threads()},
+               {"device", session.device().name},
+               {"module", session.device().module},
+               {"sizes", sizes},
+               {"launches", session.manifest().launchCount()},
+               {"ingot", timesJson(measured.ours)}};
   if (measured.peer) {
     json[measured.peer->key] = timesJson(measured.theirs);
     json[measured.peer->key]["version"] = measured.peer->version;
@@ -88,8 +91,9 @@ void printLaunches(const std::vector<Manifest::Kernel>& kernels, const std::map<
   for (const auto& launch : launches) total += launch.second.median();
   std::vector<Row> rows = {{"#", "median us", "share", "id", "generator", "options"}};
   for (const auto& [k, seconds] : launches) {
-    rows.push_back({text(k), formatFixed(seconds.median() * 1e6, 1), formatFixed(100 * seconds.median() / total, 1) + '%',
-                    kernels[k].id, kernels[k].generator, formatOptions(kernels[k])});
+    rows.push_back({text(k), formatFixed(seconds.median() * 1e6, 1),
+                    formatFixed(100 * seconds.median() / total, 1) + '%', kernels[k].id, kernels[k].generator,
+                    formatOptions(kernels[k])});
   }
   rows.push_back({"", formatFixed(total * 1e6, 1), "", "in all launches"});
   printTable(rows, "rrrlll");

@@ -90,7 +90,8 @@ Backend cudaBackend(const CompileOptions& options) {
   };
   const auto compile = [gpus](const std::vector<kernel::Kernels>& kernels) {
     GpuCode code{GpuCode::Api::Cuda};
-    auto ptx = mapped(counting(gpus.size()), [&](size_t k) { return std::async(compileToPtx, std::cref(kernels[k]), gpus[k].architecture); });
+    auto ptx = mapped(counting(gpus.size()),
+                      [&](size_t k) { return std::async(compileToPtx, std::cref(kernels[k]), gpus[k].architecture); });
     for (size_t k = 0; k < gpus.size(); ++k) code.modules.push_back({gpus[k].architecture, ptx[k].get()});
     return code;
   };

@@ -31,7 +31,8 @@ Graph importFor(const ModelSource& model, const ModelIdentity& identity, const C
 void noteUnusedOptions(const CompileOptions& options, const Manifest& manifest) {
   for (const std::pair<std::string, int64_t> option : options.forcedOptions) {
     const auto takesIt = [&](const auto& kernel) { return contains(kernel.options, option); };
-    if (option.first != kOnlyVariant && option.first != kMergeProjections && std::ranges::none_of(manifest.kernels, takesIt))
+    if (option.first != kOnlyVariant && option.first != kMergeProjections &&
+        std::ranges::none_of(manifest.kernels, takesIt))
       options.note(text("--option ", option.first, '=', option.second, " is legal in no kernel"));
   }
 }

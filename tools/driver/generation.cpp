@@ -39,7 +39,9 @@ struct Wish {
 
 /// Other premises only say that sizes are equal.
 bool pinsSizes(const Expr& premise) {
-  return premise != 1 && std::ranges::any_of(conjuncts(premise), [](const Expr& pin) { return pin.atom()->operands[0].constantTerm() != 0; });
+  return premise != 1 && std::ranges::any_of(conjuncts(premise), [](const Expr& pin) {
+           return pin.atom()->operands[0].constantTerm() != 0;
+         });
 }
 
 /// A launch's premise, as a formula.
@@ -120,7 +122,8 @@ class Generation {
     for (const Hint* hint : hintsFor(subject)) {
       // One kernel for all sizes is best made for middling ones.
       const bool isForAll = hint->sizes.empty() && options_.sizeHints.empty();
-      const std::optional<kernel::Variant> variant = variantNear(hint->sizes, measures, isForAll ? kernel::Sizes() : planner.usualSizes());
+      const std::optional<kernel::Variant> variant =
+          variantNear(hint->sizes, measures, isForAll ? kernel::Sizes() : planner.usualSizes());
       if (!variant || !isFor(*hint, usual.problem, variant->sizes)) continue;
       wishes.push_back({*variant, hint});
       if (variant->pickedWhen == 1) return wishes;

@@ -11,7 +11,7 @@ Precision precisionBetweenLayers(const CompileOptions& options) {
   if (options.precision != Precision::Int8) return options.precision;
   const auto wantsFloat32 = [](const auto& entry) { return entry.second.compute == Precision::Full; };
   const bool keepsHalves = options.target == Target::Cuda && !options.plan.migration &&
-                               std::ranges::none_of(options.plan.layers, wantsFloat32);
+                           std::ranges::none_of(options.plan.layers, wantsFloat32);
   // Bfloat16 is as fine as a byte, and has the range that the scales allow.
   return keepsHalves ? Precision::Bf16 : Precision::Full;
 }
@@ -26,12 +26,14 @@ Graph lowerLayers(const Graph& graph, const CompileOptions& options, std::vector
         options.isExcerpt || replaced.contains(id) || replaced.contains(id.substr(0, id.rfind('#')));
     return mayBeAbsent && std::ranges::count(layers, id, &Layer::id) == 0;
   });
-  LayerForms forms = settleForms(layers, {options.weights, options.precision, options.accumulation}, entries, precisionBetweenLayers(options));
+  LayerForms forms = settleForms(layers, {options.weights, options.precision, options.accumulation}, entries,
+                                 precisionBetweenLayers(options));
   if (options.target == Target::Cpu && options.precision == Precision::Bf16) roundWideInputs(layers, forms);
   Graph lowered = applyForms(graph, forms, options.switchesLayers);
   records = mapped(layers, [&](const Layer& layer) {
-    return LayerRecord{layer.id, layer.isLookup(), layer.groups() * layer.channels(), layer.depth(), forms[layer.id],
-                       layer.isLookup() ? Precision::Full : precisionBetweenLayers(options)};
+    return LayerRecord{
+        layer.id,      layer.isLookup(), layer.groups() * layer.channels(),
+        layer.depth(), forms[layer.id],  layer.isLookup() ? Precision::Full : precisionBetweenLayers(options)};
   });
   return lowered;
 }

@@ -33,7 +33,8 @@ PreparedModel prepare(const Graph& imported, const CompileOptions& options, Stag
   Graph graph = stages.run("apply-forms", lowerLayers, exposeLayers(imported, stages), options, model.layers);
   // Before the graph is copied, so that the copies share the merged weights.
   const bool isForGpu = options.target == Target::Cuda || options.target == Target::OpenCl;
-  const bool mayMerge = !options.forcedOptions.contains(kMergeProjections) || options.forcedOptions.at(kMergeProjections) != 0;
+  const bool mayMerge =
+      !options.forcedOptions.contains(kMergeProjections) || options.forcedOptions.at(kMergeProjections) != 0;
   if (isForGpu && mayMerge && !options.plan.migration) graph = stages.run("merge-projections", mergeProjections, graph);
 
   // A decoder gets copies for one token, in which attention has one query. Another model may get one for a
@@ -57,7 +58,9 @@ PreparedModel prepare(const Graph& imported, const CompileOptions& options, Stag
 }
 
 bool usesTensorCores(const Graph& graph, const Backend& backend, const CompileOptions& options) {
-  const auto isHalf = [](const Node& node) { return !node.types.empty() && contains(std::array{DType::F16, DType::BF16}, node.types[0].dtype); };
+  const auto isHalf = [](const Node& node) {
+    return !node.types.empty() && contains(std::array{DType::F16, DType::BF16}, node.types[0].dtype);
+  };
   return backend.targets[0].multipliesInWarps &&
          (halfTypeOf(precisionBetweenLayers(options)) || std::ranges::any_of(*graph.nodes, isHalf));
 }

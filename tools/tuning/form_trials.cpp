@@ -54,7 +54,8 @@ int64_t bytesOf(const Layer& layer, const LayerForm& entry, Precision base) {
   };
   const bool isHalf = halfTypeOf(base) || isWidening(viewedValue(layer.weights));
   const int64_t plain = bytesIn({isHalf ? WeightForm::Kind::F16 : WeightForm::Kind::F32});
-  const std::optional<WeightForm> weights = settleForms({layer}, {}, {{layer.id, entry}}, Precision::Full)[layer.id].weights;
+  const std::optional<WeightForm> weights =
+      settleForms({layer}, {}, {{layer.id, entry}}, Precision::Full)[layer.id].weights;
   // A table keeps its own copy.
   return weights ? bytesIn(*weights) + (layer.readsTable ? plain : 0) : plain;
 }

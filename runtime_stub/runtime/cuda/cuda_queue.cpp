@@ -108,7 +108,8 @@ bool CudaQueue::updateMap(const format::TensorMap& map, const Address* addresses
   }
   if (wanted == source) return false;
   if (const uint64_t longest = *std::max_element(extents, extents + rank); longest > INT32_MAX) {
-    fail(INGOT_OUT_OF_RESOURCES, "a product has an axis of %" PRIu64 " elements, and the copy engine reaches %d", longest, INT32_MAX);
+    fail(INGOT_OUT_OF_RESOURCES, "a product has an axis of %" PRIu64 " elements, and the copy engine reaches %d",
+         longest, INT32_MAX);
   }
 
   const uint32_t bytes = map.elementBytes;

@@ -46,11 +46,12 @@ CompileOptions optionsFor(const Trial& trial, const RandomGraph& drawn) {
 
 std::string describe(const Trial& trial) {
   const CompileOptions& options = trial.options;
-  return text("--compute ", options.precision, options.weights ? text(" --weights ", *options.weights) : "",
-              options.accumulation ? text(" --accumulate ", *options.accumulation) : "",
-              options.forcedOptions.contains("variant") ? text(" --option variant=", options.forcedOptions.at("variant")) : "",
-              options.cpu.empty() ? "" : " --cpu " + options.cpu,
-              options.randomOptionsSeed ? text(" --random-options ", *options.randomOptionsSeed) : "");
+  return text(
+      "--compute ", options.precision, options.weights ? text(" --weights ", *options.weights) : "",
+      options.accumulation ? text(" --accumulate ", *options.accumulation) : "",
+      options.forcedOptions.contains("variant") ? text(" --option variant=", options.forcedOptions.at("variant")) : "",
+      options.cpu.empty() ? "" : " --cpu " + options.cpu,
+      options.randomOptionsSeed ? text(" --random-options ", *options.randomOptionsSeed) : "");
 }
 
 std::string describeLaunches(Schedule& schedule) {

@@ -55,8 +55,8 @@ TEST_CASE("Projections to queries, keys and values become one product, whichever
 }
 
 TEST_CASE("Layers that share their weights, one of them transposed, each merge their own") {
-  const Graph graph = recogniseAttention(import(text("(float[5, 4] x) => (float[5, 4] y) <", weights("wq", {4, 4}), ", ",
-                                                     weights("wk", {4, 4}), ", ", weights("wv", {4, 4}), R"(> {
+  const Graph graph = recogniseAttention(import(text("(float[5, 4] x) => (float[5, 4] y) <", weights("wq", {4, 4}),
+                                                     ", ", weights("wk", {4, 4}), ", ", weights("wv", {4, 4}), R"(> {
       q = MatMul(x, wq)  k = MatMul(x, wk)  v = MatMul(x, wv)
       turned = Transpose(k)  scores = MatMul(q, turned)  shares = Softmax(scores)  z = MatMul(shares, v)
       q2 = Gemm <transB = 1> (z, wq)  k2 = Gemm <transB = 1> (z, wk)  v2 = Gemm <transB = 1> (z, wv)

@@ -20,7 +20,9 @@ constexpr const char* kListingFix =
 constexpr int64_t kMultiprocessors = 132;
 
 /// It had none of the methods that these options switch off.
-Settings laterMethodsOff() { return {{"panel", 0}, {"crews", 0}, {"by rows", 0}, {"in place", 0}, {"four bits", 0}, {"unfold", 0}}; }
+Settings laterMethodsOff() {
+  return {{"panel", 0}, {"crews", 0}, {"by rows", 0}, {"in place", 0}, {"four bits", 0}, {"unfold", 0}};
+}
 
 FusedGraph divide(const Graph& graph, const std::vector<Cache>& caches, const Backend& backend, Precision precision) {
   FusedGraph fused = fuse(graph, analyseUsage(graph, backend.operandAccess), caches);
@@ -87,8 +89,7 @@ OldLaunches::OldLaunches(const std::vector<Specialised>& copies, const std::vect
   options.launchSizes.clear();
   options.forcedOptions.merge(laterMethodsOff());
   // It had one kernel for all sizes.
-  model_ =
-      generateLaunches(copies_, std::vector(copies_.size(), std::vector<kernel::Sizes>(1)), {}, backend, options);
+  model_ = generateLaunches(copies_, std::vector(copies_.size(), std::vector<kernel::Sizes>(1)), {}, backend, options);
   noteSites(model_.schedule.steps);
   lowerToSchedule(copies_, [&](const Group& group, const FusedGraph& fused, const step::Launch& launch) {
     origins_.push_back({launch.id, launch.origins, &group, &fused});
