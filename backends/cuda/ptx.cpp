@@ -6,6 +6,7 @@
 #include "backends/llvm/emitter.hpp"
 #include "backends/llvm/machine.hpp"
 #include "compiler/support/error.hpp"
+#include "compiler/support/parallel.hpp"
 #include "compiler/support/sequences.hpp"
 
 namespace ingot {
@@ -380,10 +381,8 @@ void appendHandWritten(std::string& ptx, std::string_view kernel) {
   ptx += kernel.substr(needed.size());
 }
 
-}  // namespace
-
-std::string compileToPtx(const std::vector<kernel::Kernel>& kernels, const std::string& architecture) {
-  const LlvmMachine machine("nvptx64-nvidia-cuda", architecture, versionFor(kernels));
+/// With one kernel, or with only the declarations that all share.
+std::string moduleOf(const kernel::Kernel* kernel, const std::string& name, const LlvmMachine& machine) {
   llvm::LLVMContext context;
   context.setDiscardValueNames(true);
   llvm::Module module("kernels", context);
@@ -394,10 +393,23 @@ std::string compileToPtx(const std::vector<kernel::Kernel>& kernels, const std::
   // The swizzle of a tile repeats every eight lines.
   scratch->setAlignment(llvm::Align(1024));
   module.insertGlobalVariable(scratch.release());
-  for (size_t k = 0; k < kernels.size(); ++k) {
-    if (!kernels[k].isHandWritten()) define(module, kernels[k], text("kernel_", k));
+  if (kernel != nullptr) define(module, *kernel, name);
+  return machine.compile(llvm::wrap(&module), LLVMAssemblyFile);
+}
+
+}  // namespace
+
+std::string compileToPtx(const std::vector<kernel::Kernel>& kernels, const std::string& architecture) {
+  const std::string version = versionFor(kernels);
+  const auto machine = [&] { return LlvmMachine("nvptx64-nvidia-cuda", architecture, version); };
+  std::vector<std::string> modules(kernels.size());
+  forEachInParallel(kernels.size(), [&](size_t k) {
+    if (!kernels[k].isHandWritten()) modules[k] = moduleOf(&kernels[k], text("kernel_", k), machine());
+  });
+  std::string ptx = moduleOf(nullptr, "", machine());
+  for (const std::string& module : modules) {
+    if (!module.empty()) ptx += '\n' + module.substr(module.find(".visible .entry"));
   }
-  std::string ptx = machine.compile(llvm::wrap(&module), LLVMAssemblyFile);
   for (size_t k = 0; k < kernels.size(); ++k) {
     if (kernels[k].isHandWritten()) appendHandWritten(ptx, kernels[k].handWrittenAs(text("kernel_", k)));
   }

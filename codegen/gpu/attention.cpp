@@ -265,21 +265,6 @@ Index anyHeadOf(const Shape& heads) {
   return mapped(counting(heads.size()), [&](size_t k) { return Expr::index(Factor::kOwnIndices + k, heads[k]); });
 }
 
-void prefetchKeysAndValues(GpuContext& context, const Index& head, Expr keys) {
-  constexpr int64_t kSectorBytes = 32;
-  for (const Value matrix : {context.anchor().inputs[1], context.anchor().inputs[2]}) {
-    const std::optional<StoredElement> stored = traceToMemory(context, matrix, anyIndex(matrix.shape()), 1);
-    if (!stored || splatOf(stored->value)) continue;
-    const int64_t length = kSectorBytes / static_cast<int64_t>(byteSize(context.fused().storedType(stored->value)));
-    const Expr inRow = ceilDiv(matrix.shape().back(), length);
-    context.indexer().loop(ceilDiv(keys * inRow, context.threads()), [&](Expr turn) {
-      const Expr sector = min(turn * context.threads() + context.thread(), keys * inRow - 1);
-      const Index index = concatenated(head, {floorDiv(sector, inRow), mod(sector, inRow) * length});
-      prefetch(context.indexer(), context.locate(stored->value, substituteIndices(stored->index, index), 1));
-    });
-  }
-}
-
 AttentionDesign decideAttention(Decider& decider) {
   const AttentionShape shape(decider);
   AttentionDesign design = choosePlans(decider, shape);

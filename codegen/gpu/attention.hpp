@@ -22,9 +22,6 @@ struct AttentionDesign {
 std::array<Factor, 3> factorsOf(const Problem& problem, const Index& head);
 /// To ask questions of those.
 Index anyHeadOf(const Shape& heads);
-/// Brings a head's first keys and values into the second-level cache, out of which a decoder's weights have pushed
-/// them. That is safe while the launch before still runs.
-void prefetchKeysAndValues(GpuContext& context, const Index& head, Expr keys);
 
 AttentionDesign decideAttention(Decider& decider);
 void write(GpuContext& context, const AttentionDesign& design);

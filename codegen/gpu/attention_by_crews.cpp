@@ -150,10 +150,6 @@ class Attention {
 
   void write() {
     layOutScratch();
-    if (design_.prefetchedKeys > 0) {
-      indexer_.useLanes(1);
-      prefetchKeysAndValues(context_, itemAt(0).head, min(shape_.keys, design_.prefetchedKeys));
-    }
     const auto forItems = [&](const std::function<void(Expr)>& body) {
       indexer_.loop(share_.count() * perUnit_, body);
     };

@@ -19,8 +19,6 @@ struct AttentionByCrewsDesign {
   bool takesTurns = false;
   /// Whether a work-group takes a late block of queries and then an early one, which evens out a causal mask.
   bool pairsBlocks = false;
-  /// Of each work-group's first head.
-  int64_t prefetchedKeys = 0;
 };
 
 /// Nothing unless the operands lie in memory as 16-bit floats, where a copy engine can fetch them.

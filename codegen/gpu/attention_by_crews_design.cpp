@@ -151,10 +151,6 @@ std::optional<AttentionByCrewsDesign> decideAttentionByCrews(Decider& decider) {
   AttentionByCrewsDesign design =
       designOf(work, candidate, type, decider.choose("stages", std::min<int64_t>(stages.back(), 3), stages));
   design.takesTurns = candidate.warpgroups > 1 && decider.chooseWhether("turns", true);
-  // A decoder's step would wait for its cache, and could not start on that until the mask is surveyed.
-  if (shape.queries.isConstant() && decider.fused().storageOf(values->value).capacity &&
-      decider.target().overlapsLaunches)
-    design.prefetchedKeys = decider.choose("keys ahead", 512, {0, 256, 512, 1024});
   chooseRoutes(decider, shape.heads, design);
   decider.estimate(std::bind_front(&Work::cycles, work, candidate));
   return design;

@@ -1,5 +1,6 @@
 // A few rows times 4-bit weights. The codes go from memory straight to registers, become float16 there two at a time,
-// and are the *left* operand of the tensor cores, so that eight rows fill the right one. Warps split the sum.
+// and are the *left* operand of the tensor cores, so that eight rows fill the right one. Warps split the sum. For one
+// row the codes are only masked, and the sums are scaled.
 //
 // A fragment wants certain steps of the sum in each thread. But any order of a sum will do, so a thread takes the codes
 // as they lie, and puts the rows' elements in the order in which those come out of a word.
@@ -29,11 +30,11 @@ class FourBitProduct {
 
   void write() {
     // In registers, of each thread.
-    constexpr int64_t kMostWordsInFlight = 64;
+    const int64_t mostWords = rows_ == 1 && design_.columns > 32 ? 32 : 64;
     launch();
     const int64_t steps = design_.stepsOfWarp();
     const int64_t wordsInStep = design_.words * design_.columns / Design::kColumnsOfBlock;
-    const int64_t turns = divideUp(steps, std::max<int64_t>(kMostWordsInFlight / wordsInStep / rowFragments(), 1));
+    const int64_t turns = divideUp(steps, std::max<int64_t>(mostWords / wordsInStep / rowFragments(), 1));
     const int64_t unrolled = divideUp(steps, turns);
     // These weights are on their way before the launch that writes the rows has finished.
     const std::vector<Step> early = turns == 1 ? loadSteps(0, unrolled) : std::vector<Step>();
@@ -57,6 +58,7 @@ class FourBitProduct {
   /// This thread's part of a column, for one step.
   struct Column {
     Val words;
+    Val zero;
     Val scale;
     Val offset;
   };
@@ -78,7 +80,7 @@ class FourBitProduct {
   void launch() {
     indexer_.useLanes(Design::kCodesInWord);
     const Index place = context_.workGroups({ceilDiv(columns_, design_.columns), ceilDiv(rows_, design_.rows)},
-                                            design_.slices * kWarp, design_.rows > Design::kRows ? 1 : 2);
+                                            design_.slices * kWarp, design_.rows > Design::kRows || design_.slices > 8 ? 1 : 2);
     firstColumn_ = place[0] * design_.columns;
     firstRow_ = place[1] * design_.rows;
   }
@@ -102,13 +104,14 @@ class FourBitProduct {
     const auto partAt = [&](const std::optional<Weights::Part>& part, double otherwise) {
       if (!part) return writer_.constant(Scalar::ofReal(DType::F32, otherwise));
       const Index index = substituteIndices(part->index, Index{0, step.first, column});
-      return Elements(context_, {}).at(part->constant, index, step.exists);
+      const Val element = Elements(context_, {}).at(part->constant, index, step.exists);
+      return part->constant.dtype() == DType::U4 ? apply(ScalarOp::Reinterpret, {element}, DType::U8) : element;
     };
     const Expr word = floorDiv(column * depth_ + step.first, Design::kCodesInWord);
     const Design::Decoding& decoding = design_.decoding;
     return {loadRun(indexer_, {context_.addressOf(decoding.codes.constant), word, step.exists},
                     static_cast<int>(design_.words)),
-            partAt(decoding.scales, 1), partAt(decoding.offsets, 0)};
+            partAt(decoding.zeros, decoding.zero), partAt(decoding.scales, 1), partAt(decoding.offsets, 0)};
   }
 
   /// Codes k and k + 4 of a word lie 16 bits apart. Under the exponent at which its last bit counts 1, a code becomes a
@@ -123,7 +126,7 @@ class FourBitProduct {
       const auto biasBits = static_cast<double>(Scalar::ofReal(DType::F16, bias).bits * 0x10001);
       const Val biased = (codes & codes.like(k % 2 == 0 ? 0x000f000f : 0x00f000f0)) | codes.like(biasBits);
       const Val exact = multiplyAdd(writer_.pure(Op::Reinterpret, {DType::F16, 2}, {biased}), half(1),
-                                    half(-bias - design_.decoding.zero));
+                                    pairOf((widened(column.zero) * -1) + -bias));
       return multiplyAdd(exact, pairOf(column.scale), pairOf(column.offset));
     });
     const auto joinedAt = [&](size_t k) { return writer_.shuffle(pairs[k], pairs[k + 1], {0, 1, 2, 3}); };
@@ -237,9 +240,9 @@ class FourBitProduct {
     const Access words{totals_, floorDiv(step.first, Design::kCodesInWord), step.exists, true};
     const Val total = reduceLanes(loadRun(indexer_, words, static_cast<int>(design_.words)), std::plus<>());
     for (size_t eighth = 0; eighth < sums_.size(); ++eighth) {
-      const Val lower = (laneOf(writer_.get(halves[0][eighth]), 0) * 0x1p24) + (total * -design_.decoding.zero);
-      const Val codes = (laneOf(writer_.get(halves[1][eighth]), 0) * 0x1p20) + lower;
       const Column& column = step.columns[eighth];
+      const Val lower = (laneOf(writer_.get(halves[0][eighth]), 0) * 0x1p24) - (total * widened(column.zero));
+      const Val codes = (laneOf(writer_.get(halves[1][eighth]), 0) * 0x1p20) + lower;
       Val sum = laneOf(writer_.get(sums_[eighth]), 0);
       sum = (codes * widened(column.scale)) + sum;
       if (design_.decoding.offsets) sum = (total * widened(column.offset)) + sum;
@@ -258,6 +261,20 @@ class FourBitProduct {
   }
 
   void rehearseEpilogue(Loadable loadable) { Elements::rehearsal(context_, resultAt(0), loadable).computeAll(); }
+
+  /// Taking the zero point out of the sum turns an infinite element into NaN, so such a sum is done again plainly.
+  Val redoneIfNan(Val sum, const Point& result) {
+    const Val redone = writer_.variable(sum);
+    writer_.branch(indexer_.boolean(result.active) & !equal(sum, sum), [&] {
+      writer_.set(redone, sum.like(0));
+      indexer_.loop(depth_, [&](Expr k) {
+        const Expr place = k - mod(k, Design::kCodesInWord) + mod(k, 4) * 2 + mod(floorDiv(k, 4), 2);
+        const Val weight = Elements(context_, {}).at(product_.node->inputs[1], product_.rhsIndex(result + product_.sum().at(k)));
+        writer_.set(redone, writer_.get(redone) + (widened(loadRun(indexer_, {staged_, place, 1, true}, 1)) * weight));
+      });
+    });
+    return writer_.get(redone);
+  }
 
   /// The slices are added in order, so the result is the same in every run.
   void finish() {
@@ -284,7 +301,8 @@ class FourBitProduct {
         return loadRun(indexer_, {board, offset, less(row, height), true}, 1);
       });
       Elements& point = points.emplace_back(context_, resultAt(first));
-      point.define(product_.node->result(), std::accumulate(parts.begin() + 1, parts.end(), parts[0]));
+      const Val sum = std::accumulate(parts.begin() + 1, parts.end(), parts[0]);
+      point.define(product_.node->result(), rows_ == 1 ? redoneIfNan(sum, resultAt(first)) : sum);
       point.computeAll();
     }
     for (Elements& point : points) point.storeAll();

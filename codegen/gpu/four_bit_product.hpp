@@ -18,7 +18,9 @@ struct FourBitProductDesign {
   /// A weight is (code - zero) * scale + offset.
   struct Decoding {
     Weights::Part codes;
+    /// One for all, unless the blocks have their own.
     double zero = 0;
+    std::optional<Weights::Part> zeros;
     std::optional<Weights::Part> scales;
     std::optional<Weights::Part> offsets;
   };

@@ -13,7 +13,8 @@ using Design = FourBitProductDesign;
 
 /// Whether it is this constant, in whatever arrangement and type.
 bool onlyConverts(Value value, Value constant) {
-  while (value.as<op::View>() || isMap(value, ScalarOp::Cast) ||
+  const auto keepsCode = [&] { return isMap(value, ScalarOp::And) && splatOf(value.input(1)) == Scalar{DType::U8, 15}; };
+  while (value.as<op::View>() || isMap(value, ScalarOp::Cast) || keepsCode() ||
          (isMap(value, ScalarOp::Reinterpret) && value.dtype() == DType::U8))
     value = value.input(0);
   return value == constant;
@@ -44,9 +45,13 @@ std::optional<Design::Decoding> decodingOf(const Weights& weights) {
     value = viewedValue(value.input(0));
     return true;
   };
-  if (parts.size() > 2 && !peel(ScalarOp::Add, decoding.offsets.emplace(parts[2]))) return std::nullopt;
-  if (parts.size() > 1 && !peel(ScalarOp::Mul, decoding.scales.emplace(parts[1]))) return std::nullopt;
-  if (isMap(value, ScalarOp::Sub) && splatOf(value.input(1))) {
+  const bool hasZeros = parts.size() == 3 && parts[1].constant.dtype() == DType::U4;
+  if (parts.size() > 2 && !hasZeros && !peel(ScalarOp::Add, decoding.offsets.emplace(parts[2]))) return std::nullopt;
+  if (parts.size() > 1 && !peel(ScalarOp::Mul, decoding.scales.emplace(parts[hasZeros ? 2 : 1]))) return std::nullopt;
+  // A model's own codes lose their zero point as integers.
+  if (isMap(value, ScalarOp::Cast) && value.input(0).dtype() == DType::I32) value = viewedValue(value.input(0));
+  if (hasZeros && !peel(ScalarOp::Sub, decoding.zeros.emplace(parts[1]))) return std::nullopt;
+  if (!hasZeros && isMap(value, ScalarOp::Sub) && splatOf(value.input(1))) {
     decoding.zero = splatOf(value.input(1))->real();
     value = value.input(0);
   }
@@ -65,8 +70,7 @@ std::vector<int64_t> legalWords(const Weights& weights, const Design::Decoding& 
   if (flatten(decoding.codes.index, decoding.codes.constant.shape()) != at[2] * depth + at[1]) return {};
   return filtered<int64_t>({4, 2, 1}, [&](int64_t words) {
     const auto divides = [&](int64_t length) { return length % (words * Design::kCodesInWord) == 0; };
-    return divides(depth) && (!decoding.scales || divides(decoding.scales->block)) &&
-           (!decoding.offsets || divides(decoding.offsets->block));
+    return divides(depth) && std::ranges::all_of(std::span(weights.parts).subspan(1), divides, &Weights::Part::block);
   });
 }
 

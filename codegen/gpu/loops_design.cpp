@@ -102,9 +102,9 @@ class Designer {
     if (reduced_.empty()) return;
     const double items = results_ / static_cast<double>(columnLanes() * design_.windows);
     const double steps = sizes_.countOf({design_.sum.extent()}) / static_cast<double>(rowLanes());
-    // A row's team reads it in a few coalesced steps. A column's only makes up for a lack of columns.
     // A window's loads are all in flight at once, and those of a longer sum wait for each other.
     const double threads = steps > kWidestWindow * kWidestWindow ? busyThreads_ * 2 : busyThreads_ / 4;
+    // A row's team reads it in a few coalesced steps. A column's only makes up for a lack of columns.
     const double wanted = design_.alongRows
                               ? std::max({steps / 3, std::min(steps, 4.0), std::min(steps * 1.5, busyThreads_ / items)})
                               : std::min(steps / 6, threads / items);

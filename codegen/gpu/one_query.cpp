@@ -31,7 +31,7 @@ class OneQuery {
   void write() {
     indexer_.useLanes(kLanes);
     head_ = context_.workGroups(shape_.heads, team_.size * teams_.size);
-    if (context_.target().overlapsLaunches) prefetchKeysAndValues(context_, head_, shape_.keys);
+    if (context_.target().overlapsLaunches) prefetchKeysAndValues();
     context_.awaitInputs();
     query_ = partOf(node_.inputs[0], 0, shape_.depth, 1);
     greatest_ = writer_.variable(lowest());
@@ -57,6 +57,22 @@ class OneQuery {
  private:
   Val lowest() { return writer_.constant(Scalar::lowest(DType::F32)); }
   Run ownPart(Expr extent) { return context_.runFrom(mod(context_.thread(), team_.size) * kLanes, extent); }
+
+  /// While the launch before runs.
+  void prefetchKeysAndValues() {
+    constexpr int64_t kSectorBytes = 32;
+    for (const Value matrix : {node_.inputs[1], node_.inputs[2]}) {
+      const std::optional<StoredElement> stored = traceToMemory(context_, matrix, anyIndex(matrix.shape()), 1);
+      if (!stored || splatOf(stored->value)) continue;
+      const int64_t length = kSectorBytes / static_cast<int64_t>(byteSize(context_.fused().storedType(stored->value)));
+      const Expr inRow = ceilDiv(matrix.shape().back(), length);
+      indexer_.loop(ceilDiv(shape_.keys * inRow, context_.threads()), [&](Expr turn) {
+        const Expr sector = min(turn * context_.threads() + context_.thread(), shape_.keys * inRow - 1);
+        const Index index = concatenated(head_, {floorDiv(sector, inRow), mod(sector, inRow) * length});
+        prefetch(indexer_, context_.locate(stored->value, substituteIndices(stored->index, index), 1));
+      });
+    }
+  }
 
   /// This thread's part of a row, with zeros past the edges.
   Val partOf(Value matrix, Expr row, Expr extent, Expr exists) {

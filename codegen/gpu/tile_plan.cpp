@@ -230,7 +230,8 @@ double cyclesOf(const Target& target, const TilePlan& plan, const ProductShape& 
   const auto inFlight = static_cast<double>(std::max<int64_t>(plan.stages - (plan.engine == kWarpgroup ? 2 : 1), 1));
   const double alone = step * std::max(kSchedulerThreads / static_cast<double>(plan.threads()), 1.0);
   // Warps work out the addresses of their own copies, where warpgroups leave that to the copy engine.
-  const double addressing = plan.engine == kWarpEngine && shape.takesCopyEngine ? 900 : 0;
+  constexpr double kAddressingCycles = 900;
+  const double addressing = plan.engine == kWarpEngine && shape.takesCopyEngine ? kAddressingCycles : 0;
   // It waits for memory at its start, and again in its epilogue.
   const double chain = (2 * kMemoryLatency) + addressing + ending + alone +
                        ((steps - 1) * std::max(alone + kBarrierLatency, kMemoryLatency / inFlight));

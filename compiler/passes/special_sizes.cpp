@@ -54,7 +54,7 @@ std::optional<Expr> fedColumnsOf(const Node& node, const Graph& graph) {
   const auto* contract = node.as<op::Contract>();
   if (contract == nullptr) return std::nullopt;
   Value rhs = node.inputs[1];
-  while (rhs.as<op::View>()) rhs = rhs.input(0);
+  while (rhs.as<op::View>() || isMap(rhs, ScalarOp::Cast)) rhs = rhs.input(0);
   const Axes own = filtered(contract->rhsAxes, [&](size_t axis) {
     return axis < node.types[0].shape.size() && !contains(contract->lhsAxes, axis);
   });

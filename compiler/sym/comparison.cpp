@@ -2,6 +2,7 @@
 #include <algorithm>
 
 #include "compiler/support/sequences.hpp"
+#include "compiler/sym/memo.hpp"
 #include "compiler/sym/pool.hpp"
 
 namespace ingot {
@@ -24,15 +25,17 @@ Expr upperLimit(const Atom* atom) {
   return Expr::of(atom);
 }
 
-Expr upperLimit(Expr a) {
+Expr upperLimitOfTerms(const Expr& a, const Expr& /*unused*/) {
   const auto limitOfTerm = [](const Term& term) {
     const bool grows =
         term.coefficient > 0 && std::ranges::all_of(term.factors, [](const Atom* f) { return f->bounds.lo >= 0; });
     const auto limitOf = [](const Atom* factor) { return upperLimit(factor); };
     return grows ? product(mapped(term.factors, limitOf)) * term.coefficient : Expr::of(term);
   };
-  return total(mapped(a.terms(), limitOfTerm)) + a.constantTerm();
+  return total(mapped(a.terms(), limitOfTerm));
 }
+
+Expr upperLimit(Expr a) { return Memo::resultOf(upperLimitOfTerms, a - a.constantTerm()) + a.constantTerm(); }
 
 /// Each split into cases doubles the work.
 bool provablyNonPositive(Expr a, int splitsLeft = 4) {

@@ -3,7 +3,7 @@
 #include <numeric>
 
 #include "compiler/support/sequences.hpp"
-#include "compiler/sym/expr.hpp"
+#include "compiler/sym/memo.hpp"
 
 namespace ingot {
 namespace {
@@ -121,23 +121,13 @@ Expr replaceFactor(Expr a, const Atom* factor, Expr replacement) {
   return result;
 }
 
-}  // namespace
-
-std::optional<Expr> exactQuotient(Expr a, Expr divisor) {
-  if (divisor.bounds().hi <= 0) return std::nullopt;
-  const Split split = dividePolynomial(a, divisor);
-  return split.remainder == 0 ? std::optional(split.quotient) : std::nullopt;
-}
-
-Expr floorDiv(Expr a, Expr divisor) {
-  if (divisor.bounds().hi <= 1) return a;
+Expr quotientOf(const Expr& a, const Expr& divisor) {
   const Split split = removeMultiples(recombine(a), divisor);
   return split.quotient + (split.remainder == 0 ? 0 : divideRemainder(split.remainder, divisor));
 }
 
-Expr mod(Expr a, Expr divisor) {
-  if (divisor.bounds().hi <= 1) return 0;
-  a = removeMultiples(recombine(a), divisor).remainder;
+Expr remainderOf(const Expr& dividend, const Expr& divisor) {
+  const Expr a = removeMultiples(recombine(dividend), divisor).remainder;
   if (a == 0) return 0;
   if (const Expr quotient = divideRemainder(a, divisor); quotient.isConstant()) return a - quotient * divisor;
   if (const auto digits = splitAtCommonFactor(a, divisor)) {
@@ -150,16 +140,8 @@ Expr mod(Expr a, Expr divisor) {
   return Atom::make(AtomKind::Mod, {a, divisor}, {0, a.bounds().lo >= 0 ? std::min(most, a.bounds().hi) : most});
 }
 
-Expr ceilDiv(Expr a, Expr divisor) { return floorDiv(a + divisor - 1, divisor); }
-
-Expr truncDiv(Expr a, Expr divisor) {
-  if (a.bounds().lo >= 0) return floorDiv(a, divisor);
-  return select(less(a, 0), -floorDiv(-a, divisor), floorDiv(a, divisor));
-}
-
-Expr recombine(Expr a) {
+Expr recombined(const Expr& a, const Expr& /*unused*/) {
   const std::vector<const Atom*> divisions = divisionsIn(a);
-  if (divisions.size() < 2) return a;
   for (const Atom* division : divisions) {
     if (division->kind != AtomKind::Mod) continue;
     const Expr dividend = division->operands[0];
@@ -169,6 +151,25 @@ Expr recombine(Expr a) {
   }
   return a;
 }
+
+}  // namespace
+
+std::optional<Expr> exactQuotient(Expr a, Expr divisor) {
+  if (divisor.bounds().hi <= 0) return std::nullopt;
+  const Split split = dividePolynomial(a, divisor);
+  return split.remainder == 0 ? std::optional(split.quotient) : std::nullopt;
+}
+
+Expr floorDiv(Expr a, Expr divisor) { return divisor.bounds().hi <= 1 ? a : Memo::resultOf(quotientOf, a, divisor); }
+Expr mod(Expr a, Expr divisor) { return divisor.bounds().hi <= 1 ? 0 : Memo::resultOf(remainderOf, a, divisor); }
+Expr ceilDiv(Expr a, Expr divisor) { return floorDiv(a + divisor - 1, divisor); }
+
+Expr truncDiv(Expr a, Expr divisor) {
+  if (a.bounds().lo >= 0) return floorDiv(a, divisor);
+  return select(less(a, 0), -floorDiv(-a, divisor), floorDiv(a, divisor));
+}
+
+Expr recombine(Expr a) { return divisionsIn(a).size() < 2 ? a : Memo::resultOf(recombined, a); }
 
 size_t indexDivisionCount(Expr a) {
   return std::ranges::count_if(divisionsIn(a), [](const Atom* division) { return Expr::of(division).hasIndices(); });

@@ -1,6 +1,5 @@
 #include "tools/driver/backend.hpp"
 
-#include <future>
 
 #include "backends/cpu/machine_code.hpp"
 #include "backends/cuda/ptx.hpp"
@@ -90,9 +89,8 @@ Backend cudaBackend(const CompileOptions& options) {
   };
   const auto compile = [gpus](const std::vector<kernel::Kernels>& kernels) {
     GpuCode code{GpuCode::Api::Cuda};
-    auto ptx = mapped(counting(gpus.size()),
-                      [&](size_t k) { return std::async(compileToPtx, std::cref(kernels[k]), gpus[k].architecture); });
-    for (size_t k = 0; k < gpus.size(); ++k) code.modules.push_back({gpus[k].architecture, ptx[k].get()});
+    for (size_t k = 0; k < gpus.size(); ++k)
+      code.modules.push_back({gpus[k].architecture, compileToPtx(kernels[k], gpus[k].architecture)});
     return code;
   };
   return {OperandAccess::ByTiles, mapped(gpus, std::mem_fn(&CudaTarget::device)), compile, adapt};

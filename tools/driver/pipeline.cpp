@@ -7,6 +7,7 @@
 #include "compiler/passes/passes.hpp"
 #include "compiler/passes/refinements.hpp"
 #include "compiler/support/sequences.hpp"
+#include "compiler/sym/memo.hpp"
 #include "tools/driver/cache_names.hpp"
 #include "tools/driver/generation.hpp"
 #include "tools/driver/layer_forms.hpp"
@@ -97,6 +98,7 @@ void checkSizeHints(const Graph& graph, const CompileOptions& options) {
 }  // namespace
 
 LoweredModel lowerGraph(const Graph& imported, const CompileOptions& options) {
+  const Memo memo;
   const Backend backend = backendFor(options);
   checkSizeHints(imported, options);
   Stages stages(options);

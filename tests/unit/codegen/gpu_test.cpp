@@ -144,6 +144,40 @@ TEST_CASE("Tensor cores take 4-bit codes from registers") {
   }
 }
 
+TEST_CASE("Tensor cores take a model's own 4-bit codes, and keep an infinity") {
+  constexpr int64_t kColumns = 24;
+  constexpr int64_t kBlock = 32;
+  for (const auto& [rows, depth, slices] : {std::tuple{1, 4128, 16}, {1, 4160, 2}, {5, 2080, 1}}) {
+    for (const bool hasZeros : {false, true}) {
+      Builder builder;
+      std::mt19937_64 random(rows);
+      const auto drawn = [&](DType type, int64_t block) {
+        const Shape shape = {kColumns, depth};
+        const Index at = anyIndex(shape);
+        const Value table = builder.view(builder.constant(randomTensor(type, {kColumns, depth / block}, random)), shape,
+                            {.index = {at[0], floorDiv(at[1], block)}});
+        return type == DType::U4 ? builder.add(op::Map{ScalarOp::Reinterpret}, {table}, {DType::U8, shape}) : table;
+      };
+      const Value codes = builder.cast(drawn(DType::U4, 1), DType::I32);
+      const Value zeros = hasZeros ? builder.cast(drawn(DType::U4, kBlock), DType::I32)
+                                   : builder.full(Scalar::ofInteger(DType::I32, 8), codes.shape());
+      const Value weights = builder.map(
+          ScalarOp::Mul, {builder.cast(builder.map(ScalarOp::Sub, {codes, zeros}), DType::F32), drawn(DType::F32, kBlock)});
+      const Value x = builder.cast(builder.input({"x", {rows, depth}}, {DType::F16, {rows, depth}}), DType::F32);
+      const Graph graph = builder.finish({"y"}, {builder.contract(x, {0, 2}, weights, {1, 2}, {rows, kColumns, depth}, 2)});
+      INFO(graph);
+      const LoweredModel model = lowerForcing(graph, {.target = Target::Cuda,
+                                                      .precision = Precision::F16,
+                                                      .verify = true,
+                                                      .forcedOptions = {{"four bits", 1}, {"slices", slices}}});
+      std::vector<Tensor> inputs = randomInputs(graph, random);
+      CHECK(relativeError(interpret(model, 0, inputs)[0], evaluate(graph, inputs)[0]) < 1e-3);
+      inputs[0].set(45, Scalar::highest(DType::F16));
+      CHECK(findMismatch(interpret(model, 0, inputs)[0], evaluate(graph, inputs)[0], {1e-3, 1e-1}).value_or("agrees") == "agrees");
+    }
+  }
+}
+
 // Hidden because it is for many seeds: see docs/testing.md.
 TEST_CASE("Many random graphs on GPUs", "[.][long]") { compareRandomGraphs(requestedSeeds()); }
 

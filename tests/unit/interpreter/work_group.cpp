@@ -89,8 +89,11 @@ void WorkGroup::execute(Id id, const Threads& threads) {
   if (op == Op::Get || op == Op::Set) requireIdle(instruction);
   switch (op) {
     case Op::Variable:
-    case Op::Prefetch:
-    case Op::KeepRegisters: break;
+    case Op::Prefetch: break;
+    case Op::KeepRegisters:
+      invariant(instruction.immediate % 8 == 0 && Interval{24, 256}.contains(std::abs(instruction.immediate)),
+                "a thread cannot keep that many registers");
+      break;
     case Op::StartMultiplies: ownMultiplies().back().held = x; break;
     case Op::Set:
       forLanes(x[0], [&](int thread, int lane) { bits(x[0], thread, lane) = bits(x[1], thread, lane); });
