@@ -105,7 +105,7 @@ def models(scratch: Path) -> bool:
 
 
 def sanitizer(scratch: Path) -> bool:
-    commands = check_commands(scratch, [CUDA, HALVES, FORCED_HALVES[-1]])
+    commands = check_commands(scratch, [CUDA, HALVES, FORCED_HALVES[-1], [*HALVES, "--weights=int4"]])
     commands["cases"] = [EXECUTABLE, "test", *CUDA, ROOT / "tests/cases"]
     return run_all(
         {

@@ -3,6 +3,7 @@
 #include "codegen/gpu/attention.hpp"
 #include "codegen/gpu/attention_by_crews.hpp"
 #include "codegen/scores.hpp"
+#include "compiler/passes/usage.hpp"
 #include "compiler/support/sequences.hpp"
 
 namespace ingot::kernel::gpu {
@@ -142,7 +143,7 @@ std::optional<AttentionByCrewsDesign> decideAttentionByCrews(Decider& decider) {
   const Work work{shape, roundUp(shape.depth.value(), 16), roundUp(shape.width.value(), 32), mayHideKeys(decider),
                   decider.target().multiprocessors};
   AttentionByCrewsDesign trial = designOf(work, {1, 64}, type, 2);
-  if (!chooseRoutes(decider, shape.heads, trial) || !decider.chooseWhether("crews", true)) return std::nullopt;
+  if (!chooseRoutes(decider, shape.heads, trial) || !decider.chooseWhether("crews", shape.queries.bounds().hi > kFewQueries)) return std::nullopt;
 
   const Candidate candidate = chooseCandidate(decider, work);
   const auto stages = filtered<int64_t>({2, 3, 4}, [&](int64_t count) {

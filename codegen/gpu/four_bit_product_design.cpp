@@ -118,6 +118,8 @@ std::optional<FourBitProductDesign> decideFourBitProduct(Decider& decider) {
   const int64_t multiprocessors = decider.target().multiprocessors;
   std::ranges::stable_sort(ranked, {},
                            [&](const Design& each) { return cyclesOf(each, multiprocessors, decider.sizes()); });
+  // The narrowest tile has all its codes in registers before the launch that writes the one row has finished.
+  if (isOneRow) std::ranges::sort(ranked, {}, &Design::columns);
   decider.narrow("rows", ranked, &Design::rows);
   decider.narrow("columns", ranked, &Design::columns);
   Design design = ranked.front();

@@ -169,8 +169,13 @@ double stepCycles(const TilePlan& plan, double rows) {
   constexpr double kWarpProductsPerCycle = 4400;
   const double productsPerCycle =
       (plan.engine == kWarpgroup ? kWarpgroupProductsPerCycle : kWarpProductsPerCycle) / size;
+  // A warpgroup's instructions wait for each other's sums, which shows where most of its rows are padding.
+  constexpr double kCyclesOfInstruction = 110;
+  const double waiting = plan.engine == kWarpgroup && 2 * rows <= kWarpgroupRows
+                             ? static_cast<double>(plan.depth) * size / kFragmentBytes * kCyclesOfInstruction
+                             : 0;
   return std::max(
-      {products / productsPerCycle, (reread + fetched) / kScratchBytesPerCycle, fetched / kCacheBytesPerCycle});
+      {waiting, products / productsPerCycle, (reread + fetched) / kScratchBytesPerCycle, fetched / kCacheBytesPerCycle});
 }
 
 /// What gathering the left factor adds to a step.

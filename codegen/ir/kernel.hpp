@@ -91,7 +91,8 @@ enum class Op : uint8_t {
   MultiplyFragments,  // (lhs, rhs, variable, variable): mma.sync; see `rightFactorFor`
 
   // A warpgroup is four warps, and a signal is an mbarrier in scratch memory.
-  AwaitInputs,      // until the launch before has finished, and lets the next start. Only constants may be read before.
+  // Only constants may be read before AwaitInputs.
+  AwaitInputs,      // until the launch before has finished. The next may start after that, or with `immediate` at once
   PublishScratch,   // shows this thread's writes there to MultiplyTiles and CopyTile
   StartMultiplies,  // (variables...) comes before a batch of MultiplyTiles
   MultiplyTiles,    // (lhs, rhs, variables...): wgmma on swizzled tiles; see `TileOperands`. If `immediate` is 1 it

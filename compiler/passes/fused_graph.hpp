@@ -94,6 +94,8 @@ struct FusedGraph {
   std::unordered_set<Value> rowMajor;
   std::unordered_map<Value, Storage> layouts;
   std::vector<Cache> caches;
+  /// Whether it has products, and each is of a vector and weights, as in a decoder's step.
+  bool streamsWeights = false;
   Precision precision = Precision::Full;
   ExactHalves exactHalves;
 

@@ -22,6 +22,24 @@ bool isSmooth(Value value) {
          (map == nullptr || !contains(std::array{ScalarOp::Floor, ScalarOp::Ceil, ScalarOp::Round}, map->function));
 }
 
+/// Whether all that it stores is rounded to 16 bits, or after a product of bytes to bytes again, and nothing on the way
+/// magnifies a slight error.
+bool roundsResults(const Group& group, const FusedGraph& fused, DType half) {
+  if (group.anchors.empty()) return false;
+  const Value result = group.anchors[0].node->result();
+  const bool multipliesBytes = group.kind == GroupKind::Contraction && byteSize(result.input(0).dtype()) == 1;
+  const auto isRequantised = [&](Value value) {
+    return multipliesBytes && isMap(value, ScalarOp::Cast) && value.dtype() == DType::U8;
+  };
+  const auto isHarmless = [&](Value member) {
+    return isSmooth(member) || (multipliesBytes && member == result) || isRequantised(member);
+  };
+  return std::ranges::all_of(group.members | std::views::keys, isHarmless) &&
+         std::ranges::all_of(group.stores, [&](const Store& store) {
+           return fused.storedType(store.target) == half || isRequantised(viewedValue(store.source));
+         });
+}
+
 bool isEncodedWithin(Value value, int steps) {
   value = viewedValue(value);
   if (const auto* constant = value.as<op::Constant>()) return constant->isEncoded;
@@ -92,9 +110,7 @@ void lowerPrecision(FusedGraph& fused, Precision precision) {
       if (target.dtype() != DType::F32 || exempt.contains(target)) continue;
       if (factors.contains(target) || (followsProducts && !statistic)) fused.layouts.at(target).narrowed = half;
     }
-    group.isRounded =
-        !group.anchors.empty() && std::ranges::all_of(group.members | std::views::keys, isSmooth) &&
-        std::ranges::all_of(group.stores, [&](const Store& store) { return fused.storedType(store.target) == half; });
+    group.isRounded = roundsResults(group, fused, *half);
   }
 }
 

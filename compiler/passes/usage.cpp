@@ -117,7 +117,7 @@ Usages analyseUsage(const Graph& graph, OperandAccess access) {
 void storeOperandsOfAttention(const Graph& graph, Usages& usages) {
   forEachNode(graph.body, [&](const Node& node) {
     const size_t rank = node.as<op::Attention>() ? node.inputs[0].rank() : 0;
-    if (rank == 0 || node.inputs[0].shape()[rank - 2] == 1) return;
+    if (rank == 0 || node.inputs[0].shape()[rank - 2].bounds().hi <= kFewQueries) return;
     for (const Value operand : node.inputs | std::views::drop(3)) notePositions(usages, operand, 0);
     for (const size_t k : counting(3)) {
       Value value = node.inputs[k];

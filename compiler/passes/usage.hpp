@@ -28,6 +28,8 @@ enum class OperandAccess : uint8_t { InPlace, ByTiles };
 using Usages = std::unordered_map<Value, Usage>;
 
 Usages analyseUsage(const Graph& graph, OperandAccess access);
+/// With no more queries than this, attention waits for its keys and values, and gains nothing from having them copied.
+inline constexpr int64_t kFewQueries = 8;
 /// For a target whose attention has its operands copied as they lie in memory: it needs them there, but for a scale.
 void storeOperandsOfAttention(const Graph& graph, Usages& usages);
 
