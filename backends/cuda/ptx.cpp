@@ -318,7 +318,9 @@ class PtxEmitter : LlvmEmitter {
                                       operandList(0, 4), ", [$4];"),
                                  std::vector<llvm::Type*>(4, builder_.getInt32Ty()), {a}, {}, kOrdered));
       case Op::MultiplyFragments: return emitMultiplyFragments(instruction);
-      case Op::AwaitInputs: return run(number != 0 ? "griddepcontrol.launch_dependents;\n\tgriddepcontrol.wait;" : "griddepcontrol.wait;\n\tgriddepcontrol.launch_dependents;");
+      case Op::AwaitInputs:
+        return run(number != 0 ? "griddepcontrol.launch_dependents;\n\tgriddepcontrol.wait;"
+                               : "griddepcontrol.wait;\n\tgriddepcontrol.launch_dependents;");
       case Op::Prefetch: return run("prefetch.global.L2 [$0];", {operand(instruction, 0)});
       case Op::PublishScratch: return run("fence.proxy.async.shared::cta;");
       case Op::StartMultiplies: return update(instruction, 0, "wgmma.fence.sync.aligned;");

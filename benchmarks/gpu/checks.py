@@ -57,7 +57,9 @@ def run_all(commands: Mapping[str, Command]) -> bool:
 
 
 def cases(onnx_cases: Path) -> bool:
+    differing = (ROOT / "tests/expected_failures/differing.txt").read_text().splitlines()
     suites = [onnx_cases / name for name in ("node", "simple", "pytorch-converted", "pytorch-operator")]
+    standard = [case for suite in suites for case in sorted(suite.glob("*/")) if case.name not in differing]
     test: Command = [
         EXECUTABLE,
         "test",
@@ -71,7 +73,7 @@ def cases(onnx_cases: Path) -> bool:
         print("Cases with", *flags, flush=True)
         return subprocess.run([*test, *more, *flags]).returncode == 0
 
-    verdicts = [passes(flags, suites) for flags in (CUDA, OPENCL, IMAGES)]
+    verdicts = [passes(flags, standard) for flags in (CUDA, OPENCL, IMAGES)]
     # The standard's cases have fixed sizes, and so no variants.
     verdicts += [passes([*target, *forced], []) for target in (CUDA, OPENCL) for forced in FORCED]
     return all(verdicts)

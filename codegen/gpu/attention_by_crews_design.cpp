@@ -143,7 +143,9 @@ std::optional<AttentionByCrewsDesign> decideAttentionByCrews(Decider& decider) {
   const Work work{shape, roundUp(shape.depth.value(), 16), roundUp(shape.width.value(), 32), mayHideKeys(decider),
                   decider.target().multiprocessors};
   AttentionByCrewsDesign trial = designOf(work, {1, 64}, type, 2);
-  if (!chooseRoutes(decider, shape.heads, trial) || !decider.chooseWhether("crews", shape.queries.bounds().hi > kFewQueries)) return std::nullopt;
+  if (!chooseRoutes(decider, shape.heads, trial) ||
+      !decider.chooseWhether("crews", shape.queries.bounds().hi > kFewQueries))
+    return std::nullopt;
 
   const Candidate candidate = chooseCandidate(decider, work);
   const auto stages = filtered<int64_t>({2, 3, 4}, [&](int64_t count) {

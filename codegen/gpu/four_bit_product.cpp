@@ -79,8 +79,9 @@ class FourBitProduct {
 
   void launch() {
     indexer_.useLanes(Design::kCodesInWord);
-    const Index place = context_.workGroups({ceilDiv(columns_, design_.columns), ceilDiv(rows_, design_.rows)},
-                                            design_.slices * kWarp, design_.rows > Design::kRows || design_.slices > 8 ? 1 : 2);
+    const Index place =
+        context_.workGroups({ceilDiv(columns_, design_.columns), ceilDiv(rows_, design_.rows)}, design_.slices * kWarp,
+                            design_.rows > Design::kRows || design_.slices > 8 ? 1 : 2);
     firstColumn_ = place[0] * design_.columns;
     firstRow_ = place[1] * design_.rows;
   }
@@ -269,7 +270,8 @@ class FourBitProduct {
       writer_.set(redone, sum.like(0));
       indexer_.loop(depth_, [&](Expr k) {
         const Expr place = k - mod(k, Design::kCodesInWord) + mod(k, 4) * 2 + mod(floorDiv(k, 4), 2);
-        const Val weight = Elements(context_, {}).at(product_.node->inputs[1], product_.rhsIndex(result + product_.sum().at(k)));
+        const Val weight =
+            Elements(context_, {}).at(product_.node->inputs[1], product_.rhsIndex(result + product_.sum().at(k)));
         writer_.set(redone, writer_.get(redone) + (widened(loadRun(indexer_, {staged_, place, 1, true}, 1)) * weight));
       });
     });

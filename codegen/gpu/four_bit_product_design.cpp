@@ -13,7 +13,9 @@ using Design = FourBitProductDesign;
 
 /// Whether it is this constant, in whatever arrangement and type.
 bool onlyConverts(Value value, Value constant) {
-  const auto keepsCode = [&] { return isMap(value, ScalarOp::And) && splatOf(value.input(1)) == Scalar{DType::U8, 15}; };
+  const auto keepsCode = [&] {
+    return isMap(value, ScalarOp::And) && splatOf(value.input(1)) == Scalar{DType::U8, 15};
+  };
   while (value.as<op::View>() || isMap(value, ScalarOp::Cast) || keepsCode() ||
          (isMap(value, ScalarOp::Reinterpret) && value.dtype() == DType::U8))
     value = value.input(0);

@@ -174,8 +174,8 @@ double stepCycles(const TilePlan& plan, double rows) {
   const double waiting = plan.engine == kWarpgroup && 2 * rows <= kWarpgroupRows
                              ? static_cast<double>(plan.depth) * size / kFragmentBytes * kCyclesOfInstruction
                              : 0;
-  return std::max(
-      {waiting, products / productsPerCycle, (reread + fetched) / kScratchBytesPerCycle, fetched / kCacheBytesPerCycle});
+  return std::max({waiting, products / productsPerCycle, (reread + fetched) / kScratchBytesPerCycle,
+                   fetched / kCacheBytesPerCycle});
 }
 
 /// What gathering the left factor adds to a step.

@@ -21,8 +21,10 @@ Index GpuContext::tasks(const Shape& counts, Expr /*cycles*/) {
 }
 
 void GpuContext::awaitInputs() {
-  // In a decoder, launches further on then keep memory busy with their weights. Elsewhere they only crowd the one that runs.
-  const bool releasesFirst = fused().streamsWeights || (group().kind == GroupKind::Reduction && !fused().caches.empty());
+  // In a decoder, launches further on then keep memory busy with their weights. Elsewhere they only crowd the one that
+  // runs.
+  const bool releasesFirst =
+      fused().streamsWeights || (group().kind == GroupKind::Reduction && !fused().caches.empty());
   if (target().overlapsLaunches) writer().effect(Op::AwaitInputs, {}, {}, releasesFirst ? 1 : 0);
 }
 

@@ -92,11 +92,11 @@ enum class Op : uint8_t {
 
   // A warpgroup is four warps, and a signal is an mbarrier in scratch memory.
   // Only constants may be read before AwaitInputs.
-  AwaitInputs,      // until the launch before has finished. The next may start after that, or with `immediate` at once
-  PublishScratch,   // shows this thread's writes there to MultiplyTiles and CopyTile
-  StartMultiplies,  // (variables...) comes before a batch of MultiplyTiles
-  MultiplyTiles,    // (lhs, rhs, variables...): wgmma on swizzled tiles; see `TileOperands`. If `immediate` is 1 it
-                    // overwrites
+  AwaitInputs,       // until the launch before has finished. The next may start after that, or with `immediate` at once
+  PublishScratch,    // shows this thread's writes there to MultiplyTiles and CopyTile
+  StartMultiplies,   // (variables...) comes before a batch of MultiplyTiles
+  MultiplyTiles,     // (lhs, rhs, variables...): wgmma on swizzled tiles; see `TileOperands`. If `immediate` is 1 it
+                     // overwrites
   CommitMultiplies,  // closes the batch
   AwaitMultiplies,   // (variables...) until at most `immediate` batches are pending
   InitSignal,        // (signal) for `immediate` arrivals in each phase

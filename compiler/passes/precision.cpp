@@ -26,13 +26,14 @@ bool isSmooth(Value value) {
 /// magnifies a slight error.
 bool roundsResults(const Group& group, const FusedGraph& fused, DType half) {
   if (group.anchors.empty()) return false;
-  const Value result = group.anchors[0].node->result();
-  const bool multipliesBytes = group.kind == GroupKind::Contraction && byteSize(result.input(0).dtype()) == 1;
+  const bool multipliesBytes =
+      group.kind == GroupKind::Contraction && byteSize(group.anchors[0].node->inputs[0].dtype()) == 1;
   const auto isRequantised = [&](Value value) {
     return multipliesBytes && isMap(value, ScalarOp::Cast) && value.dtype() == DType::U8;
   };
   const auto isHarmless = [&](Value member) {
-    return isSmooth(member) || (multipliesBytes && member == result) || isRequantised(member);
+    const bool isExact = std::ranges::none_of(member.node->inputs, [](Value input) { return isFloat(input.dtype()); });
+    return isSmooth(member) || (multipliesBytes && isExact) || isRequantised(member);
   };
   return std::ranges::all_of(group.members | std::views::keys, isHarmless) &&
          std::ranges::all_of(group.stores, [&](const Store& store) {

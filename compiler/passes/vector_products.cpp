@@ -72,8 +72,11 @@ void dissolveNorms(FusedGraph& fused) {
 
 void findVectorProducts(FusedGraph& fused) {
   for (Group& group : fused.groups) group.isVectorProduct = multipliesVectorByWeights(group, fused);
-  const auto isOtherProduct = [](const Group& group) { return group.kind == GroupKind::Contraction && !group.isVectorProduct; };
-  fused.streamsWeights = std::ranges::any_of(fused.groups, &Group::isVectorProduct) && std::ranges::none_of(fused.groups, isOtherProduct);
+  const auto isOtherProduct = [](const Group& group) {
+    return group.kind == GroupKind::Contraction && !group.isVectorProduct;
+  };
+  fused.streamsWeights =
+      std::ranges::any_of(fused.groups, &Group::isVectorProduct) && std::ranges::none_of(fused.groups, isOtherProduct);
   dissolveNorms(fused);
 }
 

@@ -5,7 +5,7 @@ import shutil
 import numpy as np
 import pytest
 
-from tests.support.command import execute, report
+from tests.support.command import cli, execute, report
 from tests.support.models import normal, write_model
 from tests.support.options import compile_forcing
 
@@ -61,3 +61,15 @@ def test_a_small_gpu_gets_larger_tiles(make_model, target):
         return options["rows"] * options["columns"]
 
     assert tile("--multiprocessors=2") > tile()
+
+
+@pytest.mark.parametrize(("flag", "is_rough"), [("--compute=int8", True), ("--weights=int8", False)])
+def test_what_is_about_to_become_bytes_is_approximated(make_model, tmp_path, flag, is_rough):
+    graph = "(float[64, 128] x) => (float[64, 128] y) { a = MatMul(x, u)  b = Sigmoid(a)  y = MatMul(b, v) }"
+    model = make_model(graph, u=normal(128, 128), v=normal(128, 128, seed=1))
+    (tmp_path / "samples").mkdir()
+    np.save(tmp_path / "samples/0.npy", normal(64, 128))
+    samples = ["--data", tmp_path / "samples"] * is_rough
+    cli("compile", model, "-o", tmp_path / "package", "--target=cuda", flag, *samples)
+    [ptx] = (tmp_path / "package/kernels").glob("*sm_90a.ptx")
+    assert ("rcp.approx" in ptx.read_text()) == is_rough

@@ -1,6 +1,5 @@
 #include "tools/driver/backend.hpp"
 
-
 #include "backends/cpu/machine_code.hpp"
 #include "backends/cuda/ptx.hpp"
 #include "backends/cuda/target.hpp"

@@ -155,16 +155,18 @@ TEST_CASE("Tensor cores take a model's own 4-bit codes, and keep an infinity") {
         const Shape shape = {kColumns, depth};
         const Index at = anyIndex(shape);
         const Value table = builder.view(builder.constant(randomTensor(type, {kColumns, depth / block}, random)), shape,
-                            {.index = {at[0], floorDiv(at[1], block)}});
+                                         {.index = {at[0], floorDiv(at[1], block)}});
         return type == DType::U4 ? builder.add(op::Map{ScalarOp::Reinterpret}, {table}, {DType::U8, shape}) : table;
       };
       const Value codes = builder.cast(drawn(DType::U4, 1), DType::I32);
       const Value zeros = hasZeros ? builder.cast(drawn(DType::U4, kBlock), DType::I32)
                                    : builder.full(Scalar::ofInteger(DType::I32, 8), codes.shape());
       const Value weights = builder.map(
-          ScalarOp::Mul, {builder.cast(builder.map(ScalarOp::Sub, {codes, zeros}), DType::F32), drawn(DType::F32, kBlock)});
+          ScalarOp::Mul,
+          {builder.cast(builder.map(ScalarOp::Sub, {codes, zeros}), DType::F32), drawn(DType::F32, kBlock)});
       const Value x = builder.cast(builder.input({"x", {rows, depth}}, {DType::F16, {rows, depth}}), DType::F32);
-      const Graph graph = builder.finish({"y"}, {builder.contract(x, {0, 2}, weights, {1, 2}, {rows, kColumns, depth}, 2)});
+      const Graph graph =
+          builder.finish({"y"}, {builder.contract(x, {0, 2}, weights, {1, 2}, {rows, kColumns, depth}, 2)});
       INFO(graph);
       const LoweredModel model = lowerForcing(graph, {.target = Target::Cuda,
                                                       .precision = Precision::F16,
@@ -173,7 +175,8 @@ TEST_CASE("Tensor cores take a model's own 4-bit codes, and keep an infinity") {
       std::vector<Tensor> inputs = randomInputs(graph, random);
       CHECK(relativeError(interpret(model, 0, inputs)[0], evaluate(graph, inputs)[0]) < 1e-3);
       inputs[0].set(45, Scalar::highest(DType::F16));
-      CHECK(findMismatch(interpret(model, 0, inputs)[0], evaluate(graph, inputs)[0], {1e-3, 1e-1}).value_or("agrees") == "agrees");
+      CHECK(findMismatch(interpret(model, 0, inputs)[0], evaluate(graph, inputs)[0], {1e-3, 1e-1}).value_or("agrees") ==
+            "agrees");
     }
   }
 }
