@@ -157,7 +157,7 @@ class PtxEmitter : LlvmEmitter {
 
   Value* emitRead(const Instruction& instruction) override {
     const Instruction& origin = kernel_.originOf(instruction.operands[0]);
-    // The launch before may still be writing other buffers when this one starts, so only constants are invariant.
+    // Earlier launches may still be writing other buffers when this one starts, so only constants are invariant.
     const bool constant =
         origin.op == Op::Buffer && kernel_.buffers[origin.immediate].use == kernel::Parameter::Use::Constant;
     const bool gathers = instruction.op == Op::Gather;

@@ -118,10 +118,8 @@ std::optional<FourBitProductDesign> decideFourBitProduct(Decider& decider) {
     for (const int64_t width : {16, 32, 64}) ranked.push_back({product, *decoding, height, width});
   }
   const int64_t multiprocessors = decider.target().multiprocessors;
-  std::ranges::stable_sort(ranked, {},
-                           [&](const Design& each) { return cyclesOf(each, multiprocessors, decider.sizes()); });
-  // The narrowest tile has all its codes in registers before the launch that writes the one row has finished.
-  if (isOneRow) std::ranges::sort(ranked, {}, &Design::columns);
+  // One row takes the narrowest tile, which has the most of its codes in registers before that row is written.
+  if (!isOneRow) std::ranges::stable_sort(ranked, {}, [&](const Design& each) { return cyclesOf(each, multiprocessors, decider.sizes()); });
   decider.narrow("rows", ranked, &Design::rows);
   decider.narrow("columns", ranked, &Design::columns);
   Design design = ranked.front();

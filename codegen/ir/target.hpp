@@ -66,7 +66,7 @@ struct Target {
   bool multipliesInWarpgroups = false;
   /// CopyTile, signals, and KeepRegisters.
   bool hasCopyEngine = false;
-  /// AwaitInputs: a launch may start before the one before it has finished.
+  /// AwaitInputs: a launch may start before earlier ones have finished.
   bool overlapsLaunches = false;
 
   /// The most that a work-group may have, on any device that runs the code.

@@ -1,5 +1,6 @@
 #include "compiler/passes/precision.hpp"
 
+#include <cmath>
 #include <ranges>
 
 #include "compiler/passes/passes.hpp"
@@ -22,15 +23,20 @@ bool isSmooth(Value value) {
          (map == nullptr || !contains(std::array{ScalarOp::Floor, ScalarOp::Ceil, ScalarOp::Round}, map->function));
 }
 
+/// A cast truncates, so only one that follows the addition of a half leaves whole numbers clear of its steps.
+bool isNearestByte(Value value) {
+  if (!isMap(value, ScalarOp::Cast) || value.dtype() != DType::U8 || !isMap(value.input(0), ScalarOp::Add)) return false;
+  const std::optional<Scalar> addend = splatOf(value.input(0).input(1));
+  return addend && std::fmod(addend->real(), 1) == 0.5;
+}
+
 /// Whether all that it stores is rounded to 16 bits, or after a product of bytes to bytes again, and nothing on the way
 /// magnifies a slight error.
 bool roundsResults(const Group& group, const FusedGraph& fused, DType half) {
   if (group.anchors.empty()) return false;
   const bool multipliesBytes =
       group.kind == GroupKind::Contraction && byteSize(group.anchors[0].node->inputs[0].dtype()) == 1;
-  const auto isRequantised = [&](Value value) {
-    return multipliesBytes && isMap(value, ScalarOp::Cast) && value.dtype() == DType::U8;
-  };
+  const auto isRequantised = [&](Value value) { return multipliesBytes && isNearestByte(value); };
   const auto isHarmless = [&](Value member) {
     const bool isExact = std::ranges::none_of(member.node->inputs, [](Value input) { return isFloat(input.dtype()); });
     return isSmooth(member) || (multipliesBytes && isExact) || isRequantised(member);

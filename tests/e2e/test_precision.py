@@ -404,3 +404,13 @@ def test_a_plan_can_stand_for_the_compute_flag(model, tmp_path):
     compiled(model, "--plan", plan)
     assert [layer["compute"] for layer in layers_of(model).values()] == ["f16", "int8", "f16"]
     assert "compute: the plan computes in f16" in refusal("inspect", model, "--plan", plan, "--compute=bf16")
+
+
+def test_a_models_own_cast_to_bytes_gets_exact_quotients(make_model, tmp_path):
+    graph = """(uint8[n, 4] x) => (uint8[n, 8] y) <float divisor = {41}> {
+        sums = MatMulInteger(x, w)  real = Cast<to = 1>(sums)  part = Div(real, divisor)  y = Cast<to = 2>(part)
+    }"""
+    model = make_model(graph, w=np.ones((4, 8), np.int8))
+    session = ingot.Session(ingot.compile(model, tmp_path / "package", flags=["--compute=bf16"]))
+    [y] = session.run(None, {"x": np.uint8([[41, 0, 0, 0], [41, 41, 0, 0]])})
+    assert y.tolist() == [[1] * 8, [2] * 8]

@@ -91,7 +91,7 @@ void WorkGroup::execute(Id id, const Threads& threads) {
     case Op::Variable:
     case Op::Prefetch: break;
     case Op::KeepRegisters:
-      invariant(instruction.immediate % 8 == 0 && Interval{24, 256}.contains(std::abs(instruction.immediate)),
+      invariant(instruction.immediate % 8 == 0 && Interval{24, 256}.contains(instruction.immediate),
                 "a thread cannot keep that many registers");
       break;
     case Op::StartMultiplies: ownMultiplies().back().held = x; break;
