@@ -2,6 +2,7 @@
 
 #include "compiler/graph/size_inference.hpp"
 #include "frontend_onnx/census.hpp"
+#include "frontend_onnx/last_position.hpp"
 #include "frontend_onnx/regions.hpp"
 #include "frontend_onnx/scope.hpp"
 #include "frontend_onnx/signature.hpp"
@@ -21,6 +22,14 @@ void refuseUnsupportedOperators(const Model& model, const SuppliedOperators& sup
   }
 }
 
+/// The output that an input will be fed from, if it is state.
+std::optional<std::string> successorOf(const Input& input, const GraphDef& graph, const ImportOptions& options) {
+  for (const ValueDef& output : graph.outputs) {
+    if (options.isState && options.isState(input.name, output.name)) return output.name;
+  }
+  return std::nullopt;
+}
+
 /// One for each of the main graph's inputs.
 Data argumentsFor(Import& import, const ImportOptions& options, const Signature& signature, const Values& parameters) {
   const GraphDef& graph = import.model.graph;
@@ -30,10 +39,7 @@ Data argumentsFor(Import& import, const ImportOptions& options, const Signature&
   for (size_t k = 0; k < parameters.size(); ++k) {
     given[signature.inputs[k].name] = Array(import.builder, parameters[k]);
     import.inputNames[parameters[k]] = signature.inputs[k].name;
-    for (const ValueDef& output : graph.outputs) {
-      if (options.isState && options.isState(signature.inputs[k].name, output.name))
-        import.states[parameters[k]] = output.name;
-    }
+    if (const auto output = successorOf(signature.inputs[k], graph, options)) import.states[parameters[k]] = *output;
   }
   for (const auto& [name, place] : signature.dimensions)
     import.dimensions[name] = parameters[place.first].shape()[place.second];
@@ -60,14 +66,24 @@ Graph buildGraph(const Model& model, const ImportOptions& options, const Assumpt
     const Data results = Scope(import).lower(model.graph, argumentsFor(import, options, signature, parameters));
 
     const Names names = mapped(model.graph.outputs, [](const ValueDef& output) { return output.name; });
-    return builder.finish(names, mapped(counting(names.size()), [&](size_t k) -> Value {
-                            if (const auto* tensor = std::get_if<Array>(&results[k])) return *tensor;
-                            throw UserError(text("output ", quote(names[k]), ": only tensors can be outputs"));
-                          }));
+    if (options.lastLogits && !contains(names, std::string(kLogits))) {
+      throw UserError(text("--last-logits finds no output ", quote(kLogits), " among ", join(mapped(names, quote))),
+                      "give the output that name, or drop the flag");
+    }
+    const auto outputAt = [&](size_t k) -> Value {
+      const auto* tensor = std::get_if<Array>(&results[k]);
+      if (tensor == nullptr) throw UserError(text("output ", quote(names[k]), ": only tensors can be outputs"));
+      return options.lastLogits && names[k] == kLogits ? lastPositionOf(builder, *tensor) : Value(*tensor);
+    };
+    return builder.finish(names, mapped(counting(names.size()), outputAt));
   };
-  Graph graph = buildInferringSizes(signature.inputs, signature.types, build);
+  Names states;
+  for (const Input& input : signature.inputs) {
+    if (successorOf(input, model.graph, options)) states.push_back(input.name);
+  }
+  Graph graph = buildInferringSizes(signature.inputs, signature.types, build, states);
   for (const auto& [name, place] : signature.dimensions)
-    graph.dimensions[name] = signature.inputs[place.first].shape[place.second];
+    graph.dimensions[name] = graph.inputs[place.first].shape[place.second];
   return graph;
 }
 

@@ -70,7 +70,11 @@ struct ImportOptions {
   SuppliedOperators supplied;
   /// Where they overlap, the later ones are what the earlier ones generate.
   std::vector<SuppliedRegion> regions;
+  /// Whether the output `kLogits` keeps only its last position.
+  bool lastLogits = false;
 };
+
+inline constexpr std::string_view kLogits = "logits";
 
 /// A refusal that would go away if these inputs were constants.
 struct NeedsConstants : UserError {

@@ -9,8 +9,8 @@ namespace {
 
 class SizeKnowledge {
  public:
-  explicit SizeKnowledge(std::vector<Input> inputs)
-      : declared_(std::move(inputs)), shapes_(mapped(declared_, [](const Input& input) { return input.shape; })) {}
+  SizeKnowledge(std::vector<Input> inputs, const std::vector<std::string>& unfed)
+      : unfed_(unfed), declared_(std::move(inputs)), shapes_(mapped(declared_, [](const Input& input) { return input.shape; })) {}
 
   Values start(Builder& builder, const std::vector<DType>& types) const {
     const Values parameters =
@@ -45,6 +45,12 @@ class SizeKnowledge {
     return symbols;
   }
 
+  bool isGiven(Expr symbol) const {
+    return std::ranges::any_of(declared_, [&](const Input& input) {
+      return contains(input.shape, symbol) && !contains(unfed_, input.name);
+    });
+  }
+
   bool concernsInputsOnly(Expr condition) const {
     const Exprs symbols = freeSymbols();
     return std::ranges::all_of(condition.variables(), [&](const Atom* v) { return contains(symbols, Expr::of(v)); });
@@ -67,6 +73,10 @@ class SizeKnowledge {
         return true;
       }
       if (solution.bounds().lo < 0) continue;
+      if (solution.isConstant() && symbol.bounds().contains(solution.value()) && !isGiven(symbol)) {
+        narrow(symbol, solution.bounds());
+        return true;
+      }
       merges_.push_back(fact);
       replace(symbol, solution);
       return true;
@@ -90,6 +100,7 @@ class SizeKnowledge {
     for (op::Check& merge : merges_) merge.condition = substitute(merge.condition, symbol, narrowed);
   }
 
+  const std::vector<std::string>& unfed_;
   std::vector<Input> declared_;
   std::vector<Shape> shapes_;
   std::vector<op::Check> merges_;
@@ -99,9 +110,9 @@ class SizeKnowledge {
 }  // namespace
 
 Graph buildInferringSizes(std::vector<Input> inputs, const std::vector<DType>& types,
-                          const std::function<Graph(Builder&, const Values&)>& build) {
+                          const std::function<Graph(Builder&, const Values&)>& build, const std::vector<std::string>& unfed) {
   constexpr int kMostRounds = 5;
-  SizeKnowledge knowledge(std::move(inputs));
+  SizeKnowledge knowledge(std::move(inputs), unfed);
   for (int round = 1;; ++round) {
     Builder builder;
     Graph graph = build(builder, knowledge.start(builder, types));

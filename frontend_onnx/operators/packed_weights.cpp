@@ -1,4 +1,4 @@
-// MatMulNBits: weights of a few bits, packed into bytes, with a scale and a zero point for each block of a row.
+// MatMulNBits and GatherBlockQuantized: weights of a few bits, with a scale and a zero point for each block of a row.
 // They come out as a blocked DequantizeLinear's do, so kernels see one form of narrow weights.
 #include "compiler/graph/folding.hpp"
 #include "frontend_onnx/operators/quantized.hpp"
@@ -31,13 +31,20 @@ Array unpacked(const Array& bytes, DType type, int64_t rows, int64_t columns) {
   return bytes.with(bytes.builder().constant(fields));
 }
 
+DType codeTypeOf(const Call& call) {
+  const int64_t bits = call.integer("bits", 4);
+  if (bits != 2 && bits != 4 && bits != 8) throw UserError(text("its bits must be 2, 4 or 8, not ", bits));
+  return bits == 8 ? DType::U8 : bits == 4 ? DType::U4 : DType::U2;
+}
+
+/// The zero point of packed codes that have none of their own.
+Array middleOf(const Array& codes) { return codes.like(1 << (bitWidth(codes.dtype()) - 1)); }
+
 Data packedProduct(const Call& call) {
   if (call.integer("weight_prepacked", 0) != 0) refuseUnsupported("weight_prepacked");
   // It allows less precision than float32, and demands none.
   call.disregard({"accuracy_level"});
-  const int64_t bits = call.integer("bits", 4);
-  if (bits != 2 && bits != 4 && bits != 8) throw UserError(text("its bits must be 2, 4 or 8, not ", bits));
-  const DType type = bits == 8 ? DType::U8 : bits == 4 ? DType::U4 : DType::U2;
+  const DType type = codeTypeOf(call);
   const int64_t depth = call.count("K");
   const int64_t columns = call.count("N");
   const int64_t block = call.count("block_size");
@@ -51,7 +58,7 @@ Data packedProduct(const Call& call) {
   const Array codes = unpacked(call[1], type, columns, blocks * block).slice(1, 0, depth);
   const auto weights = [&] {
     const Array scale = perWeight(call[2]);
-    if (!call.hasInput(3)) return Quantized{{codes, codes.like(1 << (bits - 1))}, scale}.real();
+    if (!call.hasInput(3)) return Quantized{{codes, middleOf(codes)}, scale}.real();
     if (isFloat(call[3].dtype())) return (codes.cast(DType::F32) - perWeight(call[3])) * scale;
     return Quantized{{codes, perWeight(unpacked(call[3], type, columns, blocks))}, scale}.real();
   };
@@ -59,8 +66,46 @@ Data packedProduct(const Call& call) {
   return call.hasInput(5) ? y + call[5].broadcastTo(y.shape()) : y;
 }
 
+/// The same along the last axis of any shape.
+Array unpackedAs(const Array& bytes, DType type, const Shape& shape) {
+  if (!isStatic(shape)) refuseUnsupported("packed values of a free size");
+  const Expr rows = product(std::span(shape).first(shape.size() - 1));
+  return unpacked(bytes, type, rows.value(), shape.back().value()).reshape(shape);
+}
+
+Data packedLookup(const Call& call) {
+  const Array data = call.inputOfRankAtLeast(0, 2);
+  const size_t gathered = axisOf(call.integer("gather_axis", 0), data.rank());
+  const size_t axis = axisOf(call.integer("quantize_axis", 1), data.rank());
+  const DType type = codeTypeOf(call);
+  const bool isPacked = data.dtype() == DType::U8;
+  const bool isReal = isFloat(data.dtype());
+  if (isPacked && axis + 1 != data.rank()) throw UserError("the quantize_axis of uint8 data must be the last");
+  if (!isPacked && !isReal && bitWidth(data.dtype()) != bitWidth(type))
+    throw UserError(text("its data is ", data.dtype(), ", and its bits are ", bitWidth(type)));
+  const Expr length = data.size(axis) * (isPacked ? static_cast<int64_t>(8 / bitWidth(type)) : 1);
+  const Shape shape = placed(data.shape(), {axis}, {length});
+  const int64_t given = call.integer("block_size", 128);
+  const Expr block = isReal && given == 0 ? max(length, 1) : call.has("block_size") ? call.count("block_size") : given;
+  const Shape blocks = placed(shape, {axis}, {ceilDiv(length, block)});
+  // Only the rows that are looked up get decoded.
+  const auto lookedUp = [&](const Array& parameter) {
+    return parameter.repeated(axis, block, length).take(gathered, call[1]);
+  };
+  const Array codes = (isPacked ? unpackedAs(data, type, shape) : data).take(gathered, call[1]);
+  const Array scale = lookedUp(isReal ? call[2].broadcastTo(blocks) : call[2].requireShape(blocks, "its scales"));
+  const auto zero = [&] {
+    if (isReal || !call.hasInput(3)) return isPacked ? middleOf(codes) : codes.like(0.0);
+    return lookedUp(isPacked ? unpackedAs(call[3], type, blocks) : call[3].requireShape(blocks, "its zero points"));
+  };
+  return Quantized{{codes, zero()}, scale}.real().cast(call[2].dtype());
+}
+
 }  // namespace
 
-void addPackedWeights(OperatorTable& table) { table.addArithmetic({{"com.microsoft.MatMulNBits", packedProduct}}); }
+void addPackedWeights(OperatorTable& table) {
+  table.add({{"com.microsoft.GatherBlockQuantized", packedLookup}});
+  table.addArithmetic({{"com.microsoft.MatMulNBits", packedProduct}});
+}
 
 }  // namespace ingot::frontend

@@ -164,6 +164,22 @@ def packed_product(d):
 
 
 @recipe
+def packed_lookup(d):
+    bits, block, width = d.pick(4, 4, 8), d.pick(16, 32), d.pick(16, 64, 96)
+    rows, blocks, random = d.pick([5], [70], [3, 4]), -(-width // block), np.random.default_rng(d.number(0, 99))
+
+    def packed(count):
+        return d.pick(d.constant, d.source)(random.integers(0, 256, [*rows, -(-count * bits // 8)], np.uint8))
+
+    scales = d.reals([*rows, blocks]).astype(d.pick(np.float32, np.float16))
+    # ONNX Runtime 1.24 misreads packed zero points whose rows end within a byte.
+    zeros = d.pick(None, packed(blocks)) if blocks * bits % 8 == 0 else None
+    indices = d.integers(d.shape(1, 2), -rows[0], rows[0] - 1, d.pick(np.int32, np.int64))
+    attributes = {"bits": bits, "block_size": block, "quantize_axis": len(rows)}
+    return node(d, "GatherBlockQuantized", packed(width), indices, scales, zeros, **attributes)
+
+
+@recipe
 def quantized_product(d):
     (m, k, n), dtype, flipped = d.shape(3, 3), d.pick(np.int8, np.uint8), d.flag()
     a, b, bias = codes(d, [m, k], np.uint8), codes(d, [k, n], dtype), d.pick(None, d.values([n]))

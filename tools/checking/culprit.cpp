@@ -12,6 +12,7 @@ std::vector<Agreement> CulpritSearch::compareAfter(size_t steps) const {
   options.dumpFolder.reset();
   options.kvCache = false;
   options.states.clear();
+  options.lastLogits &= contains(names, std::string(kLogits));
   options.note = CompileOptions().note;
   // The plan is for the whole model, and its replacements have been checked already.
   options.plan.model.reset();

@@ -11,6 +11,17 @@
 #include "tools/host/sample_inputs.hpp"
 
 namespace ingot {
+namespace {
+
+Tensor atLastPosition(const Tensor& logits) {
+  Tensor last(logits.type(), placed(logits.shape(), {1}, {1}));
+  const int64_t length = logits.shape()[1];
+  const int64_t width = logits.shape()[2];
+  for (int64_t k = 0; k < last.count(); ++k) last.set(k, logits.get(k + (((k / width) + 1) * (length - 1) * width)));
+  return last;
+}
+
+}  // namespace
 
 Agreement Agreement::between(std::string name, const Tensor& actual, const Tensor& expected,
                              std::optional<double> maxError) {
@@ -37,6 +48,7 @@ Reference::Reference(std::filesystem::path model, const CompileOptions& compiled
                      const std::optional<std::string>& library, const PackageSession& session,
                      const std::vector<Tensor>& inputs)
     : model_(std::move(model)),
+ lastLogits_(compiledWith.lastLogits),
       inputs_(compiledWith.constants),
       outputNames_(mapped(session.manifest().outputs, [](const Manifest::Port& port) { return port.name; })) {
   if (library)
@@ -60,9 +72,16 @@ std::vector<Tensor> Reference::run(const std::filesystem::path& model,
   return OnnxRuntimeSession(model, options_).run(inputs_, outputNames);
 }
 
+std::vector<Tensor> Reference::expectedOf(const std::filesystem::path& model, const std::vector<std::string>& names) const {
+  std::vector<Tensor> outputs = run(model, names);
+  if (const size_t k = positionOf(names, std::string(kLogits)); lastLogits_ && k < names.size())
+    outputs[k] = atLastPosition(outputs[k]);
+  return outputs;
+}
+
 std::vector<Agreement> Reference::compare(const std::filesystem::path& model, const std::vector<std::string>& names,
                                           const std::vector<Tensor>& outputs, std::optional<double> maxError) const {
-  const std::vector<Tensor> expected = run(model, names);
+  const std::vector<Tensor> expected = expectedOf(model, names);
   auto agreements = mapped(counting(outputs.size()),
                            [&](size_t k) { return Agreement::between(names[k], outputs[k], expected[k], maxError); });
   if (maxError || std::ranges::all_of(agreements, &Agreement::holds)) return agreements;
@@ -72,7 +91,7 @@ std::vector<Agreement> Reference::compare(const std::filesystem::path& model, co
   const TemporaryFolder scratch;
   const std::filesystem::path jittered = scratch.path() / "jittered.onnx";
   if (!ModelExcerpts(model).writeJittered(static_cast<float>(roundingError(DType::F32)), jittered)) return agreements;
-  const std::vector<Tensor> moved = run(jittered, names);
+  const std::vector<Tensor> moved = expectedOf(jittered, names);
   for (size_t k = 0; k < names.size(); ++k) {
     const double limit = kMargin * relativeError(moved[k], expected[k]);
     if (agreements[k].holds() || !std::isfinite(limit) || limit <= agreements[k].limit) continue;

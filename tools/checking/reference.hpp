@@ -47,7 +47,11 @@ class Reference {
   std::unique_ptr<OnnxRuntimeSession> openForTiming() const;
 
  private:
+  /// What the package should give for such a run.
+  std::vector<Tensor> expectedOf(const std::filesystem::path& model, const std::vector<std::string>& names) const;
+
   std::filesystem::path model_;
+  bool lastLogits_;
   OnnxRuntimeSession::Options options_;
   NamedTensors inputs_;
   std::vector<std::string> outputNames_;

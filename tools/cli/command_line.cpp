@@ -68,6 +68,7 @@ void addCompileFlags(CLI::App& command, ModelArguments& model) {
   addRepeatable(group, "--const", model.constants, "INPUT=FILE", "Make an input a constant");
   addRepeatable(group, "--state", model.states, "IN=OUT", "Keep an output in the session, as the next call's input");
   group.add_flag("--kv-cache", options.kvCache, "Do that for a decoder's caches, found by their names");
+  group.add_flag("--last-logits", options.lastLogits, "Compute a decoder's logits only for the last position");
   group.add_option("--plan", model.plan, "Options for each kernel, and kernels of your own")->type_name("FILE");
   group.add_option("--dump", options.dumpFolder, "Write the IR after each pass")->type_name("DIR");
   group.add_flag("--verify", options.verify, "Check the IR after each pass, and a package's weights");

@@ -49,7 +49,8 @@ ImportOptions importOptionsOf(const CompileOptions& options) {
           options.constants,
           isState,
           {mapped(entries, std::mem_fn(&Replacement::operatorName)), std::bind_front(callOperator, options.plan)},
-          regionsOf(options)};
+          regionsOf(options),
+ options.lastLogits};
 }
 
 Graph importGraph(const ModelSource& model, const CompileOptions& options) {

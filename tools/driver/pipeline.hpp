@@ -44,6 +44,8 @@ struct CompileOptions {
   std::vector<StateNames> states;
   /// Whether to add the states that have the usual names of a decoder's caches.
   bool kvCache = false;
+  /// See ImportOptions.
+  bool lastLogits = false;
   /// Where to write the IR after each pass.
   std::optional<std::filesystem::path> dumpFolder;
   /// Whether to check the IR after each pass.
