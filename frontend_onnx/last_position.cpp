@@ -19,7 +19,8 @@ class Selection {
       if (whole == value && at == index) return selected;
     }
     const std::optional<Value> moved = movedUp(value, index);
-    return std::get<2>(made_.emplace_back(value, index, moved ? *moved : builder_.view(value, shape_, {.index = index})));
+    return std::get<2>(
+        made_.emplace_back(value, index, moved ? *moved : builder_.view(value, shape_, {.index = index})));
   }
 
  private:
@@ -52,8 +53,9 @@ class Selection {
     });
     const Shape rows = picked(domain, lhsAxes);
     builder_.setOrigin(node.origins);
-    const Value lhs = builder_.view(
-        node.inputs[0], rows, {.index = substituteIndices(lhsIndex, placed(Index(domain.size()), lhsAxes, anyIndex(rows)))});
+    const Value lhs =
+        builder_.view(node.inputs[0], rows,
+                      {.index = substituteIndices(lhsIndex, placed(Index(domain.size()), lhsAxes, anyIndex(rows)))});
     return builder_.contract(lhs, lhsAxes, node.inputs[1], rhsAxes, domain, shape_.size());
   }
 

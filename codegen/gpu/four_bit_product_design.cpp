@@ -119,7 +119,9 @@ std::optional<FourBitProductDesign> decideFourBitProduct(Decider& decider) {
   }
   const int64_t multiprocessors = decider.target().multiprocessors;
   // One row takes the narrowest tile, which has the most of its codes in registers before that row is written.
-  if (!isOneRow) std::ranges::stable_sort(ranked, {}, [&](const Design& each) { return cyclesOf(each, multiprocessors, decider.sizes()); });
+  if (!isOneRow)
+    std::ranges::stable_sort(ranked, {},
+                             [&](const Design& each) { return cyclesOf(each, multiprocessors, decider.sizes()); });
   decider.narrow("rows", ranked, &Design::rows);
   decider.narrow("columns", ranked, &Design::columns);
   Design design = ranked.front();

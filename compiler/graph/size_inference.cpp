@@ -10,7 +10,9 @@ namespace {
 class SizeKnowledge {
  public:
   SizeKnowledge(std::vector<Input> inputs, const std::vector<std::string>& unfed)
-      : unfed_(unfed), declared_(std::move(inputs)), shapes_(mapped(declared_, [](const Input& input) { return input.shape; })) {}
+      : unfed_(unfed),
+        declared_(std::move(inputs)),
+        shapes_(mapped(declared_, [](const Input& input) { return input.shape; })) {}
 
   Values start(Builder& builder, const std::vector<DType>& types) const {
     const Values parameters =
@@ -46,9 +48,8 @@ class SizeKnowledge {
   }
 
   bool isGiven(Expr symbol) const {
-    return std::ranges::any_of(declared_, [&](const Input& input) {
-      return contains(input.shape, symbol) && !contains(unfed_, input.name);
-    });
+    return std::ranges::any_of(
+        declared_, [&](const Input& input) { return contains(input.shape, symbol) && !contains(unfed_, input.name); });
   }
 
   bool concernsInputsOnly(Expr condition) const {
@@ -110,7 +111,8 @@ class SizeKnowledge {
 }  // namespace
 
 Graph buildInferringSizes(std::vector<Input> inputs, const std::vector<DType>& types,
-                          const std::function<Graph(Builder&, const Values&)>& build, const std::vector<std::string>& unfed) {
+                          const std::function<Graph(Builder&, const Values&)>& build,
+                          const std::vector<std::string>& unfed) {
   constexpr int kMostRounds = 5;
   SizeKnowledge knowledge(std::move(inputs), unfed);
   for (int round = 1;; ++round) {

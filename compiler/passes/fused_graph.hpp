@@ -57,7 +57,8 @@ struct Group {
   std::vector<Store> stores;
   /// The domain's axes, from the outermost loop to the innermost.
   Axes loopOrder;
-  /// Whether its members only lead, smoothly, to values that are stored in 16 bits or requantised to bytes, so that their last bits are free.
+  /// Whether its members only lead, smoothly, to values that are stored in 16 bits or requantised to bytes, so that
+  /// their last bits are free.
   bool isRounded = false;
   /// Whether it multiplies one row by weights, on a GPU.
   bool isVectorProduct = false;

@@ -25,7 +25,8 @@ bool isSmooth(Value value) {
 
 /// A cast truncates, so only one that follows the addition of a half leaves whole numbers clear of its steps.
 bool isNearestByte(Value value) {
-  if (!isMap(value, ScalarOp::Cast) || value.dtype() != DType::U8 || !isMap(value.input(0), ScalarOp::Add)) return false;
+  if (!isMap(value, ScalarOp::Cast) || value.dtype() != DType::U8 || !isMap(value.input(0), ScalarOp::Add))
+    return false;
   const std::optional<Scalar> addend = splatOf(value.input(0).input(1));
   return addend && std::fmod(addend->real(), 1) == 0.5;
 }

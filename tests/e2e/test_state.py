@@ -265,3 +265,13 @@ def test_an_output_may_grow_with_the_state(make_model, tmp_path):
     session.reset()
     with pytest.raises(ingot.InputError, match='changed the shape of output "y"'):
         call()
+
+
+@every_target
+def test_a_size_that_the_graph_fixes_needs_no_flag(make_model, tmp_path, target):
+    model = make_model(DECODER.replace("past, 8] past_0", "past, width] past_0"), table=normal(9, 8))
+    session = ingot.Session(ingot.compile(model, tmp_path / "package", target=target, flags=["--kv-cache"]))
+    past = np.zeros((1, 0, 8), np.float32)
+    for ids in np.int64([[1, 2]]), np.int64([[3]]):
+        expected, past = reference_session(model).run(None, {"ids": ids, "past_0": past})
+        assert_close(session.run(None, {"ids": ids})[0], expected)

@@ -166,7 +166,11 @@ def packed_product(d):
 @recipe
 def packed_lookup(d):
     bits, block, width = d.pick(4, 4, 8), d.pick(16, 32), d.pick(16, 64, 96)
-    rows, blocks, random = d.pick([5], [70], [3, 4]), -(-width // block), np.random.default_rng(d.number(0, 99))
+    rows, blocks, random = (
+        d.pick([5], [70], [3, 4]),
+        -(-width // block),
+        np.random.default_rng(d.number(0, 99)),
+    )
 
     def packed(count):
         return d.pick(d.constant, d.source)(random.integers(0, 256, [*rows, -(-count * bits // 8)], np.uint8))

@@ -48,7 +48,7 @@ Reference::Reference(std::filesystem::path model, const CompileOptions& compiled
                      const std::optional<std::string>& library, const PackageSession& session,
                      const std::vector<Tensor>& inputs)
     : model_(std::move(model)),
- lastLogits_(compiledWith.lastLogits),
+      lastLogits_(compiledWith.lastLogits),
       inputs_(compiledWith.constants),
       outputNames_(mapped(session.manifest().outputs, [](const Manifest::Port& port) { return port.name; })) {
   if (library)
@@ -72,7 +72,8 @@ std::vector<Tensor> Reference::run(const std::filesystem::path& model,
   return OnnxRuntimeSession(model, options_).run(inputs_, outputNames);
 }
 
-std::vector<Tensor> Reference::expectedOf(const std::filesystem::path& model, const std::vector<std::string>& names) const {
+std::vector<Tensor> Reference::expectedOf(const std::filesystem::path& model,
+                                          const std::vector<std::string>& names) const {
   std::vector<Tensor> outputs = run(model, names);
   if (const size_t k = positionOf(names, std::string(kLogits)); lastLogits_ && k < names.size())
     outputs[k] = atLastPosition(outputs[k]);

@@ -50,7 +50,7 @@ ImportOptions importOptionsOf(const CompileOptions& options) {
           isState,
           {mapped(entries, std::mem_fn(&Replacement::operatorName)), std::bind_front(callOperator, options.plan)},
           regionsOf(options),
- options.lastLogits};
+          options.lastLogits};
 }
 
 Graph importGraph(const ModelSource& model, const CompileOptions& options) {
