@@ -28,11 +28,12 @@ const Operator* findOperator(const std::string& name) {
   static const OperatorTable table = [] {
     OperatorTable all;
     for (const auto addFamily :
-         {addActivations,   addAttention,   addContribAttention, addControlFlow, addConvolutions,   addEinsum,
-          addElementwise,   addGenerators,  addGroupedAttention, addIndexing,    addMatrixProducts, addNormalizations,
-          addPackedWeights, addPooling,     addQuantization,     addRandom,      addRecurrent,      addReductions,
-          addReshapes,      addResize,      addSampling,         addSelection,   addSequences,      addSignal,
-          addSlicing,       addTrigonometry}) {
+         {addActivations,  addAttention,      addCausalConvolution, addContribAttention, addControlFlow,
+          addConvolutions, addEinsum,         addElementwise,       addGenerators,       addGroupedAttention,
+          addIndexing,     addMatrixProducts, addNormalizations,    addPackedWeights,    addPooling,
+          addQuantization, addRandom,         addRecurrent,         addReductions,       addReshapes,
+          addResize,       addSampling,       addSelection,         addSequences,        addSignal,
+          addSlicing,      addTrigonometry}) {
       addFamily(all);
     }
     return all;

@@ -43,6 +43,7 @@ const Operator* findOperator(const std::string& name);
 // One for each file in this folder.
 void addActivations(OperatorTable& table);
 void addAttention(OperatorTable& table);
+void addCausalConvolution(OperatorTable& table);
 void addContribAttention(OperatorTable& table);
 void addControlFlow(OperatorTable& table);
 void addConvolutions(OperatorTable& table);

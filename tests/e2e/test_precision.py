@@ -408,7 +408,8 @@ def test_a_plan_can_stand_for_the_compute_flag(model, tmp_path):
 
 def test_a_models_own_cast_to_bytes_gets_exact_quotients(make_model, tmp_path):
     graph = """(uint8[n, 4] x) => (uint8[n, 8] y) <float divisor = {41}> {
-        sums = MatMulInteger(x, w)  real = Cast<to = 1>(sums)  part = Div(real, divisor)  y = Cast<to = 2>(part)
+        sums = MatMulInteger(x, w)  real = Cast<to = 1>(sums)
+        part = Div(real, divisor)  y = Cast<to = 2>(part)
     }"""
     model = make_model(graph, w=np.ones((4, 8), np.int8))
     session = ingot.Session(ingot.compile(model, tmp_path / "package", flags=["--compute=bf16"]))

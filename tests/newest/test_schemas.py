@@ -70,6 +70,8 @@ WRITTEN_EXAMPLES = [
     f"{SPLIT}  [subject] z = SequenceErase(items)  {JOIN}",
     f"{SPLIT}  [subject] z = SequenceInsert(items, x)  {JOIN}",
     "y = Cast<to = 10>(x)",
+    """taps = Constant<value = float[3, 1, 2] {1, 2, 3, 4, 5, 6}>()
+    y, state = com.microsoft.CausalConvWithState(x, taps)""",
     "z = Cast<to = 10>(x)  y = CastLike(x, z)",
     """turns = Constant<value_int = 3>()
     y = Loop<body = turn(int64 i, bool go, float[2, 3, 4] a) => (bool again, float[2, 3, 4] b) {
