@@ -41,6 +41,9 @@ class ModelExcerpts {
   /// The whole model, with each element that is about to be quantized first multiplied by a random number within
   /// `spread` of 1. Writes nothing, and returns false, if the model quantizes nothing as it runs.
   bool writeJittered(float spread, const std::filesystem::path& file) const;
+  /// The whole model, without its leave to compute MatMulNBits coarsely. Writes nothing, and returns false, if it
+  /// gives none.
+  bool writeAtFullAccuracy(const std::filesystem::path& file) const;
 
  private:
   struct Source;

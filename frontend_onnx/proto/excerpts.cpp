@@ -53,6 +53,20 @@ bool jitterQuantizers(onnx::GraphProto& graph, float spread) {
   return found;
 }
 
+/// Returns whether it found one.
+bool dropAccuracyLevels(onnx::GraphProto& graph) {
+  bool found = false;
+  for (onnx::NodeProto& node : *graph.mutable_node()) {
+    for (onnx::AttributeProto& attribute : *node.mutable_attribute()) {
+      if (attribute.has_g()) found |= dropAccuracyLevels(*attribute.mutable_g());
+      if (node.op_type() != "MatMulNBits" || attribute.name() != "accuracy_level" || attribute.i() == 0) continue;
+      attribute.set_i(0);
+      found = true;
+    }
+  }
+  return found;
+}
+
 }  // namespace
 
 struct ModelExcerpts::Source {
@@ -167,6 +181,13 @@ void ModelExcerpts::writePrefix(size_t count, const Names& outputs, const fs::pa
 bool ModelExcerpts::writeJittered(float spread, const fs::path& file) const {
   onnx::ModelProto model = *source_->proto;
   if (!jitterQuantizers(*model.mutable_graph(), spread)) return false;
+  source_->write(std::move(model), file);
+  return true;
+}
+
+bool ModelExcerpts::writeAtFullAccuracy(const fs::path& file) const {
+  onnx::ModelProto model = *source_->proto;
+  if (!dropAccuracyLevels(*model.mutable_graph())) return false;
   source_->write(std::move(model), file);
   return true;
 }

@@ -81,3 +81,11 @@ def test_a_quantised_model_may_differ_only_as_far_as_rounding_moves_it(make_mode
     result = report("check", model, model.with_name("x.npy"), status=is_wrong)
     assert result["outputs"][0]["error"] > 1e-4 and result["outputs"][0]["limit_is_measured"]
     assert not is_wrong or result["culprit"]["operator"] == "Resize"
+
+
+def test_the_reference_takes_no_leave_to_round_activations(make_model):
+    graph = """(float[3, 64] x) => (float[] y) {
+        y = com.microsoft.MatMulNBits<K = 64, N = 8, bits = 4, block_size = 32, accuracy_level = 4>(x, w, s)
+    }"""
+    codes = np.random.default_rng(0).integers(0, 256, (8, 2, 16), np.uint8)
+    assert report("check", make_model(graph, w=codes, s=normal(8, 2)))["outputs"][0]["error"] < 1e-5

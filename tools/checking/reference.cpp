@@ -85,13 +85,19 @@ std::vector<Agreement> Reference::compare(const std::filesystem::path& model, co
   const std::vector<Tensor> expected = expectedOf(model, names);
   auto agreements = mapped(counting(outputs.size()),
                            [&](size_t k) { return Agreement::between(names[k], outputs[k], expected[k], maxError); });
-  if (maxError || std::ranges::all_of(agreements, &Agreement::holds)) return agreements;
+  if (std::ranges::all_of(agreements, &Agreement::holds)) return agreements;
+
+  // Where a model lets engines round coarsely, the difference may be the reference's own error.
+  const TemporaryFolder scratch;
+  const ModelExcerpts excerpts(model);
+  const std::filesystem::path accurate = scratch.path() / "accurate.onnx";
+  if (excerpts.writeAtFullAccuracy(accurate)) return compare(accurate, names, outputs, maxError);
+  if (maxError) return agreements;
 
   // Quantizing turns a rounding error into a whole step, which later layers spread. The reference shows how far.
   constexpr double kMargin = 2;
-  const TemporaryFolder scratch;
   const std::filesystem::path jittered = scratch.path() / "jittered.onnx";
-  if (!ModelExcerpts(model).writeJittered(static_cast<float>(roundingError(DType::F32)), jittered)) return agreements;
+  if (!excerpts.writeJittered(static_cast<float>(roundingError(DType::F32)), jittered)) return agreements;
   const std::vector<Tensor> moved = expectedOf(jittered, names);
   for (size_t k = 0; k < names.size(); ++k) {
     const double limit = kMargin * relativeError(moved[k], expected[k]);
