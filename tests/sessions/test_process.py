@@ -102,8 +102,8 @@ def test_forked_children_draw_their_own_numbers_unless_there_is_a_seed(compile_g
 
 
 def test_released_memory_goes_back_to_the_system_and_the_state_stays(compile_graph):
-    graph = """(float[n, 1] x, float[1] step, float[past] log)
-        => (float[n, 1] y, float[?] all, float[?] longer) {
+    graph = """(float[n, 64] x, float[1] step, float[past] log)
+        => (float[n, 64] y, float[?] all, float[?] longer) {
         longer = Concat<axis = 0>(log, step)
         all = Neg(longer)
         row = Transpose(x)
@@ -116,14 +116,14 @@ def test_released_memory_goes_back_to_the_system_and_the_state_stays(compile_gra
         return int(Path("/proc/self/statm").read_text().split()[1]) * resource.getpagesize()
 
     for step in 1, 2, 3:
-        y, log = session.run(None, {"x": np.ones((2048, 1), np.float32), "step": [step]})
-        assert (y == 2048).all() and log.tolist() == [-1, -2, -3][:step]
+        y, log = session.run(None, {"x": np.ones((2048, 64), np.float32), "step": [step]})
+        assert (y == 2048 * 64).all() and log.tolist() == [-1, -2, -3][:step]
         before = resident_bytes()
         session.release_memory()
         assert "GPU" in session.device or before - resident_bytes() > 15 << 20
     session.reset()
     session.release_memory()
-    assert session.run(None, {"x": [[1]], "step": [4]})[1].tolist() == [-4]
+    assert session.run(None, {"x": [[1] * 64], "step": [4]})[1].tolist() == [-4]
 
 
 @pytest.mark.parametrize("target", ["cpu"])
