@@ -17,7 +17,7 @@ struct Ladder {
   std::vector<int64_t> values;
 };
 
-Sizes withRung(Sizes sizes, const Exprs& symbols, int64_t value) {
+Sizes withRung(const Sizes& sizes, const Exprs& symbols, int64_t value) {
   return sizes.with(mapped(symbols, [&](const Expr& symbol) {
     return std::pair(symbol, std::clamp(value, symbol.bounds().lo, symbol.bounds().hi));
   }));

@@ -95,19 +95,21 @@ Candidate chooseCandidate(Decider& decider, const Work& work) {
 }
 
 AttentionByCrewsDesign designOf(const Work& work, const Candidate& candidate, DType type, int64_t stages) {
-  const TilePlan scoring{.engine = kWarpgroup,
-                         .rows = candidate.warpgroups * kWarpgroupRows,
-                         .columns = candidate.keys,
-                         .depth = work.depth,
-                         .engineRows = candidate.warpgroups,
-                         .stages = stages,
-                         .crews = 1,
-                         .factorType = type};
-  TilePlan weighing = scoring;
-  weighing.columns = work.width;
-  weighing.depth = candidate.keys;
-  return {
-      .scoring = scoring, .weighing = weighing, .residents = candidate.residents, .pairsBlocks = candidate.pairsBlocks};
+  AttentionByCrewsDesign design;
+  design.scoring = {.engine = kWarpgroup,
+                    .rows = candidate.warpgroups * kWarpgroupRows,
+                    .columns = candidate.keys,
+                    .depth = work.depth,
+                    .engineRows = candidate.warpgroups,
+                    .stages = stages,
+                    .crews = 1,
+                    .factorType = type};
+  design.weighing = design.scoring;
+  design.weighing.columns = work.width;
+  design.weighing.depth = candidate.keys;
+  design.residents = candidate.residents;
+  design.pairsBlocks = candidate.pairsBlocks;
+  return design;
 }
 
 /// Says whether the copy engine can fetch all three.

@@ -110,10 +110,10 @@ Factor ContractionDesign::leftFactor(const Problem& problem, Expr batch) const {
 }
 
 Factor ContractionDesign::rightFactor(const Problem& problem, Expr batch) const {
-  const Factor factor(problem, product.node->inputs[1], product.columns.extent(), product.sum().extent(),
-                      [this, origin = product.batch.at(batch), sum = product.sum()](Expr column, Expr k) {
-                        return product.rhsIndex(origin + product.columns.at(column) + sum.at(k));
-                      });
+  Factor factor(problem, product.node->inputs[1], product.columns.extent(), product.sum().extent(),
+                [this, origin = product.batch.at(batch), sum = product.sum()](Expr column, Expr k) {
+                  return product.rhsIndex(origin + product.columns.at(column) + sum.at(k));
+                });
   if (!panels) return factor;
   const Factor packed = factor.packedAs(*panels, batch);
   return plan.ordersColumns ? packed.inOrderOfSums(plan.columns) : packed;

@@ -16,7 +16,7 @@ int slabBytesOf(const TileLayout& tile) { return tile.alongDepth ? 0 : static_ca
 
 }  // namespace
 
-Multiplier::Multiplier(GpuContext& context, const TilePlan& plan, std::optional<Expr> warpgroup)
+Multiplier::Multiplier(GpuContext& context, const TilePlan& plan, const std::optional<Expr>& warpgroup)
     : context_(context),
       writer_(context.writer()),
       indexer_(context.indexer()),

@@ -24,7 +24,7 @@ class Multiplier {
   using Results = std::vector<Result>;
 
   /// With crews, `warpgroup` is this one's number in its crew.
-  Multiplier(GpuContext& context, const TilePlan& plan, std::optional<Expr> warpgroup = std::nullopt);
+  Multiplier(GpuContext& context, const TilePlan& plan, const std::optional<Expr>& warpgroup = std::nullopt);
 
   const std::vector<Piece>& pieces() const { return pieces_; }
   const Piece& pieceAt(size_t row, size_t column) const { return pieces_[(row * columns_.size()) + column]; }
