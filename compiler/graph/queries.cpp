@@ -52,6 +52,12 @@ std::optional<double> positiveFactorOf(ScalarOp function, Value operand) {
   return factor >= 1 / kLargest && factor <= kLargest ? std::optional(factor) : std::nullopt;
 }
 
+Axes columnAxesOf(const Node& contraction) {
+  const op::Contract& contract = *contraction.as<op::Contract>();
+  return filtered(counting(contraction.types[0].shape.size()),
+                  [&](size_t axis) { return contains(contract.rhsAxes, axis) && !contains(contract.lhsAxes, axis); });
+}
+
 std::optional<Scaling> scalingOf(Value value) {
   const auto* rounding = isWidening(value) ? value.input(0).as<op::Map>() : nullptr;
   if (rounding != nullptr && rounding->function == ScalarOp::Cast) value = value.input(0).input(0);

@@ -2,6 +2,7 @@
 // channels-last, and every other kernel keeps the order of what it reads. So a transpose moves no data.
 #include <cmath>
 
+#include "compiler/graph/queries.hpp"
 #include "compiler/passes/passes.hpp"
 #include "compiler/passes/refinements.hpp"
 #include "compiler/support/sequences.hpp"
@@ -56,9 +57,8 @@ Axes loopOrderOf(const Group& group, const FusedGraph& fused) {
   if (group.kind == GroupKind::Pointwise || group.kind == GroupKind::Reduction) return orderByMemory(group, fused);
   Axes order = counting(group.domain.size());
   if (group.kind == GroupKind::Contraction) {
-    const op::Contract& contract = *group.anchors[0].node->as<op::Contract>();
-    std::ranges::stable_partition(
-        order, [&](size_t axis) { return contains(contract.lhsAxes, axis) || !contains(contract.rhsAxes, axis); });
+    const Axes columns = columnAxesOf(*group.anchors[0].node);
+    std::ranges::stable_partition(order, [&](size_t axis) { return !contains(columns, axis); });
   }
   return order;
 }

@@ -51,14 +51,10 @@ Expr unify(Expr size, const Graph& graph, Substitutions& substitutions) {
 
 /// The free size that counts the product's columns, if its right operand is one of the model's inputs.
 std::optional<Expr> fedColumnsOf(const Node& node, const Graph& graph) {
-  const auto* contract = node.as<op::Contract>();
-  if (contract == nullptr) return std::nullopt;
+  if (!node.as<op::Contract>()) return std::nullopt;
   Value rhs = node.inputs[1];
   while (rhs.as<op::View>() || isMap(rhs, ScalarOp::Cast)) rhs = rhs.input(0);
-  const Axes own = filtered(contract->rhsAxes, [&](size_t axis) {
-    return axis < node.types[0].shape.size() && !contains(contract->lhsAxes, axis);
-  });
-  const Expr columns = product(picked(node.types[0].shape, own));
+  const Expr columns = product(picked(node.types[0].shape, columnAxesOf(node)));
   if (!contains(graph.body.parameters, rhs) || !isFed(columns, graph.inputs) || !columns.bounds().contains(1))
     return std::nullopt;
   return columns;

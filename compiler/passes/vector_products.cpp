@@ -2,6 +2,7 @@
 // matrix read a norm, its kernel goes, and each of them works out the norm's statistics for itself.
 #include <ranges>
 
+#include "compiler/graph/queries.hpp"
 #include "compiler/passes/passes.hpp"
 #include "compiler/support/sequences.hpp"
 
@@ -30,10 +31,8 @@ bool isNormOfOneRow(const Group& group, const FusedGraph& fused) {
 bool multipliesVectorByWeights(const Group& group, const FusedGraph& fused) {
   if (group.kind != GroupKind::Contraction) return false;
   const Node& node = *group.anchors[0].node;
-  const op::Contract& contract = *node.as<op::Contract>();
-  const auto isColumn = [&](size_t axis) {
-    return contains(contract.rhsAxes, axis) && !contains(contract.lhsAxes, axis);
-  };
+  const Axes columns = columnAxesOf(node);
+  const auto isColumn = [&](size_t axis) { return contains(columns, axis); };
   const bool takesBytes = node.inputs[0].dtype() != node.inputs[1].dtype();
   return (node.types[0].dtype == DType::F32 || takesBytes) && isStatic(domainOf(node)) &&
          product(domainOf(node)) != 0 &&
