@@ -97,6 +97,7 @@ class Call {
   int64_t integer(std::string_view name, int64_t fallback) const { return has(name) ? integer(name) : fallback; }
   /// An integer from 1 to kMaxDimension.
   int64_t count(std::string_view name) const;
+  int64_t count(std::string_view name, int64_t fallback) const { return has(name) ? count(name) : fallback; }
   /// An integer that must be 0 or 1.
   bool flag(std::string_view name, bool fallback = false) const;
   double real(std::string_view name, float fallback) const { return has(name) ? get<float>(name) : fallback; }

@@ -27,7 +27,7 @@ Data causalConvolution(const Call& call) {
   const Expr taps = call.input(1, 3).size(2);
   if (!taps.isConstant() || taps == 0) refuseUnsupported("a kernel that is empty or of a free length");
   const Array weights = call[1].requireShape({product(channels), 1, taps}, "its weights");
-  const int64_t dilation = call.has("dilation") ? call.count("dilation") : 1;
+  const int64_t dilation = call.count("dilation", 1);
   const Expr carried = (taps - 1) * dilation;
   const Shape stateShape = placed(x.shape(), {time}, {carried});
   const Array past =

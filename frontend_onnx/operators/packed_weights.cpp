@@ -85,8 +85,8 @@ Data packedLookup(const Call& call) {
     throw UserError(text("its data is ", data.dtype(), ", and its bits are ", bitWidth(type)));
   const Expr length = data.size(axis) * (isPacked ? static_cast<int64_t>(8 / bitWidth(type)) : 1);
   const Shape shape = placed(data.shape(), {axis}, {length});
-  const int64_t given = call.integer("block_size", 128);
-  const Expr block = isReal && given == 0 ? max(length, 1) : call.has("block_size") ? call.count("block_size") : given;
+  const bool isOneBlock = isReal && call.has("block_size") && call.integer("block_size") == 0;
+  const Expr block = isOneBlock ? max(length, 1) : call.count("block_size", 128);
   const Shape blocks = placed(shape, {axis}, {ceilDiv(length, block)});
   // Only the rows that are looked up get decoded.
   const auto lookedUp = [&](const Array& parameter) {
