@@ -1,4 +1,4 @@
-"""Put a model in the cache, unless it is there already, and print its path."""
+"""Put models in the cache, unless they are there already, and print their paths."""
 
 import argparse
 import os
@@ -11,12 +11,13 @@ from typing import get_args
 
 from . import cache
 from .catalogue import RECIPES, default_exporter, obtain
+from .folders import FOLDERS
 from .request import Exporter, RecipeError, Request
 
 
 def parse_arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(prog="python -m models", description=__doc__)
-    parser.add_argument("name", choices=RECIPES)
+    parser.add_argument("names", nargs="+", choices=RECIPES, metavar="NAME", help="of %(choices)s")
     parser.add_argument("--seeded", action="store_true", help="generate the weights; needs no network")
     parser.add_argument(
         "--exporter",
@@ -30,7 +31,10 @@ def parse_arguments() -> argparse.Namespace:
         metavar="DIR",
         help="where models are kept (default: %(default)s)",
     )
-    return parser.parse_args()
+    arguments = parser.parse_args()
+    if len({(name in FOLDERS, name.endswith("_optimum")) for name in arguments.names}) > 1:
+        parser.error("files, GenAI's folders and Optimum's need different packages, so ask for them apart")
+    return arguments
 
 
 @contextmanager
@@ -48,16 +52,16 @@ def stdout_to_stderr() -> Iterator[None]:
 
 def main() -> None:
     arguments = parse_arguments()
-    exporter = arguments.exporter or default_exporter(arguments.name, arguments.seeded)
-    request = Request(arguments.name, arguments.seeded, exporter, arguments.cache.absolute())
     # Unwind on SIGTERM as on Ctrl-C, so that the scratch directory is removed.
     signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
-    try:
-        with stdout_to_stderr():
-            path = obtain(request)
-    except (RecipeError, OSError) as error:
-        sys.exit(f"{request.name}: {error}")
-    print(path)
+    for name in arguments.names:
+        exporter = arguments.exporter or default_exporter(name, arguments.seeded)
+        try:
+            with stdout_to_stderr():
+                path = obtain(Request(name, arguments.seeded, exporter, arguments.cache.absolute()))
+        except (RecipeError, OSError) as error:
+            sys.exit(f"{name}: {error}")
+        print(path, flush=True)
 
 
 if __name__ == "__main__":

@@ -17,7 +17,7 @@ def staged(path: Path) -> Iterator[Path]:
     path.parent.mkdir(parents=True, exist_ok=True)
     # Beside the target, because a rename is atomic only within one file system.
     with tempfile.TemporaryDirectory(dir=path.parent, prefix=".partial-") as directory:
-        scratch = Path(directory) / "model.onnx"
+        scratch = Path(directory) / f"model{path.suffix}"
         yield scratch
         for weights in Path(directory).glob("*.data"):
             weights.replace(path.with_name(weights.name))

@@ -1,11 +1,12 @@
-"""The recipes by name, and the files that they leave in the cache."""
+"""The recipes by name, and the files and folders that they leave in the cache."""
 
 import importlib
 from dataclasses import dataclass
 from pathlib import Path
 
 from . import cache, published
-from .request import Exporter, Request
+from .folders import FOLDERS, FORMS, REPOSITORIES
+from .request import Exporter, RecipeError, Request
 
 
 @dataclass(frozen=True)
@@ -40,11 +41,21 @@ RECIPES = {
     "minilm_int8": Recipe("quantized", default_exporter=None),
     "smollm2_int4": Recipe("quantized"),
     **dict.fromkeys(published.SOURCES, Recipe("published", default_exporter=None)),
+    **{name: Recipe(FORMS[form], default_exporter=None) for name, (_, form) in FOLDERS.items()},
 }
 
 
 def default_exporter(name: str, seeded: bool) -> Exporter | None:
-    return "torchscript" if seeded else RECIPES[name].default_exporter
+    return "torchscript" if seeded and name not in FOLDERS else RECIPES[name].default_exporter
+
+
+def folder_name(request: Request) -> str:
+    if request.exporter:
+        raise RecipeError("its name chooses the exporter, so --exporter does not apply")
+    published = FOLDERS[request.name][0] in REPOSITORIES
+    if published and request.seeded:
+        raise RecipeError("it has only the published weights, so --seeded does not apply")
+    return request.name if published else f"{request.name}-seeded"
 
 
 def file_name(request: Request) -> str:
@@ -55,8 +66,8 @@ def file_name(request: Request) -> str:
 
 
 def obtain(request: Request) -> Path:
-    path = request.cache / file_name(request)
-    if not path.is_file():
+    path = request.cache / (folder_name if request.name in FOLDERS else file_name)(request)
+    if not path.exists():
         with cache.staged(path) as scratch:
             importlib.import_module(f".{RECIPES[request.name].module}", __package__).write(request, scratch)
     return path
