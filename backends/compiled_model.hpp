@@ -52,18 +52,31 @@ struct GpuCode {
   std::vector<Module> modules;
 };
 
+using Code = std::variant<CpuCode, GpuCode>;
+
+/// What a generator needs of a decoder: a schedule of its own, which shares the model's weights.
+struct CompiledSteps {
+  /// The start of its file. If that holds a refusal, there is no schedule, and the code has no kernels.
+  std::string settings;
+  std::optional<Schedule> schedule;
+  Code code;
+  /// The tokenizer's, by name.
+  std::map<std::string, std::string> files;
+};
+
 /// Everything that goes into a package.
 struct CompiledModel {
   /// A C identifier.
   std::string name;
   Schedule schedule;
-  std::variant<CpuCode, GpuCode> code;
+  Code code;
   Precision precision = Precision::Full;
   std::vector<LayerRecord> layers;
   /// For the CPU, whose modules are no text: a file's name and contents for each kernel of each module.
   std::vector<std::vector<std::pair<std::string, std::string>>> listings;
   /// As the manifest has it.
   std::string plan;
+  std::optional<CompiledSteps> steps;
 };
 
 }  // namespace ingot

@@ -7,6 +7,31 @@
 
 namespace ingot::kernel {
 
+Context::Context(const Problem& problem) : Problem(problem), writer_(problem.target()), indexer_(writer_) {
+  indexer_.loadRowsWith(std::bind_front(&Context::loadOfRow, this));
+}
+
+/// No launch writes the table, and a row beyond it reads its last. So the load may leave loops, as arithmetic does.
+Val Context::loadOfRow(size_t column, Expr row) {
+  const Value table = fused().graph->body.parameters[0];
+  const Val last = convert(indexer_.integer(table.shape()[0] - 1), DType::I32);
+  const Val given = convert(indexer_.integer(row), DType::I32);
+  const Val inside = binary(ScalarOp::Max, binary(ScalarOp::Min, given, last), last.like(0));
+  const Val offset = (inside * static_cast<double>(table.shape().back().value())) + static_cast<double>(column);
+  const Val address = addressOf(table);
+  if (offset.isVector()) return writer_.pure(Op::Gather, offset.type(), {address, offset}, kReadOnly);
+  return writer_.pure(Op::Load, offset.type(), {writer_.pure(Op::Advance, address.type(), {address, offset})}, kReadOnly);
+}
+
+void Context::settleCoordinate(const std::vector<const Node*>& gathers, Expr coordinate) {
+  for (const Node* gather : gathers) settledCoordinates_[gather] = coordinate;
+}
+
+std::optional<Expr> Context::settledCoordinateOf(const Node& gather) const {
+  const auto found = settledCoordinates_.find(&gather);
+  return found != settledCoordinates_.end() ? std::optional(found->second) : std::nullopt;
+}
+
 Index Context::tasks(const Shape& counts, Expr cycles) {
   // Less work than this takes longer to hand to another core, and to fetch back from its cache, than to do.
   constexpr int64_t kLeastSharedCycles = 6000;

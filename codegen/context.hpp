@@ -8,7 +8,7 @@ namespace ingot::kernel {
 
 class Context : public Problem {
  public:
-  explicit Context(const Problem& problem) : Problem(problem), writer_(problem.target()), indexer_(writer_) {}
+  explicit Context(const Problem& problem);
   virtual ~Context() = default;
   Context(const Context&) = delete;
   Context& operator=(const Context&) = delete;
@@ -40,9 +40,14 @@ class Context : public Problem {
   /// The address has the type that the buffer holds, which may be narrower than the value's.
   Access locate(Value value, const Index& index, Expr mask);
 
+  /// Says what these gathers' coordinate is throughout the task, so that they need not load and check it again.
+  void settleCoordinate(const std::vector<const Node*>& gathers, Expr coordinate);
+  std::optional<Expr> settledCoordinateOf(const Node& gather) const;
+
   virtual Generated finish();
 
  private:
+  Val loadOfRow(size_t column, Expr row);
   bool writes(Value value) const;
   Val addressOf(const Argument& argument, const std::string& identity, Parameter parameter);
 
@@ -51,6 +56,7 @@ class Context : public Problem {
   PlannedLaunch planned_;
   std::vector<std::string> argumentIdentities_;
   std::vector<Parameter> parameters_;
+  std::map<const Node*, Expr> settledCoordinates_;
 };
 
 }  // namespace ingot::kernel

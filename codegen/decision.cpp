@@ -5,6 +5,7 @@
 
 #include "codegen/cpu/attention.hpp"
 #include "codegen/cpu/block_product.hpp"
+#include "codegen/cpu/code_product.hpp"
 #include "codegen/cpu/contraction.hpp"
 #include "codegen/cpu/loops.hpp"
 #include "codegen/cpu/winograd.hpp"
@@ -22,7 +23,7 @@ namespace ingot::kernel {
 namespace {
 
 using CpuDesign = std::variant<cpu::LoopsDesign, cpu::ContractionDesign, cpu::WinogradDesign, cpu::BlockProductDesign,
-                               cpu::AttentionDesign, SerialDesign>;
+                               cpu::CodeProductDesign, cpu::AttentionDesign, SerialDesign>;
 using GpuDesign = std::variant<gpu::LoopsDesign, gpu::ContractionDesign, gpu::OneRowDesign, gpu::FourBitProductDesign,
                                gpu::AttentionDesign, gpu::AttentionByCrewsDesign, gpu::OneQueryDesign, SerialDesign>;
 
@@ -32,6 +33,7 @@ CpuDesign decideForCpu(Decider& decider) {
     case GroupKind::Reduction: return cpu::decideLoops(decider);
     case GroupKind::Contraction: {
       const MatrixProduct product(decider);
+      if (auto design = cpu::decideCodeProduct(decider, product)) return *std::move(design);
       if (auto design = cpu::decideBlockProduct(decider, product)) return *std::move(design);
       if (auto design = cpu::decideWinograd(decider, product)) return *std::move(design);
       return cpu::decideContraction(decider, product);

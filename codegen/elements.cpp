@@ -142,6 +142,8 @@ Val Elements::throughView(Value value, const Index& index, Expr mask) {
 Elements::Place Elements::address(const Node& node, const op::Addressing& addressing, const Index& index, Expr mask) {
   Indexer& indexer = context_->indexer();
   Place place{substituteIndices(addressing.index, index), mask};
+  if (const std::optional<Expr> coordinate = context_->settledCoordinateOf(node))
+    return {placed(place.index, addressing.indirectAxes, {*coordinate}), mask};
   for (size_t k = 0; k < addressing.indirectAxes.size(); ++k) {
     const size_t axis = addressing.indirectAxes[k];
     const Expr size = node.inputs[0].shape()[axis];

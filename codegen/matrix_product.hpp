@@ -2,6 +2,7 @@
 
 #include "codegen/dimensions.hpp"
 #include "codegen/weights.hpp"
+#include "compiler/graph/selector.hpp"
 
 namespace ingot::kernel {
 
@@ -19,9 +20,13 @@ struct MatrixProduct {
   bool hasPlainWeights() const { return weights && weights->isPlain; }
   /// Plain weights in panels that cut one of their dimensions and hold all of the other.
   Packing panelsOfWeights(const Dimension& whole, const Dimension& cut, int64_t panelWidth) const;
+  /// Which of the weights' matrices this position of the batch takes. With a selector, a task may ask for only one.
+  Expr matrixAt(Context& context, Expr position) const;
 
   const Node* node;
   Shape domain;
+  /// If indices choose the right operand's matrices, as they do a token's experts.
+  std::optional<Selector> selector;
   Dimension batch;
   Dimension rows;
   Dimension columns;
@@ -29,7 +34,7 @@ struct MatrixProduct {
   std::vector<Dimension> summed;
   /// Where the left operand lies, over the domain.
   Source lhs;
-  /// The right operand, if it follows from constants alone.
+  /// The right operand, if it follows from constants alone, or from those and the selector.
   std::optional<Weights> weights;
 };
 

@@ -36,6 +36,12 @@ AttentionShape::AttentionShape(const Problem& problem)
       depth(problem.anchor().inputs[1].shape().back()),
       width(problem.group().domain.back()) {}
 
+AttentionShape::AttentionShape(Context& context, const Index& head) : AttentionShape(context) {
+  Indexer& indexer = context.indexer();
+  if (const auto& count = context.anchor().as<op::Attention>()->keyCount)
+    keys = indexer.bind(indexer.integer(substituteIndices(*count, head)), keys + 1);
+}
+
 Val adjustScore(Context& context, Val score, const Index& index, Expr mask) {
   const Node& node = context.anchor();
   auto operand = node.inputs.begin() + 3;
@@ -91,7 +97,7 @@ void redoQuery(Context& context, const Point& point) {
   const Node& node = context.anchor();
   const Index head(point.position.begin(), point.position.end() - 2);
   const Expr query = point.position[head.size()];
-  const AttentionShape shape(context);
+  const AttentionShape shape(context, head);
   const auto element = [&](size_t input, Expr row, Expr column, Expr mask = 1) {
     return Elements(context, {}).at(node.inputs[input], concatenated(head, {row, column}), mask);
   };
@@ -142,7 +148,7 @@ void redoWithVisibleKeys(Context& context, const Point& point) {
   const Index head(point.position.begin(), point.position.end() - 2);
   const Val zeros = writer.variable(splat(writer.constant({DType::F32, 0}), context.lanes()));
   const Val sizes = writer.variable(writer.get(zeros));
-  context.indexer().loop(values.shape()[head.size()], [&](Expr key) {
+  context.indexer().loop(AttentionShape(context, head).keys, [&](Expr key) {
     const Val row = Elements(context, {}).at(values, concatenated(head, {key, point.position.back()}), point.active);
     writer.set(zeros, writer.get(zeros) + (row * 0));
     writer.set(sizes, writer.get(sizes) + unary(ScalarOp::Abs, row));

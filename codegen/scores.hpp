@@ -7,6 +7,8 @@ namespace ingot::kernel {
 /// The sizes of a group's attention.
 struct AttentionShape {
   explicit AttentionShape(const Problem& problem);
+  /// As one head has them. In a ragged batch it may have fewer keys than the others.
+  AttentionShape(Context& context, const Index& head);
 
   Shape heads;
   Expr queries;

@@ -18,8 +18,21 @@ struct Weights {
     std::optional<Value> widening;
   };
 
-  /// `index` gives the operand's element for each position in the static `shape`.
-  static std::optional<Weights> of(const FusedGraph& fused, Value operand, const Shape& shape, const Index& index);
+  /// A weight is (code - zero) * scale + offset.
+  struct Decoding {
+    Part codes;
+    /// One for all, unless the blocks have their own.
+    double zero = 0;
+    std::optional<Part> zeros;
+    std::optional<Part> scales;
+    std::optional<Part> offsets;
+  };
+
+  /// `index` gives the operand's element for each position in the static `shape`. The operand follows from constants,
+  /// or else has a Selector, whose matrices are then the batch.
+  static Weights of(const FusedGraph& fused, Value operand, const Shape& shape, const Index& index);
+  /// Nothing unless it has that form, with unsigned codes of 8 bits or fewer.
+  std::optional<Decoding> decoding() const;
 
   Value operand;
   /// The batch, the sum and the columns.
@@ -35,5 +48,8 @@ struct Weights {
   /// A 16-bit float that holds plain float32 weights exactly.
   std::optional<DType> exactHalf;
 };
+
+/// The value under any views, and under the gathers of a Selector.
+Value arrangedValue(Value weights);
 
 }  // namespace ingot::kernel

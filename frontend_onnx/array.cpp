@@ -235,6 +235,13 @@ Array softmax(const Array& x, const Axes& axes) {
   return powers / powers.sum(axes);
 }
 
+Array splitMix(const Array& key, const Array& counter) {
+  const auto word = [](uint64_t bits) { return Scalar{DType::U64, bits}; };
+  const auto stir = [](const Array& z, int shift) { return z ^ apply(ScalarOp::ShiftRight, z, shift); };
+  const Array state = key + (counter.cast(DType::U64) + 1) * word(0x9e3779b97f4a7c15);
+  return stir(stir(stir(state, 30) * word(0xbf58476d1ce4e5b9), 27) * word(0x94d049bb133111eb), 31);
+}
+
 Array expm1(const Array& x) {
   const Array power = exp(x);
   return where(equals(power, 1), x, where(abs(x) < 1, (power - 1) * (x / log(power)), power - 1));

@@ -154,6 +154,8 @@ inline Array atan(const Array& x) { return apply(ScalarOp::Atan, x); }
 Array tanh(const Array& x);
 inline Array sigmoid(const Array& x) { return 1 / (1 + exp(-x)); }
 Array softmax(const Array& x, const Axes& axes);
+/// The output of SplitMix64 at step `counter` from the state `key`, which is uint64.
+Array splitMix(const Array& key, const Array& counter);
 /// log(1 + x) and exp(x) - 1, accurate for small x too.
 Array log1p(const Array& x);
 Array expm1(const Array& x);

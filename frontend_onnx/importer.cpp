@@ -22,14 +22,6 @@ void refuseUnsupportedOperators(const Model& model, const SuppliedOperators& sup
   }
 }
 
-/// The output that an input will be fed from, if it is state.
-std::optional<std::string> successorOf(const Input& input, const GraphDef& graph, const ImportOptions& options) {
-  for (const ValueDef& output : graph.outputs) {
-    if (options.isState && options.isState(input.name, output.name)) return output.name;
-  }
-  return std::nullopt;
-}
-
 /// One for each of the main graph's inputs.
 Data argumentsFor(Import& import, const ImportOptions& options, const Signature& signature, const Values& parameters) {
   const GraphDef& graph = import.model.graph;
@@ -39,7 +31,7 @@ Data argumentsFor(Import& import, const ImportOptions& options, const Signature&
   for (size_t k = 0; k < parameters.size(); ++k) {
     given[signature.inputs[k].name] = Array(import.builder, parameters[k]);
     import.inputNames[parameters[k]] = signature.inputs[k].name;
-    if (const auto output = successorOf(signature.inputs[k], graph, options)) import.states[parameters[k]] = *output;
+    if (const auto output = successorOf(signature.inputs[k].name, graph, options)) import.states[parameters[k]] = *output;
   }
   for (const auto& [name, place] : signature.dimensions)
     import.dimensions[name] = parameters[place.first].shape()[place.second];
@@ -63,6 +55,7 @@ Graph buildGraph(const Model& model, const ImportOptions& options, const Assumpt
   const Signature signature = signatureOf(model.graph, options);
   const auto build = [&](Builder& builder, const Values& parameters) {
     Import import{model, builder, assumptions, options.supplied};
+    import.fullAccuracy = options.fullAccuracy;
     const Data results = Scope(import).lower(model.graph, argumentsFor(import, options, signature, parameters));
 
     const Names names = mapped(model.graph.outputs, [](const ValueDef& output) { return output.name; });
@@ -79,7 +72,7 @@ Graph buildGraph(const Model& model, const ImportOptions& options, const Assumpt
   };
   Names states;
   for (const Input& input : signature.inputs) {
-    if (successorOf(input, model.graph, options)) states.push_back(input.name);
+    if (successorOf(input.name, model.graph, options)) states.push_back(input.name);
   }
   Graph graph = buildInferringSizes(signature.inputs, signature.types, build, states);
   for (const auto& [name, place] : signature.dimensions)

@@ -72,9 +72,13 @@ struct ImportOptions {
   std::vector<SuppliedRegion> regions;
   /// Whether the output `kLogits` keeps only its last position.
   bool lastLogits = false;
+  /// Whether to keep float32 where the model allows less.
+  bool fullAccuracy = false;
 };
 
 inline constexpr std::string_view kLogits = "logits";
+/// The input by which a merged decoder is told that its caches have rows.
+inline constexpr std::string_view kUseCacheBranch = "use_cache_branch";
 
 /// A refusal that would go away if these inputs were constants.
 struct NeedsConstants : UserError {

@@ -56,7 +56,10 @@ class Selection {
     const Value lhs =
         builder_.view(node.inputs[0], rows,
                       {.index = substituteIndices(lhsIndex, placed(Index(domain.size()), lhsAxes, anyIndex(rows)))});
-    return builder_.contract(lhs, lhsAxes, node.inputs[1], rhsAxes, domain, shape_.size());
+    op::Contract selected = contract;
+    selected.lhsAxes = lhsAxes;
+    selected.rhsAxes = rhsAxes;
+    return builder_.add(selected, {lhs, node.inputs[1]}, {node.types[0].dtype, shape_});
   }
 
   Builder& builder_;

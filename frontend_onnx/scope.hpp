@@ -39,6 +39,8 @@ struct Import {
   std::unordered_map<Value, Quantized> dequantized;
   /// Whether a region is being lowered as the model has it, for a trial or a comparison.
   bool ignoresRegions = false;
+  /// See ImportOptions.
+  bool fullAccuracy = false;
 
   /// Refuses a value that had to be known when compiling, and names the flags that would make it so.
   [[noreturn]] void refuseNotConstant(Value value, std::string_view role) const;

@@ -35,6 +35,7 @@ void checkConstant(const ValueDef& input, const Tensor& tensor) {
 class Dimensions {
  public:
   Dimensions(const GraphDef& graph, const ImportOptions& options) : options_(options) {
+    findSharedLengths(graph);
     for (const ValueDef& input : graph.inputs) {
       labels_ = concatenated(std::move(labels_), declaredShape(input).value_or(std::vector<Dimension>()));
     }
@@ -77,6 +78,20 @@ class Dimensions {
     return replaced != options_.shapes.end() ? replaced->second : input.shape;
   }
 
+  /// A merged decoder's cache for cross-attention starts empty, though Optimum labels it with the encoder's length.
+  void findSharedLengths(const GraphDef& graph) {
+    if (!contains(mapped(graph.inputs, std::mem_fn(&ValueDef::name)), kUseCacheBranch)) return;
+    const auto isState = [&](const ValueDef& input) { return successorOf(input.name, graph, options_).has_value(); };
+    for (const ValueDef& cache : graph.inputs) {
+      const std::vector<Dimension> shape = declaredShape(cache).value_or(std::vector<Dimension>());
+      const auto hasLength = [&](const ValueDef& input) {
+        return !isState(input) && contains(declaredShape(input).value_or(std::vector<Dimension>()), shape.end()[-2]);
+      };
+      if (isState(cache) && shape.size() >= 3 && std::ranges::any_of(graph.inputs, hasLength))
+        sharingLengths_.push_back(cache.name);
+    }
+  }
+
   /// A size without a name shares nothing, not even with one that the model labels like the name that it gets here.
   std::string unusedName(std::string name) const {
     while (contains(labels_, Dimension(name))) name += '_';
@@ -85,6 +100,7 @@ class Dimensions {
 
   std::string nameOf(const ValueDef& input, const std::vector<Dimension>& shape, size_t axis) const {
     const auto& name = std::get<std::string>(shape[axis]);
+    if (axis + 2 == shape.size() && contains(sharingLengths_, input.name)) return unusedName("cached " + name);
     return name.empty() ? unusedName(text(input.name, '[', axis, ']')) : name;
   }
 
@@ -97,9 +113,17 @@ class Dimensions {
   const ImportOptions& options_;
   std::vector<Dimension> labels_;
   Names names_;
+  Names sharingLengths_;
 };
 
 }  // namespace
+
+std::optional<std::string> successorOf(const std::string& input, const GraphDef& graph, const ImportOptions& options) {
+  for (const ValueDef& output : graph.outputs) {
+    if (options.isState && options.isState(input, output.name)) return output.name;
+  }
+  return std::nullopt;
+}
 
 Signature signatureOf(const GraphDef& graph, const ImportOptions& options) {
   Signature signature;

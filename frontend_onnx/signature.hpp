@@ -15,4 +15,7 @@ struct Signature {
 
 Signature signatureOf(const GraphDef& graph, const ImportOptions& options);
 
+/// The output that an input will be fed from, if it is state.
+std::optional<std::string> successorOf(const std::string& input, const GraphDef& graph, const ImportOptions& options);
+
 }  // namespace ingot::frontend

@@ -91,7 +91,7 @@ class TaskLoop : LlvmEmitter {
   llvm::Value* emitForTarget(const kernel::Instruction& instruction) override {
     switch (instruction.op) {
       case Op::Dot:
-        return emitDot(builder_, target_, instruction.type.element, operand(instruction, 0), operand(instruction, 1),
+        return emitDot(builder_, target_, instruction, operand(instruction, 0), operand(instruction, 1),
                        operand(instruction, 2));
       case Op::MultiplyBlocks: multiplyBlocks(instruction); return nullptr;
       case Op::Prefetch:

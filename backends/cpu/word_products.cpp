@@ -17,7 +17,7 @@ Value* callIntrinsic(llvm::IRBuilder<>& builder, const std::string& name, llvm::
 }
 
 Value* addBytes(llvm::IRBuilder<>& builder, const CpuTarget& target, Value* sums, Value* unsignedWords,
-                Value* signedWords) {
+                Value* signedWords, bool areSmall) {
   const int bits = 8 * target.processor.vectorBytes;
   const auto inLanesOf = [&](int width, Value* words) {
     return builder.CreateBitCast(words, llvm::FixedVectorType::get(builder.getIntNTy(width), bits / width));
@@ -30,17 +30,23 @@ Value* addBytes(llvm::IRBuilder<>& builder, const CpuTarget& target, Value* sums
   if (target.dotFeature.ends_with("vnni")) return call(text("x86.avx512.vpdpbusd.", bits), {sums, a, b});
   if (target.dotFeature == "i8mm") return call("aarch64.neon.usdot.v4i32.v16i8", {sums, a, b});
   if (target.dotFeature == "dotprod") {
-    // Both factors are signed here, so this takes (a - 128) * b, less -128 * b.
     const std::string dot = "aarch64.neon.sdot.v4i32.v16i8";
+    if (areSmall) return call(dot, {sums, a, b});
+    // Both factors are signed here, so this takes (a - 128) * b, less -128 * b.
     Value* const offset = llvm::ConstantInt::get(a->getType(), 0x80);
     Value* const excess = call(dot, {llvm::Constant::getNullValue(sums->getType()), offset, b});
     return builder.CreateSub(call(dot, {sums, builder.CreateXor(a, offset), b}), excess);
   }
-  // x86 can add two products of bytes only with saturation, so even and odd bytes are widened apart.
   const std::string pairs = bits == 512   ? "x86.avx512.pmaddw.d.512"
                             : bits == 256 ? "x86.avx2.pmadd.wd"
                                           : "x86.sse2.pmadd.wd";
   Value* const left = inLanesOf(16, a);
+  if (areSmall && bits > 128) {
+    const std::string bytes = bits == 512 ? "x86.avx512.pmaddubs.w.512" : "x86.avx2.pmadd.ub.sw";
+    Value* const ones = llvm::ConstantInt::get(left->getType(), 1);
+    return builder.CreateAdd(sums, call(pairs, {callIntrinsic(builder, bytes, left->getType(), {a, b}), ones}));
+  }
+  // x86 can add two products of bytes only with saturation, so even and odd bytes are widened apart.
   Value* const right = inLanesOf(16, b);
   Value* const even = call(pairs, {builder.CreateAnd(left, 0xff), builder.CreateAShr(builder.CreateShl(right, 8), 8)});
   return builder.CreateAdd(builder.CreateAdd(sums, even),
@@ -57,9 +63,11 @@ Value* addHalves(llvm::IRBuilder<>& builder, const CpuTarget& target, Value* sum
 
 }  // namespace
 
-llvm::Value* emitDot(llvm::IRBuilder<>& builder, const CpuTarget& target, DType sumType, llvm::Value* sums,
-                     llvm::Value* leftWords, llvm::Value* rightWords) {
-  if (sumType == DType::I32) return addBytes(builder, target, sums, leftWords, rightWords);
+llvm::Value* emitDot(llvm::IRBuilder<>& builder, const CpuTarget& target, const kernel::Instruction& dot,
+                     llvm::Value* sums, llvm::Value* leftWords, llvm::Value* rightWords) {
+  const DType sumType = dot.type.element;
+  if (sumType == DType::I32)
+    return addBytes(builder, target, sums, leftWords, rightWords, dot.immediate == kernel::kSmallBytes);
   if (sumType == DType::F16) return addHalves(builder, target, sums, leftWords, rightWords);
   llvm::Type* const pairs = llvm::FixedVectorType::get(builder.getBFloatTy(), target.processor.vectorBytes / 2);
   return callIntrinsic(builder, "x86.avx512bf16.dpbf16ps.512", sums->getType(),

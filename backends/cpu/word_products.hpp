@@ -8,7 +8,7 @@
 namespace ingot {
 
 /// Emits kernel IR's Dot with the best instructions that the target has.
-llvm::Value* emitDot(llvm::IRBuilder<>& builder, const CpuTarget& target, DType sumType, llvm::Value* sums,
+llvm::Value* emitDot(llvm::IRBuilder<>& builder, const CpuTarget& target, const kernel::Instruction& dot, llvm::Value* sums,
                      llvm::Value* leftWords, llvm::Value* rightWords);
 
 /// The extensions beyond its level that the target needs for this kernel.

@@ -24,9 +24,9 @@ constexpr std::string_view kHeader =
 @DIMENSIONS@#ifndef INGOT_PACKAGE_@NAME@_HPP
 #define INGOT_PACKAGE_@NAME@_HPP
 
-#include <ingot/ingot.hpp>
+#include <ingot/@API@.hpp>
 
-extern "C" const ingot_kernel_table @SYMBOL@;
+extern "C" const ingot_kernel_table @TABLES@;
 @EMBEDDED_SYMBOLS@
 namespace ingot::@NAME@ {
 
@@ -77,7 +77,7 @@ class Session : public detail::SessionBase {
 @INPUT_TENSORS@    }};
   }
 };
-
+@GENERATOR@
 }  // namespace ingot::@NAME@
 
 #endif
@@ -91,6 +91,28 @@ constexpr std::string_view kEmbeddedConstructor = R"(  /// Uses those that are l
   explicit Model(const DeviceOptions& where = {})
       : Model(Bytes{::@SCHEDULE@, ::@SCHEDULE@_bytes},
               Bytes{::@WEIGHTS@, ::@WEIGHTS@_bytes}, where) {}
+)";
+
+constexpr std::string_view kGenerator = R"(
+/// Turns prompts into tokens. It loads the weights for itself, and needs no Model.
+class Generator : public detail::GeneratorBase {
+ public:
+@EMBEDDED_CONSTRUCTOR@  explicit Generator(const std::string& folder, const GeneratorOptions& options = {})
+      : GeneratorBase(&::@SYMBOL@, folder.c_str(), {}, {}, options) {}
+  /// Uses the contents of generation.bin and weights.bin where they are, so they must outlive it.
+  Generator(Bytes generation, Bytes weights, const GeneratorOptions& options = {})
+      : GeneratorBase(&::@SYMBOL@, nullptr, generation, weights, options) {}
+};
+)";
+
+constexpr std::string_view kEmbeddedGenerator = R"(  /// Uses the files that are linked into this program.
+  explicit Generator(const GeneratorOptions& options = {})
+      : Generator(Bytes{::@GENERATION@, ::@GENERATION@_bytes},
+                  Bytes{::@WEIGHTS@, ::@WEIGHTS@_bytes}, options) {}
+)";
+
+constexpr std::string_view kGenerationSymbols = R"(extern "C" const unsigned char @GENERATION@[];
+extern "C" const std::size_t @GENERATION@_bytes;
 )";
 
 constexpr std::string_view kEnqueue =
@@ -201,8 +223,12 @@ std::string typedHeader(const Manifest& manifest) {
   const auto& embedding = manifest.embedding;
   const auto ifEmbedded = [&](std::string_view pattern) {
     if (!embedding) return std::string();
-    return fillIn(pattern, {{"SCHEDULE", embedding->scheduleSymbol}, {"WEIGHTS", embedding->weightsSymbol}});
+    return fillIn(pattern, {{"SCHEDULE", embedding->scheduleSymbol}, {"WEIGHTS", embedding->weightsSymbol},
+                            {"GENERATION", embedding->generationSymbol}});
   };
+  const auto& steps = manifest.steps;
+  const std::string generator =
+      steps ? fillIn(kGenerator, {{"SYMBOL", steps->symbol}, {"EMBEDDED_CONSTRUCTOR", ifEmbedded(kEmbeddedGenerator)}}) : "";
   return fillIn(kHeader, {{"NAME", manifest.name},
                           {"COMPILER", manifest.compiler},
                           {"PROCESSORS", printable(describeProcessors(manifest.code))},
@@ -210,7 +236,10 @@ std::string typedHeader(const Manifest& manifest) {
                           {"TRIPLE", printable(manifest.code.triple)},
                           {"SYMBOL", manifest.code.symbol},
                           {"MODEL_ARGUMENTS", embedding ? "" : "(\"path/to/this/package\")"},
-                          {"EMBEDDED_SYMBOLS", ifEmbedded(kEmbeddedSymbols)},
+                          {"EMBEDDED_SYMBOLS", ifEmbedded(kEmbeddedSymbols) + (steps ? ifEmbedded(kGenerationSymbols) : "")},
+                          {"API", steps ? "generator" : "ingot"},
+                          {"TABLES", manifest.code.symbol + (steps ? ", " + steps->symbol : "")},
+                          {"GENERATOR", generator},
                           {"EMBEDDED_CONSTRUCTOR", ifEmbedded(kEmbeddedConstructor)},
                           {"DIMENSIONS", describeDimensions(manifest)},
                           {"INPUT_FIELDS", inputs.fields},
@@ -223,8 +252,10 @@ std::string typedHeader(const Manifest& manifest) {
 }
 
 std::string cmakeProject(const Manifest& manifest) {
-  const std::string objects = manifest.code.object + (manifest.embedding ? ' ' + manifest.embedding->object : "");
-  const std::string runtime = "ingot_runtime_v1" + (manifest.code.isForGpu() ? '_' + manifest.code.target : "");
+  const std::string objects = manifest.code.object + (manifest.steps ? ' ' + manifest.steps->object : "") +
+                              (manifest.embedding ? ' ' + manifest.embedding->object : "");
+  const std::string runtime = text(manifest.steps ? "ingot_runtime_v1_generation " : "", "ingot_runtime_v1",
+                                   manifest.code.isForGpu() ? '_' + manifest.code.target : "");
   const bool isC = manifest.code.target == "c";
   return fillIn(kCMakeProject, {{"NAME", manifest.name},
                                 {"COMPILER", manifest.compiler},

@@ -151,17 +151,21 @@ Manifest describePackage(const CompiledModel& model, const PackageOptions& optio
       .layers = mapped(model.layers, describeLayer),
       .plan = model.plan};
   for (const State& state : schedule.states) manifest.states.push_back(describeState(state, schedule));
+  if (model.steps) {
+    manifest.steps = std::visit([&](const auto& code) { return describeCode(code, nameOfSteps(model.name), options); },
+                                model.steps->code);
+  }
   if (options.embed) {
     manifest.embedding = {.object = text("kernels/", model.name, "-data.o"),
                           .scheduleSymbol = text("ingot_", model.name, "_schedule"),
-                          .weightsSymbol = text("ingot_", model.name, "_weights")};
+                          .weightsSymbol = text("ingot_", model.name, "_weights"),
+                          .generationSymbol = manifest.steps ? text("ingot_", model.name, "_generation") : ""};
   }
   forEachStep(schedule.steps, [&](const Step& step) {
     if (const auto* launch = std::get_if<step::Launch>(&step.action)) {
       manifest.kernels.push_back(describeKernel(*launch));
     }
   });
-  for (const Weight& weight : schedule.weights) manifest.weightBytes += roundUp(weight.bytes, kBufferAlignment);
   manifest.arenaBytes = exampleArenaBytes(schedule, manifest.dimensions);
   return manifest;
 }

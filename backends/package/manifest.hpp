@@ -100,11 +100,15 @@ struct Manifest {
     std::string object;
     std::string scheduleSymbol;
     std::string weightsSymbol;
+    /// For generation.bin, if the package has steps.
+    std::string generationSymbol;
   };
 
   std::string name;
   std::string compiler;
   Code code;
+  /// That of a decoder's generator.
+  std::optional<Code> steps;
   /// As --compute names it.
   std::string compute;
   std::optional<Embedding> embedding;
@@ -134,6 +138,9 @@ struct PackageOptions {
   /// For a GPU package: that of the application. Empty for this machine.
   std::string triple;
 };
+
+/// What names the kernels of a decoder's generator.
+inline std::string nameOfSteps(const std::string& package) { return package + "_steps"; }
 
 /// As "ingot 1.2.3".
 std::string compilerVersion();

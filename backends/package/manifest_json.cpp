@@ -115,14 +115,17 @@ Manifest::Code readCode(const Json& json) {
 
 Json writeEmbedding(const std::optional<Manifest::Embedding>& embedding) {
   if (!embedding) return nullptr;
-  return {{"object", embedding->object},
-          {"schedule_symbol", embedding->scheduleSymbol},
-          {"weights_symbol", embedding->weightsSymbol}};
+  Json json = {{"object", embedding->object},
+               {"schedule_symbol", embedding->scheduleSymbol},
+               {"weights_symbol", embedding->weightsSymbol}};
+  if (!embedding->generationSymbol.empty()) json["generation_symbol"] = embedding->generationSymbol;
+  return json;
 }
 
 std::optional<Manifest::Embedding> readEmbedding(const Json& json) {
   if (json.is_null()) return std::nullopt;
-  return Manifest::Embedding{json.at("object"), json.at("schedule_symbol"), json.at("weights_symbol")};
+  return Manifest::Embedding{json.at("object"), json.at("schedule_symbol"), json.at("weights_symbol"),
+                             json.value("generation_symbol", "")};
 }
 
 Manifest fromJson(const Json& json) {
@@ -134,6 +137,7 @@ Manifest fromJson(const Json& json) {
   return {.name = json.at("name"),
           .compiler = json.at("compiler"),
           .code = readCode(json.at("code")),
+          .steps = json.contains("steps") ? std::optional(readCode(json.at("steps"))) : std::nullopt,
           .compute = json.at("compute"),
           .embedding = readEmbedding(json.at("embedding")),
           .dimensions = mapped(json.at("dimensions"), readDimension),
@@ -151,7 +155,7 @@ Manifest fromJson(const Json& json) {
 }  // namespace
 
 std::string toJson(const Manifest& manifest) {
-  const Json json = {{"format", Manifest::kFormat},
+  Json json = {{"format", Manifest::kFormat},
                      {"format_version", Manifest::kVersion},
                      {"name", manifest.name},
                      {"compiler", manifest.compiler},
@@ -167,6 +171,7 @@ std::string toJson(const Manifest& manifest) {
                      {"layers", mapped(manifest.layers, writeLayer)},
                      {"kernels", mapped(manifest.kernels, writeKernel)},
                      {"files", manifest.files}};
+  if (manifest.steps) json["steps"] = writeCode(*manifest.steps);
   return json.dump(2, ' ', false, Json::error_handler_t::replace) + '\n';
 }
 

@@ -66,7 +66,7 @@ class Encoder {
   Encoder(const Schedule& schedule, size_t modules)
       : schedule_(schedule), launches_(modules), users_(schedule.buffers.size()) {}
 
-  std::string finish(const Package& package, const std::vector<uint64_t>& weightOffsets) {
+  std::string finish(const Manifest::Code& code, const Package& package, const std::vector<uint64_t>& weightOffsets) {
     format::Root root{};
     const auto inputs = concatenated(schedule_.inputs, mapped(schedule_.states, std::mem_fn(&State::input)));
     root.symbols = storeSymbols(inputs);
@@ -80,7 +80,7 @@ class Encoder {
     root.shapeChecks = storeSteps({steps.begin(), afterChecks});
     root.steps = storeSteps({afterChecks, steps.end()});
     root.weights = storeWeights(weightOffsets);
-    root.code = storeCode(package);
+    root.code = storeCode(code, package);
     root.program = storeProgram();
     root.bufferCount = narrow(schedule_.buffers.size());
     root.mostOperands = narrow(mostOperands_);
@@ -198,8 +198,7 @@ class Encoder {
     }));
   }
 
-  format::Code storeCode(const Package& package) {
-    const Manifest::Code& code = package.manifest.code;
+  format::Code storeCode(const Manifest::Code& code, const Package& package) {
     const auto storeModule = [&](size_t k) {
       const Manifest::Module& module = code.modules[k];
       return format::Module{store(module.name), store(module.features), store(module.file),
@@ -331,9 +330,9 @@ class Encoder {
 
 }  // namespace
 
-std::string encodeSchedule(const Schedule& schedule, const Package& package,
+std::string encodeSchedule(const Schedule& schedule, const Manifest::Code& code, const Package& package,
                            const std::vector<uint64_t>& weightOffsets) {
-  return Encoder(schedule, package.manifest.code.modules.size()).finish(package, weightOffsets);
+  return Encoder(schedule, code.modules.size()).finish(code, package, weightOffsets);
 }
 
 std::string sealSchedule(std::string encoded, const format::WeightsTrailer& weights) {

@@ -3,8 +3,6 @@
 // and values where they lie, since it needs each only once.
 #include "codegen/cpu/attention.hpp"
 
-#include <numeric>
-
 #include "codegen/cpu/panel.hpp"
 #include "codegen/cpu/register_tile.hpp"
 #include "codegen/ir/math.hpp"
@@ -51,6 +49,7 @@ class Attention {
     staged_ = context_.scratch(DType::F32, queryStride_ * rows);
     sums_ = context_.scratch(DType::F32, rows);
     checksums_ = context_.scratch(DType::F32, tiling.blockSize() * lanes_);
+    shape_ = {context_, head_};
     forTiles(indexer_, tiling, block, [&](const Tile& tile) {
       const ForRows forRows = [&](const RowBody& body) {
         indexer_.loop(std::ssize(tile.positions),
@@ -124,7 +123,7 @@ class Attention {
     return indexer_.bind(writer_.get(reach), shape_.keys + 1);
   }
 
-  /// Each key of a vector has a sum of its own across the lanes, and a transposition adds those up.
+  /// Each key of a vector has a sum of its own across the lanes, and those are added up together.
   void scoreOneQuery() {
     indexer_.loop(ceilDiv(shape_.keys, lanes_), [&](Expr vector) {
       const Vals sums = mapped(counting(lanes_), [&](size_t) { return writer_.variable(zero()); });
@@ -140,9 +139,8 @@ class Attention {
                      }
                    });
       }
-      const Vals turned = transposed(mapped(sums, [&](Val sum) { return writer_.get(sum); }));
       store(indexer_, {scores_, vector * lanes_ + indexer_.lane()},
-            std::accumulate(turned.begin() + 1, turned.end(), turned[0]));
+            reduceEach(mapped(sums, [&](Val sum) { return writer_.get(sum); }), std::plus<>()));
     });
   }
 

@@ -30,13 +30,15 @@ class BlockProduct {
     const Expr perTask = design_.blocksPerTask;
     const Index task = context_.tasks(design_.tasks.counts, design_.tasks.cycles);
     origin_ = product_.batch.at(task[0]);
+    const Expr matrix = product_.matrixAt(context_, task[0]);
     firstRow_ = task[2] * kBlockSide;
     left_ = context_.reserveScratch(kBlockSide * depth_ * 4);
     sums_ = context_.scratch(type_, kBlockSide * kBlockSide);
     forRows([&](Expr row, const Point& start) { copyRow(row, start); });
     indexer_.loop(min(perTask, blocks - task[1] * perTask), [&](Expr number) {
       const Expr block = indexer_.bind(indexer_.integer(task[1] * perTask + number), blocks);
-      multiply(*weights_.addressOf({task[0], floorDiv(block, 2), 0, mod(block, 2) * kBlockSide}));
+      const Val right = *weights_.addressOf({matrix, floorDiv(block, 2), 0, mod(block, 2) * kBlockSide});
+      multiplyBlocks(context_, sums_, context_.scratchAt(DType::U32, left_), right, depth_, kPanelWidth);
       forPanelVectors(indexer_, block * kBlockSide, kBlockSide / context_.lanes(), columns,
                       [&](const PanelVectors& vectors) { finish(vectors); });
     });
@@ -67,28 +69,6 @@ class BlockProduct {
   }
 
   Expr cellOf(Expr row, int64_t vector) const { return row * kBlockSide + vector * context_.lanes() + indexer_.lane(); }
-
-  void multiply(Val right) {
-    const Val left = context_.scratchAt(DType::U32, left_);
-    if (context_.target().multipliesBlocks) {
-      context_.writer().effect(Op::MultiplyBlocks, {type_}, {sums_, left, right}, depth_, {kPanelWidth});
-      return;
-    }
-    const TileShape shape{8, kBlockSide / context_.lanes()};
-    indexer_.loop(kBlockSide / shape.rows, [&](Expr tile) {
-      const RegisterTile sums(
-          shape, [&](int64_t, int64_t) { return splat(context_.writer().constant({type_, 0}), context_.lanes()); });
-      indexer_.loop(depth_, [&](Expr k) {
-        sums.addProducts(
-            [&](int64_t row) { return load(indexer_, {left, (tile * shape.rows + row) * depth_ + k, 1, true}); },
-            [&](int64_t vector) { return load(indexer_, {right, k * kPanelWidth + cellOf(0, vector)}); });
-      });
-      for (int64_t k = 0; k < shape.rows * shape.vectors; ++k) {
-        const auto [row, vector] = std::div(k, shape.vectors);
-        store(indexer_, {sums_, cellOf(tile * shape.rows + row, vector)}, sums.at(row, vector));
-      }
-    });
-  }
 
   void finish(const PanelVectors& vectors) {
     forRows([&](Expr row, const Point& start) {
@@ -151,6 +131,29 @@ std::optional<BlockProductDesign> decideBlockProduct(Decider& decider, const Mat
     return cyclesWithWeights(tasks.totalCycles(sizes), bytes);
   });
   return BlockProductDesign{product, weights, depth, blocks, perTask, tasks};
+}
+
+void multiplyBlocks(Context& context, Val sums, Val left, Val right, int64_t depth, int64_t width) {
+  const DType type = sums.type().element;
+  if (context.target().multipliesBlocks) {
+    context.writer().effect(Op::MultiplyBlocks, {type}, {sums, left, right}, depth, {static_cast<int>(width)});
+    return;
+  }
+  Indexer& indexer = context.indexer();
+  const TileShape shape{8, kBlockSide / context.lanes()};
+  const auto columnsOf = [&](int64_t vector) { return vector * context.lanes() + indexer.lane(); };
+  indexer.loop(kBlockSide / shape.rows, [&](Expr tile) {
+    const RegisterTile cells(
+        shape, [&](int64_t, int64_t) { return splat(context.writer().constant({type, 0}), context.lanes()); });
+    indexer.loop(depth, [&](Expr k) {
+      cells.addProducts([&](int64_t row) { return load(indexer, {left, (tile * shape.rows + row) * depth + k, 1, true}); },
+                        [&](int64_t vector) { return load(indexer, {right, k * width + columnsOf(vector), 1, true}); });
+    });
+    for (int64_t k = 0; k < shape.rows * shape.vectors; ++k) {
+      const auto [row, vector] = std::div(k, shape.vectors);
+      store(indexer, {sums, (tile * shape.rows + row) * kBlockSide + columnsOf(vector)}, cells.at(row, vector));
+    }
+  });
 }
 
 void write(Context& context, const BlockProductDesign& design) { BlockProduct(context, design).write(); }

@@ -31,11 +31,11 @@ class Contraction {
 
   void write() {
     const Index task = context_.tasks(design_.tasks.counts, design_.tasks.cycles);
-    batch_ = task[0];
+    matrix_ = product_.matrixAt(context_, task[0]);
     const Expr block = task[1] * design_.parts + task[3];
     block_ = design_.parts == 1 ? block : indexer_.bind(indexer_.integer(block), design_.tiling.blocks());
     panel_ = task[2];
-    origin_ = product_.batch.at(batch_);
+    origin_ = product_.batch.at(task[0]);
     indexer_.when(less(block, design_.tiling.blocks()), [&] { writeBlock(); });
     if (design_.sweep) noteSweep(context_, *design_.sweep);
   }
@@ -73,7 +73,7 @@ class Contraction {
   }
 
   Val weightAt(Expr slab, Expr turn, int64_t step, int64_t vector) const {
-    const Val weight = weights_->at({batch_, panel_, slab * design_.slabDepth + turn, cellOf(0, vector)}, step);
+    const Val weight = weights_->at({matrix_, panel_, slab * design_.slabDepth + turn, cellOf(0, vector)}, step);
     return splat(asSummand(weight), context_.lanes());
   }
 
@@ -112,7 +112,7 @@ class Contraction {
   void fetchWeights(const Tile& rows, Expr slab, Expr turn) {
     constexpr int64_t kBytesAhead = 2048;
     const std::optional<Val> start =
-        weights_ ? weights_->addressOf({batch_, panel_, slab * design_.slabDepth, 0}) : std::nullopt;
+        weights_ ? weights_->addressOf({matrix_, panel_, slab * design_.slabDepth, 0}) : std::nullopt;
     if (!start) return;
     const auto elementBytes = static_cast<int64_t>(byteSize(start->type().element));
     const int64_t line = elementsInLine(*start);
@@ -195,7 +195,7 @@ class Contraction {
   std::optional<Lookahead> lookahead_;
   std::optional<WidenedRows> widened_;
 
-  Expr batch_;
+  Expr matrix_;
   Expr block_;
   Expr panel_;
   Point origin_;

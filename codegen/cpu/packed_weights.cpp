@@ -31,7 +31,11 @@ PackedWeights::Table tableOf(const PackedWeights& packed, const Weights::Part& p
   const DType type = value.dtype();
   const bool inWords = form.inWords || (part.block == 1 && steps > 1 && steps * bitsOf(type) == kWordBits);
   // A field past the end of a run repeats the last weight.
-  const auto stepInWord = [&](const Index& at) { return at[0] * run + min(at[1] * steps + at[2], run - 1); };
+  const auto stepInWord = [&](const Index& at) {
+    const int64_t perByte = steps / 4;
+    const Expr field = form.codesByBytes ? mod(at[2], perByte) * 4 + floorDiv(at[2], perByte) : at[2];
+    return at[0] * run + min(at[1] * steps + field, run - 1);
+  };
   const auto stepOfBlock = [&](const Index& at) { return at[0] * part.block; };
   Packing packing = inWords ? panelsOf(part, shape, {floorDiv(shape[1], run), ceilDiv(run, steps)}, form.panelWidth,
                                        steps, stepInWord)
@@ -53,16 +57,19 @@ PackedWeights PackedWeights::of(Decider& decider, const MatrixProduct& product, 
   if (!weights.isPlain) form.narrowed.reset();
   PackedWeights packed{form, weights.operand};
   packed.panels = divideUp(weights.shape[2].value(), form.panelWidth);
-  if (weights.codeBits < 8 && mod(run, kWordBits / weights.codeBits) == 0)
+  if ((weights.codeBits < 8 || form.codesByBytes) && mod(run, kWordBits / weights.codeBits) == 0)
     packed.stepsPerRow = kWordBits / weights.codeBits;
   if (form.inWords) packed.stepsPerRow = kWordBits / bitsOf(*form.narrowed);
 
   packed.needsDecoding = true;
   for (const Weights::Part& part : weights.parts) {
-    const Table table = tableOf(packed, part, weights.shape, run);
-    const Packing& packing = table.packing;
+    Table table = tableOf(packed, part, weights.shape, run);
+    Packing& packing = table.packing;
+    // Scales are a fifth of the bytes, and those of a 16-bit model are often 16-bit numbers themselves.
+    if (form.codesByBytes && packing.element == DType::F32)
+      packing.element = decider.fused().exactHalves.typeOf({table.value}).value_or(DType::F32);
     if (packing.inWords || (table.block == 1 && packed.stepsPerRow == 1)) packed.largest = packed.tables.size();
-    if (table.value == viewedValue(weights.operand))
+    if (table.value == arrangedValue(weights.operand))
       packed.needsDecoding = !packing.inWords && packing.element != table.value.dtype();
     decider.pack({packing});
     packed.tables.push_back(table);
@@ -83,7 +90,7 @@ WeightReader::WeightReader(Context& context, const PackedWeights& weights) : con
 WeightReader::Read WeightReader::readOf(Value value) {
   if (const auto same = splatOf(value))
     return [constant = context_.writer().constant(*same)](const Place&, int64_t) { return constant; };
-  if (value.as<op::View>()) return readOf(value.input(0));
+  if (value.as<op::View>() || value.as<op::Gather>()) return readOf(value.input(0));
   if (const size_t next = addresses_.size(); next < weights_.tables.size() && weights_.tables[next].value == value) {
     addresses_.push_back(context_.addressOf(weights_.tables[next].packing));
     return [this, next](const Place& place, int64_t step) { return fromTable(next, place, step); };
@@ -105,6 +112,13 @@ Val WeightReader::fromTable(size_t number, Place place, int64_t step) const {
   const auto bits = static_cast<int>(bitWidth(type));
   return reinterpret(convert((loaded >> static_cast<int>(step * bits)) & loaded.like((1 << bits) - 1), DType::U8),
                      type);
+}
+
+Val WeightReader::entryOf(const Weights::Part& part, const Place& place) const {
+  const auto holdsIt = [&](const PackedWeights::Table& table) { return table.packing.constant == part.constant; };
+  const auto number = static_cast<size_t>(std::ranges::find_if(weights_.tables, holdsIt) - weights_.tables.begin());
+  if (!weights_.tables[number].packing.inWords) return fromTable(number, place, 0);
+  return load(context_.indexer(), {addresses_[number], offsetIn(number, place)});
 }
 
 Expr WeightReader::offsetIn(size_t number, const Place& place) const {

@@ -13,6 +13,8 @@ struct PackedWeights {
     std::optional<DType> narrowed;
     /// Whether to keep that type in words, for Dot. The innermost dimension of the sum then ends with a whole word.
     bool inWords = false;
+    /// Whether codes lie in words so that a mask leaves four consecutive steps, a byte each, and a shift the next four.
+    bool codesByBytes = false;
   };
 
   struct Table {
@@ -57,6 +59,8 @@ class WeightReader {
 
   /// In the operand's type; or a whole word, if the form says so.
   Val at(const Place& place, int64_t stepInRow = 0) const { return read_(place, stepInRow); }
+  /// What a part's table holds there: a whole word of codes, or else one element.
+  Val entryOf(const Weights::Part& part, const Place& place) const;
   /// In the largest table.
   std::optional<Val> addressOf(const Place& place) const;
 

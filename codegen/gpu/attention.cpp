@@ -37,7 +37,7 @@ AttentionDesign choosePlans(Decider& decider, const AttentionShape& shape) {
 }
 
 void chooseRoutes(const Problem& problem, const Shape& heads, AttentionDesign& design) {
-  const auto [queries, keys, values] = factorsOf(problem, anyHeadOf(heads));
+  const auto [queries, keys, values] = factorsOf(problem, AttentionShape(problem), anyHeadOf(heads));
   const auto routeOf = [&](const TilePlan& plan, int64_t extent, const Factor& factor) {
     const bool isAsync = plan.engine != kThread && problem.target().copiesAsynchronously;
     return Feeder::routeFor(factor, plan.layoutFor(extent, factor.prefersDepth(plan.lanes())),
@@ -69,8 +69,9 @@ class Attention {
     firstQuery_ = head_[shape_.heads.size()] * scoring_.rows;
     firstColumn_ = head_.back() * weighing_.columns;
     head_.resize(shape_.heads.size());
+    shape_ = {context_, head_};
     layOutScratch();
-    const auto [queries, keys, values] = factorsOf(context_, head_);
+    const auto [queries, keys, values] = factorsOf(context_, shape_, head_);
     Feeder queryFeeder(context_, queries, design_.queries);
     Feeder keyFeeder(context_, keys, design_.keys);
     Feeder valueFeeder(context_, values, design_.values);
@@ -251,8 +252,7 @@ class Attention {
 
 }  // namespace
 
-std::array<Factor, 3> factorsOf(const Problem& problem, const Index& head) {
-  const AttentionShape shape(problem);
+std::array<Factor, 3> factorsOf(const Problem& problem, const AttentionShape& shape, const Index& head) {
   const Values& inputs = problem.anchor().inputs;
   const Factor::Indexing plain = [head](Expr row, Expr k) { return concatenated(head, {row, k}); };
   return {Factor(problem, inputs[0], shape.queries, shape.depth, plain),

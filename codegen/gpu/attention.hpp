@@ -2,6 +2,7 @@
 
 #include "codegen/gpu/feeder.hpp"
 #include "codegen/gpu/tile_plan.hpp"
+#include "codegen/scores.hpp"
 
 namespace ingot::kernel::gpu {
 
@@ -19,7 +20,7 @@ struct AttentionDesign {
 };
 
 /// The queries, keys and values of one head.
-std::array<Factor, 3> factorsOf(const Problem& problem, const Index& head);
+std::array<Factor, 3> factorsOf(const Problem& problem, const AttentionShape& shape, const Index& head);
 /// To ask questions of those.
 Index anyHeadOf(const Shape& heads);
 

@@ -127,11 +127,13 @@ bool chooseRoutes(const Problem& problem, const Shape& heads, AttentionByCrewsDe
 }  // namespace
 
 std::array<Factor, 3> storedFactorsOf(const Problem& problem, const Index& head, double& scale) {
-  const auto [queries, keys, values] = factorsOf(problem, head);
+  const auto [queries, keys, values] = factorsOf(problem, AttentionShape(problem), head);
   return {queries.unscaled(scale), keys.unscaled(scale), values};
 }
 
 std::optional<AttentionByCrewsDesign> decideAttentionByCrews(Decider& decider) {
+  // The copy engine knows one number of keys for all heads.
+  if (decider.anchor().as<op::Attention>()->keyCount) return std::nullopt;
   const AttentionShape shape(decider);
   const auto isShort = [](const Expr& size) {
     return size.isConstant() && Interval{1, kWidestHead}.contains(size.value());

@@ -24,6 +24,8 @@ class Contraction {
   void write() {
     indexer_.useLanes(plan_.lanes());
     corner_ = design_.cornerAt(context_.workGroups(design_.counts, plan_.threads(), design_.residents));
+    // An earlier launch chooses the weights.
+    if (design_.product.selector) context_.awaitInputs();
     layOutRings();
     steps_ = ceilDiv(shape_.depth, plan_.depth);
     fillRing();
@@ -48,7 +50,8 @@ class Contraction {
     sides_.push_back({{context_, design_.leftFactor(context_, corner_.batch), design_.left},
                       {left, context_.scratchAt(left.type, 0)},
                       corner_.row});
-    sides_.push_back({{context_, design_.rightFactor(context_, corner_.batch), design_.right},
+    const Expr matrix = design_.product.matrixAt(context_, corner_.batch);
+    sides_.push_back({{context_, design_.rightFactor(context_, corner_.batch, matrix), design_.right},
                       {right, context_.scratchAt(right.type, slots * left.bytes())},
                       corner_.column});
   }
@@ -103,7 +106,7 @@ class Contraction {
     if (sidesFed(Feeder::kCopyEngine) > 0) initSignals();
     // The first weights are on their way before the launch that writes the other factor has finished.
     for (int64_t step = 0; step < ahead; ++step) startCopies(step, &Feeder::needsNoInputs);
-    context_.awaitInputs();
+    if (!design_.product.selector) context_.awaitInputs();
     for (int64_t step = 0; step < ahead; ++step) {
       startCopies(step, std::not_fn(&Feeder::needsNoInputs));
       commitCopies();

@@ -26,7 +26,8 @@ struct ContractionDesign {
 
   /// For the matrices at this position of the batch.
   Factor leftFactor(const Problem& problem, Expr batch) const;
-  Factor rightFactor(const Problem& problem, Expr batch) const;
+  /// See MatrixProduct::matrixAt.
+  Factor rightFactor(const Problem& problem, Expr batch, Expr matrix) const;
 
   /// Of a tile.
   struct Corner {

@@ -50,7 +50,7 @@ class Contraction {
   void fetch(Expr tile) {
     const ContractionDesign::Corner corner = cornerOf(tile);
     Feeder left(context_, design_.leftFactor(context_, corner.batch), design_.left);
-    Feeder right(context_, design_.rightFactor(context_, corner.batch), design_.right);
+    Feeder right(context_, design_.rightFactor(context_, corner.batch, corner.batch), design_.right);
     const Expr first = tiles_.reduced(tile * steps_);
     indexer_.loop(steps_, [&](Expr k) {
       const Expr step = first + k;

@@ -35,7 +35,7 @@ ProductShape shapeOf(const Problem& problem, const MatrixProduct& product, const
           .lhsAlongDepth = lhsAlongDepth,
           .rhsAlongDepth = rhsAlongDepth,
           .lhsIsGathered = !lhs.runs(true, 4) && !lhs.runs(false, 4),
-          .takesCopyEngine = takesCopyEngine(problem, lhs, lhsAlongDepth, false) &&
+          .takesCopyEngine = !product.selector && takesCopyEngine(problem, lhs, lhsAlongDepth, false) &&
                              (product.hasPlainWeights() || takesCopyEngine(problem, rhs, rhsAlongDepth, true)),
           .epilogueInstructions = epilogueInstructionsOf(problem)};
 }
@@ -109,13 +109,13 @@ Factor ContractionDesign::leftFactor(const Problem& problem, Expr batch) const {
   return windows ? factor.withWindows(*windows) : factor;
 }
 
-Factor ContractionDesign::rightFactor(const Problem& problem, Expr batch) const {
+Factor ContractionDesign::rightFactor(const Problem& problem, Expr batch, Expr matrix) const {
   Factor factor(problem, product.node->inputs[1], product.columns.extent(), product.sum().extent(),
                 [this, origin = product.batch.at(batch), sum = product.sum()](Expr column, Expr k) {
                   return product.rhsIndex(origin + product.columns.at(column) + sum.at(k));
                 });
   if (!panels) return factor;
-  const Factor packed = factor.packedAs(*panels, batch);
+  const Factor packed = factor.packedAs(*panels, matrix);
   return plan.ordersColumns ? packed.inOrderOfSums(plan.columns) : packed;
 }
 
@@ -128,7 +128,7 @@ ContractionDesign decideContraction(Decider& decider) {
     design.windows = windowsOf(decider, product);
   if (design.windows && !decider.chooseWhether("unfold", true)) design.windows.reset();
   const Factor lhs = design.leftFactor(decider, anyBatch);
-  design.shape = shapeOf(decider, product, lhs, design.rightFactor(decider, anyBatch));
+  design.shape = shapeOf(decider, product, lhs, design.rightFactor(decider, anyBatch, anyBatch));
   const int64_t panelWidth = choosePanelWidth(decider, product);
   TilePlan& plan = design.plan = chooseTilePlan(decider, design.shape);
   plan.ordersColumns = plan.crews > 0 && product.hasPlainWeights() && mod(design.shape.columns, kColumnsOfQuad) == 0;
@@ -137,7 +137,7 @@ ContractionDesign decideContraction(Decider& decider) {
   if (product.hasPlainWeights()) design.panels = packWeights(decider, product, right, panelWidth);
   const Feeder::Method most = chooseBestMethod(decider, plan);
   design.left = Feeder::routeFor(lhs, plan.layoutFor(plan.rows, design.shape.lhsAlongDepth), most);
-  design.right = Feeder::routeFor(design.rightFactor(decider, anyBatch), right, most);
+  design.right = Feeder::routeFor(design.rightFactor(decider, anyBatch, anyBatch), right, most);
   if (plan.crews > 0) design.visitsAhead = chooseVisitsAhead(decider, plan);
   arrangeWorkGroups(decider, design);
   decider.estimate(estimateOf(decider.target(), plan, design.shape));

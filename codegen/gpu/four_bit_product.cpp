@@ -109,7 +109,7 @@ class FourBitProduct {
       return part->constant.dtype() == DType::U4 ? apply(ScalarOp::Reinterpret, {element}, DType::U8) : element;
     };
     const Expr word = floorDiv(column * depth_ + step.first, Design::kCodesInWord);
-    const Design::Decoding& decoding = design_.decoding;
+    const Weights::Decoding& decoding = design_.decoding;
     return {loadRun(indexer_, {context_.addressOf(decoding.codes.constant), word, step.exists},
                     static_cast<int>(design_.words)),
             partAt(decoding.zeros, decoding.zero), partAt(decoding.scales, 1), partAt(decoding.offsets, 0)};

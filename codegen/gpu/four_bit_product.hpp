@@ -15,18 +15,8 @@ struct FourBitProductDesign {
   static constexpr int64_t kColumnsOfBlock = 8;
   static constexpr int64_t kCodesInWord = 8;
 
-  /// A weight is (code - zero) * scale + offset.
-  struct Decoding {
-    Weights::Part codes;
-    /// One for all, unless the blocks have their own.
-    double zero = 0;
-    std::optional<Weights::Part> zeros;
-    std::optional<Weights::Part> scales;
-    std::optional<Weights::Part> offsets;
-  };
-
   MatrixProduct product;
-  Decoding decoding;
+  Weights::Decoding decoding;
   /// A work-group's tile.
   int64_t rows = kRows;
   int64_t columns = kColumns;

@@ -4,23 +4,11 @@
 #include "codegen/gpu/costs.hpp"
 #include "codegen/gpu/four_bit_product.hpp"
 #include "codegen/gpu/tile_plan.hpp"
-#include "compiler/graph/queries.hpp"
 
 namespace ingot::kernel::gpu {
 namespace {
 
 using Design = FourBitProductDesign;
-
-/// Whether it is this constant, in whatever arrangement and type.
-bool onlyConverts(Value value, Value constant) {
-  const auto keepsCode = [&] {
-    return isMap(value, ScalarOp::And) && splatOf(value.input(1)) == Scalar{DType::U8, 15};
-  };
-  while (value.as<op::View>() || isMap(value, ScalarOp::Cast) || keepsCode() ||
-         (isMap(value, ScalarOp::Reinterpret) && value.dtype() == DType::U8))
-    value = value.input(0);
-  return value == constant;
-}
 
 /// Of a constant of floats, by their upper 16 bits and rounded up.
 double largestSizeIn(const Weights::Part& part) {
@@ -37,36 +25,17 @@ double largestSizeIn(const Weights::Part& part) {
   return Scalar{tensor.type() == DType::F16 ? DType::F16 : DType::BF16, largest + 1U}.real();
 }
 
-std::optional<Design::Decoding> decodingOf(const Weights& weights) {
-  const std::vector<Weights::Part>& parts = weights.parts;
-  if (parts.empty() || parts.size() > 3 || parts[0].constant.dtype() != DType::U4) return std::nullopt;
-  Design::Decoding decoding{parts[0]};
-  Value value = viewedValue(weights.operand);
-  const auto peel = [&](ScalarOp function, const Weights::Part& part) {
-    if (!isMap(value, function) || !onlyConverts(value.input(1), part.constant)) return false;
-    value = viewedValue(value.input(0));
-    return true;
-  };
-  const bool hasZeros = parts.size() == 3 && parts[1].constant.dtype() == DType::U4;
-  if (parts.size() > 2 && !hasZeros && !peel(ScalarOp::Add, decoding.offsets.emplace(parts[2]))) return std::nullopt;
-  if (parts.size() > 1 && !peel(ScalarOp::Mul, decoding.scales.emplace(parts[hasZeros ? 2 : 1]))) return std::nullopt;
-  // A model's own codes lose their zero point as integers.
-  if (isMap(value, ScalarOp::Cast) && value.input(0).dtype() == DType::I32) value = viewedValue(value.input(0));
-  if (hasZeros && !peel(ScalarOp::Sub, decoding.zeros.emplace(parts[1]))) return std::nullopt;
-  if (!hasZeros && isMap(value, ScalarOp::Sub) && splatOf(value.input(1))) {
-    decoding.zero = splatOf(value.input(1))->real();
-    value = value.input(0);
-  }
-  const bool isCode = decoding.zero == std::clamp(std::round(decoding.zero), 0.0, 15.0);
-  if (!isCode || !onlyConverts(value, parts[0].constant)) return std::nullopt;
+std::optional<Weights::Decoding> decodingOf(const Weights& weights) {
+  const std::optional<Weights::Decoding> decoding = weights.decoding();
+  if (!decoding || decoding->codes.constant.dtype() != DType::U4) return std::nullopt;
   // Float16 arithmetic does not saturate.
-  const double largest = (15 * (decoding.scales ? largestSizeIn(*decoding.scales) : 1)) +
-                         (decoding.offsets ? largestSizeIn(*decoding.offsets) : 0);
-  return largest <= largestFinite(DType::F16) ? std::optional(decoding) : std::nullopt;
+  const double largest = (15 * (decoding->scales ? largestSizeIn(*decoding->scales) : 1)) +
+                         (decoding->offsets ? largestSizeIn(*decoding->offsets) : 0);
+  return largest <= largestFinite(DType::F16) ? decoding : std::nullopt;
 }
 
 /// The numbers of words that lie together in a column, aligned and under one scale.
-std::vector<int64_t> legalWords(const Weights& weights, const Design::Decoding& decoding) {
+std::vector<int64_t> legalWords(const Weights& weights, const Weights::Decoding& decoding) {
   const Index at = anyIndex(weights.shape);
   const int64_t depth = weights.shape[1].value();
   if (flatten(decoding.codes.index, decoding.codes.constant.shape()) != at[2] * depth + at[1]) return {};
@@ -103,8 +72,8 @@ std::optional<FourBitProductDesign> decideFourBitProduct(Decider& decider) {
   constexpr int64_t kMostDepthOfOneRow = 1 << 15;
   if (tensorCoreType(decider, decider.anchor().inputs) != DType::F16) return std::nullopt;
   const MatrixProduct product(decider);
-  if (!product.weights || product.batch.extent() != 1 || contains(product.domain, Expr(0))) return std::nullopt;
-  const std::optional<Design::Decoding> decoding = decodingOf(*product.weights);
+  if (!product.weights || product.selector || product.batch.extent() != 1 || contains(product.domain, Expr(0))) return std::nullopt;
+  const std::optional<Weights::Decoding> decoding = decodingOf(*product.weights);
   const std::vector<int64_t> words = decoding ? legalWords(*product.weights, *decoding) : std::vector<int64_t>();
   const int64_t depth = product.sum().extent().value();
   const int64_t rows = decider.sizes().of(product.rows.extent());

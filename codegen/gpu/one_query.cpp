@@ -31,6 +31,7 @@ class OneQuery {
   void write() {
     indexer_.useLanes(kLanes);
     head_ = context_.workGroups(shape_.heads, team_.size * teams_.size);
+    shape_ = {context_, head_};
     if (context_.target().overlapsLaunches) prefetchKeysAndValues();
     context_.awaitInputs();
     query_ = partOf(node_.inputs[0], 0, shape_.depth, 1);

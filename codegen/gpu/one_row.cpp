@@ -16,6 +16,9 @@ constexpr int64_t kVectorBytes = 16;
 /// How many vectors of weights a thread has on their way at once.
 constexpr int64_t kMostInFlight = 24;
 
+/// With a selector, those of the whole batch.
+Expr rowsOf(const MatrixProduct& product) { return product.batch.extent() * product.rows.extent(); }
+
 void chooseWeights(Decider& decider, OneRowDesign& design) {
   const MatrixProduct& product = design.product;
   const DType type = packedTypeOf(decider);
@@ -26,11 +29,11 @@ void chooseWeights(Decider& decider, OneRowDesign& design) {
     design.panels = {product.panelsOfWeights(product.columns, product.sum(), TileLayout::kLineBytes / size)};
     design.panels->packing.element = type;
     decider.pack({design.panels->packing});
-  } else if (product.weights && product.weights->isEncoded) {
+  } else if (product.weights && (product.weights->isEncoded || product.selector)) {
     // A word of 4-bit codes.
     design.lanes = 8;
   }
-  design.loadsEarly = product.weights && (product.weights->isPlain || product.weights->isEncoded);
+  design.loadsEarly = product.weights && !product.selector && (product.weights->isPlain || product.weights->isEncoded);
 }
 
 void chooseTeams(Decider& decider, OneRowDesign& design) {
@@ -42,7 +45,7 @@ void chooseTeams(Decider& decider, OneRowDesign& design) {
   design.team.size = decider.choose("team", team, {8, 16, 32, 64, 128, 256});
   // A thread's columns share its part of the vector, as long as threads enough remain to fill the GPU.
   const int64_t steps = divideUp(vectors, design.team.size);
-  const int64_t spare = decider.sizes().of(design.product.rows.extent() * design.product.columns.extent()) *
+  const int64_t spare = decider.sizes().of(rowsOf(design.product) * design.product.columns.extent()) *
                         design.team.size / busyThreads(decider.target());
   design.columns = decider.choose(
       "columns", powerOfTwoWithin(static_cast<double>(std::min(spare, kMostInFlight / steps)), 8), {1, 2, 4, 8});
@@ -55,6 +58,9 @@ void chooseTeams(Decider& decider, OneRowDesign& design) {
 bool choosesRowByRow(Decider& decider, const MatrixProduct& product) {
   constexpr double kMostRows = 32;
   constexpr double kMostProducts = 4 << 20;
+  if (product.selector)
+    return product.weights && product.rows.extent() == 1 && product.sumType() == DType::F32 &&
+           !contains(product.domain, Expr(0));
   const std::optional<DType> tensorCores = tensorCoreType(decider, product.node->inputs);
   // Only tensor cores take the same panels.
   if (!tensorCores || !product.hasPlainWeights() || product.batch.extent() != 1 || contains(product.domain, Expr(0)) ||
@@ -66,13 +72,13 @@ bool choosesRowByRow(Decider& decider, const MatrixProduct& product) {
   return decider.chooseWhether("by rows", rows <= 1 || isSmall);
 }
 
-Factor matrixOf(const Problem& problem, const OneRowDesign& design) {
+Factor matrixOf(const Problem& problem, const OneRowDesign& design, const Point& origin, Expr number) {
   const MatrixProduct& product = design.product;
   const Factor matrix(problem, product.node->inputs[1], product.columns.extent(), product.sum().extent(),
-                      [&product, sum = product.sum()](Expr column, Expr k) {
-                        return product.rhsIndex(product.columns.at(column) + sum.at(k));
+                      [&product, origin, sum = product.sum()](Expr column, Expr k) {
+                        return product.rhsIndex(origin + product.columns.at(column) + sum.at(k));
                       });
-  return design.panels ? matrix.packedAs(*design.panels, 0) : matrix;
+  return design.panels ? matrix.packedAs(*design.panels, number) : matrix;
 }
 
 class OneRow {
@@ -83,14 +89,18 @@ class OneRow {
         indexer_(context.indexer()),
         design_(design),
         product_(design.product),
-        sum_(product_.sum()),
-        matrix_(context, matrixOf(context, design)) {}
+        sum_(product_.sum()) {}
 
   void write() {
     indexer_.useLanes(design_.lanes);
-    launch();
-    loadConstants();
-    context_.awaitInputs();
+    const Expr batch = launch();
+    // An earlier launch chooses such weights.
+    if (product_.selector) context_.awaitInputs();
+    matrix_.emplace(context_, matrixOf(context_, design_, product_.batch.at(batch), product_.matrixAt(context_, batch)));
+    if (!product_.selector) {
+      loadConstants();
+      context_.awaitInputs();
+    }
 
     Elements elements(context_, ownColumn());
     defineStatistics(context_, elements, design_.team, design_.unrolled);
@@ -104,13 +114,16 @@ class OneRow {
   }
 
  private:
-  void launch() {
+  /// Gives the position in the batch.
+  Expr launch() {
     const int64_t teams = design_.threads / design_.team.size;
     const Index place = context_.workGroups(
-        {ceilDiv(product_.columns.extent(), teams * design_.columns), product_.rows.extent()}, design_.threads);
-    row_ = product_.rows.at(place[1]);
+        {ceilDiv(product_.columns.extent(), teams * design_.columns), rowsOf(product_)}, design_.threads);
+    const Index row = unflatten(place[1], {product_.batch.extent(), product_.rows.extent()});
+    row_ = product_.batch.at(row[0]) + product_.rows.at(row[1]);
     first_ = (place[0] * teams + floorDiv(context_.thread(), design_.team.size)) * design_.columns;
     member_ = mod(context_.thread(), design_.team.size);
+    return row[0];
   }
 
   Point ownColumn() const {
@@ -140,10 +153,10 @@ class OneRow {
   }
 
   Val weightsAt(Expr step, int64_t column) {
-    const Run run = runAt(step, matrix_.factor().depth());
+    const Run run = runAt(step, matrix_->factor().depth());
     // Spare teams repeat the last column, so that they reach every barrier.
     const Expr count = product_.columns.extent();
-    return matrix_.at(indexer_.bind(indexer_.integer(min(first_ + column, count - 1)), count), run.position,
+    return matrix_->at(indexer_.bind(indexer_.integer(min(first_ + column, count - 1)), count), run.position,
                       run.active);
   }
 
@@ -172,8 +185,8 @@ class OneRow {
   const OneRowDesign& design_;
   const MatrixProduct& product_;
   Dimension sum_;
-  FactorReader matrix_;
 
+  std::optional<FactorReader> matrix_;
   Point row_;
   Expr first_;
   Expr member_;
@@ -190,7 +203,7 @@ std::optional<OneRowDesign> decideOneRow(Decider& decider) {
   const int64_t teams = divideUp(product.columns.extent().value(), design.columns);
   const bool hasCodes = product.weights && product.weights->isEncoded && !product.weights->isPlain;
   const int64_t weightBits = hasCodes ? product.weights->codeBits : 8 * kVectorBytes / design.lanes;
-  const Expr rows = product.rows.extent();
+  const Expr rows = rowsOf(product);
   decider.estimate(streamingEstimate(
       decider.target(), {rows, teams * design.team.size}, design.turns + std::ssize(decider.group().statistics) + 1,
       {rows, product.columns.extent(), ceilDiv(product.sum().extent() * weightBits, 8)}));

@@ -81,7 +81,7 @@ std::optional<Factor::Strided> windowsOf(const Problem& problem, const MatrixPro
   const auto size = static_cast<int64_t>(byteSize(problem.fused().storedType(image->value)));
   const Expr channel = anyIndex(product.domain)[product.sum().axes().back()];
   const Expr channels = product.domain[product.sum().axes().back()];
-  if (storage.capacity || order.size() < 2 || image->index[order.back()] != channel ||
+  if (storage.capacity || storage.shift != 0 || order.size() < 2 || image->index[order.back()] != channel ||
       image->value.shape()[order.back()] != channels || mod(channels * size, TileLayout::kLineBytes) != 0 ||
       !masksOnlyPadding(*image)) {
     return std::nullopt;

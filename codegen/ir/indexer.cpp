@@ -121,6 +121,7 @@ Val Indexer::lower(const Atom& atom) {
   const Exprs& x = atom.operands;
   switch (atom.kind) {
     case AtomKind::Index: return convert(bound_.at(&atom), type);
+    case AtomKind::PerRow: return convert(loadRow_(atom.number, x[1]), type);
     case AtomKind::FloorDiv: return convert(divide(ScalarOp::Div, x[0], x[1]), type);
     case AtomKind::Mod: return convert(divide(ScalarOp::Rem, x[0], x[1]), type);
     case AtomKind::Min:

@@ -22,6 +22,10 @@ class Indexer {
   /// The sizes that the launch must pass.
   const Exprs& scalars() const { return scalars_; }
 
+  /// How to load a `perRow`, given its column and its row.
+  using RowLoader = std::function<Val(size_t column, Expr row)>;
+  void loadRowsWith(RowLoader loader) { loadRow_ = std::move(loader); }
+
   /// An index in [0, extent) that stands for a value of the kernel.
   Expr bind(Val value, Expr extent);
   /// An index in [0, extent) that stands for `definition`. Expressions simplify around it, and are written out in the
@@ -60,6 +64,7 @@ class Indexer {
   std::vector<Term> outermostFirst(Expr a) const;
 
   Writer& writer_;
+  RowLoader loadRow_;
   int lanes_ = 1;
   /// Keeps alive the atoms that the maps below name.
   Exprs indices_;

@@ -45,7 +45,7 @@ enum class Op : uint8_t {
   Arithmetic,
   /// (sums, words, words) adds products to each sum: of four unsigned bytes and four signed ones to an int32, of two
   /// pairs of bfloat16 to a float32, and of one pair of float16 to a float16, of which there are twice as many. A
-  /// GPU with tensor cores has the last.
+  /// GPU with tensor cores has the last. See kSmallBytes.
   Dot,
   Reinterpret,
   Splat,
@@ -116,6 +116,8 @@ inline constexpr int64_t kReadOnly = 1;
 inline constexpr int64_t kAligned = 2;
 /// The `immediate` of integer arithmetic that cannot overflow. Any other wraps around.
 inline constexpr int64_t kExact = 1;
+/// That of a Dot whose unsigned bytes are below 128.
+inline constexpr int64_t kSmallBytes = 1;
 
 /// The `pattern` of MultiplyTiles has an entry for each operand: 0 if its summed axis is contiguous, and otherwise the
 /// bytes from one run of 64 rows or columns to the next.

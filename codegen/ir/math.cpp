@@ -177,6 +177,27 @@ Val reduceLanes(Val vector, const std::function<Val(Val, Val)>& combine) {
   return vector;
 }
 
+Val reduceEach(Vals vectors, const std::function<Val(Val, Val)>& combine) {
+  const int lanes = static_cast<int>(vectors.size());
+  // Each round joins two vectors, and takes the lanes with this bit set from the second.
+  for (int bit = 1; bit < lanes; bit *= 2) {
+    std::vector<int> kept = lanesFrom(0, lanes);
+    std::vector<int> crossed = kept;
+    for (int lane = 0; lane < lanes; ++lane) {
+      kept[lane] = (lane & bit) != 0 ? lanes + lane : lane;
+      crossed[lane] = kept[lane] ^ bit;
+    }
+    for (size_t k = 0; k < vectors.size() / 2; ++k) {
+      const Val a = vectors[2 * k];
+      const Val b = vectors[(2 * k) + 1];
+      const Val own = a.writer->shuffle(a, b, kept);
+      vectors[k] = combine(own, a.writer->shuffle(a, b, crossed));
+    }
+    vectors.resize(vectors.size() / 2);
+  }
+  return vectors[0];
+}
+
 Vals transposed(Vals rows) {
   const int lanes = static_cast<int>(rows.size());
   // Each round swaps one bit of the row number with the same bit of the lane number.

@@ -15,6 +15,8 @@ Val narrow(Val x, DType type);
 
 /// Combines the lanes of a vector into a scalar.
 Val reduceLanes(Val vector, const std::function<Val(Val, Val)>& combine);
+/// Lane k combines the lanes of vector k, of as many vectors as each has lanes.
+Val reduceEach(Vals vectors, const std::function<Val(Val, Val)>& combine);
 /// Transposes as many vectors as each has lanes.
 Vals transposed(Vals rows);
 

@@ -87,6 +87,8 @@ struct View {
 
 struct Concat {
   size_t axis;
+  /// In a ragged batch: how much of the first part counts, by index 0. The others follow that much of it.
+  std::optional<Expr> firstLength;
 };
 
 /// A position in a data tensor of which some coordinates are read from tensors. Those count from the end when
@@ -141,6 +143,8 @@ struct Contract {
   bool keepsInputsNarrow = false;
   /// If they are float16: how many products at a time may be summed in float16 too.
   int64_t halfSumSteps = 0;
+  /// Whether the model lets the left input be rounded to bytes, with a scale for each block of the right one's codes.
+  bool mayRoundToBytes = false;
 };
 
 /// softmax(steps(Q K^T)) V, without ever holding all the scores.
@@ -161,6 +165,8 @@ struct Attention {
   };
   std::vector<Step> steps;
   ZeroedRows zeroedRows = ZeroedRows::None;
+  /// In a ragged batch: how many of the keys there are, by index 0.
+  std::optional<Expr> keyCount;
 };
 
 /// Where the branches' results differ in a size, the node's result has a new symbol, which it binds.

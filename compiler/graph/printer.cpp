@@ -49,7 +49,9 @@ std::string describe(const Operation& operation) {
             return text("view{[", join(view.index), ']',
                         view.mask == 1 ? "" : text(" if ", view.mask, " else ", view.fill), '}');
           },
-          [](const op::Concat& concat) { return text("concat{", concat.axis, '}'); },
+          [](const op::Concat& concat) {
+            return text("concat{", concat.axis, concat.firstLength ? text(" after ", *concat.firstLength) : "", '}');
+          },
           [](const op::Gather& gather) { return text("gather{", describeAddressing(gather.addressing), '}'); },
           [](const op::Scatter& scatter) {
             return text("scatter{", describeAddressing(scatter.addressing),
@@ -62,13 +64,15 @@ std::string describe(const Operation& operation) {
             return text("contract{[", join(contract.lhsAxes), "] * [", join(contract.rhsAxes), "] summing [",
                         join(contract.summed), ']', contract.keepsInputsNarrow ? " of halves" : "",
                         contract.halfSumSteps != 0 ? text(", ", contract.halfSumSteps, " at a time in float16") : "",
+                        contract.mayRoundToBytes ? " in bytes if need be" : "",
                         '}');
           },
           [](const op::Attention& attention) {
             const auto step = [](op::Attention::Step s) { return text(s.function, '@', s.position); };
             constexpr std::array kZeroed = {"", "; hidden rows are 0", "; undefined rows are 0"};
             return text("attention{", join(mapped(attention.steps, step)),
-                        kZeroed[static_cast<size_t>(attention.zeroedRows)], '}');
+                        kZeroed[static_cast<size_t>(attention.zeroedRows)],
+                        attention.keyCount ? text("; ", *attention.keyCount, " keys") : "", '}');
           },
           [](const op::If& branch) { return text("if{", branch.condition, '}'); },
           [](const op::Loop& loop) {

@@ -16,12 +16,17 @@ void forEachNode(const Block& block, const std::function<void(const Node&)>& vis
 
 void forEachExpr(Operation& operation, const std::function<void(Expr&)>& visit) {
   const auto all = [&](Exprs& list) { std::ranges::for_each(list, visit); };
+  const auto ifAny = [&](std::optional<Expr>& a) {
+    if (a) visit(*a);
+  };
   std::visit(Overloaded{[&](op::Iota& iota) { visit(iota.element); },
                         [&](op::View& view) {
                           all(view.index);
                           visit(view.mask);
                           if (view.inverse) all(*view.inverse);
                         },
+                        [&](op::Concat& concat) { ifAny(concat.firstLength); },
+                        [&](op::Attention& attention) { ifAny(attention.keyCount); },
                         [&](op::Gather& gather) { all(gather.addressing.index); },
                         [&](op::Scatter& scatter) { all(scatter.addressing.index); },
                         [&](op::Contract& contract) { all(contract.summed); },
@@ -41,6 +46,18 @@ bool isWidening(Value value) {
   const auto* map = value.as<op::Map>();
   return map != nullptr && map->function == ScalarOp::Cast && value.dtype() == DType::F32 &&
          isStorageOnly(value.input(0).dtype());
+}
+
+bool followsFromConstants(Value value) {
+  if (const auto* view = value.as<op::View>()) {
+    const auto isFixed = [](Expr at) {
+      return std::ranges::all_of(at.variables(), [](const Atom* x) { return x->kind == AtomKind::Index; });
+    };
+    if (view->mask != 1 || !std::ranges::all_of(view->index, isFixed)) return false;
+  } else if (!value.as<op::Map>()) {
+    return value.as<op::Constant>() != nullptr;
+  }
+  return std::ranges::all_of(value.node->inputs, followsFromConstants);
 }
 
 std::optional<double> positiveFactorOf(ScalarOp function, Value operand) {

@@ -33,6 +33,9 @@ inline bool isMap(Value value, ScalarOp function) {
 /// Whether it is a 16-bit float cast to float32. Every reader does that for itself, so that memory holds the former.
 bool isWidening(Value value);
 
+/// Whether only maps, and views that no symbol affects, lie between it and constants.
+bool followsFromConstants(Value value);
+
 /// The axes of a contraction's result that only its right operand has.
 Axes columnAxesOf(const Node& contraction);
 

@@ -1,5 +1,6 @@
 #include "compiler/graph/rewriter.hpp"
 
+#include "compiler/graph/folding.hpp"
 #include "compiler/graph/queries.hpp"
 #include "compiler/support/sequences.hpp"
 
@@ -29,6 +30,40 @@ Graph Rewriter::withSizes(const Graph& graph, const Sizes& sizes) {
   Rewriter rewriter([](Rewriter&, const Node&) { return std::nullopt; });
   rewriter.sizes_ = sizes;
   return rewriter.run(graph);
+}
+
+Graph Rewriter::reframed(const Graph& graph, const Frame& frame, Rule rule, const Sizes& sizes) {
+  Rewriter rewriter(std::move(rule));
+  const auto& learned = rewriter.learned_.emplace();
+  rewriter.sizes_ = [&](const Atom& symbol) -> std::optional<Expr> {
+    if (const auto found = learned.find(Expr::of(&symbol)); found != learned.end()) return found->second;
+    return sizes ? sizes(symbol) : std::nullopt;
+  };
+  const auto typeOf = [&](Value parameter) { return resized(*parameter.node, rewriter.sizes_).types[0]; };
+  const Values parameters = frame.start(rewriter.builder_, mapped(graph.body.parameters, typeOf));
+  const Values results = rewriter.copyNodes(graph.body, parameters);
+  rewriter.builder_.setOrigin({});
+  return frame.finish(rewriter.builder_, results);
+}
+
+bool Rewriter::learnsSizes(const op::BindSize& bind, Value tensor) {
+  const std::optional<Exprs> elements = learned_ ? foldSizes(*tensor.node) : std::nullopt;
+  for (size_t k = 0; elements && k < elements->size(); ++k) {
+    const Interval bounds = bind.symbols[k].bounds();
+    learned_->emplace(bind.symbols[k], clamp((*elements)[k], bounds.lo, bounds.hi));
+  }
+  return elements.has_value();
+}
+
+Values Rewriter::inlined(const Node& branch, const Block& taken) {
+  const Values results = copyNodes(taken, {});
+  for (size_t k = 0; k < results.size(); ++k) {
+    for (size_t axis = 0; axis < results[k].rank(); ++axis) {
+      const Expr size = branch.types[k].shape[axis];
+      if (size != results[k].shape()[axis]) learned_->emplace(size, results[k].shape()[axis]);
+    }
+  }
+  return results;
 }
 
 Graph Rewriter::run(const Graph& graph) {
@@ -99,9 +134,11 @@ Values Rewriter::copyNode(const Node& node) {
   if (const auto* view = node.as<op::View>()) return {builder_.view(inputs[0], node.types[0].shape, *view)};
   if (!node.hasEffects()) return {builder_.add(node.operation, std::move(inputs), node.types[0])};
   if (const auto* check = node.as<op::Check>(); check && check->condition == 1) return {};
+  if (const auto* bind = node.as<op::BindSize>(); bind && learnsSizes(*bind, inputs[0])) return {};
   Operation operation = node.operation;
   if (auto* branch = std::get_if<op::If>(&operation)) {
     const Block& taken = branch->condition != 0 ? branch->then : branch->otherwise;
+    if (learned_ && branch->condition.isConstant()) return inlined(node, taken);
     // One that binds sizes has to stay, since later nodes and the outputs name them.
     const auto typeOf = [&](Value result) { return resized(*result.node, sizes_).types[result.result]; };
     if (branch->condition.isConstant() && mapped(taken.results, typeOf) == node.types) return copyNodes(taken, {});

@@ -17,6 +17,16 @@ class Rewriter {
   using Sizes = std::function<std::optional<Expr>(const Atom& symbol)>;
   static Graph withSizes(const Graph& graph, const Sizes& sizes);
 
+  /// What makes a graph with other inputs and outputs of one.
+  struct Frame {
+    /// Declares the inputs, and gives what stands for the old ones, which have these types at the new sizes.
+    std::function<Values(Builder&, const std::vector<TensorType>&)> start;
+    /// Ends the graph, given what stands for the old outputs.
+    std::function<Graph(Builder&, const Values&)> finish;
+  };
+  /// Sizes that were read from tensors or left by branches become expressions, wherever the new inputs decide them.
+  static Graph reframed(const Graph& graph, const Frame& frame, Rule rule, const Sizes& sizes = {});
+
   Builder& builder() { return builder_; }
   /// The new graph's counterpart of a value of the old. A node that comes later in the block is copied ahead of time.
   Value operator[](Value old);
@@ -31,10 +41,14 @@ class Rewriter {
   Block copyBlock(const Block& block);
   void rewrite(const Node& node);
   Values copyNode(const Node& node);
+  bool learnsSizes(const op::BindSize& bind, Value tensor);
+  Values inlined(const Node& branch, const Block& taken);
   std::optional<Value> survivorOf(Value old);
 
   Rule rule_;
   Sizes sizes_;
+  /// Only while reframing.
+  std::optional<std::unordered_map<Expr, Expr>> learned_;
   Builder builder_;
   std::vector<std::string> addedNames_;
   Values addedOutputs_;

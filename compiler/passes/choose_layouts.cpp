@@ -118,7 +118,9 @@ void layOutTablesForReaders(FusedGraph& fused) {
 void chooseLayouts(FusedGraph& fused) {
   for (const Cache& cache : fused.caches) {
     for (const Value value : valuesIn(cache, *fused.graph)) {
-      fused.layouts[value] = {.order = counting(value.rank()), .capacity = std::pair(cache.axis, cache.capacity)};
+      Storage& storage = fused.layouts[value] = {.order = counting(value.rank()), .shift = cache.shift};
+      if (!cache.shiftOfOutput) storage.capacity = {cache.axis, cache.capacity};
+      if (cache.shiftOfOutput && !value.as<op::Parameter>()) storage.shift = *cache.shiftOfOutput;
     }
   }
   for (const Group& group : fused.groups) {

@@ -39,12 +39,19 @@ const Tensor* floatsOf(Value value) {
   return constant != nullptr && value.dtype() == DType::F32 ? &constant->tensor : nullptr;
 }
 
+/// What the codes of a product are multiplied by, if it may take them as bytes.
+Values scalesOf(const Node& node) {
+  const bool takesBytes = node.as<op::Contract>() && node.as<op::Contract>()->mayRoundToBytes;
+  const Value weights = takesBytes ? viewedValue(node.inputs[1]) : Value();
+  return weights && isMap(weights, ScalarOp::Mul) ? Values{weights.input(1)} : Values();
+}
+
 }  // namespace
 
 ExactHalves::ExactHalves(const Graph& graph) {
   forEachNode(graph.body, [&](const Node& node) {
     if (!node.as<op::Contract>() && !node.as<op::Attention>()) return;
-    for (const Value input : node.inputs) {
+    for (const Value input : concatenated(node.inputs, scalesOf(node))) {
       const Tensor* const tensor = floatsOf(viewedValue(input));
       if (tensor == nullptr) continue;
       const std::pair<const std::byte*, size_t> key(tensor->data(), tensor->bytes());

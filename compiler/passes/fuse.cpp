@@ -29,7 +29,9 @@ class Fusion {
   Fusion(const Graph& graph, Usages usages, const std::vector<Cache>& caches) : usage_(std::move(usages)) {
     fused_.graph = std::make_shared<const Graph>(graph);
     fused_.caches = caches;
-    for (const Cache& cache : caches) inCaches_ = concatenated(inCaches_, valuesIn(cache, graph));
+    for (const Cache& cache : caches) {
+      if (!cache.shiftOfOutput) inCaches_ = concatenated(inCaches_, valuesIn(cache, graph));
+    }
   }
 
   FusedGraph run() && {
@@ -97,6 +99,7 @@ class Fusion {
   }
 
   void fuseElementwise(Value value, const Usage& usage) {
+    if (usage.isChosenWeights && !usage.needsBuffer) return;
     if (usage.masksScores && !usage.needsBuffer && floatingNodes(value) <= kMostFloatingNodes) return;
     const bool mayFloat =
         !usage.needsBuffer && !usage.reread && usage.readers.size() == 1 && floatingNodes(value) <= kMostFloatingNodes;
@@ -143,12 +146,12 @@ class Fusion {
 
   /// Each part is written into its place by the group that computes it, where there is one.
   void fuseConcat(const Node& node) {
-    const size_t axis = node.as<op::Concat>()->axis;
+    const auto& [axis, firstLength] = *node.as<op::Concat>();
     Expr offset = 0;
     for (size_t k = 0; k < node.inputs.size(); ++k) {
       const Value part = node.inputs[k];
       if (k > 0 || !contains(inCaches_, node.result())) storeInto(node.result(), k, offset);
-      offset = bracketed(offset + part.shape()[axis]);
+      offset = k == 0 && firstLength ? *firstLength : bracketed(offset + part.shape()[axis]);
     }
   }
 
@@ -173,7 +176,8 @@ class Fusion {
   void storeInto(Value target, size_t part, const Expr& partStart) {
     const Value source = target.input(part);
     const auto targetIndex = [&](Index index) {
-      if (const auto* concat = target.as<op::Concat>()) index[concat->axis] = index[concat->axis] + partStart;
+      if (const auto* concat = target.as<op::Concat>())
+        index[concat->axis] = index[concat->axis] + substituteIndices(partStart, index);
       return index;
     };
     std::optional<Site> site = siteFor(source);

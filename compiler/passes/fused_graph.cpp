@@ -112,7 +112,7 @@ void printBlock(std::ostream& out, const FusedGraph& fused, const Block& block, 
 Expr Storage::offsetOf(const Index& index, const Shape& shape) const {
   const Index at = picked(index, order);
   const Shape sizes = picked(capacity ? placed(shape, {capacity->first}, {capacity->second}) : shape, order);
-  if (!panelWidth) return flatten(at, sizes);
+  if (!panelWidth) return flatten(at, sizes) + substituteIndices(shift, index);
   return (floorDiv(at[1], *panelWidth) * sizes[0] + at[0]) * *panelWidth + mod(at[1], *panelWidth);
 }
 

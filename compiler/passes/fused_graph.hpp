@@ -80,6 +80,8 @@ struct Storage {
   std::optional<std::pair<size_t, Expr>> capacity;
   /// For a constant matrix: its faster axis is cut into panels of this width, which lie one after another.
   std::optional<int64_t> panelWidth;
+  /// For a cache: see there.
+  Expr shift;
 
   /// In elements.
   Expr offsetOf(const Index& index, const Shape& shape) const;

@@ -161,6 +161,7 @@ std::vector<Cache> cachesAmong(const std::vector<Growth>& states, const Graph& g
 
 Values valuesIn(const Cache& cache, const Graph& graph) {
   const Value past = graph.body.parameters[cache.input];
+  if (cache.shiftOfOutput) return {graph.body.results[cache.output], past};
   return concatenated(appendsOf(graph.body.results[cache.output], past).value(), {past});
 }
 

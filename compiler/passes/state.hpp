@@ -19,6 +19,10 @@ struct Cache {
   size_t axis = 0;
   /// The size that the buffer's layout has along that axis.
   Expr capacity;
+  /// If the buffer holds it for several sequences: how many elements from its usual place each lies, by index 0.
+  Expr shift;
+  /// For one that does not grow, and has no axis: its output replaces its input, and lies this far away.
+  std::optional<Expr> shiftOfOutput;
 };
 
 /// The input, the output, and what lies between them behind branches.

@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "compiler/graph/queries.hpp"
+#include "compiler/graph/selector.hpp"
 #include "compiler/passes/precision.hpp"
 #include "compiler/support/sequences.hpp"
 
@@ -81,6 +82,12 @@ bool notePositions(Usages& usages, Value value, int depth) {
   return isPositional;
 }
 
+void noteChosenWeights(Usages& usages, Value value) {
+  if (std::exchange(usages[value].isChosenWeights, true)) return;
+  for (const Value input : value.node->inputs | std::views::take(value.as<op::Gather>() ? 1 : value.node->inputs.size()))
+    noteChosenWeights(usages, input);
+}
+
 void noteBoundary(Usages& usages, Value value) {
   usages[value].needsBuffer = usages[value].rowMajor = true;
   // A stored view reads its input as a kernel would.
@@ -100,6 +107,7 @@ void noteBlock(Usages& usages, const Block& block, OperandAccess access) {
     }
     if (node->as<op::Contract>()) {
       access == OperandAccess::ByTiles ? noteCopiedOperand(usages, *node) : noteLeftOperand(usages, *node);
+      if (Selector::of(*node, 1)) noteChosenWeights(usages, node->inputs[1]);
     }
     for (const Block* nested : node->blocks()) noteBlock(usages, *nested, access);
   }

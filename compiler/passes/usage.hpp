@@ -16,6 +16,8 @@ struct Usage {
   /// Whether attention combines it with the scores, and it is as large as they are. Storing it would take length
   /// squared.
   bool masksScores = false;
+  /// Whether it is a part of a product's weights that indices choose. Storing it would copy them in each call.
+  bool isChosenWeights = false;
   bool needsBuffer = false;
   /// Whether it crosses the boundary of a block. It then needs a buffer too.
   bool rowMajor = false;

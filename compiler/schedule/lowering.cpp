@@ -133,7 +133,7 @@ class Lowering {
     const auto [entry, isNew] = weights_.emplace(packing.identity(), 0);
     if (isNew) {
       entry->second = addBuffer({Region::Weight, schedule_.weights.size()});
-      schedule_.weights.push_back(packing.weight());
+      schedule_.weights.emplace_back(packing.weight()).identity = entry->first;
     }
     return entry->second;
   }

@@ -54,6 +54,8 @@ struct Weight {
   int64_t bytes = 0;
   /// Gets `bytes` zeros to overwrite.
   std::function<void(std::span<std::byte>)> pack;
+  /// Equal for those of equal contents, in all the schedules of one compile.
+  std::string identity;
 };
 
 /// How a buffer holds a tensor. The buffer itself is dense and row-major in `shape`.

@@ -73,6 +73,7 @@ void print(std::ostream& out, const Atom& atom) {
     case AtomKind::Broadcast: call("broadcast"); break;
     case AtomKind::Select: call("select"); break;
     case AtomKind::Bracket: call(""); break;
+    case AtomKind::PerRow: out << atom.operands[0] << '[' << atom.operands[1] << ']'; break;
     case AtomKind::NonNegative: out << '(' << atom.operands[0] << " >= 0)"; break;
     case AtomKind::IsZero: out << '(' << atom.operands[0] << " == 0)"; break;
     case AtomKind::NonZero: out << '(' << atom.operands[0] << " != 0)"; break;
@@ -98,6 +99,12 @@ Expr Expr::index(size_t number, Expr extent) {
 
 Expr Atom::make(AtomKind kind, Exprs operands, Interval bounds) {
   return Expr::interned({.kind = kind, .operands = std::move(operands), .bounds = bounds});
+}
+
+Expr perRow(size_t column, Expr most, Expr row) {
+  if (most.isConstant()) return most;
+  return Expr::interned(
+      {.kind = AtomKind::PerRow, .operands = {most, row}, .number = column, .bounds = {0, most.bounds().hi}});
 }
 
 Expr Expr::of(const Atom* atom) { return {sumOf(atom), 0}; }

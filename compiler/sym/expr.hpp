@@ -66,6 +66,7 @@ class Expr {
  private:
   friend struct Atom;
   friend Expr operator+(const Expr& a, const Expr& b);
+  friend Expr perRow(size_t column, Expr most, Expr row);
 
   Expr(std::shared_ptr<const Sum> sum, int64_t constant) : sum_(std::move(sum)), constant_(constant) {}
   static Expr interned(Atom atom);
@@ -90,6 +91,7 @@ enum class AtomKind : uint8_t {
   NonZero,
   Select,
   Bracket,  // its operand, a long sum that arithmetic leaves whole
+  PerRow,   // operands: the most that it can be, and the row
 };
 
 struct Atom {
@@ -137,6 +139,9 @@ inline Expr clamp(Expr a, Expr lo, Expr hi) { return min(max(a, lo), hi); }
 /// The common size of two sizes that are equal, or of which one is 1. Unlike max, 0 with 1 gives 0.
 Expr broadcastSize(Expr a, Expr b);
 Expr select(Expr condition, Expr ifTrue, Expr ifFalse);
+/// A size that each row of a ragged batch has for itself, from 0 to `most`. Only kernels know it: they load it from
+/// this column of the graph's first input, which is a matrix of int32. Cost models take it to be `most`.
+Expr perRow(size_t column, Expr most, Expr row);
 
 Expr lessEqual(Expr a, Expr b);
 Expr equal(Expr a, Expr b);

@@ -82,8 +82,9 @@ void addVariables(Sum& sum, std::span<const Atom* const> more) {
 }
 
 void completeAtom(InternedAtom& atom, size_t hash) {
-  atom.alone = {
-      .terms = {{1, {&atom}}}, .bounds = atom.bounds, .hasIndices = atom.kind == AtomKind::Index, .hash = hash};
+  // Whatever its row, a row's size is no size that a launch could be given.
+  const bool isInKernels = atom.kind == AtomKind::Index || atom.kind == AtomKind::PerRow;
+  atom.alone = {.terms = {{1, {&atom}}}, .bounds = atom.bounds, .hasIndices = isInKernels, .hash = hash};
   if (atom.isVariable()) {
     atom.alone.variables = {&atom};
     return;

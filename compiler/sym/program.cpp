@@ -41,6 +41,7 @@ ExprProgram::Slot ExprProgram::compileAtom(const Atom& atom) {
     case AtomKind::NonZero: return append({Op::Select, x[0], slotOf(1), slotOf(0)});
     case AtomKind::Select: return append({Op::Select, x[0], x[1], x[2]});
     case AtomKind::Bracket: return x[0];
+    case AtomKind::PerRow:
     case AtomKind::Symbol:
     case AtomKind::Index: break;
   }

@@ -8,8 +8,8 @@
 namespace ingot {
 namespace {
 
-Expr apply(AtomKind kind, const Exprs& operands) {
-  switch (kind) {
+Expr apply(const Atom& operation, const Exprs& operands) {
+  switch (operation.kind) {
     case AtomKind::FloorDiv: return floorDiv(operands[0], operands[1]);
     case AtomKind::Mod: return mod(operands[0], operands[1]);
     case AtomKind::Min: return min(operands[0], operands[1]);
@@ -20,6 +20,7 @@ Expr apply(AtomKind kind, const Exprs& operands) {
     case AtomKind::NonZero: return notEqual(operands[0], 0);
     case AtomKind::Select: return select(operands[0], operands[1], operands[2]);
     case AtomKind::Bracket: return bracketed(operands[0]);
+    case AtomKind::PerRow: return perRow(operation.number, operands[0], operands[1]);
     case AtomKind::Symbol:
     case AtomKind::Index: break;
   }
@@ -63,7 +64,7 @@ class Substitution {
       result = replacement_(*atom).value_or(result);
     } else if (const Exprs operands = mapped(atom->operands, [&](Expr operand) { return rewrite(operand); });
                operands != atom->operands) {
-      result = apply(atom->kind, operands);
+      result = apply(*atom, operands);
     }
     return done_.emplace(atom, result).first->second;
   }

@@ -1,4 +1,6 @@
 // The common activations, and those whose function body in the standard overflows, cancels or is slow.
+#include "frontend_onnx/operators/activations.hpp"
+
 #include <cfloat>
 #include <cmath>
 #include <numbers>
@@ -40,12 +42,6 @@ Array gatedBy(const Array& x, const Array& sign) { return x * (sign * 0.5 + 0.5)
 
 Array exactGelu(const Array& x) { return gatedBy(x, erf(x * (1 / std::numbers::sqrt2))); }
 
-Array tanhGelu(const Array& x) {
-  constexpr double kRootOfTwoOverPi = std::numbers::sqrt2 * std::numbers::inv_sqrtpi;
-  return gatedBy(x, tanh((x + x * x * x * 0.044715) * kRootOfTwoOverPi));
-}
-
-Array swish(const Array& x, double alpha) { return x * sigmoid(x * alpha); }
 
 Data gatedSwish(const Call& call) {
   return swish(call[0], call.real("alpha", 1)) * call[1].requireShape(call[0].shape(), "its second input");
@@ -87,6 +83,13 @@ Data dropout(const Call& call) {
 }
 
 }  // namespace
+
+Array tanhGelu(const Array& x) {
+  constexpr double kRootOfTwoOverPi = std::numbers::sqrt2 * std::numbers::inv_sqrtpi;
+  return gatedBy(x, tanh((x + x * x * x * 0.044715) * kRootOfTwoOverPi));
+}
+
+Array swish(const Array& x, double alpha) { return x * sigmoid(x * alpha); }
 
 void addActivations(OperatorTable& table) {
   table.addArithmetic({

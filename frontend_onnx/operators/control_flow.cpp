@@ -40,7 +40,7 @@ class MergedDecoder {
   explicit MergedDecoder(const Call& call) : call_(call) {
     const Import& import = call.scope().import();
     const auto flag = import.inputNames.find(call[0]);
-    if (flag == import.inputNames.end() || flag->second != "use_cache_branch") return;
+    if (flag == import.inputNames.end() || flag->second != kUseCacheBranch) return;
     for (const auto& [past, present] : import.states) {
       const size_t k = positionOf(call.node().outputs, present);
       if (k < call.outputCount() && past.rank() >= 2) caches_.emplace(k, call.wrap(past));

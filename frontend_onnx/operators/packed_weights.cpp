@@ -1,8 +1,11 @@
 // MatMulNBits and GatherBlockQuantized: weights of a few bits, with a scale and a zero point for each block of a row.
 // They come out as a blocked DequantizeLinear's do, so kernels see one form of narrow weights.
+#include "frontend_onnx/operators/packed_weights.hpp"
+
 #include "compiler/graph/folding.hpp"
 #include "frontend_onnx/operators/quantized.hpp"
 #include "frontend_onnx/operators/table.hpp"
+#include "frontend_onnx/scope.hpp"
 
 namespace ingot::frontend {
 namespace {
@@ -31,20 +34,9 @@ Array unpacked(const Array& bytes, DType type, int64_t rows, int64_t columns) {
   return bytes.with(bytes.builder().constant(fields));
 }
 
-DType codeTypeOf(const Call& call) {
-  const int64_t bits = call.integer("bits", 4);
-  if (bits != 2 && bits != 4 && bits != 8) throw UserError(text("its bits must be 2, 4 or 8, not ", bits));
-  return bits == 8 ? DType::U8 : bits == 4 ? DType::U4 : DType::U2;
-}
-
-/// The zero point of packed codes that have none of their own.
-Array middleOf(const Array& codes) { return codes.like(1 << (bitWidth(codes.dtype()) - 1)); }
-
 Data packedProduct(const Call& call) {
   if (call.integer("weight_prepacked", 0) != 0) refuseUnsupported("weight_prepacked");
-  // It allows less precision than float32, and demands none.
-  call.disregard({"accuracy_level"});
-  const DType type = codeTypeOf(call);
+  const DType type = codeTypeOf(call.integer("bits", 4));
   const int64_t depth = call.count("K");
   const int64_t columns = call.count("N");
   const int64_t block = call.count("block_size");
@@ -62,22 +54,15 @@ Data packedProduct(const Call& call) {
     if (isFloat(call[3].dtype())) return (codes.cast(DType::F32) - perWeight(call[3])) * scale;
     return Quantized{{codes, perWeight(unpacked(call[3], type, columns, blocks))}, scale}.real();
   };
-  const Array y = matmul(call[0], weights().transpose({1, 0}));
+  const Array y = multiplyAtAccuracyLevel(call, call[0], weights().transpose({1, 0}), type);
   return call.hasInput(5) ? y + call[5].broadcastTo(y.shape()) : y;
-}
-
-/// The same along the last axis of any shape.
-Array unpackedAs(const Array& bytes, DType type, const Shape& shape) {
-  if (!isStatic(shape)) refuseUnsupported("packed values of a free size");
-  const Expr rows = product(std::span(shape).first(shape.size() - 1));
-  return unpacked(bytes, type, rows.value(), shape.back().value()).reshape(shape);
 }
 
 Data packedLookup(const Call& call) {
   const Array data = call.inputOfRankAtLeast(0, 2);
   const size_t gathered = axisOf(call.integer("gather_axis", 0), data.rank());
   const size_t axis = axisOf(call.integer("quantize_axis", 1), data.rank());
-  const DType type = codeTypeOf(call);
+  const DType type = codeTypeOf(call.integer("bits", 4));
   const bool isPacked = data.dtype() == DType::U8;
   const bool isReal = isFloat(data.dtype());
   if (isPacked && axis + 1 != data.rank()) throw UserError("the quantize_axis of uint8 data must be the last");
@@ -102,6 +87,30 @@ Data packedLookup(const Call& call) {
 }
 
 }  // namespace
+
+DType codeTypeOf(int64_t bits) {
+  if (bits != 2 && bits != 4 && bits != 8) throw UserError(text("its bits must be 2, 4 or 8, not ", bits));
+  return bits == 8 ? DType::U8 : bits == 4 ? DType::U4 : DType::U2;
+}
+
+Array unpackedAs(const Array& bytes, DType type, const Shape& shape) {
+  if (!isStatic(shape)) refuseUnsupported("packed values of a free size");
+  const Expr rows = product(std::span(shape).first(shape.size() - 1));
+  return unpacked(bytes, type, rows.value(), shape.back().value()).reshape(shape);
+}
+
+Array middleOf(const Array& codes) { return codes.like(1 << (bitWidth(codes.dtype()) - 1)); }
+
+Array multiplyAtAccuracyLevel(const Call& call, const Array& x, const Array& weights, DType codes) {
+  constexpr int64_t kBytes = 4;
+  const Array y = matmul(x, weights);
+  const bool allowsBytes = call.integer("accuracy_level", 0) == kBytes && codes != DType::U2;
+  const Value product = viewedValue(y);
+  if (!allowsBytes || call.scope().import().fullAccuracy || !product.as<op::Contract>()) return y;
+  op::Contract rounding = *product.as<op::Contract>();
+  rounding.mayRoundToBytes = true;
+  return y.with(y.builder().add(rounding, product.node->inputs, product.type())).reshape(y.shape());
+}
 
 void addPackedWeights(OperatorTable& table) {
   table.add({{"com.microsoft.GatherBlockQuantized", packedLookup}});

@@ -12,14 +12,6 @@ namespace {
 
 Array word(Builder& builder, uint64_t bits) { return {builder, builder.full({DType::U64, bits}, {})}; }
 
-/// The output of SplitMix64 at step `counter` from the state `key`.
-Array splitMix(const Array& key, const Array& counter) {
-  Builder& builder = key.builder();
-  const auto stir = [](const Array& z, int shift) { return z ^ apply(ScalarOp::ShiftRight, z, shift); };
-  const Array state = key + (counter.cast(DType::U64) + 1) * word(builder, 0x9e3779b97f4a7c15);
-  return stir(stir(stir(state, 30) * word(builder, 0xbf58476d1ce4e5b9), 27) * word(builder, 0x94d049bb133111eb), 31);
-}
-
 /// Its `seed`, or else its place in the model mixed with the call's key.
 Array keyOf(const Call& call) {
   Builder& builder = call.builder();

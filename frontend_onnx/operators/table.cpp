@@ -29,7 +29,7 @@ const Operator* findOperator(const std::string& name) {
     OperatorTable all;
     for (const auto addFamily :
          {addActivations,  addAttention,      addCausalConvolution, addContribAttention, addControlFlow,
-          addConvolutions, addEinsum,         addElementwise,       addGenerators,       addGroupedAttention,
+          addConvolutions, addEinsum,         addElementwise, addExperts,       addGenerators,       addGroupedAttention,
           addIndexing,     addMatrixProducts, addNormalizations,    addPackedWeights,    addPooling,
           addQuantization, addRandom,         addRecurrent,         addReductions,       addReshapes,
           addResize,       addSampling,       addSelection,         addSequences,        addSignal,

@@ -49,6 +49,7 @@ void addControlFlow(OperatorTable& table);
 void addConvolutions(OperatorTable& table);
 void addEinsum(OperatorTable& table);
 void addElementwise(OperatorTable& table);
+void addExperts(OperatorTable& table);
 void addGenerators(OperatorTable& table);
 void addGroupedAttention(OperatorTable& table);
 void addIndexing(OperatorTable& table);

@@ -1,9 +1,9 @@
 # Ingot's runtime, as the static library ingot_runtime_v1. A program that runs on a GPU links ingot_runtime_v1_opencl or
-# ingot_runtime_v1_cuda too; only then are they built.
+# ingot_runtime_v1_cuda too; only then are they built. The same goes for ingot_runtime_v1_generation.
 #
 # Every package carries a copy. Those in one program share the targets, and so one thread pool; they are built from the
 # copy with the highest revision, which runs the packages of all earlier ones.
-set(revision 3)
+set(revision 4)
 
 # Declares a library unless another copy has, and builds it from this copy's sources in `folder`.
 function(ingot_runtime_library target folder)
@@ -28,6 +28,7 @@ if(revision GREATER chosen)
   find_package(Threads REQUIRED)
   ingot_runtime_library(ingot_runtime_v1 . Threads::Threads ${CMAKE_DL_LIBS})
   set_target_properties(ingot_runtime_v1 PROPERTIES INTERFACE_LINK_OPTIONS LINKER:--gc-sections)
+  ingot_runtime_library(ingot_runtime_v1_generation generation ingot_runtime_v1)
   ingot_runtime_library(ingot_runtime_v1_gpu gpu ingot_runtime_v1)
   foreach(device opencl cuda)
     ingot_runtime_library(ingot_runtime_v1_${device} ${device} ingot_runtime_v1_gpu)

@@ -3,8 +3,6 @@
 
 #include <algorithm>
 #include <memory>
-#include <new>
-#include <system_error>
 
 #include "failure.hpp"
 #include "machine.hpp"
@@ -17,37 +15,6 @@ struct ingot_model {
 };
 
 namespace {
-
-/// Refers to a function object, so that the code around it exists once and the runtime stays small.
-template <typename... Parameters>
-class Action {
- public:
-  template <typename Function>
-  Action(const Function& function)
-      : function_(&function), call_([](const void* object, Parameters... arguments) {
-          (*static_cast<const Function*>(object))(arguments...);
-        }) {}
-  void operator()(Parameters... arguments) const { call_(function_, arguments...); }
-
- private:
-  const void* function_;
-  void (*call_)(const void*, Parameters...);
-};
-
-ingot_status guarded(Action<> action) {
-  try {
-    action();
-    return INGOT_OK;
-  } catch (const Failure& failure) {
-    return failure.status;
-  } catch (const std::bad_alloc&) {
-    setFailureMessage("out of memory");
-  } catch (const std::system_error& error) {
-    setFailureMessage("cannot start a thread: ");
-    extendFailureMessage("%s", error.what());
-  }
-  return INGOT_OUT_OF_RESOURCES;
-}
 
 /// Gives `action` the session to itself.
 ingot_status withSession(ingot_session* session, Action<Session&> action) {
@@ -103,6 +70,16 @@ ingot_status transfer(ingot_session* session, const void* from, void* to, size_t
 }
 
 }  // namespace
+
+ingot_session* ingot::runtime_v1::newSession(const std::shared_ptr<const Model>& model, const ingot_session_options* options) {
+    model->device().requireNotInherited();
+    ingot_session_options chosen = options != nullptr ? copyOf(options, "options") : ingot_session_options{};
+    if (chosen.threads < 0 || chosen.threads > INGOT_MAX_THREADS) {
+      fail(INGOT_INVALID_ARGUMENT, "threads must be from 0 to %d, not %d", INGOT_MAX_THREADS, chosen.threads);
+    }
+    if (chosen.threads == 0) chosen.threads = usableProcessors();
+    return new ingot_session{Session(model, chosen)};
+}
 
 const char* ingot_last_error() { return failureMessage(); }
 
@@ -161,13 +138,7 @@ ingot_status ingot_session_create(const ingot_model* model, const ingot_session_
     requirePointer(static_cast<void*>(session), "session");
     *session = nullptr;
     requirePointer(model, "model");
-    model->model->device().requireNotInherited();
-    ingot_session_options chosen = options != nullptr ? copyOf(options, "options") : ingot_session_options{};
-    if (chosen.threads < 0 || chosen.threads > INGOT_MAX_THREADS) {
-      fail(INGOT_INVALID_ARGUMENT, "threads must be from 0 to %d, not %d", INGOT_MAX_THREADS, chosen.threads);
-    }
-    if (chosen.threads == 0) chosen.threads = usableProcessors();
-    *session = new ingot_session{Session(model->model, chosen)};
+    *session = newSession(model->model, options);
   });
 }
 

@@ -10,14 +10,6 @@
 namespace ingot::runtime_v1 {
 namespace {
 
-/// The output of SplitMix64 at step `counter` from `state`.
-uint64_t splitMix(uint64_t state, uint64_t counter) {
-  uint64_t z = state + ((counter + 1) * 0x9e3779b97f4a7c15);
-  z = (z ^ (z >> 30)) * 0xbf58476d1ce4e5b9;
-  z = (z ^ (z >> 27)) * 0x94d049bb133111eb;
-  return z ^ (z >> 31);
-}
-
 uint64_t seedFromSystem() {
   constexpr unsigned kWithoutBlocking = 1;
   uint64_t seed = 0;

@@ -4,6 +4,14 @@
 
 namespace ingot::runtime_v1 {
 
+/// The output of SplitMix64 at step `counter` from `state`.
+inline uint64_t splitMix(uint64_t state, uint64_t counter) {
+  uint64_t z = state + ((counter + 1) * 0x9e3779b97f4a7c15);
+  z = (z ^ (z >> 30)) * 0xbf58476d1ce4e5b9;
+  z = (z ^ (z >> 27)) * 0x94d049bb133111eb;
+  return z ^ (z >> 31);
+}
+
 /// A session's sequence of keys, one for each call, from which its random operators draw.
 class Draws {
  public:

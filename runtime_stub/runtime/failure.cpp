@@ -3,6 +3,8 @@
 #include <cstdarg>
 #include <cstdio>
 #include <cstring>
+#include <new>
+#include <system_error>
 
 namespace ingot::runtime_v1 {
 namespace {
@@ -36,6 +38,21 @@ void fail(ingot_status status, const char* format, ...) {
   writeAt(0, format, arguments);
   va_end(arguments);
   throw Failure{status};
+}
+
+ingot_status guarded(Action<> action) {
+  try {
+    action();
+    return INGOT_OK;
+  } catch (const Failure& failure) {
+    return failure.status;
+  } catch (const std::bad_alloc&) {
+    setFailureMessage("out of memory");
+  } catch (const std::system_error& error) {
+    setFailureMessage("cannot start a thread: ");
+    extendFailureMessage("%s", error.what());
+  }
+  return INGOT_OUT_OF_RESOURCES;
 }
 
 }  // namespace ingot::runtime_v1

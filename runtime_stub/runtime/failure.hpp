@@ -16,4 +16,23 @@ void setFailureMessage(const char* text);
 
 [[noreturn, gnu::cold, gnu::format(printf, 2, 3)]] void fail(ingot_status status, const char* format, ...);
 
+/// Refers to a function object, so that the code around it exists once and the runtime stays small.
+template <typename... Parameters>
+class Action {
+ public:
+  template <typename Function>
+  Action(const Function& function)
+      : function_(&function), call_([](const void* object, Parameters... arguments) {
+          (*static_cast<const Function*>(object))(arguments...);
+        }) {}
+  void operator()(Parameters... arguments) const { call_(function_, arguments...); }
+
+ private:
+  const void* function_;
+  void (*call_)(const void*, Parameters...);
+};
+
+/// Turns what the action throws into a status.
+ingot_status guarded(Action<> action);
+
 }  // namespace ingot::runtime_v1

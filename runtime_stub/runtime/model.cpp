@@ -6,8 +6,8 @@
 
 namespace ingot::runtime_v1 {
 
-Model::Model(const ingot_model_options& options)
-    : schedule_(options),
+Model::Model(const ingot_model_options& options, const char* scheduleName)
+    : schedule_(options, scheduleName),
       device_(Device::open(schedule_, options)),
       weights_(options, format::kWeightsFile, options.weights, options.weights_bytes),
       addresses_(schedule_.root().bufferCount),

@@ -13,7 +13,7 @@ namespace ingot::runtime_v1 {
 /// A loaded package, whose files belong together and whose code runs on this machine.
 class Model {
  public:
-  explicit Model(const ingot_model_options& options);
+  explicit Model(const ingot_model_options& options, const char* scheduleName = format::kScheduleFile);
 
   const ScheduleFile& schedule() const { return schedule_; }
   const Device& device() const { return *device_; }

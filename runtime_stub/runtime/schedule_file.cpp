@@ -4,8 +4,8 @@
 
 namespace ingot::runtime_v1 {
 
-ScheduleFile::ScheduleFile(const ingot_model_options& options)
-    : file_(options, format::kScheduleFile, options.schedule, options.schedule_bytes) {
+ScheduleFile::ScheduleFile(const ingot_model_options& options, const char* name)
+    : file_(options, name, options.schedule, options.schedule_bytes) {
   const char* path = file_.path();
   if (file_.size() < sizeof(format::Header)) fail(INGOT_BAD_PACKAGE, "%s is cut off", path);
   const auto& header = at<format::Header>(0);

@@ -21,7 +21,7 @@ struct Span {
 /// suit the kernels is trusted, as their machine code is.
 class ScheduleFile {
  public:
-  explicit ScheduleFile(const ingot_model_options& options);
+  explicit ScheduleFile(const ingot_model_options& options, const char* name = format::kScheduleFile);
 
   const char* path() const { return file_.path(); }
   template <typename Record>

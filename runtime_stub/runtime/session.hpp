@@ -45,6 +45,7 @@ class Session {
   void recover() noexcept;
   void setQueue(void* queue, bool mustWait);
   void setSeed(uint64_t seed) { draws_.seed(seed); }
+  void fillWithZeros(Address address, int64_t bytes);
   void releaseMemory();
   int64_t length() const;
   void rewind(int64_t length);
@@ -104,7 +105,6 @@ class Session {
   void bindStateShapes();
   void bindCapacities();
   void requireKeepable(const StateView& state) const;
-  void fillWithZeros(Address address, int64_t bytes);
   void repackState(const StateView& state, int64_t length, int64_t capacity);
   void placeStates();
   void checkNewStates();
@@ -161,6 +161,9 @@ class Session {
   /// What a step is about to give to symbols.
   std::vector<int64_t> values_;
 };
+
+/// `options` may be null.
+ingot_session* newSession(const std::shared_ptr<const Model>& model, const ingot_session_options* options);
 
 }  // namespace ingot::runtime_v1
 

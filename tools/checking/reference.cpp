@@ -49,6 +49,7 @@ Reference::Reference(std::filesystem::path model, const CompileOptions& compiled
                      const std::vector<Tensor>& inputs)
     : model_(std::move(model)),
       lastLogits_(compiledWith.lastLogits),
+      fullAccuracy_(compiledWith.fullAccuracy),
       inputs_(compiledWith.constants),
       outputNames_(mapped(session.manifest().outputs, [](const Manifest::Port& port) { return port.name; })) {
   if (library)
@@ -87,24 +88,27 @@ std::vector<Agreement> Reference::compare(const std::filesystem::path& model, co
                            [&](size_t k) { return Agreement::between(names[k], outputs[k], expected[k], maxError); });
   if (std::ranges::all_of(agreements, &Agreement::holds)) return agreements;
 
-  // Where a model lets engines round coarsely, the difference may be the reference's own error.
+  constexpr double kMargin = 2;
+  const auto allowWhatMoves = [&](const std::vector<Tensor>& from, const std::vector<Tensor>& to) {
+    for (size_t k = 0; k < names.size(); ++k) {
+      const double limit = kMargin * relativeError(to[k], from[k]);
+      if (agreements[k].holds() || !std::isfinite(limit) || limit <= agreements[k].limit) continue;
+      agreements[k].limit = limit;
+      agreements[k].limitIsMeasured = true;
+    }
+  };
+  // Where a model lets engines round coarsely, each has an error of its own. The reference shows how large.
   const TemporaryFolder scratch;
   const ModelExcerpts excerpts(model);
-  const std::filesystem::path accurate = scratch.path() / "accurate.onnx";
-  if (excerpts.writeAtFullAccuracy(accurate)) return compare(accurate, names, outputs, maxError);
-  if (maxError) return agreements;
-
-  // Quantizing turns a rounding error into a whole step, which later layers spread. The reference shows how far.
-  constexpr double kMargin = 2;
-  const std::filesystem::path jittered = scratch.path() / "jittered.onnx";
-  if (!excerpts.writeJittered(static_cast<float>(roundingError(DType::F32)), jittered)) return agreements;
-  const std::vector<Tensor> moved = expectedOf(jittered, names);
-  for (size_t k = 0; k < names.size(); ++k) {
-    const double limit = kMargin * relativeError(moved[k], expected[k]);
-    if (agreements[k].holds() || !std::isfinite(limit) || limit <= agreements[k].limit) continue;
-    agreements[k].limit = limit;
-    agreements[k].limitIsMeasured = true;
+  if (const auto accurate = scratch.path() / "accurate.onnx"; excerpts.writeAtFullAccuracy(accurate)) {
+    agreements = compare(accurate, names, outputs, maxError);
+    if (!maxError && !fullAccuracy_) allowWhatMoves(expectedOf(accurate, names), expected);
+    return agreements;
   }
+  // Quantizing turns a rounding error into a whole step, which later layers spread.
+  const std::filesystem::path jittered = scratch.path() / "jittered.onnx";
+  if (!maxError && excerpts.writeJittered(static_cast<float>(roundingError(DType::F32)), jittered))
+    allowWhatMoves(expected, expectedOf(jittered, names));
   return agreements;
 }
 

@@ -52,6 +52,7 @@ class Reference {
 
   std::filesystem::path model_;
   bool lastLogits_;
+  bool fullAccuracy_;
   OnnxRuntimeSession::Options options_;
   NamedTensors inputs_;
   std::vector<std::string> outputNames_;

@@ -60,6 +60,7 @@ void addCompileFlags(CLI::App& command, ModelArguments& model) {
             "What to round the factors of float32 products to");
   addParsed(group, "--accumulate", options.accumulation, Accumulation::parse, "f32|f16|f16:BLOCK",
             "What to sum products in, under --compute f16");
+  group.add_flag("--full-accuracy", options.fullAccuracy, "Keep float32 where the model's accuracy_level allows bytes");
   group.add_option("--data", model.data, "Sample inputs, which fix the scales of int8 activations")->type_name("DIR");
   group.add_option("--name", model.name, "The prefix of symbols and files; default: the file's name")
       ->type_name("NAME");
@@ -227,12 +228,14 @@ void addCommand(CLI::App& app, const char* name, ExitStatus (*perform)(const Arg
 }  // namespace
 
 ExitStatus parseAndPerform(int argc, char** argv) {
+  if (argc > 1 && std::string_view(argv[1]) == "generate") becomeGenerate({argv + 2, argv + argc});
   ExitStatus status = kSuccess;
   CLI::App app("Compiles ONNX models ahead of time.", "ingot");
   app.set_version_flag("--version", compilerVersion());
   app.require_subcommand(0, 1);
   addCommand(app, "compile", compile, status, "Write a package");
   addCommand(app, "run", run, status, "Run a package on files");
+  app.add_subcommand("generate", "Stream a language model's text");
   addCommand(app, "check", check, status, "Compile, run and compare with ONNX Runtime");
   addCommand(app, "bench", bench, status, "Time a model or a package");
   addCommand(app, "profile", profile, status, "Show where the time goes");

@@ -62,6 +62,9 @@ ExitStatus compile(const CompileArguments& arguments);
 /// The same without a report.
 Manifest compileAndWrite(const CompileArguments& arguments);
 
+/// Replaces this process, and passes on the words after `ingot generate`.
+[[noreturn]] void becomeGenerate(const std::vector<std::string>& words);
+
 struct RunArguments {
   std::filesystem::path package;
   InputArguments inputs;

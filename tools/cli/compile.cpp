@@ -13,6 +13,7 @@ Manifest compileAndWrite(const CompileArguments& arguments) {
   std::map<std::string, std::vector<int64_t>> sizeHints = sizeListsOf(arguments.sizes);
   CompileOptions options = calibratedOptionsOf(arguments.model);
   options.sizeHints = std::move(sizeHints);
+  options.generates = true;
   return compileInView(arguments.model.source(), options, arguments.output).manifest;
 }
 

@@ -11,7 +11,7 @@ struct Backend {
   OperandAccess operandAccess = OperandAccess::InPlace;
   /// One for each processor that the package serves, the preferred one first.
   std::vector<kernel::Target> targets;
-  std::function<decltype(CompiledModel::code)(const std::vector<kernel::Kernels>&)> compile;
+  std::function<Code(const std::vector<kernel::Kernels>&)> compile;
   /// The text of Kernel::handWritten for one of those processors.
   std::function<std::string(const hand_written::Source&, const step::Launch&, size_t processor)> adapt;
 };

@@ -3,6 +3,7 @@
 #include "compiler/support/sequences.hpp"
 #include "runtime_stub/runtime/float_mode.hpp"
 #include "tools/driver/cache_names.hpp"
+#include "tools/driver/decoding/steps.hpp"
 #include "tools/driver/generation.hpp"
 #include "tools/driver/migration.hpp"
 #include "tools/driver/plan_json.hpp"
@@ -50,7 +51,8 @@ ImportOptions importOptionsOf(const CompileOptions& options) {
           isState,
           {mapped(entries, std::mem_fn(&Replacement::operatorName)), std::bind_front(callOperator, options.plan)},
           regionsOf(options),
-          options.lastLogits};
+          options.lastLogits,
+          options.fullAccuracy};
 }
 
 Graph importGraph(const ModelSource& model, const CompileOptions& options) {
@@ -65,11 +67,13 @@ Package packageOf(const CompiledModel& compiled, const CompileOptions& options) 
 Package compile(const ModelSource& model, const CompileOptions& options) {
   const runtime_v1::DefaultFloatMode mode;
   const ModelIdentity identity = ModelIdentity::of(model, options.constants);
-  LoweredModel lowered = lowerGraph(importFor(model, identity, options), options);
+  PreparedModel prepared;
+  LoweredModel lowered = lowerGraph(importFor(model, identity, options), options, prepared);
   Plan followed = options.plan;
   followed.hints = hintsOf(lowered);
   CompiledModel compiled = compileKernels(std::move(lowered), options);
   compiled.plan = formatJson(planJson(followed, identity, options.target));
+  if (options.kvCache && options.generates) compiled.steps = decoding::compileSteps(prepared, model, options);
   Package package = packageOf(compiled, options);
   noteUnusedOptions(options, package.manifest);
   return package;

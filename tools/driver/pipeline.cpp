@@ -95,24 +95,13 @@ void checkSizeHints(const Graph& graph, const CompileOptions& options) {
   }
 }
 
-}  // namespace
-
-LoweredModel lowerGraph(const Graph& imported, const CompileOptions& options) {
-  const Memo memo;
-  const Backend backend = backendFor(options);
-  checkSizeHints(imported, options);
-  Stages stages(options);
-  auto [layers, copies, states, caches] = prepare(imported, options, stages);
+LoweredModel generate(const std::vector<GraphCopy>& copies, const std::vector<Hint>& hints, const Backend& backend,
+                      const CompileOptions& options, Stages& stages) {
   const ExactHalves exactHalves(copies[0].graph);
-
-  // A plan in an earlier format gets its calls and hints only now.
-  const Plan& plan = options.plan;
-  const std::vector<Hint> hints = plan.migration ? plan.migration->apply(copies, caches, backend, options) : plan.hints;
-
   // Only values that reach memory have a layout or a narrower type, and fusion decides which do.
   std::vector<FusedCopy> fusedCopies;
   std::vector<std::vector<kernel::Sizes>> likelySizes;
-  for (const auto& [condition, copy] : copies) {
+  for (const auto& [condition, copy, caches] : copies) {
     options.progress("fuse");
     FusedGraph fused = fuseFor(backend, copy, caches, options, stages);
     if (backend.operandAccess == OperandAccess::ByTiles) layOutHeadsForProducts(fused);
@@ -134,12 +123,11 @@ LoweredModel lowerGraph(const Graph& imported, const CompileOptions& options) {
   // Each group becomes a launch, with a kernel for each target and each range of sizes that wants its own.
   // Each call becomes the launches of its own kernels.
   options.progress("generate");
-  LoweredModel model = generateLaunches(fusedCopies, likelySizes, hints, backend, options);
-  model.layers = std::move(layers);
-  supplyKernels(model, backend, options);
+  return generateLaunches(fusedCopies, likelySizes, hints, backend, options);
+}
 
-  // From here on the launches are settled, and only their buffers and kernels change.
-  separateStates(model.schedule, states);
+/// From here on the launches are settled, and only their buffers and kernels change.
+LoweredModel settled(LoweredModel model, const CompileOptions& options, Stages& stages) {
   if (options.openClImages) placeInImages(model.schedule, model.kernels.front());
   shareEqualKernels(model);
   for (const kernel::Kernels& kernels : model.kernels) stages.show("kernels", kernels);
@@ -148,6 +136,38 @@ LoweredModel lowerGraph(const Graph& imported, const CompileOptions& options) {
   options.progress("plan-memory");
   planMemory(model.schedule);
   return model;
+}
+
+}  // namespace
+
+LoweredModel lowerGraph(const Graph& imported, const CompileOptions& options, PreparedModel& prepared) {
+  const Memo memo;
+  const Backend backend = backendFor(options);
+  checkSizeHints(imported, options);
+  Stages stages(options);
+  auto& [layers, special, states, caches] = prepared = prepare(imported, options, stages);
+
+  // A plan in an earlier format gets its calls and hints only now.
+  const Plan& plan = options.plan;
+  const std::vector<Hint> hints = plan.migration ? plan.migration->apply(special, caches, backend, options) : plan.hints;
+  const auto copyOf = [&](const Specialised& copy) { return GraphCopy{copy.condition, copy.graph, prepared.caches}; };
+
+  LoweredModel model = generate(mapped(special, copyOf), hints, backend, options, stages);
+  model.layers = layers;
+  supplyKernels(model, backend, options);
+  separateStates(model.schedule, states);
+  return settled(std::move(model), options, stages);
+}
+
+LoweredModel lowerGraph(const Graph& imported, const CompileOptions& options) {
+  PreparedModel prepared;
+  return lowerGraph(imported, options, prepared);
+}
+
+LoweredModel lowerCopies(const std::vector<GraphCopy>& copies, const CompileOptions& options) {
+  Stages stages(options);
+  for (const GraphCopy& copy : copies) stages.show("specialise", copy.graph);
+  return settled(generate(copies, options.plan.hints, backendFor(options), options, stages), options, stages);
 }
 
 CompiledModel compileKernels(LoweredModel model, const CompileOptions& options) {

@@ -46,6 +46,9 @@ struct CompileOptions {
   bool kvCache = false;
   /// See ImportOptions.
   bool lastLogits = false;
+  bool fullAccuracy = false;
+  /// Whether `compile` gives a decoder that has `kvCache` the steps that generate text too.
+  bool generates = false;
   /// Where to write the IR after each pass.
   std::optional<std::filesystem::path> dumpFolder;
   /// Whether to check the IR after each pass.

@@ -6,7 +6,7 @@
 #include "tools/plans/layer_entries.hpp"
 #include "tools/plans/migration/version_1.hpp"
 #include "tools/plans/replacement_entries.hpp"
-#include "tools/plans/text_file.hpp"
+#include "tools/driver/text_file.hpp"
 
 namespace ingot {
 namespace {

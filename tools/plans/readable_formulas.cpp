@@ -126,6 +126,7 @@ ReadableFormulas::Printed ReadableFormulas::spell(const Atom& atom) {
     case AtomKind::NonNegative: return compare(x[0], ">=");
     case AtomKind::IsZero: return compare(x[0], "==");
     case AtomKind::NonZero: return compare(x[0], "!=");
+    case AtomKind::PerRow:
     case AtomKind::Bracket: break;
   }
   return print(x[0]);

@@ -6,7 +6,7 @@
 #include "runtime_stub/runtime/schedule_format.hpp"
 #include "tools/driver/supplied/calls.hpp"
 #include "tools/host/input_files.hpp"
-#include "tools/plans/text_file.hpp"
+#include "tools/driver/text_file.hpp"
 
 namespace ingot {
 namespace fs = std::filesystem;

@@ -1,4 +1,5 @@
 // Calls that let Python handle its signals meanwhile, so that Ctrl-C stops them. Python calls these with the GIL held.
+#include <ingot/generator.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -51,7 +52,7 @@ template <auto function, typename... Arguments>
 ingot_status watched(ingot_session* session, Arguments... arguments) {
   Watch watch{PyEval_SaveThread(), millisecondsNow()};
   ingot_status status = ingot_session_set_cancel_hook(session, aHandlerRaises, &watch);
-  if (status == INGOT_OK) status = function(session, arguments...);
+  if (status == INGOT_OK) status = function(arguments...);
   PyEval_RestoreThread(watch.thread);
   return status;
 }
@@ -61,12 +62,16 @@ ingot_status watched(ingot_session* session, Arguments... arguments) {
 // NOLINTBEGIN(readability-identifier-naming)
 extern "C" ingot_status ingot_python_run(ingot_session* session, const ingot_tensor* inputs, size_t inputCount,
                                          ingot_tensor* outputs, size_t outputCount) {
-  return watched<ingot_session_run>(session, inputs, inputCount, outputs, outputCount);
+  return watched<ingot_session_run>(session, session, inputs, inputCount, outputs, outputCount);
 }
 
 extern "C" ingot_status ingot_python_enqueue(ingot_session* session, const ingot_tensor* inputs, size_t inputCount,
                                              ingot_tensor* outputs, size_t outputCount) {
-  return watched<ingot_session_enqueue>(session, inputs, inputCount, outputs, outputCount);
+  return watched<ingot_session_enqueue>(session, session, inputs, inputCount, outputs, outputCount);
+}
+
+extern "C" ingot_status ingot_python_step(ingot_generator* generator, const ingot_event** events, size_t* count) {
+  return watched<ingot_generator_step>(ingot_generator_describe(generator)->session, generator, events, count);
 }
 
 /// `compile` is in the compiler's library, which is loaded only when it is needed.

@@ -99,15 +99,7 @@ void fromTensor(const ingot_tensor& tensor, Out<Element, Rank>& output) {
   for (std::int64_t& size : output.shape) size = *extent++;
 }
 
-class ModelBase {
- public:
-  /// Whether it loaded. A session of a model that did not gives the same failure from every call.
-  const Status& status() const { return status_; }
-  const ingot_model* handle() const { return model_.get(); }
-
- protected:
-  ModelBase(const ingot_kernel_table* kernels, const char* folder, Bytes schedule, Bytes weights,
-            const DeviceOptions& where) {
+inline ingot_model_options modelOptions(const ingot_kernel_table* kernels, const char* folder, Bytes schedule, Bytes weights, const DeviceOptions& where) {
     ingot_model_options options{};
     options.struct_size = sizeof options;
     options.folder = folder;
@@ -119,6 +111,19 @@ class ModelBase {
     options.device = where.device;
     options.context = where.context;
     options.cache_folder = where.cacheFolder;
+  return options;
+}
+
+class ModelBase {
+ public:
+  /// Whether it loaded. A session of a model that did not gives the same failure from every call.
+  const Status& status() const { return status_; }
+  const ingot_model* handle() const { return model_.get(); }
+
+ protected:
+  ModelBase(const ingot_kernel_table* kernels, const char* folder, Bytes schedule, Bytes weights,
+            const DeviceOptions& where) {
+    const ingot_model_options options = modelOptions(kernels, folder, schedule, weights, where);
     ingot_model* model = nullptr;
     status_ = Status(ingot_model_load(&options, &model));
     model_.reset(model);

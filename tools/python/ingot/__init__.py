@@ -6,7 +6,8 @@
 
 from ._compiler import compile
 from ._device_array import DeviceArray
-from ._errors import Cancelled, CompileError, Error, InputError
+from ._errors import Cancelled, CompileError, Error, InputError, PromptError
+from ._generator import Generator
 from ._ports import Port
 from ._session import Call, Session
 
@@ -16,8 +17,10 @@ __all__ = [
     "CompileError",
     "DeviceArray",
     "Error",
+    "Generator",
     "InputError",
     "Port",
+    "PromptError",
     "Session",
     "compile",
 ]

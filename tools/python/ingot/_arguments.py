@@ -1,6 +1,7 @@
 """From what a caller passes to the tensors of the C API."""
 
 import math
+import operator
 from typing import Any
 
 import numpy as np
@@ -37,6 +38,12 @@ def set_output(tensor: c.Tensor, value: Any, port: Port, runtime: Runtime, strea
         raise InputError(f"{title} has shape {shape}, and its array {tensor.shape[: tensor.rank]}")
     tensor.capacity = math.prod(shape) * port.dtype.itemsize
     return owner
+
+
+def checked_seed(seed: int) -> int:
+    if not 0 <= (number := operator.index(seed)) < 1 << 64:
+        raise ValueError(f"a seed must be from 0 to 2**64 - 1, not {seed}")
+    return number
 
 
 def is_on_device(value: Any) -> bool:

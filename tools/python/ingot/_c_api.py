@@ -1,11 +1,12 @@
-"""The runtime's C API, as ingot.h declares it. ctypes releases the GIL during each call."""
+"""The runtime's C API, as ingot.h and generator.h declare it. ctypes releases the GIL during each call."""
 
 import ctypes
-from ctypes import POINTER, c_char_p, c_int32, c_int64, c_size_t, c_uint64, c_void_p
+import struct
+from ctypes import POINTER, c_char_p, c_double, c_int32, c_int64, c_size_t, c_uint64, c_void_p
 from pathlib import Path
 from typing import Any
 
-from ._errors import Cancelled, Error, InputError
+from ._errors import ArgumentError, Cancelled, Error, InputError
 
 MAX_RANK = 16
 UNKNOWN_SIZE = -1
@@ -13,7 +14,7 @@ HOST, DEVICE = range(2)
 CPU, OPENCL, CUDA = range(3)
 #: On CUDA it is the default stream, which DLPack numbers alike.
 SHARED_QUEUE = 1
-_ERRORS: dict[int, type[Error]] = {4: InputError, 8: Cancelled}
+_ERRORS: dict[int, type[Error]] = {1: ArgumentError, 4: InputError, 8: Cancelled}
 
 
 class _Sized(ctypes.Structure):
@@ -81,6 +82,51 @@ class SessionOptions(_Sized):
     )
 
 
+class GeneratorOptions(_Sized):
+    _fields_ = (
+        ("struct_size", c_size_t),
+        ("model", POINTER(ModelOptions)),
+        ("session", POINTER(SessionOptions)),
+        ("slots", c_int32),
+        ("chunk", c_int32),
+    )
+
+
+class Request(_Sized):
+    _fields_ = (
+        ("struct_size", c_size_t),
+        ("prompt", c_void_p),
+        ("prompt_length", c_size_t),
+        ("max_new_tokens", c_int64),
+        ("stop", c_void_p),
+        ("stop_count", c_size_t),
+        ("temperature", c_double),
+        ("top_k", c_int64),
+        ("top_p", c_double),
+        ("repetition_penalty", c_double),
+        ("seed", POINTER(c_uint64)),
+        ("encoding", POINTER(Tensor)),
+    )
+
+
+class GeneratorInfo(_Sized):
+    _fields_ = (
+        ("struct_size", c_size_t),
+        ("defaults", POINTER(Request)),
+        ("vocabulary", c_int64),
+        ("context", c_int64),
+        ("encoding", POINTER(Port)),
+        ("device", POINTER(Device)),
+        ("session", c_void_p),
+        ("pending", c_int64),
+        ("fed", c_int64),
+    )
+
+
+#: An ingot_event: its request, token, end and message.
+EVENT = struct.Struct("qiiP")
+
+
 class CompileCall(ctypes.Structure):
     """As tools/cli/entries.h declares it."""
 
@@ -114,9 +160,9 @@ def _fallible(name: str, *parameters: Any) -> Any:
 _CALL = (c_void_p, POINTER(Tensor), c_size_t, POINTER(Tensor), c_size_t)
 
 
-def _interruptible(name: str) -> Any:
+def _interruptible(name: str, *parameters: Any) -> Any:
     """From signals.cpp, which releases the GIL itself."""
-    function: Any = ctypes.PYFUNCTYPE(c_int32, *_CALL)((f"ingot_python_{name}", _library))
+    function: Any = ctypes.PYFUNCTYPE(c_int32, *parameters)((f"ingot_python_{name}", _library))
     function.errcheck = _raise_on_failure
     return function
 
@@ -133,8 +179,8 @@ model_free = _function("model_free", None, c_void_p, c_void_p)
 session_create = _fallible("session_create", c_void_p, POINTER(SessionOptions), POINTER(c_void_p))
 session_release = _function("session_release", None, c_void_p)
 session_infer_shapes = _fallible("session_infer_shapes", *_CALL)
-session_run = _interruptible("run")
-session_enqueue = _interruptible("enqueue")
+session_run = _interruptible("run", *_CALL)
+session_enqueue = _interruptible("enqueue", *_CALL)
 session_cancel = _function("session_cancel", None, c_void_p)
 session_threads = _function("session_threads", c_int32, c_void_p)
 session_set_seed = _fallible("session_set_seed", c_void_p, c_uint64)
@@ -145,4 +191,11 @@ session_wait = _fallible("session_wait", c_void_p)
 session_switch_queue = _fallible("session_switch_queue", c_void_p, c_void_p)
 session_write = _fallible("session_write", c_void_p, c_void_p, c_void_p, c_size_t)
 session_read = _fallible("session_read", c_void_p, c_void_p, c_void_p, c_size_t)
+generator_create = _fallible("generator_create", POINTER(GeneratorOptions), POINTER(c_void_p))
+generator_release = _function("generator_release", None, c_void_p)
+generator_describe = _function("generator_describe", POINTER(GeneratorInfo), c_void_p)
+generator_add = _fallible("generator_add", c_void_p, POINTER(Request), POINTER(c_int64))
+generator_step = _interruptible("step", c_void_p, POINTER(c_void_p), POINTER(c_size_t))
+generator_drop = _function("generator_drop", None, c_void_p, c_int64)
+generator_reset = _function("generator_reset", None, c_void_p)
 compile_with = ctypes.PYFUNCTYPE(c_int32, c_void_p, POINTER(CompileCall))(("ingot_python_compile", _library))

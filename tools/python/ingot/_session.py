@@ -1,5 +1,4 @@
 import ctypes
-import operator
 import os
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -8,7 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from . import _c_api as c
-from ._arguments import is_on_device, set_input, set_output, set_shape
+from ._arguments import checked_seed, is_on_device, set_input, set_output, set_shape
 from ._device_array import DeviceArray
 from ._errors import Error, InputError
 from ._ports import Port, Side, quoted
@@ -144,8 +143,6 @@ class Session:
         `device` is a GPU's number or a part of its name; without it, a package for a GPU takes the first.
         `seed` is as for `set_seed`.
         """
-        if os.path.isfile(package):
-            raise Error(f"{os.fspath(package)} is a file, not a package; make one with ingot.compile")
         self._runtime = Runtime(package, threads, device)
         self._inputs = Side("input", self._runtime.model, c.model_input)
         self._outputs = Side("output", self._runtime.model, c.model_output)
@@ -229,10 +226,8 @@ class Session:
 
     def set_seed(self, seed: int) -> None:
         """Has the random operators without a seed of their own draw this one's sequence, from its start."""
-        if not 0 <= (number := operator.index(seed)) < 1 << 64:
-            raise ValueError(f"a seed must be from 0 to 2**64 - 1, not {seed}")
         with self._runtime.lock:
-            c.session_set_seed(self._runtime.session, number)
+            c.session_set_seed(self._runtime.session, checked_seed(seed))
 
     def release_memory(self) -> None:
         """Frees the working memory that calls have taken. The state stays."""

@@ -1,4 +1,4 @@
-#include "tools/plans/text_file.hpp"
+#include "tools/driver/text_file.hpp"
 
 #include <llvm/ADT/ArrayRef.h>
 #include <llvm/Support/ConvertUTF.h>

@@ -1,0 +1,64 @@
+#include "slots.hpp"
+
+#include <cstring>
+
+#include "../failure.hpp"
+
+namespace ingot::runtime_v1 {
+
+Slots::Layout Slots::layoutOf(size_t cache, const Room& room) const {
+  const size_t input = format::kFirstCache + cache;
+  const ingot_port& port = model_.inputs()[input];
+  const char* const name = port.dimension_names[2];
+  const int64_t length = name == nullptr ? 1 : std::strcmp(name, format::kFrameCapacity) == 0 ? room.frames : room.tokens;
+  const ScheduleFile& schedule = model_.schedule();
+  return {port.shape[1], length, port.shape[3] * schedule[schedule.root().inputs][input].elementBytes};
+}
+
+Block Slots::moved(size_t cache, const Room& room) {
+  const auto [lines, length, entryBytes] = layoutOf(cache, room);
+  const double bytes = static_cast<double>(room.slots * lines) * static_cast<double>(length * entryBytes);
+  Block block(model_.device(), static_cast<int64_t>(std::min(bytes, 2.0 * kMaxBytes)));
+  // Kernels may read past a length and give what they find no weight, so it must not be a NaN.
+  session_.fillWithZeros(block.address(), block.capacity());
+  const int64_t oldLength = layoutOf(cache, room_).length;
+  for (int64_t slot = 0; slot < room_.slots; ++slot) {
+    const Slot& held = slots_[slot];
+    const int64_t used = held.tokens.empty() ? 0 : layoutOf(cache, {1, held.length(), held.frames}).length * entryBytes;
+    for (int64_t line = slot * lines; line < (slot + 1) * lines && used > 0; ++line) {
+      session_.queue().copy(blocks_[cache].address() + (line * oldLength * entryBytes),
+                            block.address() + (line * length * entryBytes), used);
+    }
+  }
+  return block;
+}
+
+void Slots::reserve(Room least) {
+  const Room room{std::max(least.slots, room_.slots), std::max(least.tokens, room_.tokens),
+                  std::max(least.frames, room_.frames)};
+  if (room.slots == room_.slots && room.tokens == room_.tokens && room.frames == room_.frames) return;
+  slots_.reserve(room.slots);
+  std::vector<Block> blocks;
+  try {
+    for (size_t cache = 0; cache < model_.inputCount() - format::kFirstCache; ++cache) blocks.push_back(moved(cache, room));
+    session_.wait();
+  } catch (...) {
+    session_.recover();
+    throw;
+  }
+  blocks_ = std::move(blocks);
+  slots_.resize(room.slots);
+  room_ = room;
+}
+
+void Slots::describe(std::vector<ingot_tensor>& inputs) const {
+  for (size_t cache = 0; cache < blocks_.size(); ++cache) {
+    ingot_tensor& tensor = inputs[format::kFirstCache + cache];
+    tensor.shape[0] = room_.slots;
+    tensor.shape[2] = layoutOf(cache, room_).length;
+    tensor.data = blocks_[cache].address().handle();
+    tensor.location = INGOT_DEVICE;
+  }
+}
+
+}  // namespace ingot::runtime_v1
