@@ -18,13 +18,14 @@ from benchmarks.packages import Workshop
 from benchmarks.pool import Pool
 from ingot._compiler import EXECUTABLE
 
-from . import attention, checks, decoder, llama, lossy, matmuls, networks, peers
+from . import attention, checks, decoder, generation, llama, lossy, matmuls, networks, peers
 from .settings import Settings
 from .tables import Timekeeper
 
 #: A kernel's fault loses the peers that its worker holds, so those that take long to compile are timed first.
 RACES = {
     "llama": llama.tables,
+    "generation": generation.tables,
     "networks": networks.tables,
     "decoder": decoder.tables,
     "attention": attention.tables,

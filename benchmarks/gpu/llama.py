@@ -62,25 +62,25 @@ class Workload:
     past: int
     sequence: int
 
-    def rival(self) -> Rival:
+    def rival(self, is_timed: bool = True, steps: int = STEPS) -> Rival:
         from models import llama
 
         from . import llama_peer
 
         length = self.past + self.sequence
         ids = torch.randint(
-            llama.SIZES.vocabulary, (self.batch, length + STEPS), generator=seeding.generator(5)
+            llama.SIZES.vocabulary, (self.batch, length + steps), generator=seeding.generator(5)
         )
         with as_reference(self.settings):
             model = llama.build(self.settings.layers, "cuda")
             tokens = ids[:, :length].cuda()
             expected, caches = llama_peer.reference(model, tokens, self.past)
         peer = None
-        if self.settings.with_peer:
+        if is_timed and self.settings.with_peer:
             peer = llama_peer.engine(self.settings, model, tokens, self.past, caches)
         return Rival({"input_ids": ids}, expected, peer)
 
-    def engine(self, weights: str, ids: Tensor) -> Engine:
+    def engine(self, weights: str, ids: Tensor, steps: int = STEPS) -> Engine:
         path = package(self.settings, weights).path
         session = session_of(path)
 
@@ -96,7 +96,7 @@ class Workload:
         for first in range(0, self.past, CHUNK // self.batch):
             session.run(None, feed(first, min(first + CHUNK // self.batch, self.past)))
         calls = []
-        for first in range(self.past, self.past + (STEPS if self.sequence == 1 else 1)):
+        for first in range(self.past, self.past + (steps if self.sequence == 1 else 1)):
             calls.append(session.bind(feed(first, first + self.sequence)))
             calls[-1]()
         turns = itertools.cycle(calls)

@@ -123,12 +123,28 @@ class Attention {
     return indexer_.bind(writer_.get(reach), shape_.keys + 1);
   }
 
+  /// A head's rows are too few for the processor to start fetching them by itself.
+  void fetchRow(Value matrix, Expr key) {
+    constexpr int64_t kLineBytes = 64;
+    constexpr int64_t kLongestRow = 256;
+    const Expr length = matrix.shape().back();
+    for (int64_t column = 0; length.bounds().hi <= kLongestRow && column < length.bounds().lo;) {
+      const std::optional<StoredElement> stored = traceToMemory(context_, matrix, at(key, column), 1);
+      if (!stored || stored->value.as<op::Constant>()) return;
+      prefetch(indexer_, context_.locate(stored->value, stored->index, 1));
+      column += kLineBytes / static_cast<int64_t>(byteSize(context_.fused().storedType(stored->value)));
+    }
+  }
+
   /// Each key of a vector has a sum of its own across the lanes, and those are added up together.
   void scoreOneQuery() {
+    constexpr int64_t kKeysAhead = 16;
     indexer_.loop(ceilDiv(shape_.keys, lanes_), [&](Expr vector) {
       const Vals sums = mapped(counting(lanes_), [&](size_t) { return writer_.variable(zero()); });
       for (int k = 0; k < lanes_; ++k) {
         const Expr key = indexer_.alias(min(vector * lanes_ + k, shape_.keys - 1), shape_.keys);
+        fetchRow(node_.inputs[1], indexer_.alias(key + kKeysAhead, shape_.keys));
+        fetchRow(node_.inputs[2], key);
         forVectors(indexer_, Tiling::oneBlock(shape_.depth, int64_t{4} * lanes_), 0,
                    [&](const std::vector<Lanes>& parts) {
                      for (const Lanes& part : parts) {

@@ -28,7 +28,7 @@ bool choosesMatrixUnit(Decider& decider, const CodeProductDesign& design) {
 }
 
 void chooseTasks(Decider& decider, CodeProductDesign& design) {
-  constexpr int64_t kSharesOfThread = 4;
+  constexpr int64_t kSharesOfThread = 8;
   const MatrixProduct& product = design.product;
   const int64_t depth = design.run * design.runs;
   const int64_t cached = std::clamp<int64_t>(decider.target().cacheBytes / (depth * 2), 2 * kBlockSide, 256);

@@ -23,9 +23,8 @@ LENGTHS, COUNT = (1, 37, 5, 58, 16, 70), 12
 
 
 def peer_of(family, form):
-    # The CPU provider cannot read experts that are packed for CUDA. The CPU's form has the same codes.
-    is_prepacked = form == "genai_cuda_int4" and family in ("gpt_oss", "lfm2_moe")
-    folder = Path(recipe(f"tiny_{family}_{'genai_int4' if is_prepacked else form}"))
+    # The CPU provider cannot run some of the forms for CUDA. Its own have the same weights.
+    folder = Path(recipe(f"tiny_{family}_{form.replace('cuda_', '').replace('f16', 'f32')}"))
     if form == "optimum":
         return PeerDecoder(folder / "model.onnx")
     decoder = json.loads((folder / "genai_config.json").read_text())["model"]["decoder"]

@@ -55,7 +55,7 @@ Decoder::Decoder(const Graph& graph, const std::vector<Growth>& states)
   const auto mayBe = [](Expr size, int64_t value) { return size.bounds().contains(value); };
   if (!mayBe(tokens[0], 1) || !mayBe(tokens[1], 1))
     throw UserError(text("its tokens have shape [", join(tokens), "], and cannot be one"), "leave both sizes free");
-  sizes_.sequence = Expr::symbol("sequence", {1, tokens[1].bounds().hi});
+  sizes_.sequence = Expr::symbol("sequence", {1, std::min(tokens[1].bounds().hi, StepSizes::kLongest)});
   sizes_.tokenCapacity = StepSizes::any(format::kTokenCapacity, 1);
   sizes_.frameCapacity = StepSizes::any(format::kFrameCapacity, 1);
   states_ = mapped(states, std::bind_front(&Decoder::stateOf, this));

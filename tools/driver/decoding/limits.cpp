@@ -13,8 +13,8 @@ int64_t firstFailure(const Exprs& conditions, Expr past) {
     return std::ranges::none_of(conditions, [&](Expr condition) { return substitute(condition, past, value) == 0; });
   };
   int64_t good = 0;
-  for (int64_t step = (kMaxDimension + 1) / 2; step > 0; step /= 2) good += hold(good + step) ? step : 0;
-  return std::min(good + 1, kMaxDimension);
+  for (int64_t step = past.bounds().hi / 2; step > 0; step /= 2) good += hold(good + step) ? step : 0;
+  return good + 1;
 }
 
 /// Visits each tensor of coordinates, under its views and casts, with the size of the axis that it is for.

@@ -51,8 +51,8 @@ class Sampler {
   }
 
   Array tokenNumbers() const {
-    const Shape shape = placed(logits_.shape(), {0}, {1});
-    return logits_.with(logits_.builder().iota(shape, flatten(anyIndex(shape), shape)));
+    const Index at = anyIndex(logits_.shape());
+    return logits_.with(logits_.builder().iota(logits_.shape(), at[1] * logits_.size(2) + at[2]));
   }
   Array column(format::Column number) const { return stack({table_.slice(1, number, 1)}, 2); }
   Array real(format::Column number) const { return column(number).reinterpret(DType::F32); }

@@ -6,7 +6,10 @@ namespace ingot::decoding {
 
 /// The symbols of a generator's steps. runtime/generation/format.hpp says which input gives each.
 struct StepSizes {
-  static Expr any(const char* name, int64_t least = 0) { return Expr::symbol(name, {least, kMaxDimension}); }
+  /// Exporters keep sums of lengths in int32, and those fold only if they cannot overflow.
+  static constexpr int64_t kLongest = 1 << 28;
+
+  static Expr any(const char* name, int64_t least = 0) { return Expr::symbol(name, {least, kLongest}); }
   static Expr flag(const char* name) { return Expr::symbol(name, {0, 1}); }
 
   Expr rows = Expr::symbol("rows", {1, 1 << 16});

@@ -1,0 +1,91 @@
+"""How a generator picks tokens. The model's logits are a row of a table, so their distribution is known."""
+
+import numpy as np
+import pytest
+
+import ingot
+from tests.support.models import normal, write_model
+from tests.support.targets import needs_opencl
+
+#: Over two chunks, and not a multiple of one.
+VOCABULARY, DRAWS = 4500, 3000
+TABLE = normal(3, VOCABULARY, scale=3)
+TABLE[1, [2100, 4499]] = TABLE[1].max() + 1
+TABLE[2] = -np.abs(TABLE[2]) - 1
+
+
+@pytest.fixture(scope="module", params=["cpu", pytest.param("opencl", marks=needs_opencl)])
+def generator(request, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("sampling")
+    graph = f"""(int64[batch, sequence] input_ids, float[batch, past, 1] past_0)
+        => (float[batch, sequence, {VOCABULARY}] logits, float[batch, ?, 1] present_0) <int64 three = {{3}}> {{
+            places = Mod(input_ids, three)  logits = Gather(table, places)
+            rows = ReduceMax<axes = [2]>(logits)  present_0 = Concat<axis = 1>(past_0, rows)
+        }}"""
+    model = write_model(folder / "model.onnx", graph, table=TABLE)
+    return ingot.Generator(ingot.compile(model, folder / "package", target=request.param, kv_cache=True))
+
+
+def probabilities(logits, temperature, top_k=None, top_p=1.0):
+    order = np.argsort(-logits)[:top_k]
+    weights = np.exp((logits[order].astype(np.float64) - logits.max()) / temperature)
+    weights[np.cumsum(weights) - weights >= top_p * weights.sum()] = 0
+    return np.bincount(order, weights / weights.sum(), len(logits))
+
+
+@pytest.mark.parametrize(
+    ("row", "setting"),
+    [
+        (0, {"temperature": 1.0}),
+        (0, {"temperature": 0.5}),
+        (0, {"temperature": 4.0, "top_k": 7}),
+        (0, {"temperature": 1.0, "top_p": 0.5}),
+        (0, {"temperature": 2.0, "top_k": 40, "top_p": 0.6}),
+        (2, {"temperature": 0.01, "top_k": 12, "top_p": 0.9}),
+    ],
+    ids=str,
+)
+def test_draws_follow_the_distribution(generator, row, setting):
+    counts = np.bincount(np.ravel(generator.generate([[row]] * DRAWS, max_new_tokens=1, seed=1, **setting)), minlength=VOCABULARY)
+    expected = probabilities(TABLE[row], **setting) * DRAWS
+    assert not counts[expected == 0].any()
+    is_common = expected >= 10
+    counts, expected = (np.append(x[is_common], x[~is_common].sum()) for x in (counts, expected))
+    assert is_common.sum() > 3 and np.all(np.abs(counts - expected) <= 4.5 * np.sqrt(expected))
+
+
+def test_greedy_takes_the_first_of_the_greatest(generator):
+    assert generator.generate([[0], [1], [2]], max_new_tokens=1) == [[token] for token in TABLE.argmax(1)]
+
+
+@pytest.mark.parametrize("setting", [{"top_k": 1}, {"top_p": 0.0}, {"temperature": 1e-30}], ids=str)
+def test_the_narrowest_draws_are_greedy(generator, setting):
+    rows = generator.generate([[0], [2]], max_new_tokens=1, **{"temperature": 5.0, **setting})
+    assert rows == [[TABLE[0].argmax()], [TABLE[2].argmax()]]
+
+
+def test_a_penalty_weighs_on_the_prompt_and_on_new_tokens(generator):
+    tokens = [int(TABLE[0].argmax()), 2, 0]
+    [row] = generator.generate([tokens], max_new_tokens=12, repetition_penalty=3.0)
+    for token in row:
+        logits = TABLE[tokens[-1] % 3].copy()
+        logits[tokens] = np.where(logits[tokens] < 0, logits[tokens] * 3, logits[tokens] / 3)
+        assert token == logits.argmax()
+        tokens.append(token)
+    assert len(set(row)) > 6
+
+
+def test_a_seed_decides_a_prompts_tokens_whatever_runs_beside_it(generator):
+    def rows(prompts, seed):
+        return generator.generate(prompts, max_new_tokens=12, temperature=2.0, top_p=0.9, seed=seed)
+
+    assert rows([[0], [4, 2]], 5) == rows([[0]], 5) + rows([[4, 2]], 5)
+    assert rows([[0]], 5) != rows([[0]], 6)
+    assert rows([[0]], None) != rows([[0]], None)
+
+
+def test_rows_with_different_settings_share_a_step(generator):
+    settings = [{}, {"temperature": 2.0, "top_k": 5}, {"temperature": 1.0, "top_p": 0.7}, {"repetition_penalty": 2.0}]
+    calls = [lambda k=k: generator.stream([[k]], max_new_tokens=9, seed=2, **settings[k]) for k in range(4)]
+    together = list(zip(*(call() for call in calls), strict=True))
+    assert together == list(zip(*(list(call()) for call in calls), strict=True))
