@@ -6,7 +6,6 @@ photographs and the text of Python's language reference, and is measured against
 
 import argparse
 import os
-import re
 import statistics
 import sys
 import tempfile
@@ -14,7 +13,6 @@ import time
 from abc import ABC, abstractmethod
 from functools import partial
 from pathlib import Path
-from pydoc_data.topics import topics
 from types import SimpleNamespace
 from typing import Any
 
@@ -28,6 +26,7 @@ from benchmarks import peer
 from benchmarks.commands import ROOT, model_path, report
 from benchmarks.cpu.race import relative_error
 from benchmarks.decoders import PAUSE_SECONDS, Decoder, race
+from benchmarks.generation.text import paragraphs
 from benchmarks.tables import print_headings, print_row
 from benchmarks.workloads import add_seeded_flag
 
@@ -37,13 +36,6 @@ import ingot  # noqa: E402
 Feed = dict[str, NDArray[Any]]
 ROUNDS, CALLS_A_ROUND = 6, 12
 THEIR_FLOAT32, THEIR_INT8 = "ONNX Runtime, float32", "ONNX Runtime, int8"
-
-
-def paragraphs() -> list[str]:
-    """Prose, without the indented code and grammar."""
-    blocks = (block for topic in topics.values() for block in topic.split("\n\n"))
-    prose = (" ".join(block.split()) for block in blocks if re.match(r"[A-Z]", block) and len(block) > 200)
-    return list(dict.fromkeys(prose))
 
 
 class Workload(ABC):

@@ -7,4 +7,5 @@ dependencies:
       - onnxruntime-genai==0.18.*
       - llama-cpp-python==0.3.38
       - gguf
+      - onnx
       - tokenizers<1

@@ -7,3 +7,5 @@ dependencies:
       - onnx>=1.24
       - onnxruntime>=1.32
       - pytest
+      - transformers
+      - jinja2

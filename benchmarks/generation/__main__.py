@@ -12,6 +12,8 @@ import time
 from dataclasses import dataclass
 from pathlib import Path
 
+import onnx
+
 from benchmarks.commands import model_path
 from benchmarks.generation.accuracy import check_tokens, perplexity
 from benchmarks.generation.engine import Engine
@@ -82,6 +84,13 @@ def race(engines: list[Engine], prompts: list[list[int]], count: int, rounds: in
     return medians
 
 
+def bytes_of_products(model: Path) -> int:
+    """What each token must read."""
+    graph = onnx.load(model).graph
+    weights = {name for node in graph.node if node.op_type == "MatMulNBits" for name in node.input}
+    return sum(len(tensor.raw_data) for tensor in graph.initializer if tensor.name in weights)
+
+
 def parse_arguments() -> tuple[argparse.Namespace, list[str]]:
     parser = argparse.ArgumentParser(
         prog="./dev bench generation",
@@ -117,7 +126,7 @@ def main() -> None:
                 )
                 cells = [f"{seconds[title]:.3f}" for title in titles]
                 if ours := seconds.pop(TITLES["ingot"], None):
-                    read = Path(package, "weights.bin").stat().st_size * job.new_tokens
+                    read = bytes_of_products(folder / "model.onnx") * job.new_tokens
                     cells.append(f"{min(seconds.values()) / ours:.2f}" if seconds else "")
                     cells.append(f"{read / ours / bandwidth:.0%}" if job is JOBS[0] else "")
                 print_row([name, job.title, *cells])

@@ -10,6 +10,7 @@ import onnx
 import pytest
 
 import ingot
+from tests.support.code_product import CodeProduct
 from tests.support.command import DIGITS, ROOT, execute
 from tests.support.models import assert_close, normal, reference_session, write_model
 
@@ -120,6 +121,16 @@ def test_bytes_multiply_exactly_with_the_processors_own_instruction(
     np.testing.assert_array_equal(
         run_on_arm(package, [x], [np.int32])[0], (np.int32(x) - 3) @ np.int32(weights)
     )
+
+
+@pytest.mark.parametrize("cpu", ["cortex-a76", "neoverse-v1"])
+@pytest.mark.parametrize("form", [{}, {"bits": 8, "has_zeros": True}], ids=str)
+def test_codes_multiply_rounded_activations_by_dot_products(run_on_arm, tmp_path, cpu, form):
+    product = CodeProduct(tmp_path, **form)
+    package = compile_for_arm(product.path, tmp_path / "package", f"--cpu={cpu}")
+    assert re.search(r"\b\w+dot\b", instructions_in(package))
+    for x in normal(1, 192), normal(23, 192):
+        assert_close(run_on_arm(package, [x], [np.float32])[0], product.in_bytes(x))
 
 
 @pytest.mark.parametrize(("accumulate", "total"), [("f16", 2 * 2048), ("f16:64", 8192)])

@@ -12,6 +12,7 @@ import pytest
 
 import ingot
 from tests.support.command import DIGITS, INGOT, ROOT, SYSTEM_FIRST, cli, execute, refusal, report
+from tests.support.language_model import LanguageModel
 
 SAMPLES = DIGITS.with_name("samples.txt")
 TOOLCHAINS = {"gcc": ("gcc", "g++"), "clang": ("clang", "clang++")}
@@ -30,6 +31,8 @@ def packages(tmp_path_factory):
     ingot.compile(DIGITS, written / "digits")
     ingot.compile(DIGITS, written / "embedded", name="embedded", embed=True)
     ingot.compile(DIGITS, written / "on_opencl", name="on_opencl", target="opencl", embed=True)
+    decoder = LanguageModel().write(written / "decoder.onnx")
+    ingot.compile(decoder, written / "decoder", kv_cache=True, embed=True)
     return written.rename(written.with_name("moved to a new place"))
 
 
@@ -62,6 +65,12 @@ def test_the_example_reads_its_samples(programs, packages):
 )
 def test_a_programs_own_checks_hold(programs, packages, name):
     assert execute(programs / name, packages / "digits").stderr == ""
+
+
+def test_a_generator_gives_cpp_the_tokens_that_it_gives_python(programs, packages):
+    assert execute(programs / "generation", packages / "decoder").stderr == ""
+    printed = execute(programs / "generate", packages / "decoder", 6, 70, 80).stdout
+    assert [[*map(int, printed.split())]] == ingot.Generator(packages / "decoder").generate([[70, 80]], max_new_tokens=6)
 
 
 @pytest.mark.skipif("OCL_ICD_VENDORS" not in os.environ, reason="./dev test offers PoCL")

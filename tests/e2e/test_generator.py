@@ -1,5 +1,6 @@
 """ingot.Generator: ragged and continuous batches, and what it does with bad prompts."""
 
+import functools
 import json
 import shutil
 from concurrent.futures import ThreadPoolExecutor
@@ -9,10 +10,9 @@ import pytest
 
 import ingot
 from tests.support.command import DIGITS
-from tests.support.language_model import LanguageModel
+from tests.support.language_model import PROMPTS, LanguageModel
 from tests.support.models import normal, write_model
 from tests.support.peer_decoder import PeerDecoder
-from tests.support.targets import needs_opencl
 
 KINDS = {
     "grouped": {},
@@ -21,21 +21,17 @@ KINDS = {
     "hybrid": {"is_hybrid": True},
     "quantized": {"is_quantized": True},
 }
-PROMPTS = [np.random.default_rng(length).integers(0, 300, length).tolist() for length in (1, 23, 4, 70, 9, 2, 17)]
 
 
 @pytest.fixture(scope="module")
 def build(tmp_path_factory):
     """Gives a kind of model, and its package."""
-    made = {}
 
-    def build(kind, target="cpu"):
-        if (kind, target) not in made:
-            folder = tmp_path_factory.mktemp(kind)
-            model = LanguageModel(**KINDS[kind]).write(folder / "model.onnx")
-            package = ingot.compile(model, folder / "package", target=target, kv_cache=True, flags=["--verify"])
-            made[kind, target] = model, package
-        return made[kind, target]
+    @functools.cache
+    def build(kind):
+        folder = tmp_path_factory.mktemp(kind)
+        model = LanguageModel(**KINDS[kind]).write(folder / "model.onnx")
+        return model, ingot.compile(model, folder / "package", kv_cache=True, flags=["--verify"])
 
     return build
 
@@ -49,16 +45,9 @@ def alone(package, prompt, count):
     return ingot.Generator(package).generate([prompt], max_new_tokens=count)[0]
 
 
-@pytest.mark.parametrize(
-    ("kind", "target"),
-    [
-        *((kind, "cpu") for kind in KINDS),
-        ("plain", "c"),
-        *(pytest.param(kind, "opencl", marks=needs_opencl) for kind in ("plain", "hybrid")),
-    ],
-)
-def test_each_prompt_of_a_ragged_batch_gets_the_peers_tokens(build, kind, target):
-    model, package = build(kind, target)
+@pytest.mark.parametrize("kind", KINDS)
+def test_each_prompt_of_a_ragged_batch_gets_the_peers_tokens(build, kind):
+    model, package = build(kind)
     rows = ingot.Generator(package, slots=3, chunk=16).generate(PROMPTS, max_new_tokens=10)
     peer = PeerDecoder(model)
     for prompt, row in zip(PROMPTS, rows, strict=True):
@@ -69,7 +58,7 @@ def test_each_prompt_of_a_ragged_batch_gets_the_peers_tokens(build, kind, target
 @pytest.mark.parametrize("kind", KINDS)
 def test_rows_share_their_steps(build, kind):
     generator = ingot.Generator(build(kind)[1])
-    assert "rows" in (build(kind)[1] / "generation.bin").read_bytes().decode("latin-1")
+    assert generator.takes_rows
     order = [number for number, _ in generator.stream(PROMPTS, max_new_tokens=6)]
     assert order[-2 * len(PROMPTS) :] == [*range(len(PROMPTS))] * 2
 

@@ -35,7 +35,10 @@ def assert_generates(family, form, tmp_path, **options):
     model = Path(recipe(f"tiny_{family}_{form}"), "model.onnx")
     package = ingot.compile(model, tmp_path / "package", kv_cache=True, flags=["--verify"], **options)
     prompts = [np.random.default_rng(length).integers(3, 512, length).tolist() for length in LENGTHS]
-    rows = ingot.Generator(package, slots=3, chunk=16).generate(prompts, max_new_tokens=COUNT, stop=[])
+    generator = ingot.Generator(package, slots=3, chunk=16)
+    # LongRoPE's branch could differ from row to row.
+    assert generator.takes_rows or family == "phi3_long"
+    rows = generator.generate(prompts, max_new_tokens=COUNT, stop=[])
     peer = peer_of(family, form)
     for prompt, row in zip(prompts, rows, strict=True):
         assert len(row) == COUNT

@@ -47,10 +47,16 @@ OTHER_VALUES = {
 }
 
 
+def weights_of(*shape, dtype="float"):
+    values = np.random.default_rng(0).integers(0, 256, np.prod(shape)) if dtype == "uint8" else normal(*shape).ravel() / 8
+    return f"Constant<value = {dtype}{list(shape)} {{{', '.join(map(str, values))}}}>()"
+
+
 ELEMENT_TYPES = [onnx.TensorProto.INT64, onnx.TensorProto.DOUBLE]
 # Operators whose own cases have random results or sequences for inputs, or that have no case. Each gives y.
 SPLIT = "items = SplitToSequence(x)"
 STEP = "step = Constant<value_float = 0.1>()"
+ROUTER = f"logits = {weights_of(6, 2)}"
 JOIN = "y = ConcatFromSequence<axis = 0>(z)"
 WRITTEN_EXAMPLES = [
     "[subject] z = Bernoulli(x)  y = Shape(z)",
@@ -72,6 +78,10 @@ WRITTEN_EXAMPLES = [
     "y = Cast<to = 10>(x)",
     """taps = Constant<value = float[3, 1, 2] {1, 2, 3, 4, 5, 6}>()
     y, state = com.microsoft.CausalConvWithState(x, taps)""",
+    f"""{ROUTER}  up = {weights_of(2, 8, 4)}  down = {weights_of(2, 4, 8)}
+    y = com.microsoft.MoE<activation_type = "relu">(x, logits, up, "", down)""",
+    f"""{ROUTER}  codes = {weights_of(2, 4, 4, dtype="uint8")}  scales = {weights_of(2, 4)}
+    y = com.microsoft.QMoE<activation_type = "relu", expert_weight_bits = 8>(x, logits, codes, scales, "", codes, scales)""",
     "z = Cast<to = 10>(x)  y = CastLike(x, z)",
     """turns = Constant<value_int = 3>()
     y = Loop<body = turn(int64 i, bool go, float[2, 3, 4] a) => (bool again, float[2, 3, 4] b) {

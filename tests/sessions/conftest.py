@@ -24,9 +24,9 @@ def target(request):
 def open_session(target):
     """Skips the test if this machine lacks the target's device."""
 
-    def open_one(package):
+    def open_one(package, opened=ingot.Session, **options):
         try:
-            return ingot.Session(package)
+            return opened(package, **options)
         except ingot.Error as error:
             if target in GPUS and str(error).startswith(("there is no", "CUDA cannot start")):
                 pytest.skip(str(error))

@@ -13,6 +13,8 @@ DIGITS = ROOT / "examples/digits/digits.onnx"
 # A PATH on which the system's compilers come before those that build Ingot.
 BUILD_TOOLS = str(Path(sys.prefix, "bin"))
 SYSTEM_FIRST = os.pathsep.join(sorted(os.get_exec_path(), key=BUILD_TOOLS.__eq__))
+#: For `ingot generate`, which runs the python3 that it finds.
+THIS_PYTHON_FIRST = os.environ | {"PATH": f"{BUILD_TOOLS}{os.pathsep}{os.environ['PATH']}"}
 
 
 def execute(*command, status=0, **options):

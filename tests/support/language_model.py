@@ -1,5 +1,6 @@
 """Small seeded decoders, in the operators that ONNX Runtime GenAI's builder uses, or in the standard ones."""
 
+import sys
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -7,6 +8,7 @@ import onnx
 from onnx import TensorProto, helper, numpy_helper
 
 MICROSOFT = "com.microsoft"
+PROMPTS = [np.random.default_rng(length).integers(0, 300, length).tolist() for length in (1, 23, 4, 70, 9, 2, 17)]
 
 
 @dataclass
@@ -140,3 +142,7 @@ class LanguageModel:
         opsets = [helper.make_opsetid("", 17), helper.make_opsetid(MICROSOFT, 1)]
         onnx.save(helper.make_model(graph, opset_imports=opsets, ir_version=8), path)
         return path
+
+
+if __name__ == "__main__":
+    LanguageModel().write(sys.argv[1])

@@ -71,6 +71,8 @@ typedef struct ingot_generator_info {
   int64_t vocabulary;
   /* The most tokens that a sequence can be fed. */
   int64_t context;
+  /* Whether one call of the model feeds a token to every request. Otherwise they take turns, which is slower. */
+  int64_t takes_rows;
   /* What a request's `encoding` must be; NULL if it has none. */
   const ingot_port* encoding;
   const ingot_device* device;

@@ -71,7 +71,7 @@ Generator::Generator(const ingot_model_options& model, const ingot_session_optio
   defaults_.top_p = settings_.topP;
   defaults_.repetition_penalty = settings_.repetitionPenalty;
   const ingot_port* const encoding = settings_.takesEncoding != 0 ? &model_->inputs()[format::kEncoding] : nullptr;
-  info_ = {sizeof info_, &defaults_, settings_.vocabulary, settings_.context, encoding, &model_->device().description(),
+  info_ = {sizeof info_, &defaults_, settings_.vocabulary, settings_.context, settings_.takesRows, encoding, &model_->device().description(),
            session_.get(), 0, 0};
 }
 

@@ -13,9 +13,14 @@ foreach(source c_api.c embedding.cpp in_a_server.cpp other_headers.c repeated_ca
   add_executable(${name} ${source})
 endforeach()
 add_executable(read_digits ../../../examples/digits/main.cpp)
-add_executable(generate ../../../examples/decoder/generate.cpp)
 add_executable(run_piped ../../arm/run_piped.cpp)
 add_executable(v1_program ../../compatibility/v1_program.c)
+
+add_subdirectory("${PACKAGES}/decoder" decoder)
+add_executable(generate ../../../examples/decoder/generate.cpp)
+add_executable(generation generation.cpp)
+target_link_libraries(generate PRIVATE ingot::decoder)
+target_link_libraries(generation PRIVATE ingot::decoder)
 
 find_package(OpenCL)
 if(OpenCL_FOUND)

@@ -115,6 +115,7 @@ class GeneratorInfo(_Sized):
         ("defaults", POINTER(Request)),
         ("vocabulary", c_int64),
         ("context", c_int64),
+        ("takes_rows", c_int64),
         ("encoding", POINTER(Port)),
         ("device", POINTER(Device)),
         ("session", c_void_p),

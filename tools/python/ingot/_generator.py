@@ -88,6 +88,11 @@ class Generator:
         return int(self._info.fed)
 
     @property
+    def takes_rows(self) -> bool:
+        """Whether one call of the model feeds a token to every prompt. Otherwise they take turns."""
+        return bool(self._info.takes_rows)
+
+    @property
     def takes_encodings(self) -> bool:
         return bool(self._info.encoding)
 

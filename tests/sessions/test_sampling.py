@@ -1,11 +1,12 @@
 """How a generator picks tokens. The model's logits are a row of a table, so their distribution is known."""
 
+import functools
+
 import numpy as np
 import pytest
 
 import ingot
 from tests.support.models import normal, write_model
-from tests.support.targets import needs_opencl
 
 #: Over two chunks, and not a multiple of one.
 VOCABULARY, DRAWS = 4500, 3000
@@ -14,8 +15,8 @@ TABLE[1, [2100, 4499]] = TABLE[1].max() + 1
 TABLE[2] = -np.abs(TABLE[2]) - 1
 
 
-@pytest.fixture(scope="module", params=["cpu", pytest.param("opencl", marks=needs_opencl)])
-def generator(request, tmp_path_factory):
+@functools.cache
+def package_for(target, tmp_path_factory):
     folder = tmp_path_factory.mktemp("sampling")
     graph = f"""(int64[batch, sequence] input_ids, float[batch, past, 1] past_0)
         => (float[batch, sequence, {VOCABULARY}] logits, float[batch, ?, 1] present_0) <int64 three = {{3}}> {{
@@ -23,7 +24,12 @@ def generator(request, tmp_path_factory):
             rows = ReduceMax<axes = [2]>(logits)  present_0 = Concat<axis = 1>(past_0, rows)
         }}"""
     model = write_model(folder / "model.onnx", graph, table=TABLE)
-    return ingot.Generator(ingot.compile(model, folder / "package", target=request.param, kv_cache=True))
+    return ingot.compile(model, folder / "package", target=target, kv_cache=True)
+
+
+@pytest.fixture
+def generator(target, open_session, tmp_path_factory):
+    return open_session(package_for(target, tmp_path_factory), ingot.Generator)
 
 
 def probabilities(logits, temperature, top_k=None, top_p=1.0):
