@@ -20,7 +20,8 @@ Val Context::loadOfRow(size_t column, Expr row) {
   const Val offset = (inside * static_cast<double>(table.shape().back().value())) + static_cast<double>(column);
   const Val address = addressOf(table);
   if (offset.isVector()) return writer_.pure(Op::Gather, offset.type(), {address, offset}, kReadOnly);
-  return writer_.pure(Op::Load, offset.type(), {writer_.pure(Op::Advance, address.type(), {address, offset})}, kReadOnly);
+  return writer_.pure(Op::Load, offset.type(), {writer_.pure(Op::Advance, address.type(), {address, offset})},
+                      kReadOnly);
 }
 
 void Context::settleCoordinate(const std::vector<const Node*>& gathers, Expr coordinate) {

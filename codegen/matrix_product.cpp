@@ -76,9 +76,8 @@ Packing MatrixProduct::panelsOfWeights(const Dimension& whole, const Dimension& 
     const Weights::Part& part = weights->parts[0];
     const Index at = anyIndex({selector->matrices, whole.extent(), cut.extent()});
     const Index element = whole.axes() == columns.axes() ? Index{at[0], at[2], at[1]} : at;
-    return *Packing::panels(part.constant,
-                            substituteIndices(part.index, element), {selector->matrices}, {whole.extent()},
-                            {cut.extent()}, panelWidth);
+    return *Packing::panels(part.constant, substituteIndices(part.index, element), {selector->matrices},
+                            {whole.extent()}, {cut.extent()}, panelWidth);
   }
   const Axes axes = joined({batch.axes(), whole.axes(), cut.axes()});
   const Point anywhere{placed(Index(domain.size()), axes, anyIndex(picked(domain, axes)))};

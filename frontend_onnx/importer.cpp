@@ -31,7 +31,8 @@ Data argumentsFor(Import& import, const ImportOptions& options, const Signature&
   for (size_t k = 0; k < parameters.size(); ++k) {
     given[signature.inputs[k].name] = Array(import.builder, parameters[k]);
     import.inputNames[parameters[k]] = signature.inputs[k].name;
-    if (const auto output = successorOf(signature.inputs[k].name, graph, options)) import.states[parameters[k]] = *output;
+    if (const auto output = successorOf(signature.inputs[k].name, graph, options))
+      import.states[parameters[k]] = *output;
   }
   for (const auto& [name, place] : signature.dimensions)
     import.dimensions[name] = parameters[place.first].shape()[place.second];

@@ -223,32 +223,35 @@ std::string typedHeader(const Manifest& manifest) {
   const auto& embedding = manifest.embedding;
   const auto ifEmbedded = [&](std::string_view pattern) {
     if (!embedding) return std::string();
-    return fillIn(pattern, {{"SCHEDULE", embedding->scheduleSymbol}, {"WEIGHTS", embedding->weightsSymbol},
+    return fillIn(pattern, {{"SCHEDULE", embedding->scheduleSymbol},
+                            {"WEIGHTS", embedding->weightsSymbol},
                             {"GENERATION", embedding->generationSymbol}});
   };
   const auto& steps = manifest.steps;
   const std::string generator =
-      steps ? fillIn(kGenerator, {{"SYMBOL", steps->symbol}, {"EMBEDDED_CONSTRUCTOR", ifEmbedded(kEmbeddedGenerator)}}) : "";
-  return fillIn(kHeader, {{"NAME", manifest.name},
-                          {"COMPILER", manifest.compiler},
-                          {"PROCESSORS", printable(describeProcessors(manifest.code))},
-                          {"ENQUEUE", std::string(manifest.code.isForGpu() ? kEnqueue : "")},
-                          {"TRIPLE", printable(manifest.code.triple)},
-                          {"SYMBOL", manifest.code.symbol},
-                          {"MODEL_ARGUMENTS", embedding ? "" : "(\"path/to/this/package\")"},
-                          {"EMBEDDED_SYMBOLS", ifEmbedded(kEmbeddedSymbols) + (steps ? ifEmbedded(kGenerationSymbols) : "")},
-                          {"API", steps ? "generator" : "ingot"},
-                          {"TABLES", manifest.code.symbol + (steps ? ", " + steps->symbol : "")},
-                          {"GENERATOR", generator},
-                          {"EMBEDDED_CONSTRUCTOR", ifEmbedded(kEmbeddedConstructor)},
-                          {"DIMENSIONS", describeDimensions(manifest)},
-                          {"INPUT_FIELDS", inputs.fields},
-                          {"INPUT_COUNT", text(manifest.inputs.size())},
-                          {"INPUT_TENSORS", inputs.tensors},
-                          {"OUTPUT_FIELDS", outputs.fields},
-                          {"OUTPUT_COUNT", text(manifest.outputs.size())},
-                          {"OUTPUT_TENSORS", outputs.tensors},
-                          {"OUTPUT_COPIES", outputs.copies}});
+      steps ? fillIn(kGenerator, {{"SYMBOL", steps->symbol}, {"EMBEDDED_CONSTRUCTOR", ifEmbedded(kEmbeddedGenerator)}})
+            : "";
+  return fillIn(kHeader,
+                {{"NAME", manifest.name},
+                 {"COMPILER", manifest.compiler},
+                 {"PROCESSORS", printable(describeProcessors(manifest.code))},
+                 {"ENQUEUE", std::string(manifest.code.isForGpu() ? kEnqueue : "")},
+                 {"TRIPLE", printable(manifest.code.triple)},
+                 {"SYMBOL", manifest.code.symbol},
+                 {"MODEL_ARGUMENTS", embedding ? "" : "(\"path/to/this/package\")"},
+                 {"EMBEDDED_SYMBOLS", ifEmbedded(kEmbeddedSymbols) + (steps ? ifEmbedded(kGenerationSymbols) : "")},
+                 {"API", steps ? "generator" : "ingot"},
+                 {"TABLES", manifest.code.symbol + (steps ? ", " + steps->symbol : "")},
+                 {"GENERATOR", generator},
+                 {"EMBEDDED_CONSTRUCTOR", ifEmbedded(kEmbeddedConstructor)},
+                 {"DIMENSIONS", describeDimensions(manifest)},
+                 {"INPUT_FIELDS", inputs.fields},
+                 {"INPUT_COUNT", text(manifest.inputs.size())},
+                 {"INPUT_TENSORS", inputs.tensors},
+                 {"OUTPUT_FIELDS", outputs.fields},
+                 {"OUTPUT_COUNT", text(manifest.outputs.size())},
+                 {"OUTPUT_TENSORS", outputs.tensors},
+                 {"OUTPUT_COPIES", outputs.copies}});
 }
 
 std::string cmakeProject(const Manifest& manifest) {

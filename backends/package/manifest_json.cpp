@@ -156,21 +156,21 @@ Manifest fromJson(const Json& json) {
 
 std::string toJson(const Manifest& manifest) {
   Json json = {{"format", Manifest::kFormat},
-                     {"format_version", Manifest::kVersion},
-                     {"name", manifest.name},
-                     {"compiler", manifest.compiler},
-                     {"code", writeCode(manifest.code)},
-                     {"compute", manifest.compute},
-                     {"embedding", writeEmbedding(manifest.embedding)},
-                     {"dimensions", mapped(manifest.dimensions, writeDimension)},
-                     {"inputs", mapped(manifest.inputs, writePort)},
-                     {"outputs", mapped(manifest.outputs, writePort)},
-                     {"states", mapped(manifest.states, writeState)},
-                     {"memory", {{"weight_bytes", manifest.weightBytes}, {"arena_bytes", manifest.arenaBytes}}},
-                     {"plan", manifest.plan.empty() ? Json::object() : Json::parse(manifest.plan)},
-                     {"layers", mapped(manifest.layers, writeLayer)},
-                     {"kernels", mapped(manifest.kernels, writeKernel)},
-                     {"files", manifest.files}};
+               {"format_version", Manifest::kVersion},
+               {"name", manifest.name},
+               {"compiler", manifest.compiler},
+               {"code", writeCode(manifest.code)},
+               {"compute", manifest.compute},
+               {"embedding", writeEmbedding(manifest.embedding)},
+               {"dimensions", mapped(manifest.dimensions, writeDimension)},
+               {"inputs", mapped(manifest.inputs, writePort)},
+               {"outputs", mapped(manifest.outputs, writePort)},
+               {"states", mapped(manifest.states, writeState)},
+               {"memory", {{"weight_bytes", manifest.weightBytes}, {"arena_bytes", manifest.arenaBytes}}},
+               {"plan", manifest.plan.empty() ? Json::object() : Json::parse(manifest.plan)},
+               {"layers", mapped(manifest.layers, writeLayer)},
+               {"kernels", mapped(manifest.kernels, writeKernel)},
+               {"files", manifest.files}};
   if (manifest.steps) json["steps"] = writeCode(*manifest.steps);
   return json.dump(2, ' ', false, Json::error_handler_t::replace) + '\n';
 }

@@ -41,7 +41,8 @@ void addCode(const GpuCode& code, const Manifest::Code& names, Package& package)
 }
 
 /// A schedule records the weights' checksum, so it is sealed only when it is read.
-Contents sealedLater(const std::string& start, const std::string& schedule, const std::shared_ptr<WeightsFile>& weights) {
+Contents sealedLater(const std::string& start, const std::string& schedule,
+                     const std::shared_ptr<WeightsFile>& weights) {
   return {start.size() + schedule.size(),
           [=](const auto& reader) { Contents(start + sealSchedule(schedule, weights->trailer())).read(reader); }};
 }
@@ -60,7 +61,8 @@ std::vector<size_t> shareWeights(std::vector<Weight>& all, const std::vector<Wei
 void addSchedulesAndWeights(const CompiledModel& model, Package& package) {
   auto& [manifest, files] = package;
   std::vector<Weight> all = model.schedule.weights;
-  const auto ofSteps = model.steps && model.steps->schedule ? shareWeights(all, model.steps->schedule->weights) : std::vector<size_t>();
+  const auto ofSteps =
+      model.steps && model.steps->schedule ? shareWeights(all, model.steps->schedule->weights) : std::vector<size_t>();
   const auto weights = std::make_shared<WeightsFile>(all);
   manifest.weightBytes = static_cast<int64_t>(weights->offsets().back());
   files.emplace(format::kWeightsFile,
@@ -74,14 +76,15 @@ void addSchedulesAndWeights(const CompiledModel& model, Package& package) {
   const std::vector<uint64_t> offsets = picked(weights->offsets(), ofSteps);
   files.emplace(format::kGenerationFile,
                 schedule ? sealedLater(settings, encodeSchedule(*schedule, *manifest.steps, package, offsets), weights)
-                     : Contents(settings));
+                         : Contents(settings));
 }
 
 /// It refers to the package's other files as they are now.
 Contents embeddedData(const Package& package, const Manifest::Embedding& embedding) {
   std::vector<EmbeddedFile> symbols = {{embedding.weightsSymbol, package.files.at(format::kWeightsFile)},
-                                     {embedding.scheduleSymbol, package.files.at(format::kScheduleFile)}};
-  if (package.manifest.steps) symbols.push_back({embedding.generationSymbol, package.files.at(format::kGenerationFile)});
+                                       {embedding.scheduleSymbol, package.files.at(format::kScheduleFile)}};
+  if (package.manifest.steps)
+    symbols.push_back({embedding.generationSymbol, package.files.at(format::kGenerationFile)});
   return dataObject(symbols, package.manifest.code.architecture());
 }
 

@@ -28,7 +28,9 @@ def measure(workload: Workload, weights: str, rival: Rival) -> Race:
     # The prompts then lie in the cache, and later calls feed only their last tokens.
     first = np.ravel(generator.generate(prompts, max_new_tokens=1, stop=[]))
     expected = rival.expected[:, -1].float().cpu().numpy()
-    shortfall = (expected.max(1) - expected[np.arange(workload.batch), first]) / np.linalg.norm(expected, axis=1)
+    shortfall = (expected.max(1) - expected[np.arange(workload.batch), first]) / np.linalg.norm(
+        expected, axis=1
+    )
 
     bare = workload.engine(weights, ids, STEPS)
 
@@ -42,17 +44,26 @@ def measure(workload: Workload, weights: str, rival: Rival) -> Race:
         functools.partial(generator.generate, prompts, max_new_tokens=STEPS, stop=[]),
         *(functools.partial(calls, waits) for waits in (True, False)),
     ]
-    ours, theirs, queued = (ms / STEPS for ms in milliseconds(*(Engine(run, bare.wait, bare.result) for run in runs)))
+    ours, theirs, queued = (
+        ms / STEPS for ms in milliseconds(*(Engine(run, bare.wait, bare.result) for run in runs))
+    )
     error = float(shortfall.max() * np.sqrt(expected.shape[1]))
     return Race(ours, error, theirs, 0, {RATE: 1e3 * workload.batch / ours, QUEUED: queued})
 
 
 def tables(settings: Settings) -> list[Table]:
     def row(workload: Workload, weights: str) -> Row:
-        rival = Task(f"PyTorch's logits, {workload.name}", Workload.rival, (workload, False, STEPS), seconds=30)
-        return Row(workload.name, [package(settings, weights)], rival, functools.partial(measure, workload, weights))
+        rival = Task(
+            f"PyTorch's logits, {workload.name}", Workload.rival, (workload, False, STEPS), seconds=30
+        )
+        return Row(
+            workload.name, [package(settings, weights)], rival, functools.partial(measure, workload, weights)
+        )
 
-    workloads = [Workload(settings, f"batch {batch}, from {past}", batch, past, 1) for batch, past in [(1, 128), (32, 512)]]
+    workloads = [
+        Workload(settings, f"batch {batch}, from {past}", batch, past, 1)
+        for batch, past in [(1, 128), (32, 512)]
+    ]
     return [
         Table(
             f"Generator against bare calls, Llama of {settings.layers} layers, {weights}",

@@ -146,8 +146,9 @@ void multiplyBlocks(Context& context, Val sums, Val left, Val right, int64_t dep
     const RegisterTile cells(
         shape, [&](int64_t, int64_t) { return splat(context.writer().constant({type, 0}), context.lanes()); });
     indexer.loop(depth, [&](Expr k) {
-      cells.addProducts([&](int64_t row) { return load(indexer, {left, (tile * shape.rows + row) * depth + k, 1, true}); },
-                        [&](int64_t vector) { return load(indexer, {right, k * width + columnsOf(vector), 1, true}); });
+      cells.addProducts(
+          [&](int64_t row) { return load(indexer, {left, (tile * shape.rows + row) * depth + k, 1, true}); },
+          [&](int64_t vector) { return load(indexer, {right, k * width + columnsOf(vector), 1, true}); });
     });
     for (int64_t k = 0; k < shape.rows * shape.vectors; ++k) {
       const auto [row, vector] = std::div(k, shape.vectors);

@@ -32,7 +32,8 @@ class CodeProduct {
     starts_ = context_.scratch(DType::I32, rows * paddedRuns_);
     inverses_ = context_.scratch(DType::F32, paddedRuns_);
     partials_ = context_.scratch(DType::I32, paddedRuns_ * lanes_);
-    if (design_.decodesFirst) spread_ = context_.scratch(DType::U32, cellOf(design_.runs * wordsInRun_, 0) - indexer_.lane());
+    if (design_.decodesFirst)
+      spread_ = context_.scratch(DType::U32, cellOf(design_.runs * wordsInRun_, 0) - indexer_.lane());
     task_.forNewRows([&](Expr number, const Point& row) { round(number, row); });
     task_.forPanels([&](Expr panel) {
       if (design_.decodesFirst) spreadPanel(panel);
@@ -42,7 +43,9 @@ class CodeProduct {
 
  private:
   Val fromScratch(Val address, Expr offset) { return load(indexer_, {address, offset, 1, true}); }
-  Expr cellOf(Expr word, int64_t vector) const { return (word * design_.tile.vectors + vector) * lanes_ + indexer_.lane(); }
+  Expr cellOf(Expr word, int64_t vector) const {
+    return (word * design_.tile.vectors + vector) * lanes_ + indexer_.lane();
+  }
 
   Vals runOf(const Point& row, Expr run) const {
     return mapped(counting(design_.run / lanes_),
@@ -52,7 +55,8 @@ class CodeProduct {
   /// Combines the lanes of each run's vector, for a vector of runs at a time.
   void foldRuns(const std::function<Val(Expr run)>& vectorOf, const std::function<Val(Val, Val)>& combine,
                 const std::function<void(Expr runs, Val)>& use) {
-    indexer_.loop(design_.runs, [&](Expr run) { store(indexer_, {partials_, run * lanes_ + indexer_.lane()}, vectorOf(run)); });
+    indexer_.loop(design_.runs,
+                  [&](Expr run) { store(indexer_, {partials_, run * lanes_ + indexer_.lane()}, vectorOf(run)); });
     indexer_.loop(paddedRuns_ / lanes_, [&](Expr group) {
       const Vals vectors = mapped(counting(lanes_), [&](size_t k) {
         return fromScratch(partials_, (group * lanes_ + static_cast<int64_t>(k)) * lanes_ + indexer_.lane());
@@ -132,7 +136,8 @@ class CodeProduct {
                                     : codesAt(panel, run, word, vector);
       });
       for (int64_t row = 0; row < std::ssize(tile.positions); ++row) {
-        const Val left = splat(fromScratch(words, ((tile.start + row) * design_.runs + run) * wordsInRun_ + word), lanes_);
+        const Val left =
+            splat(fromScratch(words, ((tile.start + row) * design_.runs + run) * wordsInRun_ + word), lanes_);
         for (int64_t vector = 0; vector < vectors; ++vector) {
           Val& sum = sums[(row * vectors) + vector];
           sum = writer_.pure(Op::Dot, sum.type(), {sum, codes[vector], left}, areSmall);
@@ -143,13 +148,15 @@ class CodeProduct {
   }
 
   Val zerosAt(Expr panel, Expr run, int64_t vector) const {
-    return convert(reinterpret(task_.entryOf(*decoding_.zeros, panel, run * design_.run, vector), DType::U8), DType::I32);
+    return convert(reinterpret(task_.entryOf(*decoding_.zeros, panel, run * design_.run, vector), DType::U8),
+                   DType::I32);
   }
 
   void multiply(const Tile& tile, Expr panel) {
     const int64_t vectors = design_.tile.vectors;
     const Val zero = splat(writer_.constant({DType::F32, 0}), lanes_);
-    const Vals totals = mapped(counting(tile.positions.size() * vectors), [&](size_t) { return writer_.variable(zero); });
+    const Vals totals =
+        mapped(counting(tile.positions.size() * vectors), [&](size_t) { return writer_.variable(zero); });
     indexer_.loop(design_.runs, [&](Expr run) {
       if (!design_.decodesFirst) task_.fetchAhead(panel, run);
       const Vals sums = sumRun(tile, panel, run);
@@ -157,7 +164,8 @@ class CodeProduct {
         const Val own = fromScratch(scales_, (tile.start + row) * paddedRuns_ + run);
         for (int64_t vector = 0; vector < vectors; ++vector) {
           const Val scales = task_.entryOf(*decoding_.scales, panel, run * design_.run, vector);
-          const Val term = convert(sums[(row * vectors) + vector], DType::F32) * apply(ScalarOp::Cast, {scales}, DType::F32);
+          const Val term =
+              convert(sums[(row * vectors) + vector], DType::F32) * apply(ScalarOp::Cast, {scales}, DType::F32);
           const Val total = totals[(row * vectors) + vector];
           writer_.set(total, writer_.get(total) + (term * own));
         }

@@ -59,9 +59,10 @@ class CodeBlocks {
     task_.fetchAhead(panel, run);
     for (int64_t vector = 0; vector < kBlockSide / lanes_; ++vector) {
       const Val scale = apply(ScalarOp::Cast, {task_.entryOf(*decoding_.scales, panel, start, vector)}, DType::F32);
-      const Val zero = decoding_.zeros
-                           ? convert(reinterpret(task_.entryOf(*decoding_.zeros, panel, start, vector), DType::U8), DType::F32)
-                           : scale.like(decoding_.zero);
+      const Val zero =
+          decoding_.zeros
+              ? convert(reinterpret(task_.entryOf(*decoding_.zeros, panel, start, vector), DType::U8), DType::F32)
+              : scale.like(decoding_.zero);
       const Val lowest = unary(ScalarOp::Neg, zero * scale);
       const auto weightAt = [&](int64_t step) {
         const Val word = task_.entryOf(decoding_.codes, panel, start + step, vector);
@@ -80,8 +81,9 @@ class CodeBlocks {
     forPanelVectors(indexer_, panel * kBlockSide, kBlockSide / lanes_, design_.product.columns.extent(),
                     [&](const PanelVectors& columns) {
                       indexer_.loop(rows, [&](Expr row) {
-                        task_.finish(task_.rowAt(indexer_.alias(firstRow + row, design_.tiling.extent)), columns,
-                                     [&](int64_t vector) { return load(indexer_, {sums_, cellOf(row, vector), 1, true}); });
+                        task_.finish(
+                            task_.rowAt(indexer_.alias(firstRow + row, design_.tiling.extent)), columns,
+                            [&](int64_t vector) { return load(indexer_, {sums_, cellOf(row, vector), 1, true}); });
                       });
                     });
   }

@@ -23,8 +23,9 @@ bool choosesMatrixUnit(Decider& decider, const CodeProductDesign& design) {
   const Target& target = decider.target();
   const bool fits = target.multipliesBfloats && lanesOf(decider) * kVectors == kBlockSide &&
                     design.run % kBlockSide == 0 && design.product.rows.extent() != 1;
-  return fits && decider.chooseWhether("matrix unit", target.multipliesBlocks &&
-                                                          decider.sizes().of(design.product.rows.extent()) >= kFewestRows);
+  return fits &&
+         decider.chooseWhether(
+             "matrix unit", target.multipliesBlocks && decider.sizes().of(design.product.rows.extent()) >= kFewestRows);
 }
 
 void chooseTasks(Decider& decider, CodeProductDesign& design) {

@@ -7,7 +7,8 @@ namespace {
 
 std::optional<Reach> reachOf(const Decider& decider, const Dimension& rows, const Reads::Load& access) {
   const Storage storage = decider.fused().storageOf(access.value);
-  if (access.value.as<op::Constant>() || storage.capacity || storage.shift != 0 || rows.axes().empty()) return std::nullopt;
+  if (access.value.as<op::Constant>() || storage.capacity || storage.shift != 0 || rows.axes().empty())
+    return std::nullopt;
   const Shape sizes = picked(access.value.shape(), storage.order);
   const Index index = picked(access.index, storage.order);
   const Shape shape = rows.shape();

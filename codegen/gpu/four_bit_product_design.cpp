@@ -72,7 +72,8 @@ std::optional<FourBitProductDesign> decideFourBitProduct(Decider& decider) {
   constexpr int64_t kMostDepthOfOneRow = 1 << 15;
   if (tensorCoreType(decider, decider.anchor().inputs) != DType::F16) return std::nullopt;
   const MatrixProduct product(decider);
-  if (!product.weights || product.selector || product.batch.extent() != 1 || contains(product.domain, Expr(0))) return std::nullopt;
+  if (!product.weights || product.selector || product.batch.extent() != 1 || contains(product.domain, Expr(0)))
+    return std::nullopt;
   const std::optional<Weights::Decoding> decoding = decodingOf(*product.weights);
   const std::vector<int64_t> words = decoding ? legalWords(*product.weights, *decoding) : std::vector<int64_t>();
   const int64_t depth = product.sum().extent().value();

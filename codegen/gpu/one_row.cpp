@@ -96,7 +96,8 @@ class OneRow {
     const Expr batch = launch();
     // An earlier launch chooses such weights.
     if (product_.selector) context_.awaitInputs();
-    matrix_.emplace(context_, matrixOf(context_, design_, product_.batch.at(batch), product_.matrixAt(context_, batch)));
+    matrix_.emplace(context_,
+                    matrixOf(context_, design_, product_.batch.at(batch), product_.matrixAt(context_, batch)));
     if (!product_.selector) {
       loadConstants();
       context_.awaitInputs();
@@ -157,7 +158,7 @@ class OneRow {
     // Spare teams repeat the last column, so that they reach every barrier.
     const Expr count = product_.columns.extent();
     return matrix_->at(indexer_.bind(indexer_.integer(min(first_ + column, count - 1)), count), run.position,
-                      run.active);
+                       run.active);
   }
 
   void loadConstants() {

@@ -64,8 +64,7 @@ std::string describe(const Operation& operation) {
             return text("contract{[", join(contract.lhsAxes), "] * [", join(contract.rhsAxes), "] summing [",
                         join(contract.summed), ']', contract.keepsInputsNarrow ? " of halves" : "",
                         contract.halfSumSteps != 0 ? text(", ", contract.halfSumSteps, " at a time in float16") : "",
-                        contract.mayRoundToBytes ? " in bytes if need be" : "",
-                        '}');
+                        contract.mayRoundToBytes ? " in bytes if need be" : "", '}');
           },
           [](const op::Attention& attention) {
             const auto step = [](op::Attention::Step s) { return text(s.function, '@', s.position); };

@@ -26,7 +26,8 @@ std::optional<Value> oriented(Rewriter& rewriter, const Node& node) {
     return std::ranges::any_of(
         axes, [&](size_t axis) { return axis < rank && node.types[0].shape[axis] != 1 && !contains(others, axis); });
   };
-  if ((isConstant(lhs) || Selector::of(node, 0)) && !isConstant(rhs) && !Selector::of(node, 1) && hasOwnAxis(contract.lhsAxes, contract.rhsAxes)) {
+  if ((isConstant(lhs) || Selector::of(node, 0)) && !isConstant(rhs) && !Selector::of(node, 1) &&
+      hasOwnAxis(contract.lhsAxes, contract.rhsAxes)) {
     std::swap(lhs, rhs);
     std::swap(contract.lhsAxes, contract.rhsAxes);
   }

@@ -95,7 +95,9 @@ class NodeAcrossRows {
   Value add(Operation operation, Values inputs) const {
     return builder_.add(std::move(operation), std::move(inputs), {node_.types[0].dtype, sizes_.withRows(shape())});
   }
-  Index inRowOf(Value old, const Index& index) const { return hasRows(old) ? concatenated({sizes_.row()}, index) : index; }
+  Index inRowOf(Value old, const Index& index) const {
+    return hasRows(old) ? concatenated({sizes_.row()}, index) : index;
+  }
 
   bool differsByRow() const {
     bool differs = false;
@@ -110,7 +112,8 @@ class NodeAcrossRows {
   /// With `fill` past the row's own part of these axes.
   Value cleared(Value old, const Axes& axes, Scalar fill) const {
     const Index at = sizes_.anywhereIn(old.shape());
-    const Expr inside = product(mapped(axes, [&](size_t axis) { return less(at[axis], sizes_.own(old.shape()[axis])); }));
+    const Expr inside =
+        product(mapped(axes, [&](size_t axis) { return less(at[axis], sizes_.own(old.shape()[axis])); }));
     return builder_.view(rewriter_[old], sizes_.withRows(old.shape()), {inRowOf(old, at), inside, fill});
   }
 
@@ -119,7 +122,8 @@ class NodeAcrossRows {
 
   Value rewritten(const op::Iota& iota) const {
     const bool isMask = node_.types[0].dtype == DType::Bool;
-    return add(op::Iota{sizes_.own(iota.element, isMask ? sizes_.anywhereIn(shape()) : sizes_.withinOwnPartOf(shape()))}, {});
+    return add(
+        op::Iota{sizes_.own(iota.element, isMask ? sizes_.anywhereIn(shape()) : sizes_.withinOwnPartOf(shape()))}, {});
   }
 
   Value rewritten(const op::View& view) const {
@@ -149,9 +153,11 @@ class NodeAcrossRows {
     for (const Value part : node_.inputs) {
       const Expr place = at[axis] - start;
       const Expr length = sizes_.own(part.shape()[axis]);
-      const Value spread = builder_.view(rewriter_[part], sizes_.withRows(shape()),
-                                         {inRowOf(part, placed(at, {axis}, {place})), inRange(place, length), {part.dtype()}});
-      all = all ? builder_.map(ScalarOp::Select, {builder_.iota(spread.shape(), lessEqual(0, place), DType::Bool), spread, all})
+      const Value spread =
+          builder_.view(rewriter_[part], sizes_.withRows(shape()),
+                        {inRowOf(part, placed(at, {axis}, {place})), inRange(place, length), {part.dtype()}});
+      all = all ? builder_.map(ScalarOp::Select,
+                               {builder_.iota(spread.shape(), lessEqual(0, place), DType::Bool), spread, all})
                 : spread;
       start = start + length;
     }
@@ -160,7 +166,8 @@ class NodeAcrossRows {
 
   Value rewritten(const op::Gather& gather) const {
     const Value data = node_.inputs[0];
-    Values inputs = mapped(counting(node_.inputs.size()), [&](size_t k) { return k == 0 ? rewriter_[data] : withRows(node_.inputs[k]); });
+    Values inputs = mapped(counting(node_.inputs.size()),
+                           [&](size_t k) { return k == 0 ? rewriter_[data] : withRows(node_.inputs[k]); });
     op::Addressing addressing = gather.addressing;
     // A coordinate on a ragged axis counts back from the row's own end.
     for (size_t k = 0; k < addressing.indirectAxes.size(); ++k) {
@@ -168,7 +175,8 @@ class NodeAcrossRows {
       if (!sizes_.isRagged(size)) continue;
       Value& given = inputs[k + 1];
       const Value wrapped = builder_.map(ScalarOp::Add, {given, builder_.iota(given.shape(), sizes_.own(size))});
-      given = builder_.map(ScalarOp::Select, {builder_.map(ScalarOp::Less, {given, builder_.scalar(DType::I64, 0)}), wrapped, given});
+      given = builder_.map(ScalarOp::Select,
+                           {builder_.map(ScalarOp::Less, {given, builder_.scalar(DType::I64, 0)}), wrapped, given});
     }
     addressing.index = inRowOf(data, sizes_.own(addressing.index, sizes_.withinOwnPartOf(shape())));
     if (hasRows(data)) addressing.indirectAxes = shifted(addressing.indirectAxes);
@@ -212,7 +220,8 @@ class NodeAcrossRows {
 
   Value rewritten(op::Attention attention) const {
     if (sizes_.isRagged(node_.inputs[1].shape().back())) throw RowsDiverge();
-    if (const Expr keys = node_.inputs[1].shape().end()[-2]; sizes_.isRagged(keys)) attention.keyCount = sizes_.own(keys);
+    if (const Expr keys = node_.inputs[1].shape().end()[-2]; sizes_.isRagged(keys))
+      attention.keyCount = sizes_.own(keys);
     return add(attention, inputsWithRows());
   }
 

@@ -84,7 +84,8 @@ bool notePositions(Usages& usages, Value value, int depth) {
 
 void noteChosenWeights(Usages& usages, Value value) {
   if (std::exchange(usages[value].isChosenWeights, true)) return;
-  for (const Value input : value.node->inputs | std::views::take(value.as<op::Gather>() ? 1 : value.node->inputs.size()))
+  for (const Value input :
+       value.node->inputs | std::views::take(value.as<op::Gather>() ? 1 : value.node->inputs.size()))
     noteChosenWeights(usages, input);
 }
 

@@ -9,7 +9,10 @@ from transformers import PreTrainedTokenizerFast
 import ingot
 
 package = Path(sys.argv[1])
-generator, tokenizer = ingot.Generator(package), PreTrainedTokenizerFast.from_pretrained(package / "tokenizer")
+generator, tokenizer = (
+    ingot.Generator(package),
+    PreTrainedTokenizerFast.from_pretrained(package / "tokenizer"),
+)
 messages = []
 for line in sys.stdin:
     messages.append({"role": "user", "content": line.strip()})

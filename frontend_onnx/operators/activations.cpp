@@ -42,7 +42,6 @@ Array gatedBy(const Array& x, const Array& sign) { return x * (sign * 0.5 + 0.5)
 
 Array exactGelu(const Array& x) { return gatedBy(x, erf(x * (1 / std::numbers::sqrt2))); }
 
-
 Data gatedSwish(const Call& call) {
   return swish(call[0], call.real("alpha", 1)) * call[1].requireShape(call[0].shape(), "its second input");
 }

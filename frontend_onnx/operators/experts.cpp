@@ -55,7 +55,9 @@ struct Layer {
 
   /// `x` is [..., rows, depth], and `experts` names one for each of those matrices.
   Array applied(const Call& call, const Array& x, const Array& experts) const {
-    const auto transposed = [&](const Array& matrices) { return matrices.moveAxis(experts.rank(), experts.rank() + 1); };
+    const auto transposed = [&](const Array& matrices) {
+      return matrices.moveAxis(experts.rank(), experts.rank() + 1);
+    };
     const Array chosen = weights.take(0, experts);
     const auto decoded = [&] {
       return Quantized{{chosen, zeros ? zeros->take(0, experts) : middleOf(chosen)}, scales->take(0, experts)}.real();
@@ -109,7 +111,8 @@ class Experts {
   bool isGated() const { return activation_ == "swiglu" || activation_ == "geglu"; }
 
   DType codeTypeIn(size_t layer) const {
-    return codeTypeOf(call_.integer(text("fc", layer + 1, "_expert_weight_bits"), call_.integer("expert_weight_bits", 4)));
+    return codeTypeOf(
+        call_.integer(text("fc", layer + 1, "_expert_weight_bits"), call_.integer("expert_weight_bits", 4)));
   }
   int64_t perElementIn(size_t layer) const {
     return isQuantized_ ? 8 / static_cast<int64_t>(bitWidth(codeTypeIn(layer))) : 1;
@@ -161,7 +164,9 @@ class Experts {
     const Array beats = (other > own) | (equals(other, own) & (other.positions(2) > own.positions(1)));
     const Array places = beats.cast(DType::I32).sum({2}).moveAxis(1, 2);
     const Array wanted = arange(call_.builder(), chosen_, DType::I32).alignedAt(1, 3);
-    return where(equals(places, wanted), places.positions(2).cast(DType::I32), 0).reduce(ScalarOp::Max, {2}).without({2});
+    return where(equals(places, wanted), places.positions(2).cast(DType::I32), 0)
+        .reduce(ScalarOp::Max, {2})
+        .without({2});
   }
 
   Array activated(const Array& x) const {
@@ -200,7 +205,8 @@ class Experts {
     const Array picks = equals(listed, arange(builder, count_, DType::I32)).cast(DType::I32);
     const Array blocks = (picks.sum({0}) + (kBlock - 1)) / kBlock;
     const Array ends = blocks.scan(ScalarOp::Add, 1);
-    const Array places = (((ends - blocks) * kBlock) + picks.scan(ScalarOp::Add, 0) - 1).takeAlong(1, listed).flattened();
+    const Array places =
+        (((ends - blocks) * kBlock) + picks.scan(ScalarOp::Add, 0) - 1).takeAlong(1, listed).flattened();
 
     const Expr most = floorDiv(listed.size(0), kBlock) + count_;
     const Array used = minimum(stack({arange(builder, most, DType::I32)}, 1), ends.slice(1, count_ - 1, 1) - 1);

@@ -27,13 +27,16 @@ const Operator* OperatorTable::find(const std::string& name) const {
 const Operator* findOperator(const std::string& name) {
   static const OperatorTable table = [] {
     OperatorTable all;
-    for (const auto addFamily :
-         {addActivations,  addAttention,      addCausalConvolution, addContribAttention, addControlFlow,
-          addConvolutions, addEinsum,         addElementwise, addExperts,       addGenerators,       addGroupedAttention,
-          addIndexing,     addMatrixProducts, addNormalizations,    addPackedWeights,    addPooling,
-          addQuantization, addRandom,         addRecurrent,         addReductions,       addReshapes,
-          addResize,       addSampling,       addSelection,         addSequences,        addSignal,
-          addSlicing,      addTrigonometry}) {
+    for (const auto addFamily : {addActivations,      addAttention,        addCausalConvolution,
+                                 addContribAttention, addControlFlow,      addConvolutions,
+                                 addEinsum,           addElementwise,      addExperts,
+                                 addGenerators,       addGroupedAttention, addIndexing,
+                                 addMatrixProducts,   addNormalizations,   addPackedWeights,
+                                 addPooling,          addQuantization,     addRandom,
+                                 addRecurrent,        addReductions,       addReshapes,
+                                 addResize,           addSampling,         addSelection,
+                                 addSequences,        addSignal,           addSlicing,
+                                 addTrigonometry}) {
       addFamily(all);
     }
     return all;

@@ -71,14 +71,15 @@ ingot_status transfer(ingot_session* session, const void* from, void* to, size_t
 
 }  // namespace
 
-ingot_session* ingot::runtime_v1::newSession(const std::shared_ptr<const Model>& model, const ingot_session_options* options) {
-    model->device().requireNotInherited();
-    ingot_session_options chosen = options != nullptr ? copyOf(options, "options") : ingot_session_options{};
-    if (chosen.threads < 0 || chosen.threads > INGOT_MAX_THREADS) {
-      fail(INGOT_INVALID_ARGUMENT, "threads must be from 0 to %d, not %d", INGOT_MAX_THREADS, chosen.threads);
-    }
-    if (chosen.threads == 0) chosen.threads = usableProcessors();
-    return new ingot_session{Session(model, chosen)};
+ingot_session* ingot::runtime_v1::newSession(const std::shared_ptr<const Model>& model,
+                                             const ingot_session_options* options) {
+  model->device().requireNotInherited();
+  ingot_session_options chosen = options != nullptr ? copyOf(options, "options") : ingot_session_options{};
+  if (chosen.threads < 0 || chosen.threads > INGOT_MAX_THREADS) {
+    fail(INGOT_INVALID_ARGUMENT, "threads must be from 0 to %d, not %d", INGOT_MAX_THREADS, chosen.threads);
+  }
+  if (chosen.threads == 0) chosen.threads = usableProcessors();
+  return new ingot_session{Session(model, chosen)};
 }
 
 const char* ingot_last_error() { return failureMessage(); }

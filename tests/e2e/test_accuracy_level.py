@@ -10,18 +10,30 @@ from tests.support.models import assert_close, normal
 
 
 def run(product, tmp_path, x, *flags):
-    return ingot.Session(ingot.compile(product.path, tmp_path / "package", flags=flags)).run(None, {"x": x})[0]
+    return ingot.Session(ingot.compile(product.path, tmp_path / "package", flags=flags)).run(None, {"x": x})[
+        0
+    ]
 
 
 @pytest.mark.parametrize("cpu", [[], ["--cpu=haswell"], ["--cpu=x86-64-v2"]], ids=str)
 @pytest.mark.parametrize(
     "form",
-    [{}, {"has_zeros": True}, {"bits": 8}, {"bits": 8, "has_zeros": True, "block": 64}, {"block": 16}, {"block": 128}, {"block": 256, "depth": 768}],
+    [
+        {},
+        {"has_zeros": True},
+        {"bits": 8},
+        {"bits": 8, "has_zeros": True, "block": 64},
+        {"block": 16},
+        {"block": 128},
+        {"block": 256, "depth": 768},
+    ],
     ids=str,
 )
 def test_each_block_of_a_row_has_its_own_scale(tmp_path, form, cpu):
     product = CodeProduct(tmp_path, **form)
-    session = ingot.Session(ingot.compile(product.path, tmp_path / "package", flags=["--option=matrix unit=0", *cpu]))
+    session = ingot.Session(
+        ingot.compile(product.path, tmp_path / "package", flags=["--option=matrix unit=0", *cpu])
+    )
     for rows in 1, 7, 150:
         x = normal(rows, len(product.weights)) * np.geomspace(1, 50, len(product.weights), dtype=np.float32)
         assert_close(session.run(None, {"x": x})[0], product.in_bytes(x))
@@ -33,7 +45,9 @@ def test_a_matrix_unit_is_closer_than_bytes_are(tmp_path, form):
     flags = "--option=matrix unit=1", "--dim=rows=150"
     if launches_of(product.path, *flags)[0]["options"].get("matrix unit") != 1:
         pytest.skip("this processor has no products of bfloat16")
-    errors = [np.linalg.norm(y - product.exact(x)) for y in (run(product, tmp_path, x, *flags), product.in_bytes(x))]
+    errors = [
+        np.linalg.norm(y - product.exact(x)) for y in (run(product, tmp_path, x, *flags), product.in_bytes(x))
+    ]
     assert errors[0] < errors[1]
 
 

@@ -70,7 +70,9 @@ def test_a_programs_own_checks_hold(programs, packages, name):
 def test_a_generator_gives_cpp_the_tokens_that_it_gives_python(programs, packages):
     assert execute(programs / "generation", packages / "decoder").stderr == ""
     printed = execute(programs / "generate", packages / "decoder", 6, 70, 80).stdout
-    assert [[*map(int, printed.split())]] == ingot.Generator(packages / "decoder").generate([[70, 80]], max_new_tokens=6)
+    assert [[*map(int, printed.split())]] == ingot.Generator(packages / "decoder").generate(
+        [[70, 80]], max_new_tokens=6
+    )
 
 
 @pytest.mark.skipif("OCL_ICD_VENDORS" not in os.environ, reason="./dev test offers PoCL")

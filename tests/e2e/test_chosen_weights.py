@@ -22,14 +22,22 @@ GRAPHS = {
 @pytest.fixture(params=GRAPHS)
 def model(request, make_model):
     weights = normal(EXPERTS, DEPTH, COLUMNS)
-    return make_model(f"{PORTS} {GRAPHS[request.param]}", w=weights, codes=(weights * 30).astype(np.int8), scales=normal(COLUMNS))
+    return make_model(
+        f"{PORTS} {GRAPHS[request.param]}",
+        w=weights,
+        codes=(weights * 30).astype(np.int8),
+        scales=normal(COLUMNS),
+    )
 
 
 @every_target
 def test_each_row_gets_its_own_matrices(model, tmp_path, target):
     session = ingot.Session(ingot.compile(model, tmp_path / "package", target=target, flags=["--verify"]))
     for count in 1, 9:
-        feed = {"x": normal(count, 1, 1, DEPTH), "chosen": np.random.default_rng(count).integers(-6, 6, (count, 2))}
+        feed = {
+            "x": normal(count, 1, 1, DEPTH),
+            "chosen": np.random.default_rng(count).integers(-6, 6, (count, 2)),
+        }
         assert_close(session.run(None, feed)[0], reference_session(model).run(None, feed)[0])
     with pytest.raises(ingot.InputError, match="out of range"):
         session.run(None, {"x": normal(1, 1, 1, DEPTH), "chosen": np.int64([[0, EXPERTS]])})

@@ -65,7 +65,9 @@ def test_rows_share_their_steps(build, kind):
 
 def test_a_batch_rounds_as_its_prompts_do_alone(build):
     package = build("quantized")[1]
-    assert ingot.Generator(package).generate(PROMPTS, max_new_tokens=24) == [alone(package, p, 24) for p in PROMPTS]
+    assert ingot.Generator(package).generate(PROMPTS, max_new_tokens=24) == [
+        alone(package, p, 24) for p in PROMPTS
+    ]
 
 
 def test_a_waiting_prompt_takes_a_finished_rows_slot(build):
@@ -125,7 +127,15 @@ def test_bad_prompts_lose_no_other_row(generator, build):
         6: "the context is full: it holds 96 tokens",
     }
     package = build("grouped")[1]
-    assert raised.value.rows == [[], alone(package, PROMPTS[1], 8), [], [], [], [], alone(package, [3] * 92, 5)]
+    assert raised.value.rows == [
+        [],
+        alone(package, PROMPTS[1], 8),
+        [],
+        [],
+        [],
+        [],
+        alone(package, [3] * 92, 5),
+    ]
     assert str(raised.value).startswith("prompt 0: the prompt is empty; prompt 2: ")
 
 
@@ -149,7 +159,9 @@ def test_a_row_that_the_model_refuses_loses_no_other(tmp_path):
 
 def test_the_context_follows_the_bounds_on_sizes(build, tmp_path):
     assert ingot.Generator(build("plain")[1]).context == 96
-    package = ingot.compile(build("plain")[0], tmp_path, kv_cache=True, dims={"total": (0, 40), "sequence": (0, 7)})
+    package = ingot.compile(
+        build("plain")[0], tmp_path, kv_cache=True, dims={"total": (0, 40), "sequence": (0, 7)}
+    )
     assert ingot.Generator(package).context == 40
     assert alone(package, PROMPTS[1], 8) == alone(build("plain")[1], PROMPTS[1], 8)
 
@@ -176,7 +188,15 @@ def test_nothing_is_asked_and_nothing_is_given(generator):
 
 @pytest.mark.parametrize(
     "setting",
-    [{"temperature": -1}, {"temperature": np.nan}, {"top_p": 1.5}, {"top_k": -2}, {"repetition_penalty": 0}, {"max_new_tokens": -1}, {"seed": -1}],
+    [
+        {"temperature": -1},
+        {"temperature": np.nan},
+        {"top_p": 1.5},
+        {"top_k": -2},
+        {"repetition_penalty": 0},
+        {"max_new_tokens": -1},
+        {"seed": -1},
+    ],
     ids=str,
 )
 def test_a_setting_out_of_range_is_refused(generator, setting):
@@ -205,7 +225,9 @@ def test_defaults_come_from_beside_the_model(build, tmp_path, encoding):
     }
     for name, contents in files.items():
         (tmp_path / name).write_text(json.dumps(contents), encoding)
-    generator = ingot.Generator(ingot.compile(shutil.copy(model, tmp_path / "onnx"), tmp_path / "package", kv_cache=True))
+    generator = ingot.Generator(
+        ingot.compile(shutil.copy(model, tmp_path / "onnx"), tmp_path / "package", kv_cache=True)
+    )
     assert generator.context == 50
     assert generator.generate([[1, 2]], seed=3) == [sampled[: sampled.index(sampled[12])]]
     assert generator.generate([[1, 2]], seed=3, stop=[]) == [sampled]
@@ -213,7 +235,9 @@ def test_defaults_come_from_beside_the_model(build, tmp_path, encoding):
 
 def test_a_model_that_cannot_generate_says_why_and_still_runs(tmp_path):
     graph = "(float[n, 4] x, float[past, 4] past_0) => (float[?, 4] y, float[?, 4] present_0) {"
-    model = write_model(tmp_path / "model.onnx", graph + "present_0 = Concat<axis = 0>(past_0, x)  y = Neg(present_0) }")
+    model = write_model(
+        tmp_path / "model.onnx", graph + "present_0 = Concat<axis = 0>(past_0, x)  y = Neg(present_0) }"
+    )
     package = ingot.compile(model, tmp_path / "package", kv_cache=True)
     with pytest.raises(ingot.Error, match='cannot generate: it has no output "logits"'):
         ingot.Generator(package)

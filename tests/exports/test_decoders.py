@@ -16,8 +16,16 @@ onnxruntime.set_default_logger_severity(4)
 
 FAMILIES = "llama", "qwen3", "gemma3", "phi3", "phi3_long", "gpt_oss", "lfm2", "lfm2_moe"
 #: How near a tie must be, in standard deviations of the logits. Bytes and float16 round, in either engine.
-FORMS = {"genai_f32": 1e-3, "genai_int4": 0.15, "genai_cuda_f16": 0.05, "genai_cuda_int4": 0.05, "optimum": 1e-3}
-EXPORTS = [(family, form) for family in FAMILIES for form in FORMS if (family[:3], form) != ("lfm", "optimum")]
+FORMS = {
+    "genai_f32": 1e-3,
+    "genai_int4": 0.15,
+    "genai_cuda_f16": 0.05,
+    "genai_cuda_int4": 0.05,
+    "optimum": 1e-3,
+}
+EXPORTS = [
+    (family, form) for family in FAMILIES for form in FORMS if (family[:3], form) != ("lfm", "optimum")
+]
 # With three slots and chunks of 16, some prompts wait and some are cut. The longest pass LongRoPE's 64 positions.
 LENGTHS, COUNT = (1, 37, 5, 58, 16, 70), 12
 
@@ -64,13 +72,20 @@ def test_on_opencl(family, form, tmp_path):
             [0],
             [
                 {"input_ids": np.array([tokens]), "attention_mask": np.ones((1, len(tokens)), np.int64)}
-                for tokens in ([13959, 1566, 12, 2968, 10, 37, 629, 19, 1627, 5, 1], [21603, 10, 571, 1], [8774, 1])
+                for tokens in (
+                    [13959, 1566, 12, 2968, 10, 37, 629, 19, 1627, 5, 1],
+                    [21603, 10, 571, 1],
+                    [8774, 1],
+                )
             ],
         ),
         (
             "whisper_tiny_optimum",
             [50258, 50259, 50359],
-            [{"input_features": normal(1, 80, 3000, seed=seed, scale=scale)} for seed, scale in enumerate((1, 0.1, 3))],
+            [
+                {"input_features": normal(1, 80, 3000, seed=seed, scale=scale)}
+                for seed, scale in enumerate((1, 0.1, 3))
+            ],
         ),
     ],
     ids=["t5", "whisper"],
@@ -78,9 +93,16 @@ def test_on_opencl(family, form, tmp_path):
 def test_an_encoder_and_its_decoder(name, start, feeds, tmp_path):
     folder = Path(recipe(name))
     encoder = ingot.Session(ingot.compile(folder / "encoder_model.onnx", tmp_path / "encoder"))
-    decoder = ingot.compile(folder / "decoder_model_merged.onnx", tmp_path / "decoder", kv_cache=True, flags=["--verify"])
+    decoder = ingot.compile(
+        folder / "decoder_model_merged.onnx", tmp_path / "decoder", kv_cache=True, flags=["--verify"]
+    )
     encodings = [encoder.run(None, feed)[0][0] for feed in feeds]
-    rows = ingot.Generator(decoder, slots=2).generate([start] * 3, encodings=encodings, max_new_tokens=8, stop=[])
-    peer_encoder, peer = reference_session(folder / "encoder_model.onnx"), PeerDecoder(folder / "decoder_model_merged.onnx")
+    rows = ingot.Generator(decoder, slots=2).generate(
+        [start] * 3, encodings=encodings, max_new_tokens=8, stop=[]
+    )
+    peer_encoder, peer = (
+        reference_session(folder / "encoder_model.onnx"),
+        PeerDecoder(folder / "decoder_model_merged.onnx"),
+    )
     for feed, row in zip(feeds, rows, strict=True):
         peer.assert_greedy(start, row, 1e-3, peer_encoder.run(None, feed)[0][0])

@@ -23,7 +23,11 @@ def package(tmp_path_factory):
     ("name", "prompt", "word"),
     [
         ("smollm2_genai", "What is the capital of France?", "Paris"),
-        ("t5_small_optimum", "translate English to German: The house is wonderful.", "Das Haus ist wunderbar."),
+        (
+            "t5_small_optimum",
+            "translate English to German: The house is wonderful.",
+            "Das Haus ist wunderbar.",
+        ),
     ],
 )
 def test_a_folder_becomes_text(name, prompt, word):

@@ -33,7 +33,9 @@ def shapes_of(activation):
 
 
 def plain(activation, k, normalises):
-    weights = [each for shape in shapes_of(activation) for each in (normal(*shape, scale=0.1), normal(*shape[:2]))]
+    weights = [
+        each for shape in shapes_of(activation) for each in (normal(*shape, scale=0.1), normal(*shape[:2]))
+    ]
     attributes = attributes_of(activation, k=k, normalize_routing_weights=normalises)
     return node_case("com.microsoft.MoE", *calls(*weights), **attributes)
 
@@ -51,17 +53,28 @@ def quantized(bits, block, has_zeros, normalises):
 
 
 def test_float_experts(tmp_path):
-    settings = [*product(["relu", "gelu", "silu", "identity", "swiglu"], [2], [1]), ("swiglu", 1, 0), ("relu", 3, 0)]
+    settings = [
+        *product(["relu", "gelu", "silu", "identity", "swiglu"], [2], [1]),
+        ("swiglu", 1, 0),
+        ("relu", 3, 0),
+    ]
     assert_pass({each: plain(*each) for each in settings}, tmp_path, "--atol=1e-4")
 
 
 def test_quantized_experts(tmp_path):
     # The reference rounds activations for blocks of 8 bits.
-    settings = [*product([4, 2], [32], [False, True], [1]), (4, 0, False, 1), (8, 0, False, 1), (4, 32, False, 0)]
+    settings = [
+        *product([4, 2], [32], [False, True], [1]),
+        (4, 0, False, 1),
+        (8, 0, False, 1),
+        (4, 32, False, 0),
+    ]
     assert_pass({each: quantized(*each) for each in settings}, tmp_path, "--atol=1e-4")
 
 
 @needs_opencl
-@pytest.mark.parametrize("case", [lambda: plain("swiglu", 2, 1), lambda: quantized(4, 32, True, 1)], ids=["float", "codes"])
+@pytest.mark.parametrize(
+    "case", [lambda: plain("swiglu", 2, 1), lambda: quantized(4, 32, True, 1)], ids=["float", "codes"]
+)
 def test_on_opencl(case, tmp_path):
     assert_pass({"experts": case()}, tmp_path, "--atol=1e-4", "--target=opencl")

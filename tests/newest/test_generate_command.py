@@ -41,10 +41,19 @@ def test_a_folder_answers_by_its_template_and_configuration(folder, package):
 
 
 def test_flags_reach_the_generator(package):
-    settings = {"max_new_tokens": 9, "temperature": 2.0, "top_k": 9, "top_p": 0.9, "repetition_penalty": 1.5, "seed": 4}
+    settings = {
+        "max_new_tokens": 9,
+        "temperature": 2.0,
+        "top_k": 9,
+        "top_p": 0.9,
+        "repetition_penalty": 1.5,
+        "seed": 4,
+    }
     flags = [f"--{name.replace('_', '-')}={value}" for name, value in settings.items()]
     [row] = ingot.Generator(package).generate([[70, 80]], **settings)
-    assert answers(package, "--raw", "--prompt=w70 w80", *flags, f"--stop={row[6]}") == [row[: row.index(row[6])]]
+    assert answers(package, "--raw", "--prompt=w70 w80", *flags, f"--stop={row[6]}") == [
+        row[: row.index(row[6])]
+    ]
 
 
 def test_each_line_is_a_turn(package):

@@ -48,7 +48,11 @@ OTHER_VALUES = {
 
 
 def weights_of(*shape, dtype="float"):
-    values = np.random.default_rng(0).integers(0, 256, np.prod(shape)) if dtype == "uint8" else normal(*shape).ravel() / 8
+    values = (
+        np.random.default_rng(0).integers(0, 256, np.prod(shape))
+        if dtype == "uint8"
+        else normal(*shape).ravel() / 8
+    )
     return f"Constant<value = {dtype}{list(shape)} {{{', '.join(map(str, values))}}}>()"
 
 

@@ -9,7 +9,11 @@ from tests.support.language_model import PROMPTS, LanguageModel
 
 def logits_of(session, tokens):
     session.reset()
-    feed = {"input_ids": [tokens], "attention_mask": [[1] * len(tokens)], "position_ids": [[*range(len(tokens))]]}
+    feed = {
+        "input_ids": [tokens],
+        "attention_mask": [[1] * len(tokens)],
+        "position_ids": [[*range(len(tokens))]],
+    }
     return session.run(None, {port.name: feed[port.name] for port in session.get_inputs()})[0][0]
 
 

@@ -52,7 +52,10 @@ def probabilities(logits, temperature, top_k=None, top_p=1.0):
     ids=str,
 )
 def test_draws_follow_the_distribution(generator, row, setting):
-    counts = np.bincount(np.ravel(generator.generate([[row]] * DRAWS, max_new_tokens=1, seed=1, **setting)), minlength=VOCABULARY)
+    counts = np.bincount(
+        np.ravel(generator.generate([[row]] * DRAWS, max_new_tokens=1, seed=1, **setting)),
+        minlength=VOCABULARY,
+    )
     expected = probabilities(TABLE[row], **setting) * DRAWS
     assert not counts[expected == 0].any()
     is_common = expected >= 10
@@ -91,7 +94,12 @@ def test_a_seed_decides_a_prompts_tokens_whatever_runs_beside_it(generator):
 
 
 def test_rows_with_different_settings_share_a_step(generator):
-    settings = [{}, {"temperature": 2.0, "top_k": 5}, {"temperature": 1.0, "top_p": 0.7}, {"repetition_penalty": 2.0}]
+    settings = [
+        {},
+        {"temperature": 2.0, "top_k": 5},
+        {"temperature": 1.0, "top_p": 0.7},
+        {"repetition_penalty": 2.0},
+    ]
     calls = [lambda k=k: generator.stream([[k]], max_new_tokens=9, seed=2, **settings[k]) for k in range(4)]
     together = list(zip(*(call() for call in calls), strict=True))
     assert together == list(zip(*(list(call()) for call in calls), strict=True))

@@ -8,7 +8,9 @@ import onnx
 from onnx import TensorProto, helper, numpy_helper
 
 MICROSOFT = "com.microsoft"
-PROMPTS = [np.random.default_rng(length).integers(0, 300, length).tolist() for length in (1, 23, 4, 70, 9, 2, 17)]
+PROMPTS = [
+    np.random.default_rng(length).integers(0, 300, length).tolist() for length in (1, 23, 4, 70, 9, 2, 17)
+]
 
 
 @dataclass
@@ -46,13 +48,21 @@ class LanguageModel:
         return names[0]
 
     def draw(self, *shape, scale=1.0):
-        return np.random.default_rng(len(self.constants)).standard_normal(shape, np.float32) * np.float32(scale)
+        return np.random.default_rng(len(self.constants)).standard_normal(shape, np.float32) * np.float32(
+            scale
+        )
 
     def product(self, x, depth, columns, gain=1.0, names=None):
         if not self.is_quantized:
             return self.node("MatMul", x, self.draw(depth, columns, scale=gain / depth**0.5), names=names)
-        codes = np.random.default_rng(len(self.constants)).integers(0, 256, (columns, depth // 32, 16), np.uint8)
-        scales = self.draw(columns, depth // 32, scale=gain / 4.6 / depth**0.5).astype(np.float16).astype(np.float32)
+        codes = np.random.default_rng(len(self.constants)).integers(
+            0, 256, (columns, depth // 32, 16), np.uint8
+        )
+        scales = (
+            self.draw(columns, depth // 32, scale=gain / 4.6 / depth**0.5)
+            .astype(np.float16)
+            .astype(np.float32)
+        )
         form = {"K": depth, "N": columns, "bits": 4, "block_size": 32, "accuracy_level": 4}
         return self.node("MatMulNBits", x, codes, scales, names=names, domain=MICROSOFT, **form)
 
@@ -84,7 +94,9 @@ class LanguageModel:
     def plain_attention(self, x, layer):
         def heads(count):
             projected = self.product(x, self.width, count * self.head_width, 1.5)
-            return self.node("Transpose", self.node("Reshape", projected, np.int64([0, 0, count, -1])), perm=[0, 2, 1, 3])
+            return self.node(
+                "Transpose", self.node("Reshape", projected, np.int64([0, 0, count, -1])), perm=[0, 2, 1, 3]
+            )
 
         keys, values = (
             self.node("Concat", past, heads(self.cached_heads), names=[present], axis=2)
@@ -113,7 +125,9 @@ class LanguageModel:
         self.node("Cast", total, names=["count"], to=TensorProto.INT32)
 
     def prepare_plain(self):
-        self.inputs.append(helper.make_tensor_value_info("position_ids", TensorProto.INT64, ["batch", "sequence"]))
+        self.inputs.append(
+            helper.make_tensor_value_info("position_ids", TensorProto.INT64, ["batch", "sequence"])
+        )
         keys = self.node("Sub", self.node("CumSum", "attention_mask", np.int64(1)), np.int64(1))
         queries = self.node("Unsqueeze", "position_ids", np.int64([1, 3]))
         is_visible = self.node("LessOrEqual", self.node("Unsqueeze", keys, np.int64([1, 2])), queries)
@@ -137,7 +151,9 @@ class LanguageModel:
             hidden = self.node("Mul", self.node("Mul", gate, self.node("Sigmoid", gate)), up)
             x = self.node("Add", x, self.product(hidden, self.inner, self.width))
         self.product(self.normalised(x), self.width, self.vocabulary, 2, ["logits"])
-        logits = helper.make_tensor_value_info("logits", TensorProto.FLOAT, ["batch", "sequence", self.vocabulary])
+        logits = helper.make_tensor_value_info(
+            "logits", TensorProto.FLOAT, ["batch", "sequence", self.vocabulary]
+        )
         graph = helper.make_graph(self.nodes, "decoder", self.inputs, [logits, *self.outputs], self.constants)
         opsets = [helper.make_opsetid("", 17), helper.make_opsetid(MICROSOFT, 1)]
         onnx.save(helper.make_model(graph, opset_imports=opsets, ir_version=8), path)

@@ -26,7 +26,9 @@ class PeerDecoder:
         def size_of(axis, size):
             if isinstance(size, int):
                 return size
-            return 1 if axis == 0 else length + 64 if "sliding" in size else self.head_width if axis == 3 else 0
+            return (
+                1 if axis == 0 else length + 64 if "sliding" in size else self.head_width if axis == 3 else 0
+            )
 
         return np.zeros([size_of(*each) for each in enumerate(port.shape)])
 
@@ -39,7 +41,10 @@ class PeerDecoder:
             "use_cache_branch": [False],
         }
         if encoding is not None:
-            known |= {"encoder_hidden_states": [encoding], "encoder_attention_mask": np.ones((1, len(encoding)))}
+            known |= {
+                "encoder_hidden_states": [encoding],
+                "encoder_attention_mask": np.ones((1, len(encoding))),
+            }
         feed = {
             port.name: np.array(
                 known[port.name] if port.name in known else self.empty_cache(port, len(tokens)),

@@ -22,7 +22,8 @@ void becomeGenerate(const std::vector<std::string>& words) {
   std::vector<char*> arguments = mapped(all, [](const std::string& word) { return const_cast<char*>(word.c_str()); });
   arguments.push_back(nullptr);
   execvp(arguments[0], arguments.data());
-  throw UserError(text("generate needs python3: ", std::strerror(errno)), "install Python, and then: pip install transformers jinja2");
+  throw UserError(text("generate needs python3: ", std::strerror(errno)),
+                  "install Python, and then: pip install transformers jinja2");
 }
 
 }  // namespace ingot::cli

@@ -149,7 +149,8 @@ LoweredModel lowerGraph(const Graph& imported, const CompileOptions& options, Pr
 
   // A plan in an earlier format gets its calls and hints only now.
   const Plan& plan = options.plan;
-  const std::vector<Hint> hints = plan.migration ? plan.migration->apply(special, caches, backend, options) : plan.hints;
+  const std::vector<Hint> hints =
+      plan.migration ? plan.migration->apply(special, caches, backend, options) : plan.hints;
   const auto copyOf = [&](const Specialised& copy) { return GraphCopy{copy.condition, copy.graph, prepared.caches}; };
 
   LoweredModel model = generate(mapped(special, copyOf), hints, backend, options, stages);

@@ -3,10 +3,10 @@
 #include "backends/package/files.hpp"
 #include "compiler/support/sequences.hpp"
 #include "tools/driver/plan_json.hpp"
+#include "tools/driver/text_file.hpp"
 #include "tools/plans/layer_entries.hpp"
 #include "tools/plans/migration/version_1.hpp"
 #include "tools/plans/replacement_entries.hpp"
-#include "tools/driver/text_file.hpp"
 
 namespace ingot {
 namespace {

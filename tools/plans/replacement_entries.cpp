@@ -5,8 +5,8 @@
 #include "compiler/support/sequences.hpp"
 #include "runtime_stub/runtime/schedule_format.hpp"
 #include "tools/driver/supplied/calls.hpp"
-#include "tools/host/input_files.hpp"
 #include "tools/driver/text_file.hpp"
+#include "tools/host/input_files.hpp"
 
 namespace ingot {
 namespace fs = std::filesystem;

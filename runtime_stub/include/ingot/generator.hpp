@@ -69,7 +69,8 @@ class GeneratorBase {
       outcome = Status(ingot_generator_add(handle(), &request, &numbers[k]));
       if (outcome.code() == INGOT_BAD_INPUT) completions[k].error = std::exchange(outcome, {}).message();
     }
-    while (outcome.ok() && ingot_generator_describe(handle())->pending > 0) outcome = step(numbers, completions, listener);
+    while (outcome.ok() && ingot_generator_describe(handle())->pending > 0)
+      outcome = step(numbers, completions, listener);
     for (const std::int64_t number : numbers) ingot_generator_drop(handle(), number);
     return outcome;
   }
@@ -106,12 +107,14 @@ class GeneratorBase {
     return request;
   }
 
-  Status step(const std::vector<std::int64_t>& numbers, std::vector<Completion>& completions, const Listener& listener) {
+  Status step(const std::vector<std::int64_t>& numbers, std::vector<Completion>& completions,
+              const Listener& listener) {
     const ingot_event* events = nullptr;
     std::size_t count = 0;
     Status outcome(ingot_generator_step(handle(), &events, &count));
     for (const ingot_event* event = events; event != events + count; ++event) {
-      const auto k = static_cast<std::size_t>(std::find(numbers.begin(), numbers.end(), event->request) - numbers.begin());
+      const auto k =
+          static_cast<std::size_t>(std::find(numbers.begin(), numbers.end(), event->request) - numbers.begin());
       if (k == numbers.size()) continue;
       if (event->end == INGOT_FAILED) completions[k].error = event->message;
       if (event->token == INGOT_NO_TOKEN) continue;

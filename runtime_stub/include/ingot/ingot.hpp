@@ -99,18 +99,19 @@ void fromTensor(const ingot_tensor& tensor, Out<Element, Rank>& output) {
   for (std::int64_t& size : output.shape) size = *extent++;
 }
 
-inline ingot_model_options modelOptions(const ingot_kernel_table* kernels, const char* folder, Bytes schedule, Bytes weights, const DeviceOptions& where) {
-    ingot_model_options options{};
-    options.struct_size = sizeof options;
-    options.folder = folder;
-    options.kernels = kernels;
-    options.schedule = schedule.data;
-    options.schedule_bytes = schedule.size;
-    options.weights = weights.data;
-    options.weights_bytes = weights.size;
-    options.device = where.device;
-    options.context = where.context;
-    options.cache_folder = where.cacheFolder;
+inline ingot_model_options modelOptions(const ingot_kernel_table* kernels, const char* folder, Bytes schedule,
+                                        Bytes weights, const DeviceOptions& where) {
+  ingot_model_options options{};
+  options.struct_size = sizeof options;
+  options.folder = folder;
+  options.kernels = kernels;
+  options.schedule = schedule.data;
+  options.schedule_bytes = schedule.size;
+  options.weights = weights.data;
+  options.weights_bytes = weights.size;
+  options.device = where.device;
+  options.context = where.context;
+  options.cache_folder = where.cacheFolder;
   return options;
 }
 

@@ -15,14 +15,16 @@ constexpr int64_t kChunkOnHost = 256;
 constexpr int64_t kChunkOnGpu = 2048;
 
 int64_t settingOf(int32_t given, const char* name, int64_t usual, int64_t most) {
-  if (given < 0 || given > most) fail(INGOT_INVALID_ARGUMENT, "%s must be from 0 to %" PRId64 ", not %d", name, most, given);
+  if (given < 0 || given > most)
+    fail(INGOT_INVALID_ARGUMENT, "%s must be from 0 to %" PRId64 ", not %d", name, most, given);
   return given > 0 ? given : usual;
 }
 
 PackageFile generationFile(const ingot_model_options& options) try {
   return {options, format::kGenerationFile, options.schedule, options.schedule_bytes};
 } catch (const Failure& failure) {
-  if (failure.status == INGOT_BAD_PACKAGE) extendFailureMessage("; a generator needs a decoder that was compiled with --kv-cache");
+  if (failure.status == INGOT_BAD_PACKAGE)
+    extendFailureMessage("; a generator needs a decoder that was compiled with --kv-cache");
   throw;
 }
 
@@ -30,8 +32,8 @@ PackageFile generationFile(const ingot_model_options& options) try {
 
 const format::Generation& Generator::settingsIn(const PackageFile& file) {
   const auto& settings = *reinterpret_cast<const format::Generation*>(file.data());
-  if (file.size() < sizeof settings || settings.magic != format::kGenerationMagic || settings.checksum != checksumOf(settings) ||
-      settings.stopCount > format::kMostStopTokens) {
+  if (file.size() < sizeof settings || settings.magic != format::kGenerationMagic ||
+      settings.checksum != checksumOf(settings) || settings.stopCount > format::kMostStopTokens) {
     fail(INGOT_BAD_PACKAGE, "%s is cut off or damaged", file.path());
   }
   if (settings.version > format::kGenerationVersion) {
@@ -39,7 +41,8 @@ const format::Generation& Generator::settingsIn(const PackageFile& file) {
          settings.version, format::kGenerationVersion);
   }
   if (settings.refusal[0] != 0)
-    fail(INGOT_BAD_PACKAGE, "the model cannot generate: %.*s", static_cast<int>(sizeof settings.refusal), settings.refusal);
+    fail(INGOT_BAD_PACKAGE, "the model cannot generate: %.*s", static_cast<int>(sizeof settings.refusal),
+         settings.refusal);
   return settings;
 }
 
@@ -47,7 +50,8 @@ std::shared_ptr<const Model> Generator::loadSteps(const PackageFile& file, ingot
   options.schedule = file.data() + sizeof(format::Generation);
   options.schedule_bytes = file.size() - sizeof(format::Generation);
   auto model = std::make_shared<const Model>(options, file.path());
-  if (model->inputCount() < format::kFirstCache) fail(INGOT_BAD_PACKAGE, "%s does not hold a generator's steps", file.path());
+  if (model->inputCount() < format::kFirstCache)
+    fail(INGOT_BAD_PACKAGE, "%s does not hold a generator's steps", file.path());
   return model;
 }
 
@@ -60,8 +64,9 @@ Generator::Generator(const ingot_model_options& model, const ingot_session_optio
       slots_(*model_, session_->session),
       step_(*model_, *session_),
       mostSlots_(settingOf(options.slots, "slots", kUsualSlots, kMostSlots)),
-      chunk_(std::min(settingOf(options.chunk, "chunk", model_->device().isHost() ? kChunkOnHost : kChunkOnGpu, INT32_MAX),
-                      settings_.longestChunk)) {
+      chunk_(
+          std::min(settingOf(options.chunk, "chunk", model_->device().isHost() ? kChunkOnHost : kChunkOnGpu, INT32_MAX),
+                   settings_.longestChunk)) {
   defaults_.struct_size = sizeof defaults_;
   defaults_.max_new_tokens = settings_.maxNewTokens;
   defaults_.stop = settings_.stops;
@@ -71,14 +76,23 @@ Generator::Generator(const ingot_model_options& model, const ingot_session_optio
   defaults_.top_p = settings_.topP;
   defaults_.repetition_penalty = settings_.repetitionPenalty;
   const ingot_port* const encoding = settings_.takesEncoding != 0 ? &model_->inputs()[format::kEncoding] : nullptr;
-  info_ = {sizeof info_, &defaults_, settings_.vocabulary, settings_.context, settings_.takesRows, encoding, &model_->device().description(),
-           session_.get(), 0, 0};
+  info_ = {sizeof info_,
+           &defaults_,
+           settings_.vocabulary,
+           settings_.context,
+           settings_.takesRows,
+           encoding,
+           &model_->device().description(),
+           session_.get(),
+           0,
+           0};
 }
 
 int64_t Generator::add(const ingot_request& request) {
   Sequence sequence(request, settings_, info_.encoding);
   const auto isTwin = [&](const Sequence& other) { return other.key == sequence.key; };
-  const auto twin = sequence.temperature > 0 ? std::find_if(sequences_.rbegin(), sequences_.rend(), isTwin) : sequences_.rend();
+  const auto twin =
+      sequence.temperature > 0 ? std::find_if(sequences_.rbegin(), sequences_.rend(), isTwin) : sequences_.rend();
   sequence.twins = twin != sequences_.rend() ? twin->twins + 1 : 0;
   sequence.number = nextNumber_;
   sequences_.push_back(std::move(sequence));
@@ -87,7 +101,8 @@ int64_t Generator::add(const ingot_request& request) {
 }
 
 void Generator::drop(int64_t number) {
-  const auto found = std::find_if(sequences_.begin(), sequences_.end(), [&](const Sequence& each) { return each.number == number; });
+  const auto found =
+      std::find_if(sequences_.begin(), sequences_.end(), [&](const Sequence& each) { return each.number == number; });
   if (found == sequences_.end()) return;
   if (found->slot != Sequence::kWaiting) slots_[found->slot].isTaken = false;
   sequences_.erase(found);
@@ -125,7 +140,8 @@ void Generator::makeRoom() {
     wanted = std::max(wanted, each->length() + std::min(each->allowance, kTokensAhead) + 1);
   }
   if (const int64_t room = slots_.room().tokens; needed.tokens > room || needed.slots > slots_.room().slots)
-    needed.tokens = wanted > room ? std::min(alignUp(std::max(wanted, room + (room / 2)), 64), settings_.context) : room;
+    needed.tokens =
+        wanted > room ? std::min(alignUp(std::max(wanted, room + (room / 2)), 64), settings_.context) : room;
   slots_.reserve(needed);
 }
 
@@ -204,10 +220,12 @@ void Generator::feed(const std::vector<Sequence*>& rows, int64_t count) {
 }
 
 void Generator::accept(Sequence& sequence, int32_t token) {
-  if (std::count(sequence.stops.begin(), sequence.stops.end(), token) > 0) return end(sequence, INGOT_NO_TOKEN, INGOT_STOP_TOKEN);
+  if (std::count(sequence.stops.begin(), sequence.stops.end(), token) > 0)
+    return end(sequence, INGOT_NO_TOKEN, INGOT_STOP_TOKEN);
   sequence.append(token);
   if (--sequence.allowance == 0) return end(sequence, token, INGOT_MAX_NEW_TOKENS);
-  if (sequence.length() <= settings_.context) return events_.push_back({sequence.number, token, INGOT_GOES_ON, nullptr});
+  if (sequence.length() <= settings_.context)
+    return events_.push_back({sequence.number, token, INGOT_GOES_ON, nullptr});
   setFailureMessage("");
   extendFailureMessage("the context is full: it holds %" PRId64 " tokens", settings_.context);
   end(sequence, token, INGOT_FAILED);

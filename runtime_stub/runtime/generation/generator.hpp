@@ -10,7 +10,8 @@ namespace ingot::runtime_v1 {
 /// Decides which sequences each step feeds, and in which slots.
 class Generator {
  public:
-  Generator(const ingot_model_options& model, const ingot_session_options* session, const ingot_generator_options& options);
+  Generator(const ingot_model_options& model, const ingot_session_options* session,
+            const ingot_generator_options& options);
 
   const ingot_generator_info& info() const { return info_; }
   int64_t add(const ingot_request& request);

@@ -18,7 +18,8 @@ void requireSettings(const ingot_request& request) {
   const double penalty = request.repetition_penalty;
   require(request.max_new_tokens >= 0, "max_new_tokens", "0 or more", static_cast<double>(request.max_new_tokens));
   require(request.top_k >= 0, "top_k", "0 or more", static_cast<double>(request.top_k));
-  require(request.temperature >= 0 && request.temperature <= FLT_MAX, "temperature", "finite, and 0 or more", request.temperature);
+  require(request.temperature >= 0 && request.temperature <= FLT_MAX, "temperature", "finite, and 0 or more",
+          request.temperature);
   require(request.top_p >= 0 && request.top_p <= 1, "top_p", "from 0 to 1", request.top_p);
   require(penalty >= FLT_MIN && penalty <= FLT_MAX, "repetition_penalty", "finite, and above 0", penalty);
   if (request.stop_count > 0) requirePointer(request.stop, "stop");
@@ -28,7 +29,8 @@ void requirePrompt(const ingot_request& request, const format::Generation& model
   if (request.prompt_length == 0) fail(INGOT_BAD_INPUT, "the prompt is empty");
   requirePointer(request.prompt, "prompt");
   if (request.prompt_length > static_cast<uint64_t>(model.context)) {
-    fail(INGOT_BAD_INPUT, "the prompt has %zu tokens, and the context holds %" PRId64, request.prompt_length, model.context);
+    fail(INGOT_BAD_INPUT, "the prompt has %zu tokens, and the context holds %" PRId64, request.prompt_length,
+         model.context);
   }
   for (size_t k = 0; k < request.prompt_length; ++k) {
     if (request.prompt[k] >= 0 && request.prompt[k] < model.vocabulary) continue;
@@ -47,7 +49,8 @@ void copyEncoding(const ingot_tensor* given, const ingot_port* port, Sequence& s
   const int64_t width = port->shape[2];
   if (tensor.type != port->type || tensor.location != INGOT_HOST || tensor.rank != 3 || tensor.shape[0] != 1 ||
       tensor.shape[1] < 1 || tensor.shape[1] > INT32_MAX || tensor.shape[2] != width) {
-    fail(INGOT_BAD_INPUT, "the encoder's output must be [1, frames, %" PRId64 "], on the host, and of the model's type", width);
+    fail(INGOT_BAD_INPUT, "the encoder's output must be [1, frames, %" PRId64 "], on the host, and of the model's type",
+         width);
   }
   requirePointer(tensor.data, "encoding");
   const int64_t elementBytes = tensor.type == INGOT_FLOAT64 ? 8 : tensor.type == INGOT_FLOAT32 ? 4 : 2;

@@ -10,7 +10,9 @@ Slots::Layout Slots::layoutOf(size_t cache, const Room& room) const {
   const size_t input = format::kFirstCache + cache;
   const ingot_port& port = model_.inputs()[input];
   const char* const name = port.dimension_names[2];
-  const int64_t length = name == nullptr ? 1 : std::strcmp(name, format::kFrameCapacity) == 0 ? room.frames : room.tokens;
+  const int64_t length = name == nullptr                                  ? 1
+                         : std::strcmp(name, format::kFrameCapacity) == 0 ? room.frames
+                                                                          : room.tokens;
   const ScheduleFile& schedule = model_.schedule();
   return {port.shape[1], length, port.shape[3] * schedule[schedule.root().inputs][input].elementBytes};
 }
@@ -40,7 +42,8 @@ void Slots::reserve(Room least) {
   slots_.reserve(room.slots);
   std::vector<Block> blocks;
   try {
-    for (size_t cache = 0; cache < model_.inputCount() - format::kFirstCache; ++cache) blocks.push_back(moved(cache, room));
+    for (size_t cache = 0; cache < model_.inputCount() - format::kFirstCache; ++cache)
+      blocks.push_back(moved(cache, room));
     session_.wait();
   } catch (...) {
     session_.recover();

@@ -72,7 +72,8 @@ const std::vector<int32_t>& Step::run(const std::vector<Sequence*>& rows, int64_
     words = std::max(words, row->seen.size());
   }
   seen_.assign(rows.size() * words, 0);
-  for (size_t k = 0; k < rows.size(); ++k) std::copy(rows[k]->seen.begin(), rows[k]->seen.end(), seen_.data() + (k * words));
+  for (size_t k = 0; k < rows.size(); ++k)
+    std::copy(rows[k]->seen.begin(), rows[k]->seen.end(), seen_.data() + (k * words));
   setMatrix(inputs_[format::kTable], table_.data(), rows.size(), table_.size());
   setMatrix(inputs_[format::kSeen], seen_.data(), rows.size(), seen_.size());
   inputs_[format::kEncoding].data = rows[0]->encoding.data();

@@ -23,7 +23,8 @@ Tokens alone(const char* package, const Tokens& prompt, const Sampling& sampling
 void badPromptsLoseNoOther(Generator& generator, const char* package) {
   std::vector<Completion> rows;
   REQUIRE(generator.generate({{1, 2, 3}, {}, {300}, Tokens(94, 7), {9}}, atMost(6), rows).ok());
-  REQUIRE(rows[0].error.empty() && rows[0].tokens.size() == 6 && rows[0].tokens == alone(package, {1, 2, 3}, atMost(6)));
+  REQUIRE(rows[0].error.empty() && rows[0].tokens.size() == 6 &&
+          rows[0].tokens == alone(package, {1, 2, 3}, atMost(6)));
   REQUIRE(rows[1].error == "the prompt is empty");
   REQUIRE(rows[2].error.find("outside the vocabulary") != std::string::npos);
   REQUIRE(rows[3].error.find("the context is full") == 0 && rows[3].tokens.size() == 3);

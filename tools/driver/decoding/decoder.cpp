@@ -70,7 +70,8 @@ Decoder::Role Decoder::roleOf(const Input& input) const {
   if (name == kUseCacheBranch) return Role::LaterCall;
   if (name == "encoder_hidden_states" && rank == 3 && input.shape[2].isConstant()) return Role::Encoding;
   if (name == "encoder_attention_mask" && rank == 2) return Role::EncodingMask;
-  throw UserError(text("nothing says what to feed its input ", quote(name)), "fix it with --const, or keep it with --state");
+  throw UserError(text("nothing says what to feed its input ", quote(name)),
+                  "fix it with --const, or keep it with --state");
 }
 
 const Input& Decoder::inputWith(Role role) const { return graph_.inputs[positionOf(roles_, role)]; }
@@ -82,8 +83,10 @@ bool Decoder::rewinds() const { return std::ranges::count(states_, State::Kind::
 Decoder::State Decoder::stateOf(const Growth& growth) const {
   using enum State::Kind;
   const Input& input = graph_.inputs[growth.input];
-  State state{!growth.axis ? Replaced : growth.isWrittenOnce ? HoldsEncoding : GrowsWithTokens, growth.input,
-              growth.output, growth.axis.value_or(0)};
+  State state{!growth.axis           ? Replaced
+              : growth.isWrittenOnce ? HoldsEncoding
+                                     : GrowsWithTokens,
+              growth.input, growth.output, growth.axis.value_or(0)};
   const Expr batch = inputWith(Role::Tokens).shape[0];
   state.shape = mapped(input.shape, [&](Expr size) { return size == batch ? 1 : Expr(size.bounds().lo); });
   if (!input.shape.empty() && !input.shape[0].isConstant()) state.shape[0] = 1;
@@ -114,7 +117,8 @@ Decoder::Substitutions Decoder::substitutionsFor(Step step) const {
   }
   if (contains(roles_, Role::Mask)) give(inputWith(Role::Mask).shape[1], pastIn(step) + sequenceIn(step));
   for (const State& state : states_) {
-    for (size_t axis = 0; axis < state.shape.size(); ++axis) give(graph_.inputs[state.input].shape[axis], state.shape[axis]);
+    for (size_t axis = 0; axis < state.shape.size(); ++axis)
+      give(graph_.inputs[state.input].shape[axis], state.shape[axis]);
   }
   for (const Input& input : graph_.inputs) {
     for (const Expr& size : input.shape) give(size, 1);
@@ -135,7 +139,8 @@ void Decoder::requireBounds(Builder& builder, Step step, const Substitutions& va
     if (roles_[k] == Role::Mask && declared[1].isConstant())
       builder.require(lessEqual(pastIn(step) + sequenceIn(step), declared[1]), "the context is full");
     if (roles_[k] == Role::Encoding && declared[1].isConstant())
-      builder.require(equal(sizes_.frames, declared[1]), text("the encoder's output must have ", declared[1], " frames"));
+      builder.require(equal(sizes_.frames, declared[1]),
+                      text("the encoder's output must have ", declared[1], " frames"));
   }
 }
 
@@ -157,8 +162,9 @@ std::vector<Cache> Decoder::cachesOf(bool hasRows) const {
   return mapped(counting(states_.size()), [&](size_t k) {
     const State& state = states_[k];
     const Shape port = portOf(state);
-    Cache cache{graph_.inputs[state.input].name, format::kFirstCache + k, 1 + k, state.axis + (hasRows ? 1 : 0),
-                capacityOf(state), (slot - row) * product(std::span(port).subspan(1))};
+    Cache cache{
+        graph_.inputs[state.input].name, format::kFirstCache + k, 1 + k,
+        state.axis + (hasRows ? 1 : 0),  capacityOf(state),       (slot - row) * product(std::span(port).subspan(1))};
     if (state.kind != State::Kind::Replaced) return cache;
     cache.shift = (slot * 2 + side - row) * port.back();
     cache.shiftOfOutput = (slot * 2 + 1 - side - row) * port.back();
@@ -169,7 +175,8 @@ std::vector<Cache> Decoder::cachesOf(bool hasRows) const {
 Values Decoder::declareInputs(Builder& builder, Step step, const std::vector<TensorType>& types) const {
   const StepSizes& s = sizes_;
   const Shape sizes = {0, s.sequence, s.past, s.frames, s.slot, s.side, s.draws, s.cutsByCount, s.cutsByMass};
-  const TensorType encoding = takesEncoding() ? types[positionOf(roles_, Role::Encoding)] : TensorType{DType::F32, {1, 0, 0}};
+  const TensorType encoding =
+      takesEncoding() ? types[positionOf(roles_, Role::Encoding)] : TensorType{DType::F32, {1, 0, 0}};
   Values ports = {
       builder.input({"table", {s.rows, StepSizes::any("width")}}, {DType::I32, {sequenceIn(step) + format::kColumns}}),
       builder.input({"seen", {s.rows, s.seenWords}}, {DType::U32, {s.seenWords}}),
@@ -232,7 +239,7 @@ Graph Decoder::finish(Builder& builder, Step step, const Values& ports, const Va
     const State& state = states_[k];
     const Value before = ports[format::kFirstCache + k];
     const Value after = results[state.output];
-    const Expr added = state.kind == State::Kind::GrowsWithTokens ? sequenceIn(step)
+    const Expr added = state.kind == State::Kind::GrowsWithTokens                        ? sequenceIn(step)
                        : step == Step::First && state.kind == State::Kind::HoldsEncoding ? sizes_.frames
                                                                                          : 0;
     const Shape grown = placed(before.shape(), {state.axis}, {before.shape()[state.axis] + added});

@@ -54,7 +54,8 @@ int64_t lengthBeforeBranching(const Graph& oneToken, Expr past) {
 int64_t vocabularyOf(const Graph& oneToken) {
   int64_t vocabulary = oneToken.body.results[0].shape().back().value();
   forEachCoordinate(oneToken, [&](Value source, Expr size) {
-    if (source == oneToken.body.parameters[runtime_v1::format::kTable]) vocabulary = std::min(vocabulary, size.bounds().hi);
+    if (source == oneToken.body.parameters[runtime_v1::format::kTable])
+      vocabulary = std::min(vocabulary, size.bounds().hi);
   });
   return vocabulary;
 }

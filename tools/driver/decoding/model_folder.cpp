@@ -37,7 +37,8 @@ void readStops(const Json& json, format::Generation& settings) {
   const Json stops = json.value("eos_token_id", Json());
   if (stops.is_null()) return;
   const auto tokens = stops.is_array() ? stops.get<std::vector<int64_t>>() : std::vector{stops.get<int64_t>()};
-  if (tokens.size() > format::kMostStopTokens) throw UserError(text("it has over ", format::kMostStopTokens, " stop tokens"));
+  if (tokens.size() > format::kMostStopTokens)
+    throw UserError(text("it has over ", format::kMostStopTokens, " stop tokens"));
   settings.stopCount = static_cast<uint32_t>(tokens.size());
   std::ranges::copy(tokens, settings.stops);
 }
@@ -88,7 +89,8 @@ void readConfiguration(const fs::path& model, format::Generation& settings) {
 
 std::map<std::string, std::string> tokenizerFilesOf(const fs::path& model) {
   std::map<std::string, std::string> files;
-  for (const char* name : {"tokenizer.json", "tokenizer_config.json", "special_tokens_map.json", "chat_template.jinja"}) {
+  for (const char* name :
+       {"tokenizer.json", "tokenizer_config.json", "special_tokens_map.json", "chat_template.jinja"}) {
     if (const std::optional<fs::path> file = fileBeside(model, name)) files[name] = readTextFile(*file);
   }
   return files;

@@ -36,7 +36,9 @@ class Sampler {
 
  private:
   static Array asRows(const Array& x) { return x.rank() == 1 ? stack({x}, 0) : x; }
-  static Array inTwoStages(ScalarOp combine, const Array& x) { return x.reduce(combine, {x.rank() - 1}).reduce(combine, {1}); }
+  static Array inTwoStages(ScalarOp combine, const Array& x) {
+    return x.reduce(combine, {x.rank() - 1}).reduce(combine, {1});
+  }
 
   /// Integers in the order of the floats.
   static Array keysOf(const Array& x) {
@@ -89,7 +91,8 @@ class Sampler {
     for (int shift = 32 - kBits; shift >= 0; shift -= kBits) {
       const Array candidates = found + (digits * std::ldexp(1, shift));
       const Array reached = where(stack({keys}, 2) >= stack({candidates}, 3), stack({weights}, 2), 0);
-      found = where(inTwoStages(ScalarOp::Add, reached).without({3}) >= needed, candidates, found).reduce(ScalarOp::Max, {2});
+      found = where(inTwoStages(ScalarOp::Add, reached).without({3}) >= needed, candidates, found)
+                  .reduce(ScalarOp::Max, {2});
     }
     return found;
   }
@@ -109,7 +112,9 @@ class Sampler {
     const Array keys = keysOf(logits);
     const Array temperature = real(format::kTemperature);
     const Array lowest = keys.like(Scalar::lowest(DType::I32)).broadcastTo(temperature.shape());
-    const auto byCount = [&] { return threshold(keys, logits.like(1).broadcastTo(keys.shape()), column(format::kTopK).cast(DType::F32)); };
+    const auto byCount = [&] {
+      return threshold(keys, logits.like(1).broadcastTo(keys.shape()), column(format::kTopK).cast(DType::F32));
+    };
     const Array first = ifElse(sizes_.cutsByCount, byCount, [&] { return lowest; });
     const Array scaled = (logits - inTwoStages(ScalarOp::Max, logits)) / maximum(temperature, FLT_MIN);
     const auto byMass = [&] {

@@ -38,7 +38,8 @@ std::vector<GraphCopy> copiesOf(const Decoder& decoder, const Graph& oneToken, f
   };
   std::vector<GraphCopy> copies;
   const std::vector<RaggedSize> lengths = {{sizes.past, format::kPast}, {sizes.frames, format::kFrames}};
-  if (const std::optional<Graph> rows = acrossRaggedRows(oneToken, sizes.rows, lengths)) copies.push_back(copyFor(1, *rows, true));
+  if (const std::optional<Graph> rows = acrossRaggedRows(oneToken, sizes.rows, lengths))
+    copies.push_back(copyFor(1, *rows, true));
   settings.takesRows = copies.empty() ? 0 : 1;
   if (decoder.isMerged()) copies.push_back(copyFor(equal(sizes.past, 0), decoder.graphOf(Step::First)));
   if (!decoder.isMerged() && sizes.sequence != 1)

@@ -25,8 +25,12 @@ def _parser() -> argparse.ArgumentParser:
         epilog="Other flags are those of `ingot compile`, such as --target=cuda.",
         allow_abbrev=False,
     )
-    parser.add_argument("model", type=Path, metavar="MODEL|PKG", help="a model's folder or file, or a package")
-    parser.add_argument("--prompt", metavar="TEXT", help="default: each line of the input is a turn of a chat")
+    parser.add_argument(
+        "model", type=Path, metavar="MODEL|PKG", help="a model's folder or file, or a package"
+    )
+    parser.add_argument(
+        "--prompt", metavar="TEXT", help="default: each line of the input is a turn of a chat"
+    )
     parser.add_argument("--system", metavar="TEXT", help="the chat's first message")
     parser.add_argument("--raw", action="store_true", help="continue the text, without the chat template")
     parser.add_argument("--tokenizer", type=Path, metavar="DIR", help="default: the model's")
@@ -62,7 +66,9 @@ def _tokenizer_in(folder: Path) -> Any:
     try:
         from transformers import PreTrainedTokenizerFast
     except ImportError as error:
-        raise Error(f"{error}; for text, install: {sys.executable} -m pip install transformers jinja2") from None
+        raise Error(
+            f"{error}; for text, install: {sys.executable} -m pip install transformers jinja2"
+        ) from None
     try:
         return PreTrainedTokenizerFast.from_pretrained(folder, local_files_only=True)
     except Exception as error:  # The tokenizers library raises nothing narrower.
@@ -116,11 +122,17 @@ class _Conversation:
 
         self._messages.append({"role": "user", "content": text})
         if self._chats:
-            text = self._tokenizer.apply_chat_template(self._messages, add_generation_prompt=True, tokenize=False)
+            text = self._tokenizer.apply_chat_template(
+                self._messages, add_generation_prompt=True, tokenize=False
+            )
         prompt = self._tokenizer.encode(text, add_special_tokens=not self._chats)
         if self._encoder:
             self._settings["encodings"], prompt = [self._encoder(prompt)], [self._encoder.start]
-        pieces, decoder, backend = [], DecodeStream(skip_special_tokens=True), self._tokenizer.backend_tokenizer
+        pieces, decoder, backend = (
+            [],
+            DecodeStream(skip_special_tokens=True),
+            self._tokenizer.backend_tokenizer,
+        )
         # Whether a word starts with a space depends on what comes before it.
         for token in [] if self._chats else prompt:
             decoder.step(backend, token)

@@ -179,7 +179,10 @@ class Generator:
         for name in ("temperature", "top_p", "repetition_penalty"):
             if (real := settings.get(name)) is not None:
                 setattr(request, name, real)
-        for name, count in ("max_new_tokens", settings.get("max_new_tokens")), ("top_k", settings.get("top_k")):
+        for name, count in (
+            ("max_new_tokens", settings.get("max_new_tokens")),
+            ("top_k", settings.get("top_k")),
+        ):
             if count is not None:
                 setattr(request, name, max(min(operator.index(count), 1 << 62), -1 << 62))
         if (seed := settings.get("seed")) is not None:

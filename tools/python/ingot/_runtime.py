@@ -30,7 +30,9 @@ class Handle:
 def model_options(package: str | os.PathLike[str], device: int | str | None) -> c.ModelOptions:
     if os.path.isfile(package):
         raise Error(f"{os.fspath(package)} is a file, not a package; make one with ingot.compile")
-    return c.ModelOptions(folder=os.fsencode(package), device=None if device is None else str(device).encode())
+    return c.ModelOptions(
+        folder=os.fsencode(package), device=None if device is None else str(device).encode()
+    )
 
 
 class Runtime:
