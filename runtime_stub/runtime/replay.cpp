@@ -84,14 +84,14 @@ void Session::perform(const format::Allocate& allocate) {
   addresses_[allocate.buffer] = reserve(block, device_, bytes, allocate.storage);
 }
 
-// A submission on each side of a branch and of a turn keeps the number of distinct ones small. The variants of
-// launches follow the same few sizes, and so stay in one.
+// A submission on each side of a branch and of a turn keeps the number of distinct ones small. Short branches, such as
+// the variants of a launch, follow the same few sizes, and so stay in one.
 void Session::perform(const format::If& branch) {
-  const bool isOneLaunch = branch.then.count == 1 && branch.otherwise.count == 1 &&
-                           schedule_[branch.then][0].kind == format::StepKind::Launch;
-  if (!isOneLaunch) queue_->submit();
-  replay(sizes_[branch.condition] != 0 ? branch.then : branch.otherwise);
-  if (!isOneLaunch) queue_->submit();
+  constexpr uint32_t kFewSteps = 4;
+  const format::List<format::Step> taken = sizes_[branch.condition] != 0 ? branch.then : branch.otherwise;
+  if (taken.count > kFewSteps) queue_->submit();
+  replay(taken);
+  if (taken.count > kFewSteps) queue_->submit();
 }
 
 void Session::perform(const format::While& loop) {

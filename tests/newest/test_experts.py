@@ -62,12 +62,11 @@ def test_float_experts(tmp_path):
 
 
 def test_quantized_experts(tmp_path):
-    # The reference rounds activations for blocks of 8 bits.
+    # The reference rounds activations for blocks of 8 bits, and normalises the shares even if it is told not to.
     settings = [
         *product([4, 2], [32], [False, True], [1]),
         (4, 0, False, 1),
         (8, 0, False, 1),
-        (4, 32, False, 0),
     ]
     assert_pass({each: quantized(*each) for each in settings}, tmp_path, "--atol=1e-4")
 

@@ -16,8 +16,8 @@ TABLE[2] = -np.abs(TABLE[2]) - 1
 
 
 @functools.cache
-def package_for(target, tmp_path_factory):
-    folder = tmp_path_factory.mktemp("sampling")
+def package_for(target, scratch):
+    (folder := scratch / f"sampling-{target}").mkdir()
     graph = f"""(int64[batch, sequence] input_ids, float[batch, past, 1] past_0)
         => (float[batch, sequence, {VOCABULARY}] logits, float[batch, ?, 1] present_0) <int64 three = {{3}}> {{
             places = Mod(input_ids, three)  logits = Gather(table, places)
@@ -29,7 +29,7 @@ def package_for(target, tmp_path_factory):
 
 @pytest.fixture
 def generator(target, open_session, tmp_path_factory):
-    return open_session(package_for(target, tmp_path_factory), ingot.Generator)
+    return open_session(package_for(target, tmp_path_factory.getbasetemp()), ingot.Generator)
 
 
 def probabilities(logits, temperature, top_k=None, top_p=1.0):

@@ -6,6 +6,7 @@ from array import array
 from collections import deque
 from collections.abc import Generator as Stream
 from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, TypedDict
 
 import numpy as np
@@ -21,8 +22,6 @@ if TYPE_CHECKING:
     from typing import Unpack
 
 Prompts = Iterable[Iterable[int]]
-#: The number of a prompt, its token or -1, whether it has ended, and the cause if it has failed.
-_Event = tuple[int, int, int, str | None]
 
 
 class Settings(TypedDict, total=False):
@@ -38,6 +37,18 @@ class Settings(TypedDict, total=False):
     stop: Iterable[int] | None
     #: For an encoder-decoder: the encoder's output for each prompt, as [frames, width].
     encodings: Sequence[ArrayLike] | None
+
+
+@dataclass
+class _Job:
+    """The prompts of one call."""
+
+    rows: list[list[int]]
+    #: The tokens that a stream has yet to give, each after the number of its prompt.
+    unread: deque[tuple[int, int]] | None
+    causes: dict[int, str] = field(default_factory=dict)
+    #: The requests that have not ended.
+    requests: set[int] = field(default_factory=set)
 
 
 class Generator:
@@ -67,8 +78,8 @@ class Generator:
         )
         self._handle = Handle(c.generator_create, c.generator_release, options)
         self._info = c.generator_describe(self._handle).contents
-        #: By the number of each request: its prompt's, and where its events go.
-        self._requests: dict[int, tuple[int, deque[_Event]]] = {}
+        #: By the number of each request: its job, and the number of its prompt there.
+        self._requests: dict[int, tuple[_Job, int]] = {}
         self._events, self._count = ctypes.c_void_p(), ctypes.c_size_t()
         self.lock = threading.RLock()
         LOCKED.add(self)
@@ -99,14 +110,14 @@ class Generator:
     def generate(self, prompts: Prompts, **settings: "Unpack[Settings]") -> list[list[int]]:
         """Gives each prompt's new tokens. If some prompts fail, the PromptError has the tokens of all."""
         prompts = list(prompts)
-        rows: list[list[int]] = [[] for _ in prompts]
-        deque(self._stream(prompts, settings, rows), maxlen=0)
-        return rows
+        job = _Job([[] for _ in prompts], None)
+        deque(self._stream(prompts, settings, job), maxlen=0)
+        return job.rows
 
     def stream(self, prompts: Prompts, **settings: "Unpack[Settings]") -> Stream[tuple[int, int], None, None]:
         """Gives each token as it comes, after the number of its prompt. Closing the stream ends its prompts."""
         prompts = list(prompts)
-        return self._stream(prompts, settings, [[] for _ in prompts])
+        return self._stream(prompts, settings, _Job([[] for _ in prompts], deque()))
 
     def cancel(self) -> None:
         """From another thread: has the call in progress raise `Cancelled`."""
@@ -116,41 +127,35 @@ class Generator:
         """Forgets the caches of earlier prompts, and ends the streams that are open."""
         with self.lock:
             c.generator_reset(self._handle)
-            while self._requests:
-                number, inbox = self._requests.popitem()[1]
-                inbox.append((number, -1, True, "the generator was reset"))
+            for request in list(self._requests):
+                self._end(request, "the generator was reset")
 
     def _stream(
-        self, prompts: Sequence[Iterable[int]], settings: Settings, rows: list[list[int]]
+        self, prompts: Sequence[Iterable[int]], settings: Settings, job: _Job
     ) -> Stream[tuple[int, int], None, None]:
-        inbox: deque[_Event] = deque()
-        causes: dict[int, str] = {}
-        requests: list[int] = []
         try:
             with self.lock:
-                self._add(prompts, settings, inbox, requests)
-            unfinished = len(prompts)
-            while unfinished:
-                while not inbox:
-                    self._step(inbox)
-                number, token, end, cause = inbox.popleft()
-                unfinished -= bool(end)
-                if cause is not None:
-                    causes[number] = cause
-                if token >= 0:
-                    rows[number].append(token)
-                    yield number, token
+                self._add(prompts, settings, job)
+            while job.requests or job.unread:
+                if job.unread:
+                    yield job.unread.popleft()
+                else:
+                    self._step(job)
         finally:
             with self.lock:
-                for request in requests:
-                    if self._requests.pop(request, None):
-                        c.generator_drop(self._handle, request)
-        if causes:
-            raise PromptError(causes, rows)
+                for request in list(job.requests):
+                    c.generator_drop(self._handle, request)
+                    self._end(request, None)
+        if job.causes:
+            raise PromptError(job.causes, job.rows)
 
-    def _add(
-        self, prompts: Sequence[Iterable[int]], settings: Settings, inbox: deque[_Event], requests: list[int]
-    ) -> None:
+    def _end(self, request: int, cause: str | None) -> None:
+        job, number = self._requests.pop(request)
+        if cause is not None:
+            job.causes[number] = cause
+        job.requests.remove(request)
+
+    def _add(self, prompts: Sequence[Iterable[int]], settings: Settings, job: _Job) -> None:
         request = self._request_for(settings)
         if (stop := settings.get("stop")) is not None:
             request.stop, request.stop_count = (stops := _tokens(stop, "stop")).buffer_info()
@@ -167,10 +172,10 @@ class Generator:
                     request.encoding = ctypes.pointer(self._tensor_of(encodings[number]))
                 c.generator_add(self._handle, request, added)
             except InputError as error:
-                inbox.append((number, -1, True, str(error)))
+                job.causes[number] = str(error)
                 continue
-            requests.append(added.value)
-            self._requests[added.value] = number, inbox
+            job.requests.add(added.value)
+            self._requests[added.value] = job, number
 
     def _request_for(self, settings: Settings) -> c.Request:
         if unknown := settings.keys() - Settings.__annotations__:
@@ -196,17 +201,25 @@ class Generator:
         tensor.data = values.ctypes.data
         return tensor
 
-    def _step(self, inbox: deque[_Event]) -> None:
+    def _step(self, wanted: _Job) -> None:
         with self.lock:
             # Another thread's step may have served this one too.
-            if inbox:
+            if wanted.unread or not wanted.requests:
                 return
             c.generator_step(self._handle, self._events, self._count)
             events = ctypes.string_at(self._events, self._count.value * c.EVENT.size)
             for request, token, end, message in c.EVENT.iter_unpack(events):
-                if place := self._requests.pop(request, None) if end else self._requests.get(request):
-                    cause = ctypes.string_at(message).decode(errors="replace") if message else None
-                    place[1].append((place[0], token, end, cause))
+                if not (place := self._requests.get(request)):
+                    continue
+                job, number = place
+                if token >= 0:
+                    job.rows[number].append(token)
+                    if job.unread is not None:
+                        job.unread.append((number, token))
+                if end:
+                    self._end(
+                        request, ctypes.string_at(message).decode(errors="replace") if message else None
+                    )
 
 
 def _tokens(given: Iterable[int], role: str) -> "array[int]":
