@@ -164,30 +164,42 @@ class NodeAcrossRows {
     return all;
   }
 
-  Value rewritten(const op::Gather& gather) const {
-    const Value data = node_.inputs[0];
-    Values inputs = mapped(counting(node_.inputs.size()),
-                           [&](size_t k) { return k == 0 ? rewriter_[data] : withRows(node_.inputs[k]); });
-    op::Addressing addressing = gather.addressing;
-    // A coordinate on a ragged axis counts back from the row's own end.
-    for (size_t k = 0; k < addressing.indirectAxes.size(); ++k) {
-      const Expr size = data.shape()[addressing.indirectAxes[k]];
+  /// `inputs` has a tensor of coordinates for each indirect axis, after the data. One on a ragged axis counts back from
+  /// the row's own end.
+  void wrapCoordinates(Values& inputs, const Axes& indirect) const {
+    for (size_t k = 0; k < indirect.size(); ++k) {
+      const Expr size = node_.inputs[0].shape()[indirect[k]];
       if (!sizes_.isRagged(size)) continue;
       Value& given = inputs[k + 1];
       const Value wrapped = builder_.map(ScalarOp::Add, {given, builder_.iota(given.shape(), sizes_.own(size))});
       given = builder_.map(ScalarOp::Select,
                            {builder_.map(ScalarOp::Less, {given, builder_.scalar(DType::I64, 0)}), wrapped, given});
     }
+  }
+
+  Value rewritten(const op::Gather& gather) const {
+    const Value data = node_.inputs[0];
+    Values inputs = mapped(counting(node_.inputs.size()),
+                           [&](size_t k) { return k == 0 ? rewriter_[data] : withRows(node_.inputs[k]); });
+    op::Addressing addressing = gather.addressing;
+    wrapCoordinates(inputs, addressing.indirectAxes);
     addressing.index = inRowOf(data, sizes_.own(addressing.index, sizes_.withinOwnPartOf(shape())));
     if (hasRows(data)) addressing.indirectAxes = shifted(addressing.indirectAxes);
     return add(op::Gather{addressing}, inputs);
   }
 
+  /// Past its own updates, a row writes its last one again.
   Value rewritten(const op::Scatter& scatter) const {
     const Shape& updates = node_.inputs.back().shape();
-    if (sizes_.isRagged(concatenated(updates, shape()))) throw RowsDiverge();
-    const Index index = concatenated({sizes_.row()}, sizes_.own(scatter.addressing.index, sizes_.anywhereIn(updates)));
-    return add(op::Scatter{{index, shifted(scatter.addressing.indirectAxes)}, scatter.combine}, inputsWithRows());
+    const Shape ragged = filtered(updates, [&](Expr size) { return sizes_.isRagged(size); });
+    if (!ragged.empty() && (scatter.combine || ragged.size() > 1 || ragged[0].bounds().lo < 1)) throw RowsDiverge();
+    const Index within = sizes_.withinOwnPartOf(updates);
+    Values inputs = {withRows(node_.inputs[0])};
+    for (const Value input : std::span(node_.inputs).subspan(1))
+      inputs.push_back(builder_.view(rewriter_[input], sizes_.withRows(updates), {inRowOf(input, within)}));
+    wrapCoordinates(inputs, scatter.addressing.indirectAxes);
+    const Index index = concatenated({sizes_.row()}, sizes_.own(scatter.addressing.index, within));
+    return add(op::Scatter{{index, shifted(scatter.addressing.indirectAxes)}, scatter.combine}, inputs);
   }
 
   Value rewritten(const op::Reduce& reduce) const {

@@ -126,6 +126,8 @@ class Experts {
     // The attribute's default leaves the layout to the provider, and each provider's has its own shape.
     const bool isPrepacked = isQuantized_ && call_.integer("weights_prepacked", -1) != 0 &&
                              (call_[2].size(1) != columns || call_[inputOf(1)].size(1) != width);
+    if (isQuantized_ && !isPrepacked && call_.integer("weights_prepacked", -1) == 1)
+      refuseUnsupported("weights_prepacked, for weights whose shapes are those of plain ones,");
     const Layer first = layerOf(0, columns, width, isPrepacked);
     const Expr step = fusion_ == 2 ? 1 : 2;
     if (isFused && fusion_ == 0) throw UserError("it has no fc3_experts_weights, and its swiglu_fusion is 0");

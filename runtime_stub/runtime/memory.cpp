@@ -15,11 +15,12 @@ namespace {
 
 static_assert(format::kAlignment == INGOT_ALIGNMENT);
 
+constexpr int64_t kHugePageBytes = 2 << 20;
+
 /// A large block asks for huge pages.
 class HostMemory : public Memory {
  public:
   Address allocate(int64_t bytes, format::Storage /*storage*/, const void* contents) const override {
-    constexpr int64_t kHugePageBytes = 2 << 20;
     const bool huge = bytes >= kHugePageBytes / 2;
     const int64_t alignment = huge ? kHugePageBytes : format::kAlignment;
     void* data = nullptr;
@@ -46,6 +47,14 @@ void returnFreedPages() {
 #ifdef __GLIBC__
   malloc_trim(0);
 #endif
+}
+
+bool clearLazily(const Block& block) {
+  // A smaller one gains more from its huge pages.
+  if (block.capacity() < 4 * kHugePageBytes) return false;
+  const int64_t bytes = alignUp(block.capacity(), kHugePageBytes);
+  madvise(block.address().handle(), bytes, MADV_NOHUGEPAGE);
+  return madvise(block.address().handle(), bytes, MADV_DONTNEED) == 0;
 }
 
 Block::Block(const Memory& memory, int64_t bytes, format::Storage storage, const void* contents) {

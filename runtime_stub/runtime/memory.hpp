@@ -84,4 +84,7 @@ class Block {
   int64_t capacity_ = 0;
 };
 
+/// Fills a large block of the host's with zeros that take memory only where they are written to. Says whether it did.
+bool clearLazily(const Block& block);
+
 }  // namespace ingot::runtime_v1

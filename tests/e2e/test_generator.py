@@ -3,13 +3,14 @@
 import functools
 import json
 import shutil
+import sys
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
 
 import ingot
-from tests.support.command import DIGITS
+from tests.support.command import DIGITS, ROOT, execute
 from tests.support.language_model import PROMPTS, LanguageModel
 from tests.support.models import normal, write_model
 from tests.support.peer_decoder import PeerDecoder
@@ -94,13 +95,59 @@ def test_a_next_turn_is_fed_only_its_new_tokens(build, kind):
     assert generator.tokens_fed - before == 2 * (1 + 3 + 5)
 
 
-@pytest.mark.parametrize(("kind", "fed"), [("grouped", 2), ("hybrid", 12)])
+@pytest.mark.parametrize(("kind", "fed"), [("grouped", 2), ("hybrid", 17)])
 def test_only_a_cache_of_tokens_goes_back_to_where_a_prompt_departs(build, kind, fed):
     package = build(kind)[1]
-    generator, edited = ingot.Generator(package), [*PROMPTS[1][:10], 5, 6]
+    generator, edited = ingot.Generator(package), [*PROMPTS[1][:15], 5, 6]
     generator.generate([PROMPTS[1]], max_new_tokens=1)
     assert generator.generate([edited], max_new_tokens=1) == [alone(package, edited, 1)]
     assert generator.tokens_fed == len(PROMPTS[1]) + fed
+
+
+def test_conversations_that_take_turns_keep_their_caches(generator):
+    chats = [[1, *PROMPTS[1]], [1, *PROMPTS[6]], [1, *PROMPTS[4]]]
+    for turn in range(3):
+        for chat in chats:
+            before = generator.tokens_fed
+            # A stranger comes first, and shares the first token.
+            chat += [*generator.generate([[1, 200 + len(chat), 7], chat], max_new_tokens=1)[1], 5]
+            assert turn == 0 or generator.tokens_fed - before <= 3 + 2
+
+
+def test_a_prompt_that_memory_cannot_hold_loses_no_other(tmp_path):
+    # A token takes 4 MB of cache, and the next token is the last one plus 1.
+    model = write_model(
+        tmp_path / "model.onnx",
+        """(int64[batch, sequence] input_ids, float[batch, past, 1048576] past_0)
+        => (float[batch, sequence, 8] logits, float[batch, ?, 1048576] present_0) {
+            logits = Gather(table, input_ids)  most = ReduceMax<axes = [2]>(logits)
+            rows = Expand(most, wide)  present_0 = Concat<axis = 1>(past_0, rows)
+        }""",
+        table=np.roll(np.eye(8, dtype=np.float32), 1, axis=1),
+        wide=np.int64([1, 1, 1 << 20]),
+    )
+    script = """
+import resource, sys, ingot
+generator = ingot.Generator(sys.argv[1], 1, chunk=4)
+with open("/proc/self/statm") as sizes:
+    resource.setrlimit(resource.RLIMIT_AS, (int(sizes.read().split()[0]) * resource.getpagesize() + (1 << 30), -1))
+try:
+    generator.generate([[1], [0] * 2000, *[[k] for k in range(6)]], max_new_tokens=2)
+except ingot.PromptError as error:
+    print(error.rows, error)
+"""
+    package = ingot.compile(model, tmp_path / "package", kv_cache=True)
+    printed = execute(sys.executable, "-c", script, package, env={"PYTHONPATH": ROOT / "build/python"}).stdout
+    assert printed.startswith(f"{[[2, 3], [], *([k + 1, k + 2] for k in range(6))]} prompt 1: out of memory")
+
+
+def test_cancelling_ends_a_stream_between_its_steps(generator):
+    stream = generator.stream(PROMPTS[:2], max_new_tokens=50)
+    next(stream)
+    generator.cancel()
+    with pytest.raises(ingot.Cancelled):
+        next(stream)
+    assert len(generator.generate([[3]], max_new_tokens=4)[0]) == 4
 
 
 def test_caches_grow_under_a_running_row(tmp_path):
@@ -222,7 +269,11 @@ def test_defaults_come_from_beside_the_model(build, tmp_path, encoding):
     sampled = ingot.Generator(plain).generate([[1, 2]], seed=3, **search)[0]
     files = {
         "generation_config.json": {"do_sample": True, "eos_token_id": [299, sampled[12]], **search},
-        "config.json": {"max_position_embeddings": 50, "eos_token_id": sampled[0]},
+        "config.json": {
+            "max_position_embeddings": 50,
+            "eos_token_id": sampled[0],
+            "limits": [0, float("inf")],
+        },
     }
     for name, contents in files.items():
         (tmp_path / name).write_text(json.dumps(contents), encoding)

@@ -31,12 +31,19 @@ LENGTHS, COUNT = (1, 37, 5, 58, 16, 70), 12
 
 
 def peer_of(family, form):
-    # The CPU provider cannot run some of the forms for CUDA. Its own have the same weights.
-    folder = Path(recipe(f"tiny_{family}_{form.replace('cuda_', '').replace('f16', 'f32')}"))
+    folder = Path(recipe(f"tiny_{family}_{form}"))
     if form == "optimum":
         return PeerDecoder(folder / "model.onnx")
     decoder = json.loads((folder / "genai_config.json").read_text())["model"]["decoder"]
-    return PeerDecoder(folder / "model.onnx", decoder["head_size"])
+    try:
+        peer = PeerDecoder(folder / "model.onnx", decoder["head_size"])
+        peer.logits_after([3])
+    except Exception:
+        if "cuda" not in form:
+            raise
+        # The CPU provider cannot run some of the forms for CUDA. Its own are made from the same weights.
+        return peer_of(family, form.replace("cuda_", "").replace("f16", "f32"))
+    return peer
 
 
 def assert_generates(family, form, tmp_path, **options):
@@ -97,9 +104,9 @@ def test_an_encoder_and_its_decoder(name, start, feeds, tmp_path):
         folder / "decoder_model_merged.onnx", tmp_path / "decoder", kv_cache=True, flags=["--verify"]
     )
     encodings = [encoder.run(None, feed)[0][0] for feed in feeds]
-    rows = ingot.Generator(decoder, slots=2).generate(
-        [start] * 3, encodings=encodings, max_new_tokens=8, stop=[]
-    )
+    generator = ingot.Generator(decoder, slots=2)
+    assert generator.takes_rows
+    rows = generator.generate([start] * 3, encodings=encodings, max_new_tokens=8, stop=[])
     peer_encoder, peer = (
         reference_session(folder / "encoder_model.onnx"),
         PeerDecoder(folder / "decoder_model_merged.onnx"),

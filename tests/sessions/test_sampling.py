@@ -13,17 +13,17 @@ VOCABULARY, DRAWS = 4500, 3000
 TABLE = normal(3, VOCABULARY, scale=3)
 TABLE[1, [2100, 4499]] = TABLE[1].max() + 1
 TABLE[2] = -np.abs(TABLE[2]) - 1
+GRAPH = f"""(int64[batch, sequence] input_ids, float[batch, past, 1] past_0)
+    => (float[batch, sequence, {VOCABULARY}] logits, float[batch, ?, 1] present_0) <int64 three = {{3}}> {{
+        places = Mod(input_ids, three)  logits = Gather(table, places)
+        rows = ReduceMax<axes = [2]>(logits)  present_0 = Concat<axis = 1>(past_0, rows)
+    }}"""
 
 
 @functools.cache
 def package_for(target, scratch):
     (folder := scratch / f"sampling-{target}").mkdir()
-    graph = f"""(int64[batch, sequence] input_ids, float[batch, past, 1] past_0)
-        => (float[batch, sequence, {VOCABULARY}] logits, float[batch, ?, 1] present_0) <int64 three = {{3}}> {{
-            places = Mod(input_ids, three)  logits = Gather(table, places)
-            rows = ReduceMax<axes = [2]>(logits)  present_0 = Concat<axis = 1>(past_0, rows)
-        }}"""
-    model = write_model(folder / "model.onnx", graph, table=TABLE)
+    model = write_model(folder / "model.onnx", GRAPH, table=TABLE)
     return ingot.compile(model, folder / "package", target=target, kv_cache=True)
 
 
@@ -103,3 +103,20 @@ def test_rows_with_different_settings_share_a_step(generator):
     calls = [lambda k=k: generator.stream([[k]], max_new_tokens=9, seed=2, **settings[k]) for k in range(4)]
     together = list(zip(*(call() for call in calls), strict=True))
     assert together == list(zip(*(list(call()) for call in calls), strict=True))
+
+
+@pytest.mark.parametrize("nan", [np.nan, -np.nan], ids=["positive", "negative"])
+def test_logits_that_are_not_numbers_fail_their_row(nan, tmp_path):
+    table = TABLE.copy()
+    table[1] = nan
+    generator = ingot.Generator(
+        ingot.compile(
+            write_model(tmp_path / "model.onnx", GRAPH, table=table), tmp_path / "package", kv_cache=True
+        )
+    )
+    for setting in {}, {"temperature": 1.0, "top_k": 1}:
+        with pytest.raises(
+            ingot.PromptError, match="^prompt 1: the model's logits are not numbers$"
+        ) as raised:
+            generator.generate([[0], [1]], max_new_tokens=1, **setting)
+        assert raised.value.rows == [[TABLE[0].argmax()], []]

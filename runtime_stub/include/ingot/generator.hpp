@@ -3,6 +3,7 @@
 #define INGOT_V1_GENERATOR_HPP
 
 #include <algorithm>
+#include <atomic>
 #include <functional>
 #include <optional>
 #include <utility>
@@ -55,6 +56,7 @@ class GeneratorBase {
   ingot_generator* handle() const { return generator_.get(); }
   /// From another thread: stops the call that is in progress.
   void cancel() const {
+    isCancelled_->store(true);
     if (status_.ok()) ingot_session_cancel(ingot_generator_describe(handle())->session);
   }
 
@@ -62,6 +64,7 @@ class GeneratorBase {
   Status generate(const std::vector<Tokens>& prompts, const Sampling& sampling, std::vector<Completion>& completions,
                   const Listener& listener = {}) {
     completions.assign(prompts.size(), {});
+    isCancelled_->store(false);
     Status outcome = status_;
     std::vector<std::int64_t> numbers(prompts.size(), -1);
     for (std::size_t k = 0; k < prompts.size() && outcome.ok(); ++k) {
@@ -109,6 +112,7 @@ class GeneratorBase {
 
   Status step(const std::vector<std::int64_t>& numbers, std::vector<Completion>& completions,
               const Listener& listener) {
+    if (isCancelled_->load()) return {INGOT_CANCELLED, "the call was cancelled"};
     const ingot_event* events = nullptr;
     std::size_t count = 0;
     Status outcome(ingot_generator_step(handle(), &events, &count));
@@ -125,6 +129,8 @@ class GeneratorBase {
   }
 
   Status status_;
+  /// The session hears of it only while it is in a step.
+  std::unique_ptr<std::atomic<bool>> isCancelled_ = std::make_unique<std::atomic<bool>>(false);
   std::unique_ptr<ingot_generator, void (*)(ingot_generator*)> generator_{nullptr, ingot_generator_release};
 };
 

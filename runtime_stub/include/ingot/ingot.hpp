@@ -18,6 +18,7 @@ class [[nodiscard]] Status {
   Status() = default;
   /// Takes the message of this thread's latest failure.
   explicit Status(ingot_status code) : code_(code), message_(code == INGOT_OK ? "" : ingot_last_error()) {}
+  Status(ingot_status code, const char* message) : code_(code), message_(message) {}
 
   bool ok() const { return code_ == INGOT_OK; }
   ingot_status code() const { return code_; }

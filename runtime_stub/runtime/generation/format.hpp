@@ -2,7 +2,7 @@
 //
 // The file is a Generation, and then a schedule like schedule.bin, with the same weights and kernels of its own. A call
 // of it is a *step*: it feeds a chunk of one sequence's tokens, or one token of each of several, and gives the next
-// token of each as int32.
+// token of each as int32, or -1 if no logit is a number.
 #pragma once
 
 #include "../schedule_format.hpp"

@@ -13,6 +13,8 @@ constexpr int64_t kMostSlots = 1 << 16;
 /// A chunk's activations stay in a core's cache, or else fill a GPU.
 constexpr int64_t kChunkOnHost = 256;
 constexpr int64_t kChunkOnGpu = 2048;
+/// What the caches may take beyond the needs of the sequences at hand, to keep earlier ones for their next turns.
+constexpr double kSpareBytes = 256 << 20;
 
 int64_t settingOf(int32_t given, const char* name, int64_t usual, int64_t most) {
   if (given < 0 || given > most)
@@ -114,6 +116,7 @@ void Generator::reset() {
   info_.pending = 0;
   areEventsTaken_ = true;
   for (Slot& slot : slots_.all()) slot = {};
+  if (slots_.bytesFor(slots_.room()) > kSpareBytes) slots_.release();
 }
 
 const std::vector<ingot_event>& Generator::step() {
@@ -122,27 +125,68 @@ const std::vector<ingot_event>& Generator::step() {
     events_.clear();
     messages_.clear();
   }
-  makeRoom();
+  admit(makeRoom());
   feedPrompts();
   feedTokens();
   areEventsTaken_ = true;
   return events_;
 }
 
-/// For the sequences that have slots or are about to, and for some tokens more, since growing copies every cache.
-void Generator::makeRoom() {
-  constexpr int64_t kTokensAhead = 256;
-  Slots::Room needed;
-  int64_t wanted = 0;
-  for (auto each = sequences_.begin(); each != sequences_.end() && needed.slots < mostSlots_; ++each, ++needed.slots) {
-    needed.tokens = std::max(needed.tokens, each->length() + 1);
-    needed.frames = std::max(needed.frames, each->frames);
-    wanted = std::max(wanted, each->length() + std::min(each->allowance, kTokensAhead) + 1);
+/// If memory runs out, the last ones wait. If there is too little for those that have begun, the longest fails.
+int64_t Generator::makeRoom() {
+  for (auto next = sequences_.begin(); next != sequences_.end();) {
+    if (const Sequence& sequence = *next++; sequence.allowance == 0)
+      end(sequence, INGOT_NO_TOKEN, INGOT_MAX_NEW_TOKENS);
   }
-  if (const int64_t room = slots_.room().tokens; needed.tokens > room || needed.slots > slots_.room().slots)
-    needed.tokens =
-        wanted > room ? std::min(alignUp(std::max(wanted, room + (room / 2)), 64), settings_.context) : room;
-  slots_.reserve(needed);
+  for (int64_t count = mostSlots_;;) {
+    count = std::min(count, info_.pending);
+    try {
+      makeRoomFor(count);
+      return count;
+    } catch (const Failure& failure) {
+      if (failure.status != INGOT_OUT_OF_RESOURCES || count == 0) throw;
+      const auto waits = [](const Sequence& each) { return each.slot == Sequence::kWaiting; };
+      const auto begun = std::max<int64_t>(
+          std::distance(sequences_.begin(), std::find_if(sequences_.begin(), sequences_.end(), waits)), 1);
+      const auto isShorter = [](const Sequence& a, const Sequence& b) { return a.length() < b.length(); };
+      if (count <= begun)
+        end(*std::max_element(sequences_.begin(), std::next(sequences_.begin(), begun), isShorter), INGOT_NO_TOKEN,
+            INGOT_FAILED);
+      count = std::max(begun, count / 2);
+    }
+  }
+}
+
+/// It grows by more than they need, since growing copies every cache.
+void Generator::makeRoomFor(int64_t count) {
+  constexpr int64_t kTokensAhead = 256;
+  const Slots::Room room = slots_.room();
+  Slots::Room needed{count};
+  int64_t wanted = 0;
+  int64_t newcomers = 0;
+  auto each = sequences_.begin();
+  for (int64_t k = 0; k < count; ++k, ++each) {
+    needed = {std::max<int64_t>(needed.slots, each->slot + 1), std::max(needed.tokens, each->length()),
+              std::max(needed.frames, each->frames)};
+    wanted = std::max(wanted, each->length() + std::min(each->allowance, kTokensAhead));
+    newcomers += each->slot == Sequence::kWaiting && slotToExtend(*each) == nullptr ? 1 : 0;
+  }
+  for (const Slot& slot : slots_.all()) newcomers -= slot.isTaken || slot.length() > 0 ? 0 : 1;
+  // A newcomer is better off in a slot of its own than in one that another conversation may come back to.
+  const int64_t slots =
+      newcomers > 0 ? std::min(std::max(room.slots + newcomers, 2 * room.slots), mostSlots_) : room.slots;
+  if (room.holds(needed) && slots == room.slots) return;
+  const int64_t tokens = std::min(
+      alignUp(needed.tokens > room.tokens ? std::max(wanted, room.tokens * 3 / 2) : wanted, 64), settings_.context);
+  const Slots::Room least{needed.slots, tokens, needed.frames};
+  const Slots::Room ample{std::max(slots, needed.slots), std::max(tokens, room.tokens),
+                          std::max(needed.frames, room.frames)};
+  try {
+    if (slots_.bytesFor(ample) <= slots_.bytesFor(least) + kSpareBytes) return slots_.resize(ample);
+  } catch (const Failure& failure) {
+    if (failure.status != INGOT_OUT_OF_RESOURCES) throw;
+  }
+  if (!room.holds(needed)) slots_.resize(least);
 }
 
 /// The prompt's last token is always fed, for its logits.
@@ -154,36 +198,46 @@ int64_t Generator::reusableIn(const Slot& slot, const Sequence& sequence) const 
   return settings_.rewinds != 0 || common == slot.length() ? common : 0;
 }
 
-/// It takes the free slot that has the most of its prompt, and of those the one that has been free the longest.
-void Generator::admit(Sequence& sequence) {
+/// The free slot that has the most of its prompt, unless that would lose more than it saves.
+Slot* Generator::slotToExtend(const Sequence& sequence) {
   Slot* best = nullptr;
   int64_t kept = 0;
   for (Slot& slot : slots_.all()) {
-    if (slot.isTaken) continue;
-    const int64_t reusable = reusableIn(slot, sequence);
-    if (best != nullptr && std::pair(reusable, -slot.lastUser) <= std::pair(kept, -best->lastUser)) continue;
+    const int64_t reusable = slot.isTaken ? 0 : reusableIn(slot, sequence);
+    if (reusable <= kept || 2 * reusable < slot.length()) continue;
     best = &slot;
     kept = reusable;
   }
-  if (best == nullptr) return;
-  best->tokens.resize(kept);
-  best->isTaken = true;
-  best->lastUser = sequence.number;
-  sequence.slot = static_cast<int32_t>(best - slots_.all().data());
+  return best;
+}
+
+void Generator::take(Slot& slot, Sequence& sequence) {
+  slot.tokens.resize(reusableIn(slot, sequence));
+  slot.isTaken = true;
+  slot.lastUser = sequence.number;
+  sequence.slot = static_cast<int32_t>(&slot - slots_.all().data());
+}
+
+/// Those that extend a slot choose first. Each other takes the one that has been free the longest.
+void Generator::admit(int64_t count) {
+  const auto last = std::next(sequences_.begin(), count);
+  for (auto each = sequences_.begin(); each != last; ++each) {
+    if (Slot* const slot = each->slot == Sequence::kWaiting ? slotToExtend(*each) : nullptr) take(*slot, *each);
+  }
+  const auto isFreer = [](const Slot& a, const Slot& b) {
+    return std::pair(a.isTaken, a.lastUser) < std::pair(b.isTaken, b.lastUser);
+  };
+  for (auto each = sequences_.begin(); each != last; ++each) {
+    if (each->slot == Sequence::kWaiting)
+      take(*std::min_element(slots_.all().begin(), slots_.all().end(), isFreer), *each);
+  }
 }
 
 /// A prompt is cut into the same chunks whatever runs beside it.
 void Generator::feedPrompts() {
   int64_t budget = chunk_;
-  int64_t room = mostSlots_;
-  for (auto next = sequences_.begin(); next != sequences_.end() && budget > 0 && room-- > 0;) {
+  for (auto next = sequences_.begin(); next != sequences_.end() && next->slot != Sequence::kWaiting && budget > 0;) {
     Sequence& sequence = *next++;
-    if (sequence.allowance == 0) {
-      end(sequence, INGOT_NO_TOKEN, INGOT_MAX_NEW_TOKENS);
-      continue;
-    }
-    if (sequence.slot == Sequence::kWaiting) admit(sequence);
-    if (sequence.slot == Sequence::kWaiting) return;
     Slot& slot = slots_[sequence.slot];
     const bool isWhole = sequence.length() > settings_.longestSplit && slot.length() <= settings_.longestSplit;
     if (isWhole) slot.tokens.clear();
@@ -220,6 +274,10 @@ void Generator::feed(const std::vector<Sequence*>& rows, int64_t count) {
 }
 
 void Generator::accept(Sequence& sequence, int32_t token) {
+  if (token == INGOT_NO_TOKEN) {
+    setFailureMessage("the model's logits are not numbers");
+    return end(sequence, token, INGOT_FAILED);
+  }
   if (std::count(sequence.stops.begin(), sequence.stops.end(), token) > 0)
     return end(sequence, INGOT_NO_TOKEN, INGOT_STOP_TOKEN);
   sequence.append(token);

@@ -26,8 +26,12 @@ class Generator {
   static std::shared_ptr<const Model> loadSteps(const PackageFile& file, ingot_model_options options);
   int64_t unfedIn(const Sequence& sequence) { return sequence.length() - slots_[sequence.slot].length(); }
   int64_t reusableIn(const Slot& slot, const Sequence& sequence) const;
-  void makeRoom();
-  void admit(Sequence& sequence);
+  Slot* slotToExtend(const Sequence& sequence);
+  /// Gives how many of the sequences there is room for.
+  int64_t makeRoom();
+  void makeRoomFor(int64_t count);
+  void admit(int64_t count);
+  void take(Slot& slot, Sequence& sequence);
   void feedPrompts();
   void feedTokens();
   void feed(const std::vector<Sequence*>& rows, int64_t count);

@@ -76,6 +76,7 @@ Sequence::Sequence(const ingot_request& request, const format::Generation& model
   if (temperature == 0) return;
   key = format::checksum(tokens.data(), tokens.size() * sizeof(int32_t),
                          splitMix(request.seed != nullptr ? *request.seed : Draws().key(), 0));
+  key = format::checksum(encoding.data(), encoding.size(), key);
 }
 
 void Sequence::append(int32_t token) {

@@ -31,7 +31,7 @@ struct Sequence {
   float topP;
   float penalty;
   int32_t topK;
-  /// Of the seed and the prompt, and how many earlier sequences have the same.
+  /// Of the seed, the prompt and any encoding, and how many earlier sequences have the same.
   uint64_t key = 0;
   uint64_t twins = 0;
   /// A bit for each token of the vocabulary, if there is a penalty.

@@ -17,15 +17,26 @@ Slots::Layout Slots::layoutOf(size_t cache, const Room& room) const {
   return {port.shape[1], length, port.shape[3] * schedule[schedule.root().inputs][input].elementBytes};
 }
 
+double Slots::bytesOf(size_t cache, const Room& room) const {
+  const auto [lines, length, entryBytes] = layoutOf(cache, room);
+  return static_cast<double>(room.slots * lines) * static_cast<double>(length) * static_cast<double>(entryBytes);
+}
+
+double Slots::bytesFor(const Room& room) const {
+  double bytes = 0;
+  for (size_t cache = 0; cache < model_.inputCount() - format::kFirstCache; ++cache) bytes += bytesOf(cache, room);
+  return bytes;
+}
+
 Block Slots::moved(size_t cache, const Room& room) {
   const auto [lines, length, entryBytes] = layoutOf(cache, room);
-  const double bytes = static_cast<double>(room.slots * lines) * static_cast<double>(length * entryBytes);
-  Block block(model_.device(), static_cast<int64_t>(std::min(bytes, 2.0 * kMaxBytes)));
+  Block block(model_.device(), static_cast<int64_t>(std::min(bytesOf(cache, room), 2.0 * kMaxBytes)));
   // Kernels may read past a length and give what they find no weight, so it must not be a NaN.
-  session_.fillWithZeros(block.address(), block.capacity());
+  if (!model_.device().isHost() || !clearLazily(block)) session_.fillWithZeros(block.address(), block.capacity());
   const int64_t oldLength = layoutOf(cache, room_).length;
-  for (int64_t slot = 0; slot < room_.slots; ++slot) {
+  for (int64_t slot = 0; slot < std::min(room_.slots, room.slots); ++slot) {
     const Slot& held = slots_[slot];
+    if (!room.holds({1, held.length(), held.frames})) continue;
     const int64_t used = held.tokens.empty() ? 0 : layoutOf(cache, {1, held.length(), held.frames}).length * entryBytes;
     for (int64_t line = slot * lines; line < (slot + 1) * lines && used > 0; ++line) {
       session_.queue().copy(blocks_[cache].address() + (line * oldLength * entryBytes),
@@ -35,10 +46,7 @@ Block Slots::moved(size_t cache, const Room& room) {
   return block;
 }
 
-void Slots::reserve(Room least) {
-  const Room room{std::max(least.slots, room_.slots), std::max(least.tokens, room_.tokens),
-                  std::max(least.frames, room_.frames)};
-  if (room.slots == room_.slots && room.tokens == room_.tokens && room.frames == room_.frames) return;
+void Slots::resize(const Room& room) {
   slots_.reserve(room.slots);
   std::vector<Block> blocks;
   try {
@@ -51,7 +59,17 @@ void Slots::reserve(Room least) {
   }
   blocks_ = std::move(blocks);
   slots_.resize(room.slots);
+  for (Slot& slot : slots_) {
+    if (!room.holds({1, slot.length(), slot.frames})) slot = {};
+  }
   room_ = room;
+}
+
+void Slots::release() {
+  blocks_.clear();
+  slots_.clear();
+  room_ = {};
+  returnFreedPages();
 }
 
 void Slots::describe(std::vector<ingot_tensor>& inputs) const {

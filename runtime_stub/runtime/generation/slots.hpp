@@ -28,6 +28,10 @@ class Slots {
     int64_t slots = 0;
     int64_t tokens = 1;
     int64_t frames = 1;
+
+    bool holds(const Room& other) const {
+      return slots >= other.slots && tokens >= other.tokens && frames >= other.frames;
+    }
   };
 
   Slots(const Model& model, Session& session) : model_(model), session_(session) {}
@@ -35,8 +39,10 @@ class Slots {
   std::vector<Slot>& all() { return slots_; }
   Slot& operator[](int32_t number) { return slots_[number]; }
   const Room& room() const { return room_; }
-  /// Grows to at least that, and keeps what the slots hold. If memory runs out, nothing has changed.
-  void reserve(Room least);
+  double bytesFor(const Room& room) const;
+  /// Keeps what the slots hold, if it fits. If memory runs out, nothing has changed.
+  void resize(const Room& room);
+  void release();
   /// Sets the inputs of a step from format::kFirstCache on.
   void describe(std::vector<ingot_tensor>& inputs) const;
 
@@ -49,6 +55,7 @@ class Slots {
   };
 
   Layout layoutOf(size_t cache, const Room& room) const;
+  double bytesOf(size_t cache, const Room& room) const;
   Block moved(size_t cache, const Room& room);
 
   const Model& model_;

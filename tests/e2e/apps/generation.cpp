@@ -47,6 +47,11 @@ void failuresAreStatuses(Generator& generator) {
   std::vector<Completion> rows;
   REQUIRE(generator.generate({{5}}, sampling, rows).code() == INGOT_INVALID_ARGUMENT);
   REQUIRE(ingot_generator_describe(generator.handle())->pending == 0);
+  const auto cancels = [&](size_t, int64_t) {
+    generator.cancel();
+    return true;
+  };
+  REQUIRE(generator.generate({{5}}, atMost(50), rows, cancels).code() == INGOT_CANCELLED && rows[0].tokens.size() == 1);
   Generator missing("no such folder");
   REQUIRE(!missing.status().ok() && missing.generate({{5}}, {}, rows).code() == missing.status().code());
 }

@@ -1,6 +1,7 @@
 #include "tools/driver/decoding/model_folder.hpp"
 
 #include <nlohmann/json.hpp>
+#include <regex>
 
 #include "backends/package/files.hpp"
 #include "compiler/support/error.hpp"
@@ -20,6 +21,11 @@ std::optional<fs::path> fileBeside(const fs::path& model, const char* name) {
   if (is_regular_file(folder / name)) return folder / name;
   const fs::path above = folder.parent_path() / name;
   return folder.filename() == "onnx" && is_regular_file(above) ? std::optional(above) : std::nullopt;
+}
+
+/// Python writes numbers that JSON lacks. No setting here can be one.
+Json parsed(const std::string& contents) {
+  return Json::parse(std::regex_replace(contents, std::regex(R"(-?Infinity\b|\bNaN\b)"), "null"));
 }
 
 template <typename Number>
@@ -47,6 +53,8 @@ void readStops(const Json& json, format::Generation& settings) {
 void readSearch(const Json& json, format::Generation& settings) {
   read(json, "max_new_tokens", settings.maxNewTokens);
   read(json, "repetition_penalty", settings.repetitionPenalty);
+  if (json.value("do_sample", Json()) == false)
+    std::tie(settings.temperature, settings.topK, settings.topP) = std::tuple(0, 0, 1);
   if (json.value("do_sample", Json()) != true) return;
   settings.temperature = 1;
   read(json, "temperature", settings.temperature);
@@ -71,7 +79,7 @@ void readConfiguration(const fs::path& model, format::Generation& settings) {
   const auto readFrom = [&](const char* name, const std::function<void(const Json&)>& use) {
     const std::optional<fs::path> file = fileBeside(model, name);
     try {
-      if (file) use(Json::parse(readTextFile(*file)));
+      if (file) use(parsed(readTextFile(*file)));
     } catch (const Json::exception& error) {
       throw UserError(text(file->string(), ": ", error.what()), "mend the file, and compile again");
     }

@@ -71,7 +71,9 @@ class Sampler {
     constexpr int64_t kTokens = int64_t{1} << 32;
     const Array fromEnd = Expr(kTokens - 1) - tokenNumbers();
     const Array best = inTwoStages(ScalarOp::Max, (keysOf(scores).cast(DType::I64) * Expr(kTokens)) + fromEnd);
-    return minimum(Expr(kTokens - 1) - (best & Expr(kTokens - 1)), Expr(vocabulary_ - 1)).cast(DType::I32).flattened();
+    const Array token = minimum(Expr(kTokens - 1) - (best & Expr(kTokens - 1)), Expr(vocabulary_ - 1));
+    const auto endOf = [&](double score) { return (keysOf(scores.like(score)).cast(DType::I64) + 1) * Expr(kTokens); };
+    return where((best >= endOf(-HUGE_VAL)) & (best < endOf(HUGE_VAL)), token, -1).cast(DType::I32).flattened();
   }
 
   Array penalised() const {

@@ -97,6 +97,7 @@ class _Conversation:
         if (package / "manifest.json").is_file():
             if flags:
                 raise Error(f"{flags[0]} needs an ONNX file, and {package} is a package")
+            self._generator = Generator(package, arguments.threads, device=arguments.device)
             self._tokenizer = _tokenizer_in(arguments.tokenizer or package / "tokenizer")
         else:
             decoder = _decoder_in(package)
@@ -107,7 +108,7 @@ class _Conversation:
             if encoder != decoder and encoder.is_file():
                 encoder = compile(encoder, scratch / "encoder", flags=flags)
                 self._encoder = _Encoder(encoder, folder / "config.json", arguments)
-        self._generator = Generator(package, arguments.threads, device=arguments.device)
+            self._generator = Generator(package, arguments.threads, device=arguments.device)
         if self._generator.takes_encodings and not self._encoder:
             raise Error("the model needs its encoder; name the folder that has both")
         self._settings: Settings = {}
@@ -122,9 +123,12 @@ class _Conversation:
 
         self._messages.append({"role": "user", "content": text})
         if self._chats:
-            text = self._tokenizer.apply_chat_template(
-                self._messages, add_generation_prompt=True, tokenize=False
-            )
+            try:
+                text = self._tokenizer.apply_chat_template(
+                    self._messages, add_generation_prompt=True, tokenize=False
+                )
+            except Exception as error:  # A template raises what it likes.
+                raise Error(f"the chat template: {error}") from None
         prompt = self._tokenizer.encode(text, add_special_tokens=not self._chats)
         if self._encoder:
             self._settings["encodings"], prompt = [self._encoder(prompt)], [self._encoder.start]

@@ -15,7 +15,7 @@ from numpy.typing import ArrayLike
 from . import _c_api as c
 from ._arguments import checked_seed, set_shape
 from ._element_types import dtype_of
-from ._errors import InputError, PromptError
+from ._errors import Cancelled, InputError, PromptError
 from ._runtime import LOCKED, Handle, model_options
 
 if TYPE_CHECKING:
@@ -49,6 +49,7 @@ class _Job:
     causes: dict[int, str] = field(default_factory=dict)
     #: The requests that have not ended.
     requests: set[int] = field(default_factory=set)
+    is_cancelled: bool = False
 
 
 class Generator:
@@ -120,7 +121,9 @@ class Generator:
         return self._stream(prompts, settings, _Job([[] for _ in prompts], deque()))
 
     def cancel(self) -> None:
-        """From another thread: has the call in progress raise `Cancelled`."""
+        """From another thread: has the calls in progress, and the streams that are open, raise `Cancelled`."""
+        for job, _ in list(self._requests.values()):
+            job.is_cancelled = True
         c.session_cancel(self._info.session)
 
     def reset(self) -> None:
@@ -137,6 +140,8 @@ class Generator:
             with self.lock:
                 self._add(prompts, settings, job)
             while job.requests or job.unread:
+                if job.is_cancelled:
+                    raise Cancelled("the call was cancelled")
                 if job.unread:
                     yield job.unread.popleft()
                 else:
