@@ -9,3 +9,10 @@ dependencies:
       - pytest
       - transformers
       - jinja2
+      - onnx-ir
+      - sympy
+      - scikit-learn
+      - skl2onnx
+      - lightgbm
+      - xgboost-cpu
+      - onnxmltools

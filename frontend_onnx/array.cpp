@@ -203,6 +203,8 @@ Array matmul(const Array& a, const Array& b) {
                                  axesOf(b, {row + 2, row + 1}), domain, row + 2));
 }
 
+Expr conditionOf(const Array& flag) { return flag.builder().readSizes(flag.scalar().cast(DType::Bool), {0, 1})[0]; }
+
 Array truePositions(const Array& mask) {
   Builder& builder = mask.builder();
   const Array ones = mask.cast(DType::I64);

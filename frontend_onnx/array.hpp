@@ -114,6 +114,8 @@ Array concat(const Arrays& parts, size_t axis);
 Array stack(const Arrays& parts, size_t axis);
 /// As NumPy's.
 Array matmul(const Array& a, const Array& b);
+/// The one element of a tensor, as a condition on symbols.
+Expr conditionOf(const Array& flag);
 /// Where a list of booleans is true, in order. Their number is a new symbol.
 Array truePositions(const Array& mask);
 

@@ -1,16 +1,10 @@
 #include "frontend_onnx/call.hpp"
 
 #include "compiler/graph/folding.hpp"
+#include "frontend_onnx/operators/table.hpp"
 #include "frontend_onnx/scope.hpp"
 
 namespace ingot::frontend {
-
-Arrays Data::tensors() const {
-  return mapped(*this, [](const Datum& datum) {
-    if (const auto* tensor = std::get_if<Array>(&datum)) return *tensor;
-    throw UserError(datum.index() != 0 ? "only tensors are supported here, not sequences" : "a tensor is missing");
-  });
-}
 
 Builder& Call::builder() const { return scope_->import().builder; }
 
@@ -22,13 +16,13 @@ std::vector<std::optional<TensorType>> Call::inputTypes() const {
 }
 
 const Data& Call::inputs() const {
-  for (size_t k = 0; k < inputs_.size(); ++k) reads_->inputs.insert(k);
+  for (size_t k = 0; k < inputs_.size(); ++k) readInputs_->insert(k);
   return inputs_;
 }
 
 const Datum& Call::datum(size_t k) const {
   static const Datum kNothing;
-  reads_->inputs.insert(k);
+  readInputs_->insert(k);
   return k < inputs_.size() ? inputs_[k] : kNothing;
 }
 
@@ -40,9 +34,16 @@ Call Call::widened() const {
   return call;
 }
 
+Data Call::delegate(const std::string& type, Data inputs, std::optional<int64_t> opset) const {
+  Call call(*scope_, *node_, opset.value_or(opset_), attributes_, std::move(inputs));
+  call.readAttributes_ = readAttributes_;
+  return (*findOperator(type))(call);
+}
+
 Array Call::operator[](size_t k) const {
   if (!hasInput(k)) throw UserError(text("its input ", k, " is missing"));
   if (const auto* tensor = std::get_if<Array>(&datum(k))) return *tensor;
+  if (std::holds_alternative<Labelled>(datum(k))) refuseUnsupported("computing with strings or maps");
   throw UserError(text("its input ", k, " must be a tensor, not a sequence"));
 }
 
@@ -50,15 +51,13 @@ Array Call::input(size_t k, Interval ranks) const {
   const Array tensor = (*this)[k];
   if (ranks.contains(static_cast<int64_t>(tensor.rank()))) return tensor;
   const std::string others = ranks.hi == Interval::kHighest ? " or more" : text(" to ", ranks.hi);
-  throw UserError(text("its input ", quote(node_->inputs[k]), " must have rank ", ranks.lo,
-                       ranks.hi == ranks.lo ? "" : others, ", but is ", tensor.type()));
+  throw UserError(text("its input ", k < node_->inputs.size() ? quote(node_->inputs[k]) : text(k), " must have rank ",
+                       ranks.lo, ranks.hi == ranks.lo ? "" : others, ", but is ", tensor.type()));
 }
 
-const Arrays& Call::sequence(size_t k) const {
-  if (!std::holds_alternative<Arrays>(datum(k))) {
-    throw UserError(text("its input ", k, " must be a sequence whose length is known when compiling"));
-  }
-  return std::get<Arrays>(inputs_[k]);
+const Datum& Call::sequence(size_t k) const {
+  if (!isSequence(datum(k))) throw UserError(text("its input ", k, " must be a sequence"));
+  return inputs_[k];
 }
 
 Tensor Call::constant(size_t k, std::string_view role) const {
@@ -86,7 +85,7 @@ Shape Call::shape(size_t k) const {
 const Attribute& Call::attribute(std::string_view name) const {
   const auto found = attributes_.find(name);
   if (found == attributes_.end()) throw UserError(text("its attribute ", quote(name), " is missing"));
-  reads_->attributes.emplace(name);
+  readAttributes_->emplace(name);
   return found->second;
 }
 
@@ -128,17 +127,16 @@ std::optional<Exprs> Call::sizeList(std::string_view name, size_t k) const {
 }
 
 void Call::disregard(std::initializer_list<std::string_view> names) const {
-  for (const std::string_view name : names) reads_->attributes.emplace(name);
+  for (const std::string_view name : names) readAttributes_->emplace(name);
 }
 
 void Call::refuseUnread() const {
   for (const auto& [name, attribute] : attributes_) {
     // The standard leaves names that start with two underscores to the notes of tools.
-    if (!reads_->attributes.contains(name) && !name.starts_with("__"))
-      refuseUnsupported("its attribute " + quote(name));
+    if (!readAttributes_->contains(name) && !name.starts_with("__")) refuseUnsupported("its attribute " + quote(name));
   }
   for (size_t k = 0; k < inputs_.size(); ++k) {
-    if (hasInput(k) && !reads_->inputs.contains(k))
+    if (hasInput(k) && !readInputs_->contains(k))
       refuseUnsupported(text("its input ", k, ", ", quote(node_->inputs[k]), ','));
   }
 }

@@ -9,33 +9,10 @@
 #include "compiler/graph/printer.hpp"
 #include "compiler/support/error.hpp"
 #include "compiler/support/sequences.hpp"
-#include "frontend_onnx/array.hpp"
+#include "frontend_onnx/datum.hpp"
 #include "frontend_onnx/model.hpp"
 
 namespace ingot::frontend {
-
-/// The most items in a sequence of separate tensors, and the most turns of a loop that is unrolled to make one.
-inline constexpr int64_t kMaxListLength = 1024;
-
-/// A sequence whose length is learned at run time. Its items share a shape, and lie along the first axis.
-struct Stack {
-  Array items;
-};
-
-/// What an ONNX name stands for: nothing (an input left out, or an empty optional), a tensor, or a sequence.
-using Datum = std::variant<std::monostate, Array, Arrays, Stack>;
-
-/// A node's or a graph's results. A single tensor converts to it.
-struct Data : std::vector<Datum> {
-  using vector::vector;
-  // NOLINTBEGIN(google-explicit-constructor)
-  Data(const Array& tensor) : vector{tensor} {}
-  Data(const Arrays& tensors) : vector(tensors.begin(), tensors.end()) {}
-  // NOLINTEND(google-explicit-constructor)
-
-  /// Refuses anything else.
-  Arrays tensors() const;
-};
 
 class Scope;
 
@@ -49,6 +26,10 @@ class Call {
   const NodeDef& node() const { return *node_; }
   int64_t opset() const { return opset_; }
   Array wrap(Value value) const { return {builder(), value}; }
+  template <typename Number>
+  Array listOf(const std::vector<Number>& numbers) const {
+    return wrap(builder().constant(tensorOf(numbers)));
+  }
 
   // Inputs and outputs.
 
@@ -61,13 +42,16 @@ class Call {
   const Datum& datum(size_t k) const;
   /// The same call, with float32 in the place of the types that are for storage only.
   Call widened() const;
+  /// What the operator `type` gives for other inputs, with this call's attributes.
+  Data delegate(const std::string& type, Data inputs, std::optional<int64_t> opset = {}) const;
   bool hasInput(size_t k) const { return k < inputs_.size() && inputs_[k].index() != 0; }
   Array operator[](size_t k) const;
   /// An input whose rank must be within `ranks`.
   Array input(size_t k, Interval ranks) const;
   Array input(size_t k, int64_t rank) const { return input(k, {rank, rank}); }
   Array inputOfRankAtLeast(size_t k, int64_t rank) const { return input(k, {rank, Interval::kHighest}); }
-  const Arrays& sequence(size_t k) const;
+  /// An input that must be Arrays or a Stack.
+  const Datum& sequence(size_t k) const;
   /// An input that must be known when compiling. `role` names it in the error: "axes".
   Tensor constant(size_t k, std::string_view role) const;
   [[noreturn]] void refuseNotConstant(size_t k, std::string_view role) const;
@@ -85,7 +69,7 @@ class Call {
   /// Reads none of them.
   const Attributes& attributes() const { return attributes_; }
   /// Counts one of them as read, by the function or the user's kernel that gets it.
-  void handOn(std::string_view name) const { reads_->attributes.emplace(name); }
+  void handOn(std::string_view name) const { readAttributes_->emplace(name); }
   bool has(std::string_view name) const { return attributes_.contains(name); }
   template <typename Type>
   const Type& get(std::string_view name) const {
@@ -101,6 +85,7 @@ class Call {
   /// An integer that must be 0 or 1.
   bool flag(std::string_view name, bool fallback = false) const;
   double real(std::string_view name, float fallback) const { return has(name) ? get<float>(name) : fallback; }
+  Reals reals(std::string_view name) const { return has(name) ? get<Reals>(name) : Reals(); }
   const Integers& integers(std::string_view name) const { return get<Integers>(name); }
   Integers integers(std::string_view name, const Integers& fallback) const {
     return has(name) ? integers(name) : fallback;
@@ -126,15 +111,10 @@ class Call {
 
   /// Declares that these attributes, or this input, cannot change the node's results.
   void disregard(std::initializer_list<std::string_view> names) const;
-  void disregardInput(size_t k) const { reads_->inputs.insert(k); }
+  void disregardInput(size_t k) const { readInputs_->insert(k); }
   void refuseUnread() const;
 
  private:
-  struct Reads {
-    std::set<size_t> inputs;
-    std::set<std::string, std::less<>> attributes;
-  };
-
   const Attribute& attribute(std::string_view name) const;
 
   Scope* scope_;
@@ -142,8 +122,9 @@ class Call {
   int64_t opset_;
   Attributes attributes_;
   Data inputs_;
-  /// Shared with its copies.
-  std::shared_ptr<Reads> reads_ = std::make_shared<Reads>();
+  // Shared with its copies.
+  std::shared_ptr<std::set<size_t>> readInputs_ = std::make_shared<std::set<size_t>>();
+  std::shared_ptr<std::set<std::string>> readAttributes_ = std::make_shared<std::set<std::string>>();
 };
 
 /// Refuses a part or a use of an operator, which `what` names.

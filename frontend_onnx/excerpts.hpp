@@ -22,6 +22,8 @@ class ModelExcerpts {
     /// The inputs of the model and results of other steps that it or its subgraphs read.
     Names reads;
     Names writes;
+    /// Whether its results are codes that it rounds to.
+    bool quantizes = false;
   };
 
   explicit ModelExcerpts(const std::filesystem::path& file);
@@ -29,15 +31,26 @@ class ModelExcerpts {
 
   /// Those that the outputs need, in an order of execution, apart from constants.
   const std::vector<Step>& steps() const { return steps_; }
-  /// What the first `count` steps hand to the later ones and to the caller, oldest first.
-  Names handedOn(size_t count) const;
 
   // These put large weights in a file beside the model.
 
-  /// The first `count` steps, with the model's inputs.
-  void writePrefix(size_t count, const Names& outputs, const std::filesystem::path& file) const;
+  using Values = std::map<std::string, Tensor>;
+  enum class Sizes : uint8_t {
+    Fixed,
+    /// A cut value gets the shape of the one that it stands for, so the steps that decide that shape stay.
+    Free,
+  };
+  struct Call {
+    Values feed;
+    Names outputs;
+  };
+
+  /// The steps that give `values` from the model's `inputs` and from the `cuts`, which their readers get in place of
+  /// what the model computes. A value may be a cut too. Returns how to call it.
+  Call writeStretch(const Names& values, const Values& inputs, const Values& cuts, Sizes sizes,
+                    const std::filesystem::path& file) const;
   /// One step, whose inputs get the types and shapes of these values.
-  void writeStep(size_t step, const std::map<std::string, Tensor>& values, const std::filesystem::path& file) const;
+  void writeStep(size_t step, const Values& values, const std::filesystem::path& file) const;
   /// The whole model, with each element that is about to be quantized first multiplied by a random number within
   /// `spread` of 1. Writes nothing, and returns false, if the model quantizes nothing as it runs.
   bool writeJittered(float spread, const std::filesystem::path& file) const;

@@ -47,29 +47,39 @@ Names refusalsIn(const Model& model, const ImportOptions& options) {
   const Values parameters = mapped(counting(signature.inputs.size()), [&](size_t k) {
     return builder.input(signature.inputs[k], {signature.types[k], signature.inputs[k].shape});
   });
-  const Assumptions none;
-  Import import{model, builder, none, options.supplied};
+  Import import{model, builder, options.supplied};
   return Scope(import).refusalsIn(model.graph, argumentsFor(import, options, signature, parameters));
 }
 
-Graph buildGraph(const Model& model, const ImportOptions& options, const Assumptions& assumptions) {
+Graph finished(Builder& builder, const GraphDef& main, const Results& results, const ImportOptions& options) {
+  const Names names = mapped(main.outputs, [](const ValueDef& output) { return output.name; });
+  if (options.lastLogits && !contains(names, std::string(kLogits))) {
+    throw UserError(text("--last-logits finds no output ", quote(kLogits), " among ", join(mapped(names, quote))),
+                    "give the output that name, or drop the flag");
+  }
+  Interface interface;
+  for (const auto& [k, rank] : results.ranks) interface.ranks[names[k]] = rank;
+  const auto outputAt = [&](size_t k) -> Value {
+    if (const auto* labelled = std::get_if<Labelled>(&results.data[k])) {
+      interface.labels[names[k]] = labelled->labels;
+      return labelled->values;
+    }
+    const auto* tensor = std::get_if<Array>(&results.data[k]);
+    if (tensor == nullptr) throw UserError(text("output ", quote(names[k]), ": only tensors can be outputs"));
+    return options.lastLogits && names[k] == kLogits ? lastPositionOf(builder, *tensor) : Value(*tensor);
+  };
+  Graph graph = builder.finish(names, mapped(counting(names.size()), outputAt));
+  graph.interface = std::move(interface);
+  return graph;
+}
+
+Graph buildGraph(const Model& model, const ImportOptions& options) {
   const Signature signature = signatureOf(model.graph, options);
   const auto build = [&](Builder& builder, const Values& parameters) {
-    Import import{model, builder, assumptions, options.supplied};
+    Import import{model, builder, options.supplied};
     import.fullAccuracy = options.fullAccuracy;
-    const Data results = Scope(import).lower(model.graph, argumentsFor(import, options, signature, parameters));
-
-    const Names names = mapped(model.graph.outputs, [](const ValueDef& output) { return output.name; });
-    if (options.lastLogits && !contains(names, std::string(kLogits))) {
-      throw UserError(text("--last-logits finds no output ", quote(kLogits), " among ", join(mapped(names, quote))),
-                      "give the output that name, or drop the flag");
-    }
-    const auto outputAt = [&](size_t k) -> Value {
-      const auto* tensor = std::get_if<Array>(&results[k]);
-      if (tensor == nullptr) throw UserError(text("output ", quote(names[k]), ": only tensors can be outputs"));
-      return options.lastLogits && names[k] == kLogits ? lastPositionOf(builder, *tensor) : Value(*tensor);
-    };
-    return builder.finish(names, mapped(counting(names.size()), outputAt));
+    const Results results = Scope(import).lower(model.graph, argumentsFor(import, options, signature, parameters));
+    return finished(builder, model.graph, results, options);
   };
   Names states;
   for (const Input& input : signature.inputs) {
@@ -78,31 +88,9 @@ Graph buildGraph(const Model& model, const ImportOptions& options, const Assumpt
   Graph graph = buildInferringSizes(signature.inputs, signature.types, build, states);
   for (const auto& [name, place] : signature.dimensions)
     graph.dimensions[name] = graph.inputs[place.first].shape[place.second];
+  graph.interface.defaults = signature.defaults;
+  graph.interface.fixedInputs = signature.fixedInputs;
   return graph;
-}
-
-/// Ranks are static, so of an If whose branches differ in rank only one can stay: the one that the rest fits.
-Graph buildChoosingBranches(const Model& model, const ImportOptions& options, const Assumptions& assumptions,
-                            int& attemptsLeft) {
-  try {
-    return buildGraph(model, options, assumptions);
-  } catch (const OpenBranch& open) {
-    std::vector<Graph> graphs;
-    std::exception_ptr firstError;
-    for (const bool taken : {true, false}) {
-      if (--attemptsLeft < 0) throw;
-      Assumptions more = assumptions;
-      more[open.path] = taken;
-      try {
-        graphs.push_back(buildChoosingBranches(model, options, more, attemptsLeft));
-      } catch (const UserError&) {
-        if (!firstError) firstError = std::current_exception();
-      }
-    }
-    if (graphs.size() > 1) throw;
-    if (graphs.empty()) std::rethrow_exception(firstError);
-    return graphs[0];
-  }
 }
 
 }  // namespace
@@ -114,9 +102,8 @@ Graph importModel(const ModelSource& file, const ImportOptions& options) {
     if (model.graph.outputs.empty()) throw UserError("the model has no outputs");
     frontend::refuseUnsupportedOperators(model, options.supplied);
     frontend::carveRegions(model.graph, options.regions);
-    int attemptsLeft = 256;
-    return frontend::buildChoosingBranches(model, options, {}, attemptsLeft);
-  } catch (const frontend::OpenBranch& open) {
+    return frontend::buildGraph(model, options);
+  } catch (const frontend::OpenRank& open) {
     throw open.refusal.within(file.name());
   } catch (UserError& error) {
     error = error.within(file.name());

@@ -74,6 +74,8 @@ struct ImportOptions {
   bool lastLogits = false;
   /// Whether to keep float32 where the model allows less.
   bool fullAccuracy = false;
+  /// Inputs that have an initializer, and stay inputs that a call may leave out.
+  std::vector<std::string> optionalInputs;
 };
 
 inline constexpr std::string_view kLogits = "logits";

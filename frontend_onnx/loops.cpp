@@ -5,6 +5,7 @@
 #include "compiler/graph/printer.hpp"
 #include "compiler/support/error.hpp"
 #include "compiler/support/sequences.hpp"
+#include "frontend_onnx/stacks.hpp"
 
 namespace ingot::frontend {
 namespace {
@@ -54,7 +55,96 @@ Arrays buildGrowingStacks(Builder& builder, std::optional<Expr> limit, Expr ente
       });
 }
 
+/// Finds out how the sequences must be carried, by building the loop again whenever a turn shows more variety.
+class DataLoop {
+ public:
+  using Body = std::function<DataTurn(Expr, const Data&)>;
+
+  DataLoop(Builder& builder, Data initial, const Body& body)
+      : builder_(builder), body_(body), ownCount_(initial.size()), initial_(std::move(initial)) {
+    for (const Datum& datum : initial_) types_.push_back(isSequence(datum) ? itemTypeOf(datum) : std::nullopt);
+  }
+
+  Data build(const std::optional<Expr>& limit, Expr enters) {
+    for (;;) {
+      try {
+        const Data start = inForm(initial_);
+        const Arrays parts = buildLoop(builder_, limit, enters, start.parts(), [&](Expr turn, const Arrays& carried) {
+          return turnFrom(turn, start.withParts(carried));
+        });
+        Data results = start.withParts(parts);
+        const auto stacks = parts.begin() + std::ssize(start.parts());
+        results.insert(results.begin() + static_cast<ptrdiff_t>(ownCount_), stacks, parts.end() - stackedLists_);
+        for (auto list = parts.end() - stackedLists_; list != parts.end(); ++list) results.emplace_back(Stack{*list});
+        return results;
+      } catch (const Again&) {  // NOLINT(bugprone-empty-catch): what was learned is in the members.
+      }
+    }
+  }
+
+ private:
+  struct Again {};
+
+  Data inForm(Data data) const {
+    for (size_t k = 0; k < data.size(); ++k) {
+      if (const std::optional<ItemType>& type = types_[k]) data[k] = asStack(builder_, data[k], *type);
+    }
+    return data;
+  }
+
+  Turn turnFrom(Expr turn, const Data& carried) {
+    DataTurn next = body_(turn, Data(carried.begin(), carried.begin() + static_cast<ptrdiff_t>(ownCount_)));
+    requireSameKinds(next);
+    const auto isUneven = [&](const Array& item) {
+      return contains(itemTypeOf(Arrays{item}, symbolsBefore_).value().sizes, std::nullopt);
+    };
+    if (carried.size() == ownCount_ && std::ranges::any_of(next.listed, isUneven)) {
+      initial_.resize(ownCount_ + next.listed.size(), Arrays());
+      types_.resize(initial_.size());
+      throw Again();
+    }
+    for (size_t k = ownCount_; k < carried.size(); ++k)
+      next.carried.push_back(joinedSequences(builder_, carried[k], Arrays{next.listed[k - ownCount_]}));
+    if (carried.size() > ownCount_) next.listed.clear();
+    stackedLists_ = std::ssize(next.listed);
+
+    const auto before = types_;
+    for (size_t k = 0; k < carried.size(); ++k) {
+      if (isSequence(carried[k])) types_[k] = commonType(types_[k], itemTypeOf(next.carried[k], symbolsBefore_));
+    }
+    if (types_ != before) throw Again();
+    return {inForm(next.carried).parts(), concatenated(next.stacked, next.listed), next.continues};
+  }
+
+  void requireSameKinds(const DataTurn& next) const {
+    for (size_t k = 0; k < ownCount_; ++k) {
+      const Datum& before = initial_[k];
+      const Datum& after = next.carried[k];
+      if (isSequence(before) && isSequence(after)) continue;
+      const Arrays tensors = Data{before, after}.tensors();
+      if (tensors[0].rank() == tensors[1].rank()) continue;
+      throw RankChanges(
+          UserError(text("a carried value changes its rank, from ", tensors[0].type(), " to ", tensors[1].type())),
+          mapped(next.stacked, std::mem_fn(&Value::type)));
+    }
+  }
+
+  Builder& builder_;
+  const Body& body_;
+  size_t ownCount_;
+  /// The body's own, and then the sequences of listed items if those are uneven.
+  Data initial_;
+  std::vector<std::optional<ItemType>> types_;
+  ptrdiff_t stackedLists_ = 0;
+  size_t symbolsBefore_ = builder_.symbolCount();
+};
+
 }  // namespace
+
+Data buildDataLoop(Builder& builder, std::optional<Expr> limit, Expr enters, const Data& initial,
+                   const std::function<DataTurn(Expr turn, const Data& carried)>& body) {
+  return DataLoop(builder, initial, body).build(limit, std::move(enters));
+}
 
 Arrays buildLoop(Builder& builder, std::optional<Expr> limit, Expr enters, const Arrays& initial,
                  const LoopBody& body) {

@@ -97,9 +97,9 @@ class Region {
   /// Otherwise each of several entries for the same tensors would double the work.
   Values lowerPlainly(const Values& reads) const {
     scope_.import().ignoresRegions = true;
-    Values results = lowerFrom(reads);
-    scope_.import().ignoresRegions = false;
-    return results;
+    const auto restore = [](Import* import) { import->ignoresRegions = false; };
+    const std::unique_ptr<Import, decltype(restore)> restorer(&scope_.import());
+    return lowerFrom(reads);
   }
 
   /// Data comes in as parameters, so that no lowering looks through a read to what it was made from.

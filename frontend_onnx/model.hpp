@@ -78,6 +78,8 @@ struct GraphDef {
   std::vector<ValueDef> inputs;
   std::vector<ValueDef> outputs;
   std::map<std::string, StoredTensor> initializers;
+  /// The elements of those that hold strings. Their tensors count from 0.
+  std::map<std::string, Names> strings;
   /// Those that an output needs, each after the ones that it reads.
   std::vector<NodeDef> nodes;
   /// The names that it reads from enclosing graphs.

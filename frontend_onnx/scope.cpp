@@ -3,6 +3,7 @@
 #include <set>
 
 #include "frontend_onnx/operators/table.hpp"
+#include "frontend_onnx/outcomes.hpp"
 #include "frontend_onnx/regions.hpp"
 #include "frontend_onnx/standard_functions.hpp"
 
@@ -57,7 +58,28 @@ Data lowerSupplied(const Call& call, const SuppliedOperators& supplied) {
   return mapped(results, [&](Value result) { return call.wrap(result); });
 }
 
+/// Class labels pass through the operators that only move elements.
+std::optional<Data> movedStrings(const Call& call) {
+  constexpr int64_t kStringType = 8;
+  constexpr std::array kMoves = {"Flatten", "Gather",    "Reshape",   "Slice",
+                                 "Squeeze", "Transpose", "Unsqueeze", "ai.onnx.ml.ArrayFeatureExtractor"};
+  const std::string type = call.node().qualifiedType();
+  if (type != "Cast" && !contains(kMoves, type)) return std::nullopt;
+  const auto* strings = std::get_if<Labelled>(&call.datum(0));
+  if (strings == nullptr || strings->labels.role != Labels::Role::Elements) return std::nullopt;
+  if (type == "Cast") return call.integer("to") == kStringType ? std::optional(Data{*strings}) : std::nullopt;
+  Data inputs = call.inputs();
+  inputs[0] = strings->values;
+  return Data{Labelled{call.delegate(type, inputs).tensors()[0], strings->labels}};
+}
+
 }  // namespace
+
+bool Import::outcomeOf(const OpenRank& open) const {
+  if (builder.holds(open.condition)) return true;
+  if (builder.holds(negation(open.condition))) return false;
+  throw open;
+}
 
 std::string Import::flagsThatFix(Value value) const {
   const Sources sources = sourcesOf(value, inputNames);
@@ -86,7 +108,9 @@ void Scope::enter(const GraphDef& graph, const Data& arguments) {
     define(graph.inputs[k].name, k < arguments.size() ? arguments[k] : Datum());
   }
   for (const auto& [name, stored] : graph.initializers) {
-    if (names_[name].index() == 0) define(name, Array(import_->builder, import_->builder.constant(stored())));
+    if (names_[name].index() != 0) continue;
+    const Array tensor(import_->builder, import_->builder.constant(stored()));
+    define(name, graph.strings.contains(name) ? Datum(labelled(tensor, graph.strings.at(name))) : tensor);
   }
 }
 
@@ -104,17 +128,45 @@ Names Scope::refusalsIn(const GraphDef& graph, const Data& arguments) {
       if (std::ranges::all_of(node.reads(), isKnown)) lower(node);
     } catch (const UserError& error) {
       return error.what();
-    } catch (const OpenBranch&) {  // NOLINT(bugprone-empty-catch): the rest of the model may decide it.
+    } catch (const OpenRank&) {  // NOLINT(bugprone-empty-catch): the rest of the model may suit either outcome.
     }
     return "";
   });
 }
 
-Data Scope::lower(const GraphDef& graph, const Data& arguments) {
+bool Scope::isNearEnd() const {
+  constexpr size_t kFewNodes = 32;
+  return depth_ == 0 && nodesLeft_ <= kFewNodes;
+}
+
+Results Scope::lower(const GraphDef& graph, const Data& arguments) {
   enter(graph, arguments);
-  for (const NodeDef& node : graph.nodes) lower(node);
-  Data results;
-  for (const ValueDef& output : graph.outputs) results.push_back(find(output.name));
+  return lowerFrom(graph, 0);
+}
+
+Results Scope::lowerFrom(const GraphDef& graph, size_t first) {
+  Builder& builder = import_->builder;
+  for (size_t k = first; k < graph.nodes.size(); ++k) {
+    const size_t symbolsBefore = builder.symbolCount();
+    nodesLeft_ = graph.nodes.size() - k - 1;
+    try {
+      lower(graph.nodes[k]);
+    } catch (const OpenRank& open) {
+      const auto isBound = [&](const Atom* v) { return v->number <= symbolsBefore || builder.hasRead(Expr::of(v)); };
+      if (open.isFinal) throw;
+      if (!std::ranges::all_of(open.condition.variables(), isBound)) {
+        if (!open.usual || import_->takesUsualOutcomes) throw open.refusal;
+        // Its condition means nothing out here, so the node is lowered again for the likelier outcome alone.
+        import_->takesUsualOutcomes = true;
+        lower(graph.nodes[k]);
+        import_->takesUsualOutcomes = false;
+        continue;
+      }
+      return forEachOutcome(*import_, open, depth_ == 0, [&] { return lowerFrom(graph, k); });
+    }
+  }
+  Results results;
+  for (const ValueDef& output : graph.outputs) results.data.push_back(find(output.name));
   return results;
 }
 
@@ -130,11 +182,17 @@ Scope Scope::inner() const {
 }
 
 Data Scope::lowerNested(const GraphDef& graph, const Data& arguments) const {
-  expectLength(graph.inputs.size(), arguments.size(), "inputs in its subgraph");
+  // Before version 4 of the format, initializers were listed among the inputs.
+  const Axes fed = filtered(counting(graph.inputs.size()), [&](size_t k) {
+    return graph.inputs.size() == arguments.size() || !graph.initializers.contains(graph.inputs[k].name);
+  });
+  expectLength(fed.size(), arguments.size(), "inputs in its subgraph");
+  Data all(graph.inputs.size());
+  for (size_t k = 0; k < fed.size(); ++k) all[fed[k]] = arguments[k];
   Scope scope = inner();
   scope.outer_ = this;
   if (graphs_ && !graph.label.empty()) scope.graphs_ = concatenated(*graphs_, {graph.label});
-  return scope.lower(graph, arguments);
+  return scope.lower(graph, all).data;
 }
 
 Data Scope::expand(const FunctionDef& function, const Call& call) const {
@@ -146,7 +204,7 @@ Data Scope::expand(const FunctionDef& function, const Call& call) const {
   Scope scope = inner();
   scope.opsets_ = &function.opsets;
   scope.callerAttributes_ = &attributes;
-  return scope.lower(function.body, arguments);
+  return scope.lower(function.body, arguments).data;
 }
 
 Datum Scope::find(const std::string& name) const {
@@ -175,6 +233,7 @@ Data Scope::lower(const Call& call) const {
   if (contains(import_->supplied.names, node.qualifiedType())) return lowerSupplied(call, import_->supplied);
   if (const FunctionDef* function = import_->model.functionCalledBy(node)) return expand(*function, call);
   if (Data results; import_->supplied.substitute && import_->supplied.substitute(call, results)) return results;
+  if (std::optional<Data> strings = movedStrings(call)) return *std::move(strings);
   if (const Operator* known = findOperator(node.qualifiedType())) return (*known)(call);
   if (!hasStandardBody(node, call.opset())) throw UserError("the operator is not supported");
   const FunctionDef body = standardBody(node, call.opset(), call.attributes(), call.inputTypes());
@@ -211,7 +270,7 @@ void Scope::lower(const NodeDef& node) {
   } catch (UserError& error) {
     error = error.within(place);
     throw;
-  } catch (OpenBranch& open) {
+  } catch (OpenRank& open) {
     open.refusal = open.refusal.within(place);
     throw;
   }

@@ -12,21 +12,21 @@ namespace ingot::frontend {
 /// The deepest nesting of subgraphs and function calls.
 inline constexpr size_t kMaxNesting = 32;
 
-/// For each If whose branches differ in rank, the condition that it is assumed to have.
-using Assumptions = std::map<std::string, bool>;
-
-/// Thrown at such an If when nothing is assumed about it yet.
-struct OpenBranch {
-  std::string path;
-  /// What to report if the rest of the model does not decide it.
+/// Thrown where a rank depends on a condition of which nothing is known. See outcomes.hpp.
+struct OpenRank {
+  Expr condition;
+  /// What to report if the model cannot be compiled for both outcomes.
   UserError refusal;
+  /// The outcome to require in that case, if one is far likelier.
+  std::optional<bool> usual;
+  /// Whether a limit has been passed, so that no enclosing graph need try.
+  bool isFinal = false;
 };
 
 /// One attempt to build a model's graph.
 struct Import {
   const Model& model;
   Builder& builder;
-  const Assumptions& assumptions;
   const SuppliedOperators& supplied;
   std::unordered_map<Value, std::string> inputNames;
   /// See SuppliedRegion::Site.
@@ -41,7 +41,13 @@ struct Import {
   bool ignoresRegions = false;
   /// See ImportOptions.
   bool fullAccuracy = false;
+  /// How often the rest of a graph has been lowered for both outcomes of a condition, and how often both still stand.
+  int forksTried = 0;
+  int forks = 0;
+  bool takesUsualOutcomes = false;
 
+  /// Throws `open` unless its condition is known here.
+  bool outcomeOf(const OpenRank& open) const;
   /// Refuses a value that had to be known when compiling, and names the flags that would make it so.
   [[noreturn]] void refuseNotConstant(Value value, std::string_view role) const;
   /// The flags that would make a value known, if any would.
@@ -57,8 +63,11 @@ class Scope {
   /// Names the node being lowered, apart from every other node and every other call of its function.
   const std::string& path() const { return path_; }
 
-  /// Inputs without an argument are their initializer, or else left out.
-  Data lower(const GraphDef& graph, const Data& arguments);
+  /// Whether few nodes of the model follow that one.
+  bool isNearEnd() const;
+
+  /// Inputs without an argument are their initializer, or else left out. Only the main graph's results have open ranks.
+  Results lower(const GraphDef& graph, const Data& arguments);
   /// Lowers what it can, and gives each node's refusal, if it has one. It passes over a node that lacks an input.
   Names refusalsIn(const GraphDef& graph, const Data& arguments);
   /// Lowers a graph that may read this one's names.
@@ -70,6 +79,7 @@ class Scope {
   void enter(const GraphDef& graph, const Data& arguments);
   void define(const std::string& name, const Datum& datum);
   Attributes attributesOf(const NodeDef& node) const;
+  Results lowerFrom(const GraphDef& graph, size_t first);
   void lower(const NodeDef& node);
   Data lower(const Call& call) const;
   Data expand(const FunctionDef& function, const Call& call) const;
@@ -80,6 +90,7 @@ class Scope {
   /// Inside a function: the attributes that it was called with.
   const Attributes* callerAttributes_ = nullptr;
   size_t depth_ = 0;
+  size_t nodesLeft_ = 0;
   std::string outerPath_;
   std::string path_;
   /// The labels of the subgraphs that it lies in. Without a value, as in a function, plans cannot name its tensors.

@@ -32,6 +32,13 @@ void checkConstant(const ValueDef& input, const Tensor& tensor) {
                        ", but the constant given for it is ", TensorType{tensor.type(), shapeOf(tensor.shape())}));
 }
 
+Tensor defaultOf(const ValueDef& input, const GraphDef& graph) {
+  if (!graph.initializers.contains(input.name)) throw UserError("it has no initializer, so it cannot be optional");
+  Tensor tensor = graph.initializers.at(input.name)();
+  checkConstant(input, tensor);
+  return tensor;
+}
+
 class Dimensions {
  public:
   Dimensions(const GraphDef& graph, const ImportOptions& options) : options_(options) {
@@ -132,11 +139,14 @@ Signature signatureOf(const GraphDef& graph, const ImportOptions& options) {
   for (const ValueDef& input : graph.inputs) {
     try {
       if (contains(names, input.name)) throw UserError("it is listed twice");
+      const bool isOptional = contains(options.optionalInputs, input.name);
       if (const auto constant = options.constants.find(input.name); constant != options.constants.end()) {
         checkConstant(input, constant->second);
-      } else if (graph.initializers.contains(input.name)) {
+      } else if (graph.initializers.contains(input.name) && !isOptional) {
+        signature.fixedInputs.push_back(input.name);
         continue;
       } else {
+        if (isOptional) signature.defaults[input.name] = defaultOf(input, graph);
         signature.types.push_back(typeOf(input));
         signature.inputs.push_back({input.name, dimensions.shapeOf(input)});
         for (const auto& [name, axis] : dimensions.freeAxesOf(input)) {
@@ -150,6 +160,9 @@ Signature signatureOf(const GraphDef& graph, const ImportOptions& options) {
     } catch (const UserError& error) {
       throw error.within("input " + quote(input.name));
     }
+  }
+  for (const std::string& name : options.optionalInputs) {
+    if (!signature.defaults.contains(name)) throw UserError("--optional: the model has no input named " + quote(name));
   }
   refuseUnknownNames(options.constants, names, "input");
   refuseUnknownNames(options.shapes, names, "input");

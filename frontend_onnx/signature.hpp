@@ -11,6 +11,9 @@ struct Signature {
   std::vector<DType> types;
   /// The input and the axis that first has each free dimension, by its name in the model and by any in the options.
   std::map<std::string, std::pair<size_t, size_t>> dimensions;
+  /// See Interface.
+  std::map<std::string, Tensor> defaults;
+  Names fixedInputs;
 };
 
 Signature signatureOf(const GraphDef& graph, const ImportOptions& options);

@@ -205,11 +205,15 @@ Side describeSide(const std::vector<Manifest::Port>& ports, std::string_view rol
   Side side;
   for (size_t k = 0; k < ports.size(); ++k) {
     const Manifest::Port& port = ports[k];
-    side.fields += text("  /// \"", printable(port.name), "\": ", printable(describeType(port)),
-                        isStorageOnly(port.dtype) ? ", as bits" : "",
-                        port.sizedDuringCall ? ", sized by the inputs' values" : "", '\n');
+    side.fields +=
+        text("  /// \"", printable(port.name), "\": ", printable(describeType(port)),
+             isStorageOnly(port.dtype) ? ", as bits" : "", port.sizedDuringCall ? ", sized by the inputs' values" : "",
+             port.isOptional ? ", optional: leave `data` null" : "",
+             port.labels ? ", with labels: see ingot_model_output" : "", '\n');
     side.fields += text("  ", view, '<', elementType(port.dtype), ", ", port.shape.size(), "> ", names[k], ";\n");
-    side.tensors += text("        detail::toTensor(", typeConstant(port.dtype), ", ", role, "s.", names[k], "),\n");
+    const std::string leftOut = port.isOptional ? text(role, "s.", names[k], ".data == nullptr ? 0 : ") : "";
+    side.tensors +=
+        text("        detail::toTensor(", leftOut, typeConstant(port.dtype), ", ", role, "s.", names[k], "),\n");
     side.copies += text("      detail::fromTensor(results[", k, "], ", role, "s.", names[k], ");\n");
   }
   return side;

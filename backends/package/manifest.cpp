@@ -150,6 +150,13 @@ Manifest describePackage(const CompiledModel& model, const PackageOptions& optio
       .outputs = mapped(schedule.outputs, describePort),
       .layers = mapped(model.layers, describeLayer),
       .plan = model.plan};
+  const Interface& interface = schedule.interface;
+  manifest.fixedInputs = interface.fixedInputs;
+  for (Manifest::Port& input : manifest.inputs) input.isOptional = interface.defaults.contains(input.name);
+  for (Manifest::Port& output : manifest.outputs) {
+    output.hasOpenRank = interface.ranks.contains(output.name);
+    if (interface.labels.contains(output.name)) output.labels = interface.labels.at(output.name);
+  }
   for (const State& state : schedule.states) manifest.states.push_back(describeState(state, schedule));
   if (model.steps) {
     manifest.steps = std::visit([&](const auto& code) { return describeCode(code, nameOfSteps(model.name), options); },

@@ -33,6 +33,9 @@ struct Manifest {
     std::vector<Size> shape;
     bool sizedDuringCall = false;
     std::optional<Size> indexLimit;
+    bool isOptional = false;
+    bool hasOpenRank = false;
+    std::optional<Labels> labels;
   };
 
   struct State {
@@ -115,6 +118,8 @@ struct Manifest {
   std::vector<Dimension> dimensions;
   std::vector<Port> inputs;
   std::vector<Port> outputs;
+  /// See Interface.
+  std::vector<std::string> fixedInputs;
   std::vector<State> states;
   std::vector<Layer> layers;
   std::vector<Kernel> kernels;

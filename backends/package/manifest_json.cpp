@@ -34,10 +34,16 @@ Manifest::Dimension readDimension(const Json& json) {
   return {json.at("name"), {json.at("min"), json.at("max")}, json.at("example")};
 }
 
+/// By Labels::Role, from 1.
+constexpr std::array kLabelKeys = {"strings", "string_keys", "integer_keys"};
+
 Json writePort(const Manifest::Port& port) {
   Json json = {{"name", port.name}, {"type", text(port.dtype)}, {"shape", mapped(port.shape, writeSize)}};
   if (port.sizedDuringCall) json["sized_during_call"] = true;
   if (port.indexLimit) json["index_limit"] = writeSize(*port.indexLimit);
+  if (port.isOptional) json["optional"] = true;
+  if (port.hasOpenRank) json["open_rank"] = true;
+  if (port.labels) json[kLabelKeys.at(static_cast<size_t>(port.labels->role) - 1)] = port.labels->names;
   return json;
 }
 
@@ -45,6 +51,11 @@ Manifest::Port readPort(const Json& json) {
   Manifest::Port port{json.at("name"), readType(json.at("type")), mapped(json.at("shape"), readSize),
                       json.value("sized_during_call", false)};
   if (json.contains("index_limit")) port.indexLimit = readSize(json.at("index_limit"));
+  port.isOptional = json.value("optional", false);
+  port.hasOpenRank = json.value("open_rank", false);
+  for (size_t k = 0; k < kLabelKeys.size(); ++k) {
+    if (json.contains(kLabelKeys[k])) port.labels = Labels{static_cast<Labels::Role>(k + 1), json.at(kLabelKeys[k])};
+  }
   return port;
 }
 
@@ -143,6 +154,7 @@ Manifest fromJson(const Json& json) {
           .dimensions = mapped(json.at("dimensions"), readDimension),
           .inputs = mapped(json.at("inputs"), readPort),
           .outputs = mapped(json.at("outputs"), readPort),
+          .fixedInputs = json.value("fixed_inputs", std::vector<std::string>()),
           .states = mapped(json.at("states"), readState),
           .layers = mapped(json.value("layers", Json::array()), readLayer),
           .kernels = mapped(json.at("kernels"), readKernel),
@@ -171,6 +183,7 @@ std::string toJson(const Manifest& manifest) {
                {"layers", mapped(manifest.layers, writeLayer)},
                {"kernels", mapped(manifest.kernels, writeKernel)},
                {"files", manifest.files}};
+  if (!manifest.fixedInputs.empty()) json["fixed_inputs"] = manifest.fixedInputs;
   if (manifest.steps) json["steps"] = writeCode(*manifest.steps);
   return json.dump(2, ' ', false, Json::error_handler_t::replace) + '\n';
 }

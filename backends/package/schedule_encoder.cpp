@@ -72,6 +72,7 @@ class Encoder {
     root.symbols = storeSymbols(inputs);
     root.inputs = storePorts(inputs);
     root.outputs = storePorts(concatenated(schedule_.outputs, mapped(schedule_.states, std::mem_fn(&State::output))));
+    root.notes = storeNotes(inputs);
     root.states = storeStates();
     root.arena = storeArena();
     const Steps& steps = schedule_.steps;
@@ -198,6 +199,30 @@ class Encoder {
     }));
   }
 
+  format::List<format::PortNote> storeNotes(const std::vector<Port>& inputs) {
+    const auto& [defaults, fixedInputs, labels, ranks] = schedule_.interface;
+    std::vector<format::PortNote> notes;
+    for (size_t k = 0; k < inputs.size(); ++k) {
+      const auto found = defaults.find(inputs[k].name);
+      if (found == defaults.end()) continue;
+      const Tensor& value = found->second;
+      std::vector<uint64_t> words(divideUp(value.bytes(), sizeof(uint64_t)));
+      std::copy_n(value.data(), value.bytes(), reinterpret_cast<std::byte*>(words.data()));
+      notes.push_back({narrow(k), format::kNone, INGOT_NO_LABELS, 1, {}, storeList(value.shape()), storeList(words)});
+    }
+    for (size_t k = 0; k < schedule_.outputs.size(); ++k) {
+      const std::string& name = schedule_.outputs[k].name;
+      if (!ranks.contains(name) && !labels.contains(name)) continue;
+      auto& note =
+          notes.emplace_back(narrow(inputs.size() + k), ranks.contains(name) ? slotOf(ranks.at(name)) : format::kNone);
+      if (!labels.contains(name)) continue;
+      note.labelRole = static_cast<int32_t>(labels.at(name).role);
+      note.labels = store(labels.at(name).names);
+    }
+    if (!notes.empty()) version_ = std::max(version_, 4U);
+    return storeList(notes);
+  }
+
   format::Code storeCode(const Manifest::Code& code, const Package& package) {
     const auto storeModule = [&](size_t k) {
       const Manifest::Module& module = code.modules[k];
@@ -250,7 +275,7 @@ class Encoder {
       std::vector<int64_t> box = map.box;
       for (const auto& [lower, upper, step] : map.windows) {
         box.insert(box.end(), {lower + format::kCornerBias, upper + format::kCornerBias, step});
-        version_ = 3;
+        version_ = std::max(version_, 3U);
       }
       return format::TensorMap{narrow(launch.buffers[map.buffer]), narrow(map.elementBytes), store(map.sizes),
                                store(map.strides), storeList(mapped(box, narrow))};

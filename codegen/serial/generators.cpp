@@ -9,6 +9,12 @@ constexpr int64_t kCyclesPerElement = 4;
 /// Sinking an element through the heap of a sort.
 constexpr int64_t kCyclesPerSink = 64;
 
+/// Of one row in one tree.
+constexpr int64_t kCyclesPerWalk = 16;
+
+/// Enough to pay for bringing a bundle of trees into a core's cache.
+int64_t rowsOfForestTask(const Target& target) { return target.hasWorkGroups ? 1 : 256; }
+
 /// Updates that differ in a coordinate of the target never meet. Work-groups need the threads that this gives them; a
 /// core does better to follow memory.
 Axes independentAxes(const Problem& problem, const op::Scatter& scatter) {
@@ -26,6 +32,13 @@ SerialDesign designOf(const Problem& problem) {
   if (const auto* scatter = node.as<op::Scatter>()) {
     const Axes axes = independentAxes(problem, *scatter);
     return {{domain, axes}, product(picked(domain, otherAxes(domain.size(), axes))) * kCyclesPerElement};
+  }
+  if (node.as<op::Forest>()) {
+    const int64_t rows = rowsOfForestTask(problem.target());
+    const Shape& bundles = node.inputs[op::Forest::kBundles].shape();
+    const Expr blocks = ceilDiv(domain[0], rows);
+    // Neighbouring tasks share their trees.
+    return {{{domain[1], blocks}, {0, 1}}, min(domain[0], rows) * bundles[1] * bundles[2] * kCyclesPerWalk};
   }
   const auto* sort = node.as<op::Sort>();
   const size_t axis = sort != nullptr ? sort->axis : node.as<op::Scan>()->axis;
@@ -51,6 +64,11 @@ void write(Context& context, const SerialDesign& design) {
   switch (context.group().kind) {
     case GroupKind::Scan: return writeScan(context, point);
     case GroupKind::Scatter: return writeScatter(context, point, design.tasks.axes());
+    case GroupKind::Forest: {
+      const int64_t rows = rowsOfForestTask(context.target());
+      const Expr first = point.position[1] * rows;
+      return writeForest(context, point.position[0], first, min(context.group().domain[0] - first, rows));
+    }
     default: return writeSort(context, point);
   }
 }

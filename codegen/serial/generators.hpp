@@ -6,7 +6,7 @@
 
 namespace ingot::kernel {
 
-/// For a scan, a scatter or a sort.
+/// For a scan, a scatter, a sort or a forest.
 struct SerialDesign {
   /// There is a task for each position along these axes.
   Dimension tasks;
@@ -20,5 +20,6 @@ void write(Context& context, const SerialDesign& design);
 void writeScan(Context& context, const Point& row);
 void writeScatter(Context& context, const Point& origin, const Axes& independent);
 void writeSort(Context& context, const Point& row);
+void writeForest(Context& context, Expr group, Expr firstRow, Expr rows);
 
 }  // namespace ingot::kernel

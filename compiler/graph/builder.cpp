@@ -111,13 +111,28 @@ Block Builder::block(const std::vector<TensorType>& parameters, const std::funct
   });
   const std::vector<std::string> origins = origins_;
   const std::string place = place_;
+  const size_t names = graph_.tensors.size();
   scopes_.emplace_back();
-  Values results = body(arguments);
+  Values results;
+  try {
+    results = body(arguments);
+  } catch (...) {
+    scopes_.pop_back();
+    setOrigin(origins, place);
+    graph_.tensors.resize(names);
+    throw;
+  }
   Block block{arguments, std::move(scopes_.back().block.nodes), std::move(results)};
   scopes_.pop_back();
   setOrigin(origins, place);
   removeDeadNodes(block);
   return block;
+}
+
+void Builder::absorb(const Block& block) {
+  for (const Node* node : block.nodes) {
+    if (const auto* check = node->as<op::Check>(); check == nullptr || !isRequired(check->condition)) append(node);
+  }
 }
 
 Value Builder::constant(const Tensor& tensor, bool isEncoded) {
@@ -168,8 +183,7 @@ Value Builder::add(Operation operation, Values inputs, TensorType type) {
   return created->result();
 }
 
-Values Builder::addWithEffects(Operation operation, Values inputs, std::vector<TensorType> types) {
-  const Node* node = create({std::move(operation), std::move(inputs), std::move(types), origins_});
+void Builder::append(const Node* node) {
   Scope& scope = scopes_.back();
   scope.block.nodes.push_back(node);
   if (const auto* check = node->as<op::Check>()) {
@@ -177,6 +191,11 @@ Values Builder::addWithEffects(Operation operation, Values inputs, std::vector<T
     const Atom* atom = check->condition.atom();
     if (atom != nullptr && atom->kind == AtomKind::NonNegative) scope.nonNegative.push_back(atom->operands[0]);
   }
+}
+
+Values Builder::addWithEffects(Operation operation, Values inputs, std::vector<TensorType> types) {
+  const Node* node = create({std::move(operation), std::move(inputs), std::move(types), origins_});
+  append(node);
   return mapped(counting(node->types.size()), [&](size_t k) { return node->result(k); });
 }
 
@@ -184,6 +203,18 @@ Expr Builder::newSymbol(const std::string& name, Interval bounds) { return Expr:
 
 bool Builder::isRequired(Expr condition) const {
   return std::ranges::any_of(scopes_, [&](const Scope& scope) { return scope.required.contains(condition); });
+}
+
+bool Builder::holds(Expr condition) const {
+  return condition.isConstant()
+             ? condition == 1
+             : std::ranges::all_of(conjuncts(condition), std::bind_front(&Builder::isRequired, this));
+}
+
+bool Builder::hasRead(Expr symbol) const {
+  return std::ranges::any_of(scopes_, [&](const Scope& scope) {
+    return std::ranges::any_of(scope.read, [&](const auto& entry) { return contains(entry.second, symbol); });
+  });
 }
 
 void Builder::require(Expr condition, const std::string& message) {
@@ -245,10 +276,15 @@ Shape Builder::broadcast(const Shape& a, const Shape& b) {
 Exprs Builder::readSizes(Value tensor, Interval bounds) {
   if (isFloat(tensor.dtype())) throw UserError(text("sizes must be integers, not ", tensor.dtype()));
   const Expr count = product(tensor.shape());
-  if (!count.isConstant() || count.value() > kMaxSizeElements) {
-    throw UserError(text("a list of sizes must have a fixed length of at most ", kMaxSizeElements, ", not ", count));
+  constexpr int64_t kLongestList = 1 << 16;
+  if (!count.isConstant() || count.value() > kLongestList) {
+    throw UserError(text("a list of sizes must have a fixed length of at most ", kLongestList, ", not ", count));
   }
   const Value integers = cast(tensor, DType::I64);
+  if (const auto known = count.value() > kMaxSizeElements ? constantOf(integers) : std::nullopt) {
+    return mapped(counting(known->count()),
+                  [&](size_t k) { return Expr(std::clamp(known->get(k).integer(), bounds.lo, bounds.hi)); });
+  }
   if (const auto elements = foldSizes(*integers.node)) {
     return mapped(*elements, [&](Expr a) { return a.isConstant() ? std::clamp(a.value(), bounds.lo, bounds.hi) : a; });
   }

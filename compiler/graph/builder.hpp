@@ -28,8 +28,10 @@ class Builder {
   Value add(Operation operation, Values inputs, TensorType type);
   /// A node that binds symbols or holds blocks, exactly as given.
   Values addWithEffects(Operation operation, Values inputs, std::vector<TensorType> types);
-  /// A nested block whose results `body` builds from its parameters.
+  /// A nested block whose results `body` builds from its parameters. If that throws, nothing of the block remains.
   Block block(const std::vector<TensorType>& parameters, const std::function<Values(const Values&)>& body);
+  /// Makes the nodes of a block without parameters the next ones of the current block.
+  void absorb(const Block& block);
 
   // Sizes and conditions.
 
@@ -38,6 +40,10 @@ class Builder {
   /// The serial number of the latest.
   size_t symbolCount() const { return symbolCount_; }
   void require(Expr condition, const std::string& message);
+  /// Whether it holds here, always or since it has been required.
+  bool holds(Expr condition) const;
+  /// Whether `readSizes` has bound it in a block that is still open.
+  bool hasRead(Expr symbol) const;
   /// Requires `a == b` and returns the simpler of the two.
   Expr requireEqual(Expr a, Expr b, const std::string& what);
   /// min and max, simplified by what has been required.
@@ -109,6 +115,7 @@ class Builder {
   };
 
   const Node* create(Node node);
+  void append(const Node* node);
   std::optional<Value> simplified(const Node& node);
   bool isRequired(Expr condition) const;
   bool isRequiredAtMost(Expr a, Expr b) const;

@@ -234,6 +234,35 @@ class Evaluator {
     return result;
   }
 
+  Tensor run(const op::Forest& forest, const Node& node, const Tensors& inputs) {
+    using enum op::Forest::Input;
+    const auto at = [&](size_t input, int64_t row, int64_t column) {
+      return inputs[input].get((row * inputs[input].shape().back()) + column);
+    };
+    const auto leafOf = [&](int64_t row, int64_t bundle, int64_t tree) {
+      int64_t place = at(kBundles, bundle, tree).integer();
+      for (int64_t steps = at(kBundles, bundle, 0).integer(); steps > 0; --steps) {
+        const int64_t link = at(kNodes, place, 1).integer();
+        const int64_t key = at(kKeys, row, link & ((1 << forest.columnBits) - 1)).integer();
+        place = (link >> forest.columnBits) + (key > at(kNodes, place, 0).integer() ? 1 : 0);
+      }
+      return at(kNodes, place, 0).integer();
+    };
+    Tensor result = resultOf(node);
+    const Integers& sizes = inputs[kBundles].shape();
+    const int64_t width = result.shape()[2];
+    for (int64_t p = 0; p < result.count(); ++p) {
+      const int64_t group = p / width % sizes[0];
+      Scalar total = identityOf(forest.combine, result.type());
+      for (int64_t bundle = group * sizes[1]; bundle < (group + 1) * sizes[1]; ++bundle) {
+        for (int64_t tree = 1; tree < sizes[2]; ++tree)
+          total = combine(forest.combine, total, at(kLeaves, leafOf(p / width / sizes[0], bundle, tree), p % width));
+      }
+      result.set(p, total);
+    }
+    return result;
+  }
+
   Tensor run(const op::Contract& contract, const Node& node, const Tensors& inputs) {
     const Shape& shape = node.types[0].shape;
     const Index index = anyIndex(domainOf(node));

@@ -7,7 +7,7 @@ namespace ingot {
 
 /// The most elements that are evaluated to fold one node. Larger constants are left to kernels.
 inline constexpr int64_t kMaxFoldedElements = int64_t{1} << 20;
-/// The most elements that a tensor of sizes can have.
+/// The most elements of a tensor that is followed as sizes. A longer one is computed, and read back.
 inline constexpr int64_t kMaxSizeElements = 64;
 
 /// The elements of a constant value, unless a view makes them more than kMaxFoldedElements.

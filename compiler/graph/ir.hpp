@@ -13,6 +13,7 @@
 #include <variant>
 #include <vector>
 
+#include "compiler/graph/interface.hpp"
 #include "compiler/graph/tensor.hpp"
 #include "compiler/sym/indexing.hpp"
 
@@ -130,6 +131,26 @@ struct Sort {
   bool descending = false;
 };
 
+/// Takes each row of keys down decision trees, and combines the leaves that it reaches in each group of trees. The
+/// result is [rows, groups, width]. Nothing checks the positions in the tables, which are constants.
+struct Forest {
+  /// Its inputs. All but the last have one integer type.
+  enum Input : uint8_t {
+    /// [rows, columns].
+    kKeys,
+    /// [nodes, 2]: a threshold, and then the first of two children, shifted left, with a column in the low bits. A key
+    /// above the threshold leads to the second child. A last node leads to itself, and its threshold is its leaf.
+    kNodes,
+    /// [groups, bundles, 1 + trees]: how many steps to take, and each tree's first node.
+    kBundles,
+    /// [leaves, width].
+    kLeaves,
+  };
+
+  ScalarOp combine;
+  int columnBits = 0;
+};
+
 /// A sum of products of two inputs: matmul, einsum and, over a sliding window, convolution.
 /// Its domain is the result's axes followed by the `summed` ones; each input names a domain axis for each of its own.
 /// Inputs have the result's type, or else one is uint8, the other int8 and the result int32.
@@ -216,8 +237,8 @@ struct Check {
 }  // namespace op
 
 using Operation = std::variant<op::Parameter, op::Constant, op::Iota, op::Map, op::View, op::Concat, op::Gather,
-                               op::Scatter, op::Reduce, op::Scan, op::Sort, op::Contract, op::Attention, op::If,
-                               op::Loop, op::Call, op::BindSize, op::Check>;
+                               op::Scatter, op::Reduce, op::Scan, op::Sort, op::Forest, op::Contract, op::Attention,
+                               op::If, op::Loop, op::Call, op::BindSize, op::Check>;
 
 struct Node {
   Operation operation;
@@ -269,6 +290,8 @@ struct Graph {
   std::vector<NamedTensor> tensors;
   /// What the compile's options made of each of the model's free dimensions: a symbol with its bounds, or a size.
   std::map<std::string, Expr> dimensions;
+  /// Only as the importer gives it.
+  Interface interface;
   /// Owns the nodes. Constants are in no block.
   std::shared_ptr<std::deque<Node>> nodes;
 };

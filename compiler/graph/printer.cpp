@@ -60,6 +60,7 @@ std::string describe(const Operation& operation) {
           [](const op::Reduce& reduce) { return text("reduce{", reduce.combine, " over ", join(reduce.axes), '}'); },
           [](const op::Scan& scan) { return text("scan{", scan.combine, " along ", scan.axis, '}'); },
           [](const op::Sort& sort) { return text("sort{", sort.descending ? "down " : "up ", sort.axis, '}'); },
+          [](const op::Forest& forest) { return text("forest{", forest.combine, ", ", forest.columnBits, " bits}"); },
           [](const op::Contract& contract) {
             return text("contract{[", join(contract.lhsAxes), "] * [", join(contract.rhsAxes), "] summing [",
                         join(contract.summed), ']', contract.keepsInputsNarrow ? " of halves" : "",

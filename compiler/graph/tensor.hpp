@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <cstring>
 #include <memory>
 #include <span>
@@ -45,6 +46,17 @@ std::span<const Element> elementsOf(const Tensor& tensor) {
 template <typename Element>
 std::span<Element> elementsOf(Tensor& tensor) {
   return {reinterpret_cast<Element*>(tensor.data()), tensor.bytes() / sizeof(Element)};
+}
+
+/// A list of float, double, int32_t or int64_t.
+template <typename Number>
+Tensor tensorOf(const std::vector<Number>& numbers) {
+  constexpr bool kIsWide = sizeof(Number) == 8;
+  constexpr DType kReal = kIsWide ? DType::F64 : DType::F32;
+  constexpr DType kInteger = kIsWide ? DType::I64 : DType::I32;
+  Tensor tensor(std::is_floating_point_v<Number> ? kReal : kInteger, {std::ssize(numbers)});
+  std::copy(numbers.begin(), numbers.end(), elementsOf<Number>(tensor).begin());
+  return tensor;
 }
 
 /// The bytes of a tensor of this type and shape. Refuses negative sizes, and totals past what memory could hold.

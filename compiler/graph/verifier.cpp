@@ -173,6 +173,19 @@ class Verifier {
            "the result has the wrong type");
   }
 
+  void verifyRule(const op::Forest& forest, const Node& node) const {
+    expectInputs(node, 4);
+    const auto [keys, nodes, bundles, leaves] =
+        std::tie(node.inputs[0], node.inputs[1], node.inputs[2], node.inputs[3]);
+    expect(keys.rank() == 2 && nodes.rank() == 2 && bundles.rank() == 3 && leaves.rank() == 2, "a rank is wrong");
+    expect(isInteger(keys.dtype()) && nodes.dtype() == keys.dtype() && bundles.dtype() == keys.dtype(),
+           "its keys and positions must have one integer type");
+    expect(isConstant(nodes) && isConstant(bundles), "its tables must be constants");
+    expect(acceptsOperand(forest.combine, leaves.dtype()) &&
+               node.types[0] == TensorType{leaves.dtype(), {keys.shape()[0], bundles.shape()[0], leaves.shape()[1]}},
+           "the result has the wrong type");
+  }
+
   void verifyRule(const op::Contract& contract, const Node& node) const {
     expectInputs(node, 2);
     expect(sumTypeOf(node.inputs[0].dtype(), node.inputs[1].dtype()) == node.types[0].dtype,

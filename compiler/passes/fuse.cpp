@@ -83,8 +83,8 @@ class Fusion {
       fuseConcat(node);
     } else if (node.as<op::Scatter>()) {
       fuseScatter(node);
-    } else if (node.as<op::Sort>()) {
-      fuseSort(node);
+    } else if (node.as<op::Sort>() || node.as<op::Forest>()) {
+      startAlone(node.as<op::Sort>() ? GroupKind::Sort : GroupKind::Forest, node);
     } else if (node.as<op::Contract>()) {
       startWithAnchor(GroupKind::Contraction, {&node});
     } else if (node.as<op::Attention>()) {
@@ -164,10 +164,10 @@ class Fusion {
     readyAfter_[node.result()] = site.group;
   }
 
-  /// A sort works in its result's buffer, so nothing can join it.
-  void fuseSort(const Node& node) {
+  /// Nothing can join what works in its result's buffer.
+  void startAlone(GroupKind kind, const Node& node) {
     const Value result = node.result();
-    const Site site = start(GroupKind::Sort, result.shape());
+    const Site site = start(kind, result.shape());
     fused_.groups[site.group].anchors = {{&node}};
     fused_.groups[site.group].stores = {{result, site.placement, result, site.placement.index}};
     readyAfter_[result] = site.group;

@@ -147,8 +147,8 @@ void verify(const FusedGraph& fused, std::string_view pass) {
   std::unordered_set<Value> written;
   for (const Group& group : fused.groups) {
     require(std::ranges::is_permutation(group.loopOrder, counting(group.domain.size())), "a loop order is incomplete");
-    // A sort works in its result's buffer.
-    if (group.kind == GroupKind::Sort) written.insert(group.stores[0].target);
+    // These work in their result's buffer.
+    if (group.kind == GroupKind::Sort || group.kind == GroupKind::Forest) written.insert(group.stores[0].target);
     for (const auto& [value, index] : readsOf(group, fused).loads) {
       const bool given = value.as<op::Constant>() || value.as<op::Parameter>() || value.node->hasEffects();
       require(given || written.contains(value), text(value, " is read before it is stored"));
@@ -167,7 +167,8 @@ void verify(const FusedGraph& fused, std::string_view pass) {
 }
 
 std::ostream& operator<<(std::ostream& out, GroupKind kind) {
-  constexpr std::array kNames = {"pointwise", "reduction", "contraction", "attention", "scan", "scatter", "sort"};
+  constexpr std::array kNames = {"pointwise", "reduction", "contraction", "attention",
+                                 "scan",      "scatter",   "sort",        "forest"};
   return out << kNames[static_cast<size_t>(kind)];
 }
 

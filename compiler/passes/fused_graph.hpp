@@ -37,7 +37,7 @@ struct Store {
   Expr partStart;
 };
 
-enum class GroupKind : uint8_t { Pointwise, Reduction, Contraction, Attention, Scan, Scatter, Sort };
+enum class GroupKind : uint8_t { Pointwise, Reduction, Contraction, Attention, Scan, Scatter, Sort, Forest };
 
 /// A node that decides the shape of a kernel's loops.
 struct Anchor {

@@ -100,8 +100,8 @@ void lowerPrecision(FusedGraph& fused, Precision precision) {
   std::unordered_set<Value> factors;
   std::unordered_set<Value> exempt = fused.rowMajor;
   for (const Group& group : fused.groups) {
-    // A scatter updates its result in place.
-    if (group.kind == GroupKind::Scatter) exempt.insert(group.stores[0].target);
+    // These update their result in place.
+    if (group.kind == GroupKind::Scatter || group.kind == GroupKind::Forest) exempt.insert(group.stores[0].target);
     if (group.kind == GroupKind::Contraction) {
       for (const Value operand : group.anchors[0].node->inputs) factors.insert(viewedValue(operand));
     }

@@ -100,6 +100,8 @@ void noteBlock(Usages& usages, const Block& block, OperandAccess access) {
     if (isFreeToRead(node->result())) continue;
     for (size_t k = 0; k < node->inputs.size(); ++k) {
       noteRead(usages, *node, node->inputs[k], node->as<op::Sort>() || (node->as<op::Gather>() && k == 0));
+      if (node->as<op::Forest>() && k == op::Forest::kKeys)
+        usages[node->inputs[k]].needsBuffer = usages[node->inputs[k]].rowMajor = true;
       if (node->as<op::Attention>() && k >= 3) {
         const Shape& scores = node->inputs[k].shape();
         noteScoreMask(usages, node->inputs[k], anyIndex(scores), scores, 0);

@@ -292,6 +292,7 @@ struct Schedule {
   std::vector<State> states;
   /// See Graph.
   std::map<std::string, Expr> dimensions;
+  Interface interface;
   std::vector<Buffer> buffers;
   /// The arena's buffers, each after those that it lies above.
   std::vector<BufferId> arenaOrder;

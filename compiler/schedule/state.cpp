@@ -17,4 +17,13 @@ void separateStates(Schedule& schedule, const std::vector<Growth>& states) {
   schedule.outputs = without(schedule.outputs, &Growth::output);
 }
 
+void adoptInterface(Schedule& schedule, const Interface& interface) {
+  schedule.interface = interface;
+  const auto isLearned = [](const Atom* symbol) { return symbol->number != 0; };
+  for (Port& output : schedule.outputs) {
+    const auto rank = interface.ranks.find(output.name);
+    output.sizedDuringCall |= rank != interface.ranks.end() && std::ranges::any_of(rank->second.variables(), isLearned);
+  }
+}
+
 }  // namespace ingot

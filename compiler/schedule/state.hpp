@@ -7,5 +7,6 @@ namespace ingot {
 
 /// Moves each state's ports from the schedule's inputs and outputs to its states.
 void separateStates(Schedule& schedule, const std::vector<Growth>& states);
+void adoptInterface(Schedule& schedule, const Interface& interface);
 
 }  // namespace ingot

@@ -1,6 +1,7 @@
 // The common activations, and those whose function body in the standard overflows, cancels or is slow.
 #include "frontend_onnx/operators/activations.hpp"
 
+#include <cctype>
 #include <cfloat>
 #include <cmath>
 #include <numbers>
@@ -89,6 +90,33 @@ Array tanhGelu(const Array& x) {
 }
 
 Array swish(const Array& x, double alpha) { return x * sigmoid(x * alpha); }
+
+Activation activationNamed(std::string name, Coefficients& alphas, Coefficients& betas) {
+  for (char& letter : name) letter = static_cast<char>(std::tolower(static_cast<unsigned char>(letter)));
+  const auto with = [&](double alpha, double beta, Array (*function)(const Array&, double, double)) -> Activation {
+    alpha = alphas.next(alpha);
+    return [=, beta = betas.next(beta)](const Array& x) { return function(x, alpha, beta); };
+  };
+  if (name == "sigmoid") return [](const Array& x) { return sigmoid(x); };
+  if (name == "tanh") return [](const Array& x) { return tanh(x); };
+  if (name == "relu") return [](const Array& x) { return maximum(x, 0); };
+  if (name == "softsign") return [](const Array& x) { return x / (1 + abs(x)); };
+  if (name == "softplus") return [](const Array& x) { return softplus(x); };
+  if (name == "hardswish") return [](const Array& x) { return x * hardSigmoid(x, 1.0 / 6, 0.5); };
+  if (name == "leakyrelu") return [a = alphas.next(0.01)](const Array& x) { return leaky(x, a); };
+  if (name == "thresholdedrelu") return [a = alphas.next(1)](const Array& x) { return where(x > a, x, 0); };
+  if (name == "elu") return [a = alphas.next(1)](const Array& x) { return elu(x, a); };
+  if (name == "hardsigmoid") return with(0.2, 0.5, hardSigmoid);
+  if (name == "affine") return with(1, 0, [](const Array& x, double a, double b) { return x * a + b; });
+  if (name == "scaledtanh") return with(1, 1, [](const Array& x, double a, double b) { return tanh(x * b) * a; });
+  if (name == "parametricsoftplus")
+    return with(1, 1, [](const Array& x, double a, double b) { return softplus(x * b) * a; });
+  if (name == "clip")
+    return with(-HUGE_VAL, HUGE_VAL, [](const Array& x, double a, double b) { return clip(x, a, b); });
+  if (name == "selu")
+    return with(1.6732632, 1.050701, [](const Array& x, double a, double b) { return elu(x, a) * b; });
+  throw UserError(text("the activation ", quote(name), " is not one of ONNX's"));
+}
 
 void addActivations(OperatorTable& table) {
   table.addArithmetic({

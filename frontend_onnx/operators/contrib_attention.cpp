@@ -34,24 +34,42 @@ Array paddedScores(const Call& call, const Array& queries, const Array& keys, Ex
   return causal(scores, select(equal(Expr::index(2, length), length - 1), keys.size(2), past));
 }
 
-Data projectedAttention(const Call& call) {
+/// Which of a call's inputs are the mask, the cache and the bias of the scores.
+struct Roles {
+  size_t mask;
+  size_t past;
+  size_t bias;
+};
+
+/// `projected` has the queries, keys and values side by side.
+Data attendProjected(const Call& call, const Array& projected, Roles roles) {
   for (const char* feature : {"past_present_share_buffer", "do_rotary"}) {
     if (call.flag(feature)) refuseUnsupported(feature);
   }
   call.disregard({"rotary_embedding_dim"});
-  Array projected = matmul(call.input(0, 3).widened(), call.input(1, 2).widened());
-  if (call.hasInput(2)) projected = projected + call[2].widened().broadcastTo(projected.shape());
   const Exprs widths = call.sizeList("qkv_hidden_sizes").value_or(Exprs(3, floorDiv(projected.size(2), 3)));
   expectLength(widths.size(), 3, "hidden sizes");
-  const Arrays parts = mapped(projected.cast(call[0].dtype()).split(2, widths),
-                              [&](const Array& part) { return splitHeads(part, call.count("num_heads")); });
+  const Arrays parts =
+      mapped(projected.split(2, widths), [&](const Array& part) { return splitHeads(part, call.count("num_heads")); });
   const auto attend = [&](const Array& keys, const Array& values) {
-    const Array scores = paddedScores(call, parts[0], keys, keys.size(2) - parts[1].size(2), 3, 5);
+    const Array scores = paddedScores(call, parts[0], keys, keys.size(2) - parts[1].size(2), roles.mask, roles.bias);
     return joinHeads(weigh(softmax(scores, {3}), values));
   };
-  if (!call.hasInput(4) && !call.wantsOutput(1)) return attend(parts[1], parts[2]);
-  const Array present = appended(call, 4, stack({parts[1], parts[2]}, 0));
+  if (!call.hasInput(roles.past) && !call.wantsOutput(1)) return attend(parts[1], parts[2]);
+  const Array present = appended(call, roles.past, stack({parts[1], parts[2]}, 0));
   return {attend(present.at(0, 0), present.at(0, 1)), present};
+}
+
+Data projectedAttention(const Call& call) {
+  Array projected = matmul(call.input(0, 3).widened(), call.input(1, 2).widened());
+  if (call.hasInput(2)) projected = projected + call[2].widened().broadcastTo(projected.shape());
+  return attendProjected(call, projected.cast(call[0].dtype()), {.mask = 3, .past = 4, .bias = 5});
+}
+
+Data quantizedAttention(const Call& call) {
+  const Data factors = {call.input(0, 3), call.input(1, 2), call[3], call[4], call.datum(6), call.datum(7), call[2]};
+  const Array projected = call.delegate("com.microsoft.MatMulIntegerToFloat", factors).tensors()[0];
+  return attendProjected(call, projected, {.mask = 5, .past = 8, .bias = SIZE_MAX});
 }
 
 /// MultiHeadAttention's queries, keys and values, from any of its layouts.
@@ -112,6 +130,7 @@ void addContribAttention(OperatorTable& table) {
   table.add({
       {"com.microsoft.Attention", projectedAttention},
       {"com.microsoft.MultiHeadAttention", multiHeadAttention},
+      {"com.microsoft.QAttention", quantizedAttention},
       {"com.microsoft.RotaryEmbedding", rotaryEmbedding},
   });
 }

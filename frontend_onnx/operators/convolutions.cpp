@@ -1,6 +1,7 @@
 #include "frontend_onnx/operators/convolutions.hpp"
 
 #include "compiler/graph/queries.hpp"
+#include "frontend_onnx/operators/activations.hpp"
 #include "frontend_onnx/operators/quantized.hpp"
 #include "frontend_onnx/operators/sampling.hpp"
 #include "frontend_onnx/operators/table.hpp"
@@ -49,6 +50,13 @@ void checkOperands(const Call& call, const Array& x, const Array& weights) {
 Data convolution(const Call& call) {
   const std::optional<Array> exact = convolveDequantized(call);
   return withBias(call, 2, exact ? *exact : convolve(call, call[0], call[1]));
+}
+
+Data fusedConvolution(const Call& call) {
+  Array y = convolution(call).tensors()[0];
+  if (call.hasInput(3)) y = y + call[3].requireShape(y.shape(), "what it adds");
+  Coefficients parameters(call.reals("activation_params"));
+  return call.has("activation") ? activationNamed(call.get<std::string>("activation"), parameters, parameters)(y) : y;
 }
 
 /// Whether `convolveByPhases` makes up no zero that could meet an infinity or a NaN: a tap for a phase that has fewer
@@ -199,6 +207,7 @@ void addConvolutions(OperatorTable& table) {
       {"Conv", convolution},
       {"ConvTranspose", transposedConvolution},
       {"DeformConv", sampled<deformableConvolution>},
+      {"com.microsoft.FusedConv", fusedConvolution},
   });
 }
 

@@ -5,26 +5,21 @@
 namespace ingot::frontend {
 namespace {
 
-template <typename Number>
-Tensor tensorOf(DType type, const std::vector<Number>& elements, Integers shape) {
-  Tensor tensor(type, std::move(shape));
-  std::ranges::copy(std::as_bytes(std::span(elements)), tensor.data());
-  return tensor;
-}
-
-Tensor constantOf(const Call& call) {
-  if (call.has("value_int")) return tensorOf(DType::I64, Integers{call.integer("value_int")}, {});
-  if (call.has("value_float")) return tensorOf(DType::F32, Reals{call.get<float>("value_float")}, {});
-  if (call.has("value_ints")) {
-    const Integers& elements = call.integers("value_ints");
-    return tensorOf(DType::I64, elements, {std::ssize(elements)});
-  }
-  if (call.has("value_floats")) {
-    const auto& elements = call.get<Reals>("value_floats");
-    return tensorOf(DType::F32, elements, {std::ssize(elements)});
-  }
-  if (call.has("value_string") || call.has("value_strings")) throw UserError("strings are not supported");
-  return call.get<StoredTensor>(call.has("sparse_value") ? "sparse_value" : "value")();
+Data constant(const Call& call) {
+  if (call.has("value_int"))
+    return call.wrap(call.builder().constant(Tensor::of(Scalar::ofInteger(DType::I64, call.integer("value_int")))));
+  if (call.has("value_float")) return call.wrap(call.builder().scalar(DType::F32, call.get<float>("value_float")));
+  if (call.has("value_ints")) return call.listOf(call.integers("value_ints"));
+  if (call.has("value_floats")) return call.listOf(call.get<Reals>("value_floats"));
+  if (call.has("value_string"))
+    return {labelled(call.listOf(Integers{0}).scalar(), {call.get<std::string>("value_string")})};
+  const char* const name = call.has("sparse_value")    ? "sparse_value"
+                           : call.has("value_strings") ? "value_strings"
+                                                       : "value";
+  if (!call.has(name) || !std::holds_alternative<Names>(call.attributes().at(name).value))
+    return call.wrap(call.builder().constant(call.get<StoredTensor>(name)()));
+  const auto& strings = call.get<Names>(name);
+  return {labelled(arange(call.builder(), std::ssize(strings)), strings)};
 }
 
 Data constantOfShape(const Call& call) {
@@ -92,7 +87,7 @@ Data oneHot(const Call& call) {
 
 void addGenerators(OperatorTable& table) {
   table.add({
-      {"Constant", [](const Call& call) -> Data { return call.wrap(call.builder().constant(constantOf(call))); }},
+      {"Constant", constant},
       {"ConstantOfShape", constantOfShape},
       {"EyeLike", eyeLike},
       {"OneHot", oneHot},

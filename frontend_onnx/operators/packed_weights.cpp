@@ -58,6 +58,32 @@ Data packedProduct(const Call& call) {
   return call.hasInput(5) ? y + call[5].broadcastTo(y.shape()) : y;
 }
 
+/// The codes of bitsandbytes stand for the entries of a table, so no kernel could multiply them as integers.
+Data productByTableCodes(const Call& call) {
+  constexpr std::array<float, 8> kFloats = {0, 1.0F / 192, 2.0F / 3, 1, 1.0F / 3, 0.5F, 1.0F / 6, 0.25F};
+  constexpr std::array<float, 16> kQuantiles = {
+      -1,         -0.6961928F, -0.5250731F, -0.3949175F, -0.28444138F, -0.18477343F, -0.09105004F, 0,
+      0.0795803F, 0.1609302F,  0.2461123F,  0.33791524F, 0.44070983F,  0.562617F,    0.72295684F,  1};
+  // It only keeps the weights for a backward pass.
+  call.disregard({"training_mode"});
+  const bool isNormal = call.flag("quant_type");
+  const int64_t block = call.count("block_size");
+  Tensor weights(DType::F32, {call.count("N"), call.count("K")});
+  const Tensor codes = call.constant(1, "weights");
+  const Tensor scales = call.constant(2, "scales");
+  if (codes.type() != DType::U8) throw UserError(text("packed values must be uint8, not ", codes.type()));
+  expectLength(codes.count(), divideUp(weights.count(), 2), "bytes of weights");
+  expectLength(scales.count(), divideUp(weights.count(), block), "scales");
+  const std::span<float> elements = elementsOf<float>(weights);
+  for (int64_t k = 0; k < std::ssize(elements); ++k) {
+    const int code = std::to_integer<int>(codes.data()[k / 2]) >> (k % 2 == 0 ? 4 : 0) & 15;
+    const float entry = isNormal ? kQuantiles[code] : code < 8 ? kFloats[code] : -kFloats[code - 8];
+    elements[k] = entry * static_cast<float>(scales.get(k / block).real());
+  }
+  const Array matrix = call.wrap(call.builder().constant(weights));
+  return matmul(call[0], call.flag("transB", true) ? matrix.transpose({1, 0}) : matrix);
+}
+
 Data packedLookup(const Call& call) {
   const Array data = call.inputOfRankAtLeast(0, 2);
   const size_t gathered = axisOf(call.integer("gather_axis", 0), data.rank());
@@ -114,7 +140,8 @@ Array multiplyAtAccuracyLevel(const Call& call, const Array& x, const Array& wei
 
 void addPackedWeights(OperatorTable& table) {
   table.add({{"com.microsoft.GatherBlockQuantized", packedLookup}});
-  table.addArithmetic({{"com.microsoft.MatMulNBits", packedProduct}});
+  table.addArithmetic(
+      {{"com.microsoft.MatMulBnb4", productByTableCodes}, {"com.microsoft.MatMulNBits", packedProduct}});
 }
 
 }  // namespace ingot::frontend

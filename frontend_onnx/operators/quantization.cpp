@@ -114,6 +114,14 @@ Data quantizedConvolution(const Call& call) {
   return requantized(call, 6, sums, whole(call[1]) * perOutput(call[4]));
 }
 
+Data convolutionInEitherLayout(const Call& call) {
+  if (!call.flag("channels_last")) return quantizedConvolution(call);
+  const size_t last = call.inputOfRankAtLeast(0, 3).rank() - 1;
+  Data inputs = call.inputs();
+  inputs[0] = call[0].moveAxis(last, 1);
+  return call.delegate("QLinearConv", inputs).tensors()[0].moveAxis(1, last);
+}
+
 Data quantizedGemm(const Call& call) {
   Quantized a = quantizedInput(call, 0, whole);
   Quantized b = quantizedInput(call, 3, perColumn);
@@ -169,6 +177,7 @@ void addQuantization(OperatorTable& table) {
       {"com.microsoft.MatMulIntegerToFloat", integerProductToFloat},
       {"com.microsoft.QGemm", quantizedGemm},
       {"com.microsoft.QLinearAdd", quantizedBinary<ScalarOp::Add>},
+      {"com.microsoft.QLinearConv", convolutionInEitherLayout},
       {"com.microsoft.QLinearGlobalAveragePool", quantizedGlobalAverage},
       {"com.microsoft.QLinearMul", quantizedBinary<ScalarOp::Mul>},
       {"com.microsoft.QuantizeLinear", quantizeLinear},

@@ -1,48 +1,53 @@
 // RNN, GRU and LSTM. One product applies the input weights to every step; a loop does the rest.
-#include <cctype>
-
 #include "frontend_onnx/loops.hpp"
+#include "frontend_onnx/operators/activations.hpp"
 #include "frontend_onnx/operators/table.hpp"
 
 namespace ingot::frontend {
 namespace {
 
-using Activation = std::function<Array(const Array&)>;
-
-/// Hands out the entries of "activation_alpha" or "activation_beta" to the functions that take one.
-class Coefficients {
+/// The weights of both directions for the input or for the state, which are input 1 or 2 of the call.
+class GateWeights {
  public:
-  Coefficients(const Call& call, const char* name) : listed_(call.has(name) ? call.get<Reals>(name) : Reals()) {}
-  double next(double fallback) { return used_ < listed_.size() ? listed_[used_++] : fallback; }
+  /// DynamicQuantizeLSTM has them as bytes, and the other way round.
+  GateWeights(const Call& call, size_t input, const Shape& shape, bool isQuantized)
+      : call_(call),
+        scales_(isQuantized ? std::optional(kFirstScales + (2 * (input - 1))) : std::nullopt),
+        all_(call[input].requireShape(isQuantized ? picked(shape, {0, 2, 1}) : shape,
+                                      input == 1 ? "its input weights" : "its recurrent weights")) {}
+
+  /// [depth, gates * width].
+  Array matrixOf(size_t direction) const {
+    return scales_ ? all_.at(0, direction) : all_.at(0, direction).transpose({1, 0});
+  }
+
+  /// Codes are multiplied by all the gates at once.
+  Array product(const Array& x, const Array& matrix, size_t direction) const {
+    if (!scales_) return matmul(x, matrix);
+    const auto parameter = [&](size_t k) {
+      const Array both = call_.input(k, {1, 2});
+      return both.requireShape(placed(both.shape(), {0}, {all_.size(0)}), "its scales and zero points")
+          .at(0, direction);
+    };
+    return call_
+        .delegate("com.microsoft.DynamicQuantizeMatMul", {x, matrix, parameter(*scales_), parameter(*scales_ + 1)})
+        .tensors()[0];
+  }
 
  private:
-  Reals listed_;
-  size_t used_ = 0;
-};
+  static constexpr size_t kFirstScales = 8;
 
-Activation activationNamed(std::string name, Coefficients& alphas, Coefficients& betas) {
-  for (char& letter : name) letter = static_cast<char>(std::tolower(static_cast<unsigned char>(letter)));
-  if (name == "sigmoid") return [](const Array& x) { return sigmoid(x); };
-  if (name == "tanh") return [](const Array& x) { return tanh(x); };
-  if (name == "relu") return [](const Array& x) { return maximum(x, 0); };
-  if (name == "softsign") return [](const Array& x) { return x / (1 + abs(x)); };
-  if (name == "softplus") return [](const Array& x) { return softplus(x); };
-  if (name == "leakyrelu") return [a = alphas.next(0.01)](const Array& x) { return where(x < 0, x * a, x); };
-  if (name == "thresholdedrelu") return [a = alphas.next(1)](const Array& x) { return where(x > a, x, 0); };
-  if (name == "elu") return [a = alphas.next(1)](const Array& x) { return where(x < 0, expm1(x) * a, x); };
-  if (name == "affine") return [a = alphas.next(1), b = betas.next(0)](const Array& x) { return x * a + b; };
-  if (name == "scaledtanh") return [a = alphas.next(1), b = betas.next(1)](const Array& x) { return tanh(x * b) * a; };
-  if (name == "hardsigmoid") {
-    return [a = alphas.next(0.2), b = betas.next(0.5)](const Array& x) { return clip(x * a + b, 0, 1); };
-  }
-  throw UserError(text("the activation ", quote(name), " is not one of ONNX's"));
-}
+  const Call& call_;
+  std::optional<size_t> scales_;
+  Array all_;
+};
 
 /// What a step of one direction computes with.
 struct Cell {
   const Call& call;
   size_t direction;
   Expr width;
+  const GateWeights& recurrent;
   /// [width, gates * width] and [gates * width].
   Array weights;
   Array bias;
@@ -52,7 +57,7 @@ struct Cell {
     return all.slice(all.rank() - 1, width * first, width * count);
   }
   Array recurrence(const Array& state, int64_t first, int64_t count) const {
-    return matmul(state, gates(weights, first, count)) + gates(bias, first, count);
+    return recurrent.product(state, gates(weights, first, count), direction) + gates(bias, first, count);
   }
   Array activate(size_t k, const Array& x) const {
     return activations[k](call.has("clip") ? clip(x, -call.real("clip", 0), call.real("clip", 0)) : x);
@@ -95,6 +100,7 @@ struct Network {
   int64_t gateCount;
   size_t stateCount;
   Names defaultActivations;
+  bool isQuantized = false;
 };
 
 std::vector<Activation> activationsOf(const Call& call, const Network& network, size_t directions) {
@@ -102,8 +108,8 @@ std::vector<Activation> activationsOf(const Call& call, const Network& network, 
   const Names names = call.has("activations") ? call.get<Names>("activations") : concatenated(defaults, defaults);
   // The standard's own default lists two directions' worth for one.
   if (names.size() != 2 * defaults.size()) expectLength(names.size(), directions * defaults.size(), "activations");
-  Coefficients alphas(call, "activation_alpha");
-  Coefficients betas(call, "activation_beta");
+  Coefficients alphas(call.reals("activation_alpha"));
+  Coefficients betas(call.reals("activation_beta"));
   return mapped(names, [&](const std::string& name) { return activationNamed(name, alphas, betas); });
 }
 
@@ -137,32 +143,36 @@ Data recur(const Call& call, const Network& network) {
   const std::string_view direction = call.choice("direction", {"forward", "reverse", "bidirectional"});
   const int64_t directions = direction == "bidirectional" ? 2 : 1;
   const Array x = inLayout(call.input(0, 3));
-  const Expr width = call.input(2, 3).size(2);
+  const Expr width = call.input(2, 3).size(network.isQuantized ? 1 : 2);
   if (call.has("hidden_size"))
     call.builder().requireEqual(call.count("hidden_size"), width, "its hidden_size and its weights' width");
   if (call.real("clip", 1) <= 0) throw UserError("its clip must be positive");
   // It only said whether the first output may be left out.
-  if (call.opset() < 7) call.disregard({"output_sequence"});
+  if (call.opset() < 7 && !network.isQuantized) call.disregard({"output_sequence"});
   const Expr rows = width * network.gateCount;
   const auto orZeros = [&](size_t k, const Shape& shape, const char* what) {
     if (!call.hasInput(k)) return x.like(0.0).broadcastTo(shape);
     return (k >= 5 ? inLayout(call.input(k, 3)) : call[k]).requireShape(shape, what);
   };
-  const Array inputWeights = call[1].requireShape({directions, rows, x.size(2)}, "its input weights");
-  const Array recurrentWeights = call[2].requireShape({directions, rows, width}, "its recurrent weights");
+  const GateWeights inputWeights(call, 1, {directions, rows, x.size(2)}, network.isQuantized);
+  const GateWeights recurrentWeights(call, 2, {directions, rows, width}, network.isQuantized);
   const Array biases = orZeros(3, {directions, rows * 2}, "its biases");
   const std::vector<Activation> activations = activationsOf(call, network, directions);
   const size_t functions = network.defaultActivations.size();
 
   const std::vector<Arrays> runs = mapped(counting(directions), [&](size_t d) {
     const Arrays bias = biases.at(0, d).split(0, {rows, rows});
-    const Cell cell{call,    d,
-                    width,   recurrentWeights.at(0, d).transpose({1, 0}),
-                    bias[1], std::span(activations).subspan(d * functions, functions)};
+    const Cell cell{call,
+                    d,
+                    width,
+                    recurrentWeights,
+                    recurrentWeights.matrixOf(d),
+                    bias[1],
+                    std::span(activations).subspan(d * functions, functions)};
     const Arrays initial = mapped(counting(network.stateCount), [&](size_t k) {
       return orZeros(5 + k, {directions, x.size(1), width}, "its initial state").at(0, d);
     });
-    const Array inputs = matmul(x, inputWeights.at(0, d).transpose({1, 0})) + bias[0];
+    const Array inputs = inputWeights.product(x, inputWeights.matrixOf(d), d) + bias[0];
     return runDirection(cell, network.step, inputs, initial, d == 1 || direction == "reverse");
   });
   return mapped(counting(1 + network.stateCount), [&](size_t k) {
@@ -178,6 +188,8 @@ void addRecurrent(OperatorTable& table) {
       {"GRU", [](const Call& call) { return recur(call, {gatedStep, 3, 1, {"Sigmoid", "Tanh"}}); }},
       {"LSTM", [](const Call& call) { return recur(call, {memoryStep, 4, 2, {"Sigmoid", "Tanh", "Tanh"}}); }},
       {"RNN", [](const Call& call) { return recur(call, {simpleStep, 1, 1, {"Tanh"}}); }},
+      {"com.microsoft.DynamicQuantizeLSTM",
+       [](const Call& call) { return recur(call, {memoryStep, 4, 2, {"Sigmoid", "Tanh", "Tanh"}, true}); }},
   });
 }
 

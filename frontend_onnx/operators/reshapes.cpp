@@ -1,13 +1,20 @@
 // Operators that rearrange or repeat all the elements of a tensor.
 #include "frontend_onnx/operators/table.hpp"
+#include "frontend_onnx/scope.hpp"
 
 namespace ingot::frontend {
 namespace {
 
+/// Whether a size that is 0 may stand for another that is not.
+bool mayCopyByAccident(const Builder& builder, Expr entry, Expr copied) {
+  return builder.knownMax(entry, 1) != entry && !exactQuotient(copied, entry);
+}
+
 /// An entry of a Reshape target, with ONNX's "0 copies the input's size" applied.
-Expr withZeroCopied(const Array& x, size_t axis, Expr entry) {
+Expr withZeroCopied(const Array& x, size_t axis, Expr entry, bool allowsAccidents) {
   const Expr copied = axis < x.rank() ? x.size(axis) : 0;
-  if (entry.isConstant() || entry.bounds().lo < 0) return select(equal(entry, 0), copied, entry);
+  if (entry.isConstant() || entry.bounds().lo < 0 || (allowsAccidents && mayCopyByAccident(x.builder(), entry, copied)))
+    return select(equal(entry, 0), copied, entry);
   // A size computed from other sizes is meant as it is. Checking for the accident keeps shapes simple.
   if (entry != copied) {
     x.builder().require(either(lessEqual(1, entry), equal(copied, 0)),
@@ -21,6 +28,9 @@ Data reshape(const Call& call) {
   const Array x = call[0];
   Shape shape = call.has("shape") ? shapeOf(call.integers("shape")) : builder.readSizes(call[1], {-2, kMaxSizeValue});
   const bool allowsZero = call.flag("allowzero");
+  // Only a -1 can make up for such an accident, and the sizes that allow for one slow down all that follows.
+  const bool allowsAccidents =
+      contains(shape, Expr(-1)) && call.scope().isNearEnd() && call.scope().import().states.empty();
   Exprs isInferred;
   Expr inferredCount = 0;
   Expr givenProduct = 1;
@@ -29,7 +39,7 @@ Data reshape(const Call& call) {
     builder.require(lessEqual(-1, entry), "a size in its target is below -1");
     isInferred.push_back(builder.knownMax(entry, 0) == entry ? 0 : less(entry, 0));
     inferredCount = inferredCount + isInferred.back();
-    shape[axis] = builder.knownMax(allowsZero ? entry : withZeroCopied(x, axis, entry), 0);
+    shape[axis] = builder.knownMax(allowsZero ? entry : withZeroCopied(x, axis, entry, allowsAccidents), 0);
     givenProduct = givenProduct * select(isInferred.back(), 1, shape[axis]);
   }
   builder.require(lessEqual(inferredCount, 1), "its target has more than one -1");
@@ -53,16 +63,13 @@ Data flatten(const Call& call) {
 Data squeeze(const Call& call) {
   const Array x = call[0];
   const Integers listed = call.constantList("axes", 1).value_or(Integers{});
-  const Axes axes = listed.empty() ? filtered(counting(x.rank()), [&](size_t axis) { return x.size(axis) == 1; })
-                                   : axesOf(listed, x.rank());
-  for (size_t axis = 0; axis < x.rank(); ++axis) {
-    if (contains(axes, axis)) {
-      call.builder().require(equal(x.size(axis), 1), text("axis ", axis, " of ", x.type(), " must have size 1"));
-    } else if (listed.empty()) {
-      call.builder().require(notEqual(x.size(axis), 1),
-                             text("the size ", x.size(axis), " is 1, which changes the rank; pin it with --dim"));
-    }
-  }
+  const auto isOne = [&](size_t axis) {
+    const UserError refusal(text("the size ", x.size(axis), " is 1, which changes the rank"), "pin it with --dim");
+    return call.scope().import().outcomeOf({equal(x.size(axis), 1), refusal, false});
+  };
+  const Axes axes = listed.empty() ? filtered(counting(x.rank()), isOne) : axesOf(listed, x.rank());
+  for (const size_t axis : axes)
+    call.builder().require(equal(x.size(axis), 1), text("axis ", axis, " of ", x.type(), " must have size 1"));
   return x.without(axes);
 }
 

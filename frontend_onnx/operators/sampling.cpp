@@ -84,6 +84,47 @@ RegionAxis regionAxis(const Call& call, const Array& regions, size_t k) {
   return {linearTaps(near), samples, sample < samples};
 }
 
+/// Where MaxRoiPool looks along one axis, over [regions, channels, rows, columns, row taps, column taps].
+struct RegionBins {
+  RegionBins(const Call& call, const Array& regions, size_t k, Expr bins) : positions(regions), isInside(regions) {
+    constexpr size_t kRank = 6;
+    const auto edge = [&](size_t column) {
+      const Array scaled = regions.at(1, column).alignedAt(0, kRank) * call.real("spatial_scale", 1);
+      return where(scaled < 0, ceil(scaled - 0.5), floor(scaled + 0.5));
+    };
+    const Expr size = call[0].size(2 + k);
+    const Array start = edge(2 - k);
+    const Array length = maximum(edge(4 - k) - start + 1, 1) / bins;
+    const Array bin = arange(call.builder(), bins, regions.dtype()).alignedAt(2 + k, kRank);
+    const Array first = clip(floor(bin * length) + start, 0, size).cast(DType::I64);
+    const Array end = clip(ceil((bin + 1) * length) + start, 0, size).cast(DType::I64);
+    const Expr room =
+        call.builder().readSizes((end - first).reduce(ScalarOp::Max, counting(kRank)), {1, kMaxDimension})[0];
+    const Array taps = first + arange(call.builder(), room).alignedAt(4 + k, kRank);
+    isInside = taps < end;
+    positions = minimum(taps, size - 1);
+  }
+
+  Array positions;
+  Array isInside;
+};
+
+Data regionMaxima(const Call& call) {
+  const Array x = call.input(0, 4);
+  const Array regions = call.input(1, 2).requireShape({call[1].size(0), 5}, "its regions");
+  const Exprs bins = call.sizeList("pooled_shape").value_or(Exprs());
+  expectLength(bins.size(), 2, "pooled sizes");
+  call.builder().require(lessEqual(1, min(bins[0], bins[1])), "its pooled sizes must be positive");
+  const RegionBins rows(call, regions, 0, bins[0]);
+  const RegionBins columns(call, regions, 1, bins[1]);
+  const Shape shape = {regions.size(0), x.size(1), bins[0], bins[1], rows.positions.size(4), columns.positions.size(5)};
+  const Array images = regions.at(1, 0).cast(DType::I64).alignedAt(0, shape.size());
+  const Array values = x.with(call.builder().gather(x, {images, rows.positions, columns.positions},
+                                                    {{0, anyIndex(shape)[1], 0, 0}, {0, 2, 3}}, shape));
+  const Array maxima = where(rows.isInside & columns.isInside, values, -HUGE_VAL).reduce(ScalarOp::Max, {4, 5});
+  return where(rows.isInside.slice(4, 0, 1) & columns.isInside.slice(5, 0, 1), maxima, 0).without({4, 5});
+}
+
 }  // namespace
 
 Data gridSample(const Call& call, Weigher weigh) {
@@ -123,8 +164,8 @@ Data regionAlign(const Call& call, Weigher weigh) {
 }
 
 void addSampling(OperatorTable& table) {
-  table.add({{"GridSample", sampled<gridSample>}});
-  table.addArithmetic({{"AffineGrid", affineGrid}, {"RoiAlign", sampled<regionAlign>}});
+  table.add({{"GridSample", sampled<gridSample>}, {"com.microsoft.GridSample", sampled<gridSample>}});
+  table.addArithmetic({{"AffineGrid", affineGrid}, {"MaxRoiPool", regionMaxima}, {"RoiAlign", sampled<regionAlign>}});
 }
 
 }  // namespace ingot::frontend

@@ -40,12 +40,12 @@ class OperatorTable {
 /// `name` has its domain in front, unless that is the standard one.
 const Operator* findOperator(const std::string& name);
 
-// One for each file in this folder.
+// One for each file in this folder and in ml/.
 void addActivations(OperatorTable& table);
 void addAttention(OperatorTable& table);
+void addBranches(OperatorTable& table);
 void addCausalConvolution(OperatorTable& table);
 void addContribAttention(OperatorTable& table);
-void addControlFlow(OperatorTable& table);
 void addConvolutions(OperatorTable& table);
 void addEinsum(OperatorTable& table);
 void addElementwise(OperatorTable& table);
@@ -53,21 +53,27 @@ void addExperts(OperatorTable& table);
 void addGenerators(OperatorTable& table);
 void addGroupedAttention(OperatorTable& table);
 void addIndexing(OperatorTable& table);
+void addIteration(OperatorTable& table);
+void addLinearModels(OperatorTable& table);
 void addMatrixProducts(OperatorTable& table);
 void addNormalizations(OperatorTable& table);
 void addPackedWeights(OperatorTable& table);
 void addPooling(OperatorTable& table);
+void addPreprocessing(OperatorTable& table);
 void addQuantization(OperatorTable& table);
+void addQuantizedOperators(OperatorTable& table);
 void addRandom(OperatorTable& table);
 void addRecurrent(OperatorTable& table);
 void addReductions(OperatorTable& table);
 void addReshapes(OperatorTable& table);
 void addResize(OperatorTable& table);
+void addRetired(OperatorTable& table);
 void addSampling(OperatorTable& table);
 void addSelection(OperatorTable& table);
 void addSequences(OperatorTable& table);
 void addSignal(OperatorTable& table);
 void addSlicing(OperatorTable& table);
+void addTreeEnsembles(OperatorTable& table);
 void addTrigonometry(OperatorTable& table);
 
 }  // namespace ingot::frontend

@@ -3,6 +3,7 @@
 #include <onnx/defs/attr_proto_util.h>
 
 #include <fstream>
+#include <ranges>
 #include <set>
 
 #include "compiler/support/error.hpp"
@@ -20,9 +21,40 @@ void addField(onnx::TensorProto& tensor, const std::string& key, const std::stri
   entry.set_value(value);
 }
 
+bool givesCodes(const std::string& type) {
+  return type == "QuantizeLinear" || type == "DynamicQuantizeLinear" || type == "QGemm" || type.starts_with("QLinear");
+}
+
+/// For a node that rounds to codes, even if only within: the float input that scales what it rounds.
+std::optional<int> scalingInputOf(const onnx::NodeProto& node) {
+  const std::string& type = node.op_type();
+  if (type.starts_with("DynamicQuantize") || type == "QuantizeLinear" || type == "QLinearConcat") return 0;
+  if (type == "QLinearWhere") return 2;
+  return givesCodes(type) ? std::optional(1) : std::nullopt;
+}
+
+void declare(onnx::ValueInfoProto& port, const Tensor& value) {
+  onnx::TypeProto::Tensor& type = *port.mutable_type()->mutable_tensor_type();
+  type.set_elem_type(static_cast<int>(value.type()));
+  onnx::TensorShapeProto& shape = *type.mutable_shape();
+  for (const int64_t size : value.shape()) shape.add_dim()->set_dim_value(size);
+}
+
+onnx::NodeProto& addNode(onnx::GraphProto& graph, const char* type, const std::vector<std::string>& inputs,
+                         const std::string& output) {
+  onnx::NodeProto& node = *graph.add_node();
+  node.set_op_type(type);
+  for (const std::string& input : inputs) node.add_input(input);
+  node.add_output(output);
+  return node;
+}
+
+Tensor asList(const Tensor& tensor) {
+  return {tensor.type(), {tensor.count()}, {std::make_shared<Tensor>(tensor), tensor.data()}};
+}
+
 /// Returns whether it found a quantizer.
 bool jitterQuantizers(onnx::GraphProto& graph, float spread) {
-  constexpr std::array kQuantizers = {"QuantizeLinear", "DynamicQuantizeLinear", "DynamicQuantizeMatMul"};
   std::set<std::string> weights;
   for (const onnx::TensorProto& tensor : graph.initializer()) weights.insert(tensor.name());
   bool found = false;
@@ -30,23 +62,17 @@ bool jitterQuantizers(onnx::GraphProto& graph, float spread) {
     for (onnx::AttributeProto& attribute : *node.mutable_attribute()) {
       if (attribute.has_g()) found |= jitterQuantizers(*attribute.mutable_g(), spread);
     }
-    if (contains(kQuantizers, node.op_type()) && node.input_size() > 0 && !weights.contains(node.input(0))) {
+    const int k = scalingInputOf(node).value_or(node.input_size());
+    if (k < node.input_size() && (node.op_type() != "QuantizeLinear" || !weights.contains(node.input(k)))) {
       found = true;
-      const auto insert = [&](const char* type) -> onnx::NodeProto& {
-        onnx::NodeProto& added = *graph.add_node();
-        added.set_op_type(type);
-        added.add_input(node.input(0));
-        added.add_output(text(node.output(0), "/jitter/", type));
-        return added;
-      };
-      onnx::NodeProto& factors = insert("RandomUniformLike");
-      for (const auto& [name, value] :
+      const std::string name = node.output(0) + "/jitter";
+      onnx::NodeProto& factors = addNode(graph, "RandomUniformLike", {node.input(k)}, name + "/factors");
+      for (const auto& [key, value] :
            {std::pair("low", 1 - spread), {"high", 1 + spread}, {"seed", graph.node_size()}}) {
-        *factors.add_attribute() = onnx::MakeAttribute(name, value);
+        *factors.add_attribute() = onnx::MakeAttribute(key, value);
       }
-      onnx::NodeProto& product = insert("Mul");
-      product.add_input(factors.output(0));
-      node.set_input(0, product.output(0));
+      addNode(graph, "Mul", {node.input(k), factors.output(0)}, name);
+      node.set_input(k, name);
     }
     *graph.add_node() = std::move(node);
   }
@@ -84,14 +110,14 @@ struct ModelExcerpts::Source {
   }
 
   /// A model of these steps and the constants that they read, still without inputs.
-  onnx::ModelProto excerpt(std::span<const Step> steps, const Names& outputs) const {
+  onnx::ModelProto excerpt(std::span<const Step> steps, const Names& outputs,
+                           std::set<std::string> constants = {}) const {
     onnx::ModelProto model = *proto;
     onnx::GraphProto& body = *model.mutable_graph();
     body.Clear();
     body.set_name("excerpt");
     // Before version 4, an initializer had to be an input too.
     model.set_ir_version(std::max<int64_t>(model.ir_version(), 4));
-    std::set<std::string> constants;
     for (const Step& step : steps) {
       for (const std::string& name : constantsRead.at(step.writes[0])) {
         if (constants.insert(name).second && producers.contains(name)) *body.add_node() = *producers.at(name);
@@ -146,7 +172,11 @@ struct ModelExcerpts::Source {
 
 ModelExcerpts::ModelExcerpts(const fs::path& file) : source_(std::make_unique<Source>(file)) {
   for (const frontend::NodeDef& node : source_->graph.nodes) {
-    Step step{node.name, node.qualifiedType(), {}, filtered(node.outputs, std::not_fn(&std::string::empty))};
+    Step step{node.name,
+              node.qualifiedType(),
+              {},
+              filtered(node.outputs, std::not_fn(&std::string::empty)),
+              givesCodes(node.type)};
     if (source_->isConstant(step.writes[0])) continue;
     Names& constants = source_->constantsRead[step.writes[0]];
     for (const std::string& name : node.reads()) {
@@ -158,24 +188,51 @@ ModelExcerpts::ModelExcerpts(const fs::path& file) : source_(std::make_unique<So
 
 ModelExcerpts::~ModelExcerpts() = default;
 
-ModelExcerpts::Names ModelExcerpts::handedOn(size_t count) const {
-  std::set<std::string> wanted;
-  for (const frontend::ValueDef& output : source_->graph.outputs) wanted.insert(output.name);
-  for (const Step& step : std::span(steps_).subspan(count)) wanted.insert(step.reads.begin(), step.reads.end());
-  Names names;
-  for (const Step& step : std::span(steps_).first(count)) {
-    std::ranges::copy_if(step.writes, std::back_inserter(names),
-                         [&](const auto& name) { return wanted.contains(name); });
+ModelExcerpts::Call ModelExcerpts::writeStretch(const Names& values, const Values& inputs, const Values& cuts,
+                                                Sizes sizes, const fs::path& file) const {
+  std::set<std::string> computed(values.begin(), values.end());
+  std::set<std::string> read;
+  std::vector<Step> steps;
+  for (const Step& step : steps_ | std::views::reverse) {
+    if (std::ranges::none_of(step.writes, [&](const auto& name) { return computed.contains(name); })) continue;
+    steps.push_back(step);
+    for (const std::string& name : step.reads) {
+      read.insert(name);
+      if (sizes == Sizes::Free || !cuts.contains(name)) computed.insert(name);
+    }
   }
-  return names;
-}
-
-void ModelExcerpts::writePrefix(size_t count, const Names& outputs, const fs::path& file) const {
-  onnx::ModelProto model = source_->excerpt(std::span(steps_).first(count), outputs);
+  std::ranges::reverse(steps);
+  const auto ownName = [&](const std::string& name) { return cuts.contains(name) ? name + "/own" : name; };
+  Call call{inputs, mapped(values, ownName)};
+  const Names given = mapped(inputs, [](const auto& entry) { return entry.first; });
+  onnx::ModelProto model = source_->excerpt(steps, call.outputs, {given.begin(), given.end()});
+  onnx::GraphProto& graph = *model.mutable_graph();
   for (const onnx::ValueInfoProto& input : source_->proto->graph().input()) {
-    if (!source_->isConstant(input.name())) *model.mutable_graph()->add_input() = input;
+    if (inputs.contains(input.name())) *graph.add_input() = input;
   }
+  for (const auto& [name, value] : cuts) {
+    if (!read.contains(name)) continue;
+    onnx::ValueInfoProto& input = *graph.add_input();
+    input.set_name(sizes == Sizes::Free ? name + "/fed" : name);
+    declare(input, call.feed[input.name()] = sizes == Sizes::Free ? asList(value) : value);
+  }
+  for (onnx::NodeProto& node : std::exchange(*graph.mutable_node(), {})) {
+    const Names results(node.output().begin(), node.output().end());
+    for (std::string& name : *node.mutable_output()) name = ownName(name);
+    *graph.add_node() = std::move(node);
+    for (const std::string& name : results) {
+      if (!call.feed.contains(name + "/fed")) continue;
+      addNode(graph, "Shape", {ownName(name)}, name + "/shape");
+      addNode(graph, "Reshape", {name + "/fed", name + "/shape"}, name);
+    }
+  }
+  const auto isStandard = [](const onnx::OperatorSetIdProto& opset) {
+    return opset.domain().empty() || opset.domain() == "ai.onnx";
+  };
+  constexpr int64_t kOpsetOfReshape = 14;
+  if (std::ranges::none_of(model.opset_import(), isStandard)) model.add_opset_import()->set_version(kOpsetOfReshape);
   source_->write(std::move(model), file);
+  return call;
 }
 
 bool ModelExcerpts::writeJittered(float spread, const fs::path& file) const {
@@ -192,19 +249,13 @@ bool ModelExcerpts::writeAtFullAccuracy(const fs::path& file) const {
   return true;
 }
 
-void ModelExcerpts::writeStep(size_t step, const std::map<std::string, Tensor>& values, const fs::path& file) const {
+void ModelExcerpts::writeStep(size_t step, const Values& values, const fs::path& file) const {
   onnx::ModelProto model = source_->excerpt({&steps_[step], 1}, steps_[step].writes);
   onnx::GraphProto& graph = *model.mutable_graph();
-  const auto declare = [&](onnx::ValueInfoProto& port) {
-    const Tensor& value = values.at(port.name());
-    onnx::TypeProto::Tensor& type = *port.mutable_type()->mutable_tensor_type();
-    type.set_elem_type(static_cast<int>(value.type()));
-    onnx::TensorShapeProto& shape = *type.mutable_shape();
-    for (const int64_t size : value.shape()) shape.add_dim()->set_dim_value(size);
-  };
   for (const std::string& name : steps_[step].reads) graph.add_input()->set_name(name);
-  std::ranges::for_each(*graph.mutable_input(), declare);
-  std::ranges::for_each(*graph.mutable_output(), declare);
+  for (auto* ports : {graph.mutable_input(), graph.mutable_output()}) {
+    for (onnx::ValueInfoProto& port : *ports) declare(port, values.at(port.name()));
+  }
   source_->write(std::move(model), file);
 }
 

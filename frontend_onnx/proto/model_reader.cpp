@@ -31,6 +31,19 @@ ValueDef valueOf(const onnx::ValueInfoProto& proto) {
   return value;
 }
 
+bool holdsStrings(const onnx::TensorProto& proto) { return proto.data_type() == onnx::TensorProto::STRING; }
+Names stringsOf(const onnx::TensorProto& proto) { return {proto.string_data().begin(), proto.string_data().end()}; }
+
+StoredTensor positionsIn(const onnx::TensorProto& proto) {
+  return [shape = Integers(proto.dims().begin(), proto.dims().end()), count = proto.string_data_size()] {
+    if (checkedByteSize(DType::I64, shape) != count * sizeof(int64_t))
+      throw UserError(text("a tensor of shape [", join(shape), "] has ", count, " strings"));
+    Tensor positions(DType::I64, shape);
+    std::ranges::copy(counting(count), elementsOf<int64_t>(positions).begin());
+    return positions;
+  };
+}
+
 }  // namespace
 
 Attribute Decoder::attribute(const onnx::AttributeProto& proto, const std::string& owner) {
@@ -43,7 +56,9 @@ Attribute Decoder::attribute(const onnx::AttributeProto& proto, const std::strin
       case onnx::AttributeProto::INTS: return Integers(proto.ints().begin(), proto.ints().end());
       case onnx::AttributeProto::FLOATS: return Reals(proto.floats().begin(), proto.floats().end());
       case onnx::AttributeProto::STRINGS: return Names(proto.strings().begin(), proto.strings().end());
-      case onnx::AttributeProto::TENSOR: return stored(proto.t());
+      case onnx::AttributeProto::TENSOR:
+        if (holdsStrings(proto.t()) && proto.t().dims_size() == 1) return stringsOf(proto.t());
+        return stored(proto.t());
       case onnx::AttributeProto::SPARSE_TENSOR: return stored(proto.sparse_tensor());
       case onnx::AttributeProto::GRAPH: {
         GraphDef nested = graph(proto.g());
@@ -74,7 +89,10 @@ GraphDef Decoder::graph(const onnx::GraphProto& proto) {
   GraphDef graph{.inputs = mapped(proto.input(), valueOf),
                  .outputs = mapped(proto.output(), valueOf),
                  .nodes = mapped(proto.node(), [&](const onnx::NodeProto& each) { return node(each); })};
-  for (const onnx::TensorProto& each : proto.initializer()) graph.initializers[each.name()] = stored(each);
+  for (const onnx::TensorProto& each : proto.initializer()) {
+    graph.initializers[each.name()] = holdsStrings(each) ? positionsIn(each) : stored(each);
+    if (holdsStrings(each)) graph.strings[each.name()] = stringsOf(each);
+  }
   for (const auto& each : proto.sparse_initializer()) graph.initializers[each.values().name()] = stored(each);
   orderNodes(graph);
   return graph;

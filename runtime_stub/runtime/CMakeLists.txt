@@ -3,7 +3,7 @@
 #
 # Every package carries a copy. Those in one program share the targets, and so one thread pool; they are built from the
 # copy with the highest revision, which runs the packages of all earlier ones.
-set(revision 4)
+set(revision 5)
 
 # Declares a library unless another copy has, and builds it from this copy's sources in `folder`.
 function(ingot_runtime_library target folder)

@@ -40,6 +40,11 @@ const char* typeName(int32_t type) {
 
 }  // namespace
 
+const ingot_tensor& Session::inputOrFallback(Inputs inputs, size_t position) const {
+  const ingot_tensor* const fallback = model_->inputs()[position].fallback;
+  return inputs[position].type == 0 && fallback != nullptr ? *fallback : inputs[position];
+}
+
 void Session::bindShape(uint32_t position, const ingot_tensor& input) {
   const ingot_port& port = model_->inputs()[position];
   if (input.type != port.type) {
@@ -71,8 +76,9 @@ void Session::bindSize(uint32_t position, uint32_t axis, int64_t size) {
          sizes_[slot]);
   }
   fail(INGOT_BAD_INPUT,
-       "input \"%s\": axis %u has size %" PRId64 ", but \"%s\" is %" PRId64 " in axis %u of input \"%s\"", input, axis,
-       size, schedule_[symbol->name], sizes_[slot], symbol->axis, model_->inputs()[symbol->input].name);
+       "input \"%s\": axis %u has size %" PRId64 ", but \"%s\" is %" PRId64
+       " in axis %u of input \"%s\"; if they may differ, name them apart with --shape",
+       input, axis, size, schedule_[symbol->name], sizes_[slot], symbol->axis, model_->inputs()[symbol->input].name);
 }
 
 void Session::bindData(const format::Port& port, const ingot_tensor& input) {

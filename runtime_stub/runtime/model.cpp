@@ -15,6 +15,31 @@ Model::Model(const ingot_model_options& options, const char* scheduleName)
       outputs_(describe(schedule_.root().outputs)) {
   checkWeights();
   placeWeights();
+  readNotes();
+}
+
+void Model::readNotes() {
+  const Span<format::PortNote> notes = schedule_[schedule_.notes()];
+  size_t labelCount = 0;
+  for (const format::PortNote& note : notes) labelCount += note.labels.count;
+  fallbacks_ = std::vector<ingot_tensor>(notes.count);
+  labels_ = std::vector<const char*>(labelCount);
+  const char** label = labels_.data();
+  ingot_tensor* fallback = fallbacks_.data();
+  for (const format::PortNote& note : notes) {
+    ingot_port& port = note.port < inputs_.size() ? inputs_[note.port] : outputs_[note.port - inputs_.size()];
+    port.has_open_rank = note.rank != format::kNone;
+    port.label_role = note.labelRole;
+    port.labels = label;
+    port.label_count = note.labels.count;
+    for (const format::Text name : schedule_[note.labels]) *label++ = schedule_[name];
+    if (note.isOptional == 0) continue;
+    fallback->struct_size = sizeof *fallback;
+    fallback->type = port.type;
+    for (const int64_t size : schedule_[note.shape]) fallback->shape[fallback->rank++] = size;
+    fallback->data = const_cast<uint64_t*>(schedule_[note.elements].items);
+    port.fallback = fallback++;
+  }
 }
 
 /// Compares trailers only: summing the contents would take longer than the rest of loading.

@@ -28,6 +28,7 @@ class Model {
  private:
   void checkWeights() const;
   void placeWeights();
+  void readNotes();
   std::vector<ingot_port> describe(format::List<format::Port> ports) const;
 
   ScheduleFile schedule_;
@@ -37,6 +38,9 @@ class Model {
   std::vector<Address> addresses_;
   std::vector<ingot_port> inputs_;
   std::vector<ingot_port> outputs_;
+  // What those point to.
+  std::vector<ingot_tensor> fallbacks_;
+  std::vector<const char*> labels_;
 };
 
 }  // namespace ingot::runtime_v1

@@ -23,6 +23,18 @@ void Session::describe(const format::Port& port, ingot_tensor& output) const {
   }
 }
 
+void Session::dropLeadingAxes(Outputs outputs) const {
+  for (const format::PortNote& note : schedule_[schedule_.notes()]) {
+    const size_t position = note.port - root_.inputs.count;
+    if (note.rank == format::kNone || position >= outputs.count) continue;
+    ingot_tensor& output = outputs[position];
+    if (output.shape[0] == INGOT_UNKNOWN_SIZE) continue;
+    const auto rank = static_cast<int32_t>(std::clamp<int64_t>(sizes_[note.rank], 0, output.rank));
+    for (int32_t axis = 0; axis < rank; ++axis) output.shape[axis] = output.shape[axis + output.rank - rank];
+    output.rank = rank;
+  }
+}
+
 void Session::requireRoom(const format::Port& port, const ingot_tensor& output) const {
   if (output.capacity > 0 && output.capacity < static_cast<size_t>(sizes_[port.bytes])) {
     fail(INGOT_BUFFER_TOO_SMALL, "output \"%s\" needs %" PRId64 " bytes, and its buffer has %zu", schedule_[port.name],
@@ -69,6 +81,7 @@ void Session::placeOutput(size_t position, Outputs outputs) {
 void Session::deliverOutputs(Outputs outputs) {
   const Span<format::Port> ports = schedule_[root_.outputs];
   for (size_t k = 0; k < outputs.count; ++k) describe(ports[k], outputs[k]);
+  dropLeadingAxes(outputs);
   for (size_t k = 0; k < outputs.count; ++k) requireRoom(ports[k], outputs[k]);
   for (size_t k = 0; k < outputs.count; ++k) {
     ingot_tensor& output = outputs[k];

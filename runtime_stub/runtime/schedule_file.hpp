@@ -29,6 +29,9 @@ class ScheduleFile {
     return *reinterpret_cast<const Record*>(file_.data() + offset);
   }
   const format::Root& root() const { return at<format::Root>(sizeof(format::Header)); }
+  format::List<format::PortNote> notes() const {
+    return at<format::Header>(0).version >= 4 ? root().notes : format::List<format::PortNote>{};
+  }
 
   template <typename Item>
   Span<Item> operator[](format::List<Item> list) const {

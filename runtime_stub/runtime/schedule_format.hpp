@@ -14,9 +14,9 @@
 
 namespace ingot::runtime_v1::format {
 
-/// A schedule has the lowest version that can express it. Version 2 added the symbol kRandomKey, and 3
-/// tensor maps of windows.
-inline constexpr uint32_t kVersion = 3;
+/// A schedule has the lowest version that can express it. Version 2 added the symbol kRandomKey, 3 tensor
+/// maps of windows, and 4 the notes on ports.
+inline constexpr uint32_t kVersion = 4;
 /// "INGOTSCH" and "INGOTWTS".
 inline constexpr uint64_t kScheduleMagic = 0x484353544f474e49;
 inline constexpr uint64_t kWeightsMagic = 0x535457544f474e49;
@@ -86,6 +86,21 @@ struct Port {
   Slot bytes;
   BufferId buffer;
   uint32_t sizedDuringCall;
+};
+
+/// What only a few ports have.
+struct PortNote {
+  /// The port's position among the inputs followed by the outputs.
+  uint32_t port;
+  /// For an output: how many of its last axes a call gives, or kNone for all.
+  Slot rank;
+  /// As the C API numbers it.
+  int32_t labelRole;
+  uint32_t isOptional;
+  List<Text> labels;
+  /// What an optional input is when it is left out. The elements are padded to whole words.
+  List<int64_t> shape;
+  List<uint64_t> elements;
 };
 
 /// What going back to an earlier length does to a state.
@@ -259,6 +274,8 @@ struct Root {
   uint32_t bufferCount;
   /// The most buffers or scalars of any launch, and symbols of any step.
   uint32_t mostOperands;
+  /// From version 4 on.
+  List<PortNote> notes;
 };
 
 struct Header {

@@ -1,4 +1,6 @@
 // Checks that every offset, slot and number in a schedule refers to something that it holds.
+#include <algorithm>
+
 #include "failure.hpp"
 #include "schedule_file.hpp"
 
@@ -24,6 +26,7 @@ class Validator {
     }
     for (const Port& port : items(root_.inputs)) check(port);
     for (const Port& port : items(root_.outputs)) check(port);
+    for (const PortNote& note : items(schedule_.notes())) check(note);
     for (const Symbol& symbol : items(root_.symbols)) {
       check(symbol.name);
       require(symbol.lowest <= symbol.highest && (symbol.input == kNone || symbol.input < root_.inputs.count));
@@ -95,6 +98,18 @@ class Validator {
     checkSlot(port.bytes);
     checkBuffer(port.buffer);
     require(port.elementBytes > 0);
+  }
+
+  void check(const PortNote& note) const {
+    require(note.port < root_.inputs.count + root_.outputs.count && note.shape.count <= INGOT_MAX_RANK);
+    if (note.rank != kNone) checkSlot(note.rank);
+    for (const Text label : items(note.labels)) check(label);
+    if (note.isOptional == 0) return;
+    require(note.port < root_.inputs.count);
+    uint64_t bytes = schedule_[root_.inputs][note.port].elementBytes;
+    for (const uint64_t size : items(note.shape))
+      bytes = std::min(bytes * std::min<uint64_t>(size, kNone), uint64_t{kNone});
+    require(bytes <= items(note.elements).count * sizeof(uint64_t));
   }
 
   void checkState(uint32_t number) const {

@@ -51,6 +51,7 @@ void Session::inferShapes(Inputs inputs, Outputs outputs) {
       std::fill_n(outputs[k].shape, port.shape.count, INGOT_UNKNOWN_SIZE);
     }
   }
+  dropLeadingAxes(outputs);
 }
 
 void Session::run(Inputs inputs, Outputs outputs, bool mustWait) {
@@ -65,7 +66,7 @@ void Session::run(Inputs inputs, Outputs outputs, bool mustWait) {
   bindRandomKey();
   bindShapes(inputs);
   requireCount("outputs", outputs.count, model_->outputCount());
-  for (size_t k = 0; k < inputs.count; ++k) bindData(schedule_[root_.inputs][k], inputs[k]);
+  for (size_t k = 0; k < inputs.count; ++k) bindData(schedule_[root_.inputs][k], inputOrFallback(inputs, k));
   placeStates();
   for (size_t k = 0; k < outputs.count; ++k) placeOutput(k, outputs);
   if (!arenaIsLaidOut_) layOutArena();
@@ -147,7 +148,7 @@ void Session::setArena(void* arena, size_t bytes) {
 
 void Session::bindShapes(Inputs inputs) {
   requireCount("inputs", inputs.count, model_->inputCount());
-  for (uint32_t k = 0; k < inputs.count; ++k) bindShape(k, inputs[k]);
+  for (uint32_t k = 0; k < inputs.count; ++k) bindShape(k, inputOrFallback(inputs, k));
   bindStateShapes();
   sizes_.update();
   for (const format::Step& step : schedule_[root_.shapeChecks]) perform(schedule_.at<format::Check>(step.offset));

@@ -83,11 +83,13 @@ class Session {
 
   // outputs.cpp: where results go.
   void describe(const format::Port& port, ingot_tensor& output) const;
+  void dropLeadingAxes(Outputs outputs) const;
   void requireRoom(const format::Port& port, const ingot_tensor& output) const;
   void placeOutput(size_t position, Outputs outputs);
   void deliverOutputs(Outputs outputs);
 
   // inputs.cpp: what a call accepts.
+  const ingot_tensor& inputOrFallback(Inputs inputs, size_t position) const;
   void bindShape(uint32_t position, const ingot_tensor& input);
   void bindSize(uint32_t position, uint32_t axis, int64_t size);
   void bindData(const format::Port& port, const ingot_tensor& input);

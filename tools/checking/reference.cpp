@@ -34,6 +34,7 @@ Agreement Agreement::between(std::string name, const Tensor& actual, const Tenso
 
 std::string Agreement::describe() const {
   if (type != expectedType) return text(type, ", where the reference gives ", expectedType);
+  if (countsCodes) return text(type, ", with ", std::setprecision(2), 100 * error, "% of its codes one step apart");
   const std::string bound = text(std::setprecision(2), holds() ? ", within " : ", above ", limit,
                                  limitIsMeasured ? ", which quantizing makes of rounding" : "");
   return text(type, ", relative error ", std::setprecision(2), error, holds() && !limitIsMeasured ? "" : bound);
@@ -58,6 +59,9 @@ Reference::Reference(std::filesystem::path model, const CompileOptions& compiled
   for (const auto& [name, bounds] : compiledWith.dimensions) {
     if (bounds.lo == bounds.hi) options_.pinnedDimensions[name] = bounds.lo;
   }
+  for (const Manifest::Port& output : session.manifest().outputs) {
+    if (output.labels) options_.labels[output.name] = *output.labels;
+  }
   for (size_t k = 0; k < inputs.size(); ++k) inputs_[session.manifest().inputs[k].name] = inputs[k];
   const DimensionSizes sizes = sizesIn(session.manifest(), {inputs.begin(), inputs.end()});
   const auto valueOf = [&](const Manifest::Size& size) {
@@ -68,14 +72,13 @@ Reference::Reference(std::filesystem::path model, const CompileOptions& compiled
   }
 }
 
-std::vector<Tensor> Reference::run(const std::filesystem::path& model,
-                                   const std::vector<std::string>& outputNames) const {
-  return OnnxRuntimeSession(model, options_).run(inputs_, outputNames);
+std::unique_ptr<OnnxRuntimeSession> Reference::open(const std::filesystem::path& model) const {
+  return std::make_unique<OnnxRuntimeSession>(model, options_);
 }
 
 std::vector<Tensor> Reference::expectedOf(const std::filesystem::path& model,
                                           const std::vector<std::string>& names) const {
-  std::vector<Tensor> outputs = run(model, names);
+  std::vector<Tensor> outputs = open(model)->run(inputs_, names);
   if (const size_t k = positionOf(names, std::string(kLogits)); lastLogits_ && k < names.size())
     outputs[k] = atLastPosition(outputs[k]);
   return outputs;
@@ -109,6 +112,7 @@ std::vector<Agreement> Reference::compare(const std::filesystem::path& model, co
   const std::filesystem::path jittered = scratch.path() / "jittered.onnx";
   if (!maxError && excerpts.writeJittered(static_cast<float>(roundingError(DType::F32)), jittered))
     allowWhatMoves(expected, expectedOf(jittered, names));
+  for (Agreement& agreement : agreements) agreement.isUndecided = agreement.limitIsMeasured;
   return agreements;
 }
 

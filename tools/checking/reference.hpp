@@ -15,6 +15,10 @@ struct Agreement {
   double limit = 0;
   /// Whether the limit comes from how far rounding moves the reference's own result.
   bool limitIsMeasured = false;
+  /// Whether that limit is so wide that a fault could hide under it.
+  bool isUndecided = false;
+  /// Whether the error is the share of codes that are one step apart.
+  bool countsCodes = false;
   std::string type;
   std::string expectedType;
 
@@ -35,11 +39,8 @@ class Reference {
 
   /// With the constants that flags gave.
   const NamedTensors& inputs() const { return inputs_; }
-  /// Runs a model that takes those inputs, with its optimisations off.
-  std::vector<Tensor> run(const std::filesystem::path& model, const std::vector<std::string>& outputNames) const;
-  /// Against such a run.
-  std::vector<Agreement> compare(const std::filesystem::path& model, const std::vector<std::string>& names,
-                                 const std::vector<Tensor>& outputs, std::optional<double> maxError) const;
+  /// With its optimisations off.
+  std::unique_ptr<OnnxRuntimeSession> open(const std::filesystem::path& model) const;
   std::vector<Agreement> compare(const std::vector<Tensor>& outputs, std::optional<double> maxError) const {
     return compare(model_, outputNames_, outputs, maxError);
   }
@@ -47,7 +48,9 @@ class Reference {
   std::unique_ptr<OnnxRuntimeSession> openForTiming() const;
 
  private:
-  /// What the package should give for such a run.
+  std::vector<Agreement> compare(const std::filesystem::path& model, const std::vector<std::string>& names,
+                                 const std::vector<Tensor>& outputs, std::optional<double> maxError) const;
+  /// What the package should give, by a model that takes those inputs.
   std::vector<Tensor> expectedOf(const std::filesystem::path& model, const std::vector<std::string>& names) const;
 
   std::filesystem::path model_;

@@ -85,8 +85,11 @@ class CaseRun {
   std::optional<std::string> findFault(PackageSession& session, const fs::path& dataSet) const {
     const std::vector<Tensor> expected = readTensors(dataSet, "output");
     const auto inputs = readInputs(dataSet);
-    const std::vector<Tensor> actual = session.run(
-        mapped(session.manifest().inputs, [&](const Manifest::Port& port) { return inputs.at(port.name); }));
+    const auto& ports = session.manifest().inputs;
+    const std::vector<Tensor> actual = session.run(mapped(counting(ports.size()), [&](size_t k) {
+      const std::optional<Tensor> fallback = session.defaultOf(k);
+      return fallback ? *fallback : inputs.at(ports[k].name);
+    }));
     if (actual.size() != expected.size()) {
       throw UserError(text(dataSet.string(), " has ", expected.size(), " outputs, and the model has ", actual.size()));
     }

@@ -67,6 +67,8 @@ void addCompileFlags(CLI::App& command, ModelArguments& model) {
   addRepeatable(group, "--dim", model.dimensions, "NAME=N|NAME=LO:HI", "Pin or bound a named dimension");
   addRepeatable(group, "--shape", model.shapes, "INPUT=1,3,h,w", "Set or rename an input's dimensions");
   addRepeatable(group, "--const", model.constants, "INPUT=FILE", "Make an input a constant");
+  addRepeatable(group, "--optional", options.optionalInputs, "INPUT",
+                "Let calls give an input that has an initializer");
   addRepeatable(group, "--state", model.states, "IN=OUT", "Keep an output in the session, as the next call's input");
   group.add_flag("--kv-cache", options.kvCache, "Do that for a decoder's caches, found by their names");
   group.add_flag("--last-logits", options.lastLogits, "Compute a decoder's logits only for the last position");

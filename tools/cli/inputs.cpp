@@ -18,7 +18,8 @@ std::string namesOf(const Ports& ports) {
 }
 
 /// The input whose name and an equals sign start the argument. Names and paths may both hold that sign.
-std::optional<size_t> namedInput(const Ports& ports, const std::string& argument) {
+std::optional<size_t> namedInput(const Manifest& manifest, const std::string& argument) {
+  const Ports& ports = manifest.inputs;
   std::optional<size_t> longest;
   for (size_t k = 0; k < ports.size(); ++k) {
     if (!argument.starts_with(ports[k].name + '=')) continue;
@@ -26,17 +27,23 @@ std::optional<size_t> namedInput(const Ports& ports, const std::string& argument
   }
   if (const size_t sign = argument.find('='); !longest && sign != std::string::npos) {
     if (std::filesystem::exists(argument)) return std::nullopt;
-    throw UserError(text("the model has no input ", quote(argument.substr(0, sign)), "; it has ", namesOf(ports)));
+    const std::string name = argument.substr(0, sign);
+    if (contains(manifest.fixedInputs, name))
+      throw UserError(text("input ", quote(name), " was compiled as its initializer"),
+                      "compile with --optional " + name);
+    throw UserError(text("the model has no input ", quote(name), "; it has ", namesOf(ports)));
   }
   return longest;
 }
 
 /// Files without a name go, in order, to the inputs that no argument names.
-std::vector<std::optional<std::string>> assignFiles(const Ports& ports, const std::vector<std::string>& arguments) {
+std::vector<std::optional<std::string>> assignFiles(const Manifest& manifest,
+                                                    const std::vector<std::string>& arguments) {
+  const Ports& ports = manifest.inputs;
   std::vector<std::optional<std::string>> files(ports.size());
   std::vector<std::string> unnamed;
   for (const std::string& argument : arguments) {
-    if (const std::optional<size_t> k = namedInput(ports, argument)) {
+    if (const std::optional<size_t> k = namedInput(manifest, argument)) {
       if (files[*k]) throw UsageError(text("input ", quote(ports[*k].name), " is given twice"));
       files[*k] = argument.substr(ports[*k].name.size() + 1);
     } else {
@@ -60,15 +67,12 @@ std::vector<Tensor> gatherInputs(PackageSession& session, const InputArguments& 
     sizes[dimension.name()] = dimension.size();
   }
   const Ports& ports = session.manifest().inputs;
-  const auto files = assignFiles(ports, arguments.files);
+  const auto files = assignFiles(session.manifest(), arguments.files);
   std::vector<std::optional<Tensor>> given(ports.size());
   Ports seeded;
   for (size_t k = 0; k < ports.size(); ++k) {
-    if (files[k]) {
-      given[k] = readInput(ports[k], *files[k]);
-    } else {
-      seeded.push_back(ports[k]);
-    }
+    given[k] = files[k] ? readInput(ports[k], *files[k]) : session.defaultOf(k);
+    if (!given[k]) seeded.push_back(ports[k]);
   }
   if (!seeded.empty() && !arguments.files.empty()) std::cerr << "note: seeded values for " << namesOf(seeded) << '\n';
   return completeInputs(session, given, sizes, arguments.seed);

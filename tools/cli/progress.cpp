@@ -26,7 +26,7 @@ void printNote(const std::string& note) {
   std::cerr << lineOfNote(note);
 }
 
-Progress::Progress(std::string_view stage) : stage_(stage) {
+Progress::Progress(std::string_view stage, const char* work) : work_(work), stage_(stage) {
   if (isOnTerminal()) ticker_ = std::jthread([this](const std::stop_token& stop) { tick(stop); });
 }
 
@@ -42,7 +42,7 @@ void Progress::tick(const std::stop_token& stop) {
   bool isShown = false;
   for (auto age = 2000ms; !never.wait_until(lock, stop, start + age, [&] { return stop.stop_requested(); });
        age += 250ms) {
-    showStatus(text("compiling for ", age / 1s, " s: ", stage_));
+    showStatus(text(work_, " for ", age / 1s, " s: ", stage_));
     isShown = true;
   }
   if (isShown) showStatus("");

@@ -15,16 +15,17 @@ void showStatus(std::string_view line);
 void printNote(const std::string& note);
 std::string lineOfNote(const std::string& note);
 
-/// Once it has lived for two seconds, keeps the stage of a compile and its time on that line.
+/// Once it has lived for two seconds, keeps the stage of some work and its time on that line.
 class Progress {
  public:
-  explicit Progress(std::string_view stage);
+  explicit Progress(std::string_view stage, const char* work = "compiling");
 
   void enter(std::string_view stage);
 
  private:
   void tick(const std::stop_token& stop);
 
+  const char* work_;
   std::mutex mutex_;
   std::string stage_;
   /// Last, so that it ends first.

@@ -52,7 +52,8 @@ ImportOptions importOptionsOf(const CompileOptions& options) {
           {mapped(entries, std::mem_fn(&Replacement::operatorName)), std::bind_front(callOperator, options.plan)},
           regionsOf(options),
           options.lastLogits,
-          options.fullAccuracy};
+          options.fullAccuracy,
+          options.optionalInputs};
 }
 
 Graph importGraph(const ModelSource& model, const CompileOptions& options) {

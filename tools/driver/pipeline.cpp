@@ -50,6 +50,8 @@ PreparedModel prepare(const Graph& imported, const CompileOptions& options, Stag
       if (auto copy = specialise(graph)) special.push_back(*std::move(copy));
     }
   }
+  // An open rank is a formula over the general graph's symbols.
+  if (!imported.interface.ranks.empty()) special.clear();
   for (const Specialised& copy : special) stages.show("specialise", copy.graph);
   model.copies = concatenated({{1, graph}}, special);
   // A state that only grows becomes a cache, which is appended to in place.
@@ -157,6 +159,7 @@ LoweredModel lowerGraph(const Graph& imported, const CompileOptions& options, Pr
   model.layers = layers;
   supplyKernels(model, backend, options);
   separateStates(model.schedule, states);
+  adoptInterface(model.schedule, imported.interface);
   return settled(std::move(model), options, stages);
 }
 

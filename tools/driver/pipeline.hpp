@@ -39,6 +39,7 @@ struct CompileOptions {
   decltype(ImportOptions::dimensions) dimensions;
   decltype(ImportOptions::shapes) shapes;
   decltype(ImportOptions::constants) constants;
+  decltype(ImportOptions::optionalInputs) optionalInputs;
   /// By free dimension: the sizes to make kernels for, in place of the likely ones. All others still work.
   std::map<std::string, std::vector<int64_t>> sizeHints;
   std::vector<StateNames> states;

@@ -83,6 +83,15 @@ double relativeError(const Tensor& actual, const Tensor& expected) {
   return difference == 0 ? 0 : static_cast<double>(std::sqrt(difference / reference));
 }
 
+Gaps gapsBetween(const Tensor& actual, const Tensor& expected) {
+  Gaps gaps;
+  for (int64_t k = 0, count = expected.count(); k < count; ++k) {
+    const double gap = distance(actual.get(k), expected.get(k));
+    gaps = {gaps.count + (gap > 0 ? 1 : 0), std::max(gaps.widest, gap)};
+  }
+  return gaps;
+}
+
 double roundingError(DType type) {
   if (isStorageOnly(type)) return 1e-2;
   return isFloat(type) ? 1e-4 : 0;

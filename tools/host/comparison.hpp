@@ -21,6 +21,13 @@ std::optional<std::string> findMismatch(const Tensor& actual, const Tensor& expe
 /// The norm of the difference over the norm of `expected`. Infinite where the types or the shapes differ, or a NaN or
 /// an infinity is in one tensor only.
 double relativeError(const Tensor& actual, const Tensor& expected);
+/// Between tensors of one type and shape.
+struct Gaps {
+  /// Of the elements that differ.
+  int64_t count = 0;
+  double widest = 0;
+};
+Gaps gapsBetween(const Tensor& actual, const Tensor& expected);
 /// The relative error that rounding explains in a deep network.
 double roundingError(DType type);
 

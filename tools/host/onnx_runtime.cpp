@@ -81,22 +81,64 @@ Owned<OrtValue> viewOf(const Api& api, const Tensor& tensor) {
                     static_cast<ONNXTensorElementDataType>(tensor.type()));
 }
 
-Tensor copyOf(const Api& api, OrtValue* value) {
+std::vector<int64_t> shapeIn(const Api& api, OrtValue* value) {
   const auto info = api.create(api->ReleaseTensorTypeAndShapeInfo, api->GetTensorTypeAndShape, value);
-  ONNXTensorElementDataType number{};
-  api.check(api->GetTensorElementType(info.get(), &number));
-  const std::optional<DType> type = dtypeFromNumber(number);
-  if (!type || bitWidth(*type) < 8)
-    throw UserError(text("ONNX Runtime gave a tensor of the unsupported type ", number));
   size_t rank = 0;
   api.check(api->GetDimensionsCount(info.get(), &rank));
   std::vector<int64_t> shape(rank);
   api.check(api->GetDimensions(info.get(), shape.data(), rank));
+  return shape;
+}
+
+std::optional<Tensor> numbersIn(const Api& api, OrtValue* value) {
+  int isTensor = 0;
+  api.check(api->IsTensor(value, &isTensor));
+  if (isTensor == 0) return std::nullopt;
+  const auto info = api.create(api->ReleaseTensorTypeAndShapeInfo, api->GetTensorTypeAndShape, value);
+  ONNXTensorElementDataType number{};
+  api.check(api->GetTensorElementType(info.get(), &number));
+  const std::optional<DType> type = dtypeFromNumber(number);
+  if (!type || bitWidth(*type) < 8) return std::nullopt;
   void* data = nullptr;
   api.check(api->GetTensorMutableData(value, &data));
-  Tensor tensor(*type, shape);
+  Tensor tensor(*type, shapeIn(api, value));
   std::copy_n(static_cast<const std::byte*>(data), tensor.bytes(), tensor.data());
   return tensor;
+}
+
+/// Of each element of a tensor of strings or integers.
+Tensor positionsAmong(const std::vector<std::string>& names, const Api& api, OrtValue* value) {
+  const std::optional<Tensor> numbers = numbersIn(api, value);
+  Tensor positions(DType::I64, shapeIn(api, value));
+  for (int64_t k = 0; k < positions.count(); ++k) {
+    size_t length = 0;
+    if (!numbers) api.check(api->GetStringTensorElementLength(value, k, &length));
+    std::string name = numbers ? text(numbers->get(k).integer()) : std::string(length, '\0');
+    if (!numbers) api.check(api->GetStringTensorElement(value, length, k, name.data()));
+    elementsOf<int64_t>(positions)[k] = static_cast<int64_t>(positionOf(names, name));
+  }
+  return positions;
+}
+
+Tensor rowsOfMaps(const std::vector<std::string>& keys, const Api& api, OrtValue* sequence) {
+  OrtAllocator* allocator = nullptr;
+  api.check(api->GetAllocatorWithDefaultOptions(&allocator));
+  const auto partOf = [&](OrtValue* whole, size_t k) {
+    return api.create(api->ReleaseValue, api->GetValue, whole, static_cast<int>(k), allocator);
+  };
+  size_t count = 0;
+  api.check(api->GetValueCount(sequence, &count));
+  Tensor rows(DType::F32, {static_cast<int64_t>(count), std::ssize(keys)});
+  for (size_t row = 0; row < count; ++row) {
+    const Owned<OrtValue> map = partOf(sequence, row);
+    const Tensor columns = positionsAmong(keys, api, partOf(map.get(), 0).get());
+    const Tensor values = numbersIn(api, partOf(map.get(), 1).get()).value_or(Tensor());
+    for (int64_t k = 0; k < values.count(); ++k) {
+      if (const int64_t column = columns.get(k).integer(); column < std::ssize(keys))
+        rows.set(static_cast<int64_t>(row * keys.size()) + column, values.get(k));
+    }
+  }
+  return rows;
 }
 
 }  // namespace
@@ -104,6 +146,7 @@ Tensor copyOf(const Api& api, OrtValue* value) {
 struct OnnxRuntimeSession::State {
   State(const std::filesystem::path& model, const Options& options)
       : api(options.library),
+        labels(options.labels),
         environment(api.create(api->ReleaseEnv, api->CreateEnv, ORT_LOGGING_LEVEL_FATAL, "ingot")),
         session(createSession(api, environment.get(), model, options)) {
     api.check(api->DisableTelemetryEvents(environment.get()));
@@ -115,6 +158,7 @@ struct OnnxRuntimeSession::State {
   }
 
   Api api;
+  std::map<std::string, Labels> labels;
   Owned<OrtEnv> environment;
   Owned<OrtSession> session;
 
@@ -137,9 +181,23 @@ OnnxRuntimeSession::~OnnxRuntimeSession() = default;
 std::string OnnxRuntimeSession::version() const { return state_->api.version(); }
 
 std::vector<Tensor> OnnxRuntimeSession::run(const NamedTensors& inputs, const std::vector<std::string>& outputNames) {
+  const std::vector<std::optional<Tensor>> results = runForNumbers(inputs, outputNames);
+  return mapped(counting(results.size()), [&](size_t k) {
+    if (const std::optional<Tensor>& result = results[k]) return *result;
+    throw UserError(text("ONNX Runtime gave ", quote(outputNames[k]), " in a type that cannot be compared"));
+  });
+}
+
+std::vector<std::optional<Tensor>> OnnxRuntimeSession::runForNumbers(const NamedTensors& inputs,
+                                                                     const std::vector<std::string>& outputNames) {
   bind(inputs, outputNames);
   repeat();
-  return mapped(state_->outputs, [&](OrtValue* output) { return copyOf(state_->api, output); });
+  return mapped(counting(outputNames.size()), [&](size_t k) -> std::optional<Tensor> {
+    const auto found = state_->labels.find(outputNames[k]);
+    if (found == state_->labels.end()) return numbersIn(state_->api, state_->outputs[k]);
+    const auto& [role, names] = found->second;
+    return (role == Labels::Role::Elements ? positionsAmong : rowsOfMaps)(names, state_->api, state_->outputs[k]);
+  });
 }
 
 void OnnxRuntimeSession::bind(const NamedTensors& inputs, const std::vector<std::string>& outputNames) {

@@ -4,10 +4,11 @@
 #include <filesystem>
 #include <map>
 #include <memory>
+#include <optional>
 #include <string>
 #include <vector>
 
-#include "compiler/graph/tensor.hpp"
+#include "compiler/graph/interface.hpp"
 
 namespace ingot {
 
@@ -23,6 +24,8 @@ class OnnxRuntimeSession {
     int threads = 1;
     /// Sizes that its optimiser may rely on.
     std::map<std::string, int64_t> pinnedDimensions;
+    /// By output: how a package numbers its strings, or orders its maps' keys.
+    std::map<std::string, Labels> labels;
   };
 
   OnnxRuntimeSession(const std::filesystem::path& model, const Options& options);
@@ -30,6 +33,9 @@ class OnnxRuntimeSession {
 
   std::string version() const;
   std::vector<Tensor> run(const NamedTensors& inputs, const std::vector<std::string>& outputNames);
+  /// Gives nothing for a sequence, or a tensor of a type that Ingot has no tensors of.
+  std::vector<std::optional<Tensor>> runForNumbers(const NamedTensors& inputs,
+                                                   const std::vector<std::string>& outputNames);
 
   /// The two halves of `run` that timing needs apart.
   void bind(const NamedTensors& inputs, const std::vector<std::string>& outputNames);

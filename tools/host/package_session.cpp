@@ -93,6 +93,15 @@ std::vector<Manifest::Kernel> PackageSession::kernels() const {
   });
 }
 
+std::optional<Tensor> PackageSession::defaultOf(size_t input) const {
+  const ingot_port* const port = ingot_model_input(model_.get(), input);
+  if (port == nullptr || port->fallback == nullptr) return std::nullopt;
+  const ingot_tensor& value = *port->fallback;
+  Tensor tensor(static_cast<DType>(value.type), {value.shape, value.shape + value.rank});
+  std::copy_n(static_cast<const std::byte*>(value.data), tensor.bytes(), tensor.data());
+  return tensor;
+}
+
 bool PackageSession::acceptsShapes(const std::vector<std::vector<int64_t>>& shapes) {
   const auto inputs = mapped(counting(shapes.size()),
                              [&](size_t k) { return describe(manifest_.inputs.at(k).dtype, shapes[k], nullptr); });

@@ -56,6 +56,8 @@ class PackageSession {
   size_t module() const;
   std::vector<Manifest::Kernel> kernels() const;
 
+  /// What an optional input is when a call leaves it out.
+  std::optional<Tensor> defaultOf(size_t input) const;
   /// Whether inputs of these shapes pass the checks that come before any launch.
   bool acceptsShapes(const std::vector<std::vector<int64_t>>& shapes);
   std::vector<Tensor> run(const std::vector<Tensor>& inputs);

@@ -114,7 +114,8 @@ enum { INGOT_HOST = 0, INGOT_DEVICE = 1 };
 
 /* A dense row-major array, aligned to its elements.
  *
- * For an input, set type, rank, shape and data. The runtime never writes to an input.
+ * For an input, set type, rank, shape and data; or for one that is optional, leave the type 0. The runtime never writes
+ * to an input.
  * For an output, either set data and capacity to have it written to your buffer, or leave capacity 0 to have it
  * written to the session's memory. The runtime sets the rest, apart from the location. */
 typedef struct ingot_tensor {
@@ -171,6 +172,10 @@ ingot_status ingot_model_load(const ingot_model_options* options, ingot_model** 
 /* The model lives on until its sessions are released too. Does nothing with NULL. */
 void ingot_model_release(ingot_model* model);
 
+/* What an output's labels are: the strings that its elements are positions of; or, where the model gives a map for each
+ * row, the keys of its columns. Integer keys are written in decimal. */
+enum { INGOT_NO_LABELS = 0, INGOT_LABELS_OF_ELEMENTS = 1, INGOT_STRING_KEYS = 2, INGOT_INTEGER_KEYS = 3 };
+
 /* An input or an output as the model declares it. Valid for as long as the model. */
 typedef struct ingot_port {
   size_t struct_size;
@@ -181,6 +186,13 @@ typedef struct ingot_port {
   int64_t shape[INGOT_MAX_RANK];
   /* Where the size is a named dimension, its name; otherwise NULL. */
   const char* dimension_names[INGOT_MAX_RANK];
+  /* For an optional input: what it is in a call that leaves it out. Otherwise NULL. */
+  const ingot_tensor* fallback;
+  const char* const* labels;
+  size_t label_count;
+  int32_t label_role;
+  /* Whether a call may give this output a lower rank, by leaving out leading axes of size 1. */
+  int32_t has_open_rank;
 } ingot_port;
 
 size_t ingot_model_input_count(const ingot_model* model);

@@ -96,8 +96,9 @@ ingot_tensor toTensor(std::int32_t type, const Out<Element, Rank>& output) {
 template <typename Element, std::size_t Rank>
 void fromTensor(const ingot_tensor& tensor, Out<Element, Rank>& output) {
   output.data = static_cast<Element*>(tensor.data);
-  const std::int64_t* extent = tensor.shape;
-  for (std::int64_t& size : output.shape) size = *extent++;
+  // An output of an open rank keeps its leading ones here.
+  std::int32_t axis = tensor.rank - static_cast<std::int32_t>(Rank);
+  for (std::int64_t& size : output.shape) size = axis++ < 0 ? 1 : tensor.shape[axis - 1];
 }
 
 inline ingot_model_options modelOptions(const ingot_kernel_table* kernels, const char* folder, Bytes schedule,

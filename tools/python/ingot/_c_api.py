@@ -10,6 +10,7 @@ from ._errors import ArgumentError, Cancelled, Error, InputError
 
 MAX_RANK = 16
 UNKNOWN_SIZE = -1
+LABELS_OF_ELEMENTS, STRING_KEYS = 1, 2
 HOST, DEVICE = range(2)
 CPU, OPENCL, CUDA = range(3)
 #: On CUDA it is the default stream, which DLPack numbers alike.
@@ -42,6 +43,11 @@ class Port(_Sized):
         ("rank", c_int32),
         ("shape", c_int64 * MAX_RANK),
         ("dimension_names", c_char_p * MAX_RANK),
+        ("fallback", c_void_p),
+        ("labels", POINTER(c_char_p)),
+        ("label_count", c_size_t),
+        ("label_role", c_int32),
+        ("has_open_rank", c_int32),
     )
 
 

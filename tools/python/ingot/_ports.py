@@ -9,6 +9,7 @@ import numpy as np
 from . import _c_api as c
 from ._element_types import dtype_of, onnx_name_of
 from ._errors import InputError
+from ._labels import labeller_of
 from ._runtime import Handle
 
 
@@ -21,7 +22,9 @@ class Port:
     type: str
     #: For each axis a size, a dimension's name, or None.
     shape: list[int | str | None]
+    #: For strings and maps, that of the numbers which stand for them.
     dtype: np.dtype[Any]
+    is_optional: bool = False
 
 
 class Side:
@@ -31,6 +34,8 @@ class Side:
         pointers = itertools.takewhile(bool, (port_at(model, k) for k in itertools.count()))
         declared = [pointer.contents for pointer in pointers]
         self.ports = [_describe(port) for port in declared]
+        #: By position, for the outputs that are strings or maps.
+        self.labellers = {k: labeller_of(port)[1] for k, port in enumerate(declared) if port.label_role}
         self._role = role
         self._blank = (c.Tensor * len(declared))(*(c.Tensor(type=port.type) for port in declared))
         self._positions = {port.name: k for k, port in enumerate(self.ports)}
@@ -60,4 +65,5 @@ def _describe(port: c.Port) -> Port:
 
     shape = [size_of(axis) for axis in range(port.rank)]
     name = port.name.decode(errors="replace")
-    return Port(name, f"tensor({onnx_name_of(port.type)})", shape, dtype_of(port.type))
+    kind = labeller_of(port)[0] if port.label_role else f"tensor({onnx_name_of(port.type)})"
+    return Port(name, kind, [] if kind.startswith("seq") else shape, dtype_of(port.type), bool(port.fallback))

@@ -1,6 +1,8 @@
 import ctypes
+import json
 import os
 from collections.abc import Mapping, Sequence
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -23,17 +25,19 @@ class Call:
     ) -> None:
         for name in feed:
             inputs.position_of(name)
-        if missing := [port.name for port in inputs.ports if port.name not in feed]:
+        if missing := [port.name for port in inputs.ports if port.name not in feed and not port.is_optional]:
             raise InputError(f"the call lacks {'inputs' if missing[1:] else 'input'} {quoted(missing)}")
         self._runtime = runtime
         self._stream = stream or runtime.default_stream
         self._ports = outputs.ports
         sources, self._results = inputs.new_tensors(), outputs.new_tensors()
         self._tensors = (sources, len(sources), self._results, len(self._results))
-        self._owners = [
-            set_input(sources[k], feed[port.name], port, runtime, self._stream)
-            for k, port in enumerate(inputs.ports)
-        ]
+        self._owners: list[object] = [None] * len(sources)
+        for k, port in enumerate(inputs.ports):
+            if port.name in feed:
+                self._owners[k] = set_input(sources[k], feed[port.name], port, runtime, self._stream)
+            else:
+                sources[k].type = 0
         #: In the model's order. Each call overwrites them.
         self.outputs: list[Any] = []
 
@@ -93,6 +97,7 @@ class _Rerun:
     def __init__(self, call: Call, inputs: Side) -> None:
         self._runtime, self._tensors = call._runtime, call._tensors
         self._inputs = [(port.name, port.dtype, call._tensors[0][k]) for k, port in enumerate(inputs.ports)]
+        self._inputs = [(name, dtype, tensor) for name, dtype, tensor in self._inputs if tensor.type]
         self._outputs = [(SpareArrays(array.dtype), call._results[k]) for k, array in enumerate(call.outputs)]
         self._input_shapes = [tuple(tensor.shape[: tensor.rank]) for *_, tensor in self._inputs]
         self._output_shapes: list[Sequence[int]] | None = None
@@ -144,6 +149,7 @@ class Session:
         `seed` is as for `set_seed`.
         """
         self._runtime = Runtime(package, threads, device)
+        self._manifest = Path(package, "manifest.json").absolute()
         self._inputs = Side("input", self._runtime.model, c.model_input)
         self._outputs = Side("output", self._runtime.model, c.model_output)
         self._rerun: _Rerun | None = None
@@ -159,7 +165,12 @@ class Session:
         return self._runtime.device_name
 
     def get_inputs(self) -> list[Port]:
-        return list(self._inputs.ports)
+        """Those that every call must give."""
+        return [port for port in self._inputs.ports if not port.is_optional]
+
+    def get_overridable_initializers(self) -> list[Port]:
+        """The inputs that were compiled as optional."""
+        return [port for port in self._inputs.ports if port.is_optional]
 
     def get_outputs(self) -> list[Port]:
         return list(self._outputs.ports)
@@ -181,10 +192,25 @@ class Session:
             self._rerun = rerun
         if results is None:
             results = self._run_afresh(input_feed, stream)
+        for k, label in self._outputs.labellers.items():
+            if not wanted or k in wanted:
+                results[k] = label(results[k])
         return [results[k] for k in wanted] if wanted else results
 
+    def _call_on(self, feed: Mapping[str, Any], stream: int | None) -> Call:
+        strangers = feed.keys() - {port.name for port in self._inputs.ports}
+        if strangers and self._manifest.is_file():
+            if fixed := strangers.intersection(
+                json.loads(self._manifest.read_bytes()).get("fixed_inputs", ())
+            ):
+                name = min(fixed)
+                raise InputError(
+                    f'input "{name}" was compiled as its initializer; compile with --optional {name}'
+                )
+        return Call(self._runtime, self._inputs, self._outputs, feed, stream)
+
     def _run_afresh(self, feed: Mapping[str, Any], stream: int | None) -> list[Any]:
-        call = Call(self._runtime, self._inputs, self._outputs, feed, stream)
+        call = self._call_on(feed, stream)
         on_device = self._runtime.is_gpu and any(map(is_on_device, feed.values()))
         # No other thread may change the state between these two.
         with self._runtime.lock:
@@ -209,7 +235,7 @@ class Session:
         """
         for name in outputs or ():
             self._outputs.position_of(name)
-        call = Call(self._runtime, self._inputs, self._outputs, input_feed, stream)
+        call = self._call_on(input_feed, stream)
         for port, used in zip(self._inputs.ports, call._owners, strict=True):
             if isinstance(used, np.ndarray) and used.flags.owndata and used is not input_feed[port.name]:
                 raise InputError(f'input "{port.name}" must be a dense array, for calls to see it change')
