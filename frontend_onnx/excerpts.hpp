@@ -35,10 +35,11 @@ class ModelExcerpts {
   // These put large weights in a file beside the model.
 
   using Values = std::map<std::string, Tensor>;
-  enum class Sizes : uint8_t {
-    Fixed,
-    /// A cut value gets the shape of the one that it stands for, so the steps that decide that shape stay.
-    Free,
+  enum class Engine : uint8_t {
+    /// Its products of bytes are exact.
+    Reference,
+    /// A cut value gets the free sizes of the one that it stands for, so the steps that decide those stay.
+    Ingot,
   };
   struct Call {
     Values feed;
@@ -47,13 +48,16 @@ class ModelExcerpts {
 
   /// The steps that give `values` from the model's `inputs` and from the `cuts`, which their readers get in place of
   /// what the model computes. A value may be a cut too. Returns how to call it.
-  Call writeStretch(const Names& values, const Values& inputs, const Values& cuts, Sizes sizes,
+  Call writeStretch(const Names& values, const Values& inputs, const Values& cuts, Engine engine,
                     const std::filesystem::path& file) const;
   /// One step, whose inputs get the types and shapes of these values.
   void writeStep(size_t step, const Values& values, const std::filesystem::path& file) const;
   /// The whole model, with each element that is about to be quantized first multiplied by a random number within
   /// `spread` of 1. Writes nothing, and returns false, if the model quantizes nothing as it runs.
   bool writeJittered(float spread, const std::filesystem::path& file) const;
+  /// The whole model, in a form whose products of bytes ONNX Runtime computes exactly on any processor. Writes nothing,
+  /// and returns false, if it has that form.
+  bool writeWithExactProducts(const std::filesystem::path& file) const;
   /// The whole model, without its leave to compute MatMulNBits coarsely. Writes nothing, and returns false, if it
   /// gives none.
   bool writeAtFullAccuracy(const std::filesystem::path& file) const;

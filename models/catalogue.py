@@ -29,7 +29,7 @@ RECIPES = {
     "gpt2_optimized": Recipe("gpt2_optimized"),
     "smollm2": Recipe("smollm2"),
     "world_model": Recipe("world_model"),
-    "ssdlite": Recipe("ssdlite"),
+    **dict.fromkeys(["ssdlite", "faster_rcnn"], Recipe("detectors")),
     "ssdlite_heads": Recipe("ssdlite_heads"),
     "diffusion_unet": Recipe("diffusion"),
     "llama_1b": Recipe("llama"),

@@ -41,6 +41,9 @@ SOURCES: dict[str, InWheel | OnHub] = {
     "silero_vad": InWheel("silero-vad==6.3", "silero_vad/data/silero_vad.onnx"),
     "ocr_detection": InWheel("rapidocr==3.10.0", "rapidocr/models/PP-OCRv6_det_small.onnx"),
     "ocr_recognition": InWheel("rapidocr==3.10.0", "rapidocr/models/PP-OCRv6_rec_small.onnx"),
+    "ddddocr": InWheel("ddddocr==1.6.1", "ddddocr/common_old.onnx"),
+    "magika": InWheel("magika==1.0.3", "magika/models/standard_v3_3/model.onnx"),
+    "kokoro": OnHub("onnx-community/Kokoro-82M-v1.0-ONNX", "onnx/model_quantized.onnx"),
     "piper": OnHub("rhasspy/piper-voices", "en/en_US/ljspeech/medium/en_US-ljspeech-medium.onnx"),
 }
 

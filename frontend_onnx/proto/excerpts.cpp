@@ -10,10 +10,13 @@
 #include "compiler/support/sequences.hpp"
 #include "frontend_onnx/proto/decoder.hpp"
 #include "frontend_onnx/proto/skimming.hpp"
+#include "frontend_onnx/proto/unsigned_products.hpp"
 
 namespace ingot {
 namespace fs = std::filesystem;
 namespace {
+
+using frontend::addNode;
 
 void addField(onnx::TensorProto& tensor, const std::string& key, const std::string& value) {
   onnx::StringStringEntryProto& entry = *tensor.add_external_data();
@@ -38,15 +41,6 @@ void declare(onnx::ValueInfoProto& port, const Tensor& value) {
   type.set_elem_type(static_cast<int>(value.type()));
   onnx::TensorShapeProto& shape = *type.mutable_shape();
   for (const int64_t size : value.shape()) shape.add_dim()->set_dim_value(size);
-}
-
-onnx::NodeProto& addNode(onnx::GraphProto& graph, const char* type, const std::vector<std::string>& inputs,
-                         const std::string& output) {
-  onnx::NodeProto& node = *graph.add_node();
-  node.set_op_type(type);
-  for (const std::string& input : inputs) node.add_input(input);
-  node.add_output(output);
-  return node;
 }
 
 Tensor asList(const Tensor& tensor) {
@@ -189,7 +183,7 @@ ModelExcerpts::ModelExcerpts(const fs::path& file) : source_(std::make_unique<So
 ModelExcerpts::~ModelExcerpts() = default;
 
 ModelExcerpts::Call ModelExcerpts::writeStretch(const Names& values, const Values& inputs, const Values& cuts,
-                                                Sizes sizes, const fs::path& file) const {
+                                                Engine engine, const fs::path& file) const {
   std::set<std::string> computed(values.begin(), values.end());
   std::set<std::string> read;
   std::vector<Step> steps;
@@ -198,7 +192,7 @@ ModelExcerpts::Call ModelExcerpts::writeStretch(const Names& values, const Value
     steps.push_back(step);
     for (const std::string& name : step.reads) {
       read.insert(name);
-      if (sizes == Sizes::Free || !cuts.contains(name)) computed.insert(name);
+      if (engine == Engine::Ingot || !cuts.contains(name)) computed.insert(name);
     }
   }
   std::ranges::reverse(steps);
@@ -213,8 +207,8 @@ ModelExcerpts::Call ModelExcerpts::writeStretch(const Names& values, const Value
   for (const auto& [name, value] : cuts) {
     if (!read.contains(name)) continue;
     onnx::ValueInfoProto& input = *graph.add_input();
-    input.set_name(sizes == Sizes::Free ? name + "/fed" : name);
-    declare(input, call.feed[input.name()] = sizes == Sizes::Free ? asList(value) : value);
+    input.set_name(engine == Engine::Ingot ? name + "/fed" : name);
+    declare(input, call.feed[input.name()] = engine == Engine::Ingot ? asList(value) : value);
   }
   for (onnx::NodeProto& node : std::exchange(*graph.mutable_node(), {})) {
     const Names results(node.output().begin(), node.output().end());
@@ -231,6 +225,7 @@ ModelExcerpts::Call ModelExcerpts::writeStretch(const Names& values, const Value
   };
   constexpr int64_t kOpsetOfReshape = 14;
   if (std::ranges::none_of(model.opset_import(), isStandard)) model.add_opset_import()->set_version(kOpsetOfReshape);
+  if (engine == Engine::Reference) frontend::makeProductsUnsigned(graph);
   source_->write(std::move(model), file);
   return call;
 }
@@ -238,6 +233,13 @@ ModelExcerpts::Call ModelExcerpts::writeStretch(const Names& values, const Value
 bool ModelExcerpts::writeJittered(float spread, const fs::path& file) const {
   onnx::ModelProto model = *source_->proto;
   if (!jitterQuantizers(*model.mutable_graph(), spread)) return false;
+  source_->write(std::move(model), file);
+  return true;
+}
+
+bool ModelExcerpts::writeWithExactProducts(const fs::path& file) const {
+  onnx::ModelProto model = *source_->proto;
+  if (!frontend::makeProductsUnsigned(*model.mutable_graph())) return false;
   source_->write(std::move(model), file);
   return true;
 }

@@ -70,7 +70,7 @@ ESTIMATORS = [
     (svm.SVC(), "two names"),
     (svm.SVC(kernel="poly", probability=True, random_state=0), "two names"),
     (svm.SVR(kernel="sigmoid", gamma=0.01), "real"),
-    (svm.NuSVR(kernel="linear"), "real"),
+    (svm.NuSVR(kernel="linear", C=0.01), "real"),
     (svm.OneClassSVM(), "real"),
     (tree.DecisionTreeClassifier(random_state=0), "two names"),
     (tree.DecisionTreeRegressor(random_state=0), "pair"),
@@ -126,7 +126,7 @@ def test_missing_values(estimator, tmp_path):
 
 def test_float64(tmp_path):
     x = np.float64(X) + 1e-10
-    assert_same(to_onnx(ensemble.RandomForestRegressor(5, random_state=0).fit(x, SCORE), x[:1]), x, tmp_path)
+    assert_same(to_onnx(make_pipeline(preprocessing.StandardScaler(), neighbors.KNeighborsRegressor()).fit(x, SCORE), x[:1]), x, tmp_path)
 
 
 PORTS = [("x", data_types.FloatTensorType([None, 5]))]

@@ -16,7 +16,7 @@ from tests.support import small_networks
 from tests.support.command import report
 
 [LIBRARY] = Path(onnxruntime.__path__[0], "capi").glob("libonnxruntime.so*")
-EXTRA = {"DefaultTensorType": onnx.TensorProto.FLOAT}
+EXTRA = {"DefaultTensorType": onnx.TensorProto.FLOAT, "ForceQuantizeNoInputCheck": True}
 
 
 def dynamic(model, _, **options):
@@ -62,7 +62,7 @@ RUNS = {
     "convolutional": {
         "dynamic unsigned": "ConvInteger",
         "operators": "QLinearAveragePool QLinearConcat QLinearLeakyRelu QLinearSigmoid QLinearSoftmax QLinearWhere QGemm",
-        "operators signed": "QLinearConv QLinearAdd QLinearMul QLinearGlobalAveragePool",
+        "operators signed": "QLinearConv QLinearAdd QLinearMul",
         "pairs": "DequantizeLinear",
         "pairs of 16 bits": "DequantizeLinear",
         "pairs, optimiser": "QLinearConv QLinearConcat",

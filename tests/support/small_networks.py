@@ -11,8 +11,8 @@ CONVOLUTIONAL = """(float[n, 3, 16, 16] x) => (float[n, 10] y) {
     c4 = Conv(a3, w4)  gate = Sigmoid(c4)  gated = Mul(gate, a3)
     padded = Pad(gated, pads)  most = MaxPool<kernel_shape = [3, 3], strides = [2, 2]>(padded)
     mean = AveragePool<kernel_shape = [3, 3], strides = [2, 2], pads = [1, 1, 1, 1]>(gated)
-    both = Concat<axis = 1>(most, mean)  left, right = Split<axis = 1>(both)  chosen = Where(mask, left, right)
-    larger = Resize<mode = "nearest">(chosen, "", factors)
+    chosen = Where(mask, most, mean)  both = Concat<axis = 2>(chosen, mean)
+    larger = Resize<mode = "nearest">(both, "", factors)
     c5 = Conv(larger, w4, b1)  a5 = HardSigmoid(c5)  pooled = GlobalAveragePool(a5)  flat = Flatten(pooled)
     g1 = Gemm(flat, w5, b5)  a6 = Tanh(g1)  g2 = Gemm<transB = 1>(a6, w6)  y = Softmax(g2)
 }"""

@@ -21,6 +21,11 @@ Tensor atLastPosition(const Tensor& logits) {
   return last;
 }
 
+/// Each of ONNX Runtime's threads would quantize its own rows of this one's state.
+bool dependsOnThreads(const std::filesystem::path& model) {
+  return std::ranges::count(ModelExcerpts(model).steps(), "com.microsoft.DynamicQuantizeLSTM", &ModelExcerpts::Step::type) > 0;
+}
+
 }  // namespace
 
 Agreement Agreement::between(std::string name, const Tensor& actual, const Tensor& expected,
@@ -51,6 +56,7 @@ Reference::Reference(std::filesystem::path model, const CompileOptions& compiled
     : model_(std::move(model)),
       lastLogits_(compiledWith.lastLogits),
       fullAccuracy_(compiledWith.fullAccuracy),
+      dependsOnThreads_(dependsOnThreads(model_)),
       inputs_(compiledWith.constants),
       outputNames_(mapped(session.manifest().outputs, [](const Manifest::Port& port) { return port.name; })) {
   if (library)
@@ -73,7 +79,9 @@ Reference::Reference(std::filesystem::path model, const CompileOptions& compiled
 }
 
 std::unique_ptr<OnnxRuntimeSession> Reference::open(const std::filesystem::path& model) const {
-  return std::make_unique<OnnxRuntimeSession>(model, options_);
+  OnnxRuntimeSession::Options options = options_;
+  if (dependsOnThreads_) options.threads = 1;
+  return std::make_unique<OnnxRuntimeSession>(model, options);
 }
 
 std::vector<Tensor> Reference::expectedOf(const std::filesystem::path& model,
@@ -100,9 +108,11 @@ std::vector<Agreement> Reference::compare(const std::filesystem::path& model, co
       agreements[k].limitIsMeasured = true;
     }
   };
-  // Where a model lets engines round coarsely, each has an error of its own. The reference shows how large.
   const TemporaryFolder scratch;
   const ModelExcerpts excerpts(model);
+  if (const auto exact = scratch.path() / "exact.onnx"; excerpts.writeWithExactProducts(exact))
+    return compare(exact, names, outputs, maxError);
+  // Where a model lets engines round coarsely, each has an error of its own. The reference shows how large.
   if (const auto accurate = scratch.path() / "accurate.onnx"; excerpts.writeAtFullAccuracy(accurate)) {
     agreements = compare(accurate, names, outputs, maxError);
     if (!maxError && !fullAccuracy_) allowWhatMoves(expectedOf(accurate, names), expected);

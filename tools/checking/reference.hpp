@@ -56,6 +56,7 @@ class Reference {
   std::filesystem::path model_;
   bool lastLogits_;
   bool fullAccuracy_;
+  bool dependsOnThreads_;
   OnnxRuntimeSession::Options options_;
   NamedTensors inputs_;
   std::vector<std::string> outputNames_;

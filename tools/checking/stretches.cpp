@@ -70,7 +70,7 @@ Stretches::Stretches(const Workload& workload, const Reference& reference, std::
 
 NamedTensors Stretches::runReference(const Names& values, const NamedTensors& cuts, const NamedTensors& inputs) const {
   const fs::path file = scratch_.path() / "reference.onnx";
-  const auto [feed, outputs] = excerpts_.writeStretch(values, inputs, cuts, ModelExcerpts::Sizes::Fixed, file);
+  const auto [feed, outputs] = excerpts_.writeStretch(values, inputs, cuts, ModelExcerpts::Engine::Reference, file);
   const std::vector<std::optional<Tensor>> results = reference_.open(file)->runForNumbers(feed, outputs);
   NamedTensors named;
   for (size_t k = 0; k < values.size(); ++k) {
@@ -91,7 +91,7 @@ NamedTensors Stretches::runIngot(const Names& values, const NamedTensors& cuts) 
   std::erase_if(options.plan.replacements, std::not_fn(&Replacement::suppliesOperator));
   const fs::path file = scratch_.path() / "stretch.onnx";
   const NamedTensors feed =
-      excerpts_.writeStretch(values, reference_.inputs(), cuts, ModelExcerpts::Sizes::Free, file).feed;
+      excerpts_.writeStretch(values, reference_.inputs(), cuts, ModelExcerpts::Engine::Ingot, file).feed;
   PackageSession session(compile(file, options), workload_.session);
   const std::vector<Tensor> results =
       session.run(mapped(session.manifest().inputs, [&](const Manifest::Port& port) { return feed.at(port.name); }));
