@@ -20,12 +20,15 @@ struct Roles {
   int zeroOfResult = INT32_MAX;
 };
 
-const std::map<std::string, Roles> kProducts = {
-    {"ConvInteger", {{{0, 2}, {1, 3}}}},         {"DynamicQuantizeLSTM", {{{1, 9}, {2, 11}}}},
-    {"DynamicQuantizeMatMul", {{{1, 3}}}},       {"MatMulInteger", {{{0, 2}, {1, 3}}}},
-    {"MatMulIntegerToFloat", {{{0, 4}, {1, 5}}}}, {"QAttention", {{{0, 6}, {1, 7}}}},
-    {"QGemm", {{{0, 2}, {3, 5}}, 8}},            {"QLinearConv", {{{0, 2}, {3, 5}}, 7}},
-    {"QLinearMatMul", {{{0, 2}, {3, 5}}, 7}}};
+const std::map<std::string, Roles> kProducts = {{"ConvInteger", {{{0, 2}, {1, 3}}}},
+                                                {"DynamicQuantizeLSTM", {{{1, 9}, {2, 11}}}},
+                                                {"DynamicQuantizeMatMul", {{{1, 3}}}},
+                                                {"MatMulInteger", {{{0, 2}, {1, 3}}}},
+                                                {"MatMulIntegerToFloat", {{{0, 4}, {1, 5}}}},
+                                                {"QAttention", {{{0, 6}, {1, 7}}}},
+                                                {"QGemm", {{{0, 2}, {3, 5}}, 8}},
+                                                {"QLinearConv", {{{0, 2}, {3, 5}}, 7}},
+                                                {"QLinearMatMul", {{{0, 2}, {3, 5}}, 7}}};
 
 class Shifter {
  public:
@@ -48,13 +51,16 @@ class Shifter {
   }
 
  private:
-  bool isSigned(const onnx::NodeProto& node, int k) const { return k < node.input_size() && signed_.contains(node.input(k)); }
+  bool isSigned(const onnx::NodeProto& node, int k) const {
+    return k < node.input_size() && signed_.contains(node.input(k));
+  }
   bool isSigned(const onnx::NodeProto& node, std::pair<int, int> factor) const {
     return isSigned(node, factor.first) || isSigned(node, factor.second);
   }
 
   /// To uint8 or back, from codes that are 0 if they have no name.
-  static std::string shifted(onnx::GraphProto& graph, const std::string& codes, Type::DataType to, const std::string& name) {
+  static std::string shifted(onnx::GraphProto& graph, const std::string& codes, Type::DataType to,
+                             const std::string& name) {
     const auto cast = [&](const std::string& from, int64_t type, const std::string& result) {
       *addNode(graph, "Cast", {from}, result).add_attribute() = onnx::MakeAttribute("to", type);
     };

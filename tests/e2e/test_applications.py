@@ -11,8 +11,8 @@ import onnx
 import pytest
 
 import ingot
+from tests.support.application_packages import write_packages
 from tests.support.command import DIGITS, INGOT, ROOT, SYSTEM_FIRST, cli, execute, refusal, report
-from tests.support.language_model import LanguageModel
 
 SAMPLES = DIGITS.with_name("samples.txt")
 TOOLCHAINS = {"gcc": ("gcc", "g++"), "clang": ("clang", "clang++")}
@@ -28,11 +28,7 @@ def system(program, *arguments, **options):
 @pytest.fixture(scope="module")
 def packages(tmp_path_factory):
     written = tmp_path_factory.mktemp("written")
-    ingot.compile(DIGITS, written / "digits")
-    ingot.compile(DIGITS, written / "embedded", name="embedded", embed=True)
-    ingot.compile(DIGITS, written / "on_opencl", name="on_opencl", target="opencl", embed=True)
-    decoder = LanguageModel().write(written / "decoder.onnx")
-    ingot.compile(decoder, written / "decoder", kv_cache=True, embed=True)
+    write_packages(written)
     return written.rename(written.with_name("moved to a new place"))
 
 
@@ -61,7 +57,8 @@ def test_the_example_reads_its_samples(programs, packages):
 
 
 @pytest.mark.parametrize(
-    "name", ["c_api", "embedding", "in_a_server", "other_headers", "repeated_calls", "shared_model"]
+    "name",
+    ["c_api", "classifier", "embedding", "in_a_server", "other_headers", "repeated_calls", "shared_model"],
 )
 def test_a_programs_own_checks_hold(programs, packages, name):
     assert execute(programs / name, packages / "digits").stderr == ""

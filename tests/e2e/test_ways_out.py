@@ -87,7 +87,12 @@ def test_an_empty_batch(tmp_path):
         "Pad, reflected": case("Pad", (3,), [0, 1, 0, 2], mode="reflect"),
         "Tile": case("Tile", (3,), [2, 2]),
         # It crashes ONNX Runtime.
-        "TopK": node_case("TopK", [normal(0, 3), Fixed([2])], outputs=2, expected=[[normal(0, 2), np.zeros((0, 2), np.int64)]]),
+        "TopK": node_case(
+            "TopK",
+            [normal(0, 3), Fixed([2])],
+            outputs=2,
+            expected=[[normal(0, 2), np.zeros((0, 2), np.int64)]],
+        ),
         "ArgMax": case("ArgMax", (3,), axis=1),
         "CumSum": case("CumSum", (3,), 0),
         "Reshape": case("Reshape", (6,), [-1, 2, 3]),

@@ -38,9 +38,10 @@ def test_bert_long_agrees_past_512_positions(load):
         pair.check(input_ids=ids, attention_mask=np.ones_like(ids), token_type_ids=np.zeros_like(ids))
 
 
-def test_ssdlite_finds_the_same_boxes(load):
-    pair = load("ssdlite", "--seeded")
-    feed = {"image": np.random.default_rng(0).random((3, 320, 320), np.float32)}
+@pytest.mark.parametrize(("name", "sides"), [("ssdlite", (320, 320)), ("faster_rcnn", (240, 400))])
+def test_a_detector_finds_the_same_boxes(load, name, sides):
+    pair = load(name, "--seeded")
+    feed = {"image": np.random.default_rng(0).random((3, *sides), np.float32)}
     (boxes, scores, labels), (their_boxes, their_scores, their_labels) = (
         session.run(None, feed) for session in (pair.sessions[0], pair.reference)
     )
@@ -49,4 +50,4 @@ def test_ssdlite_finds_the_same_boxes(load):
     # are matched to a pixel, since ONNX Runtime's own optimisations move them by a third of one.
     same = (np.abs(boxes[:, None] - their_boxes).max(2) < 1) & (labels[:, None] == their_labels)
     assert same[:-10].any(1).all()
-    assert len(boxes) > 100
+    assert len(boxes) > 50

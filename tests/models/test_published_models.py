@@ -34,6 +34,18 @@ def test_ocr_recognition(load):
         pair.check(x=strokes(batch, 48, width))
 
 
+def test_ddddocr(load):
+    pair = load("ddddocr")
+    for width in 64, 200:
+        pair.check(input1=strokes(1, 64, width)[:, :1])
+
+
+def test_magika(load):
+    pair = load("magika")
+    for batch in 1, 5:
+        pair.check(bytes=np.random.default_rng(batch).integers(0, 257, (batch, 2048), np.int32))
+
+
 def test_piper(load):
     pair = load("piper")
     for lengths in [[41], [7], [23, 15]]:

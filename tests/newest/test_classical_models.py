@@ -126,7 +126,14 @@ def test_missing_values(estimator, tmp_path):
 
 def test_float64(tmp_path):
     x = np.float64(X) + 1e-10
-    assert_same(to_onnx(make_pipeline(preprocessing.StandardScaler(), neighbors.KNeighborsRegressor()).fit(x, SCORE), x[:1]), x, tmp_path)
+    assert_same(
+        to_onnx(
+            make_pipeline(preprocessing.StandardScaler(), neighbors.KNeighborsRegressor()).fit(x, SCORE),
+            x[:1],
+        ),
+        x,
+        tmp_path,
+    )
 
 
 PORTS = [("x", data_types.FloatTensorType([None, 5]))]

@@ -1,6 +1,5 @@
 """Small seeded decoders, in the operators that ONNX Runtime GenAI's builder uses, or in the standard ones."""
 
-import sys
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -158,7 +157,3 @@ class LanguageModel:
         opsets = [helper.make_opsetid("", 17), helper.make_opsetid(MICROSOFT, 1)]
         onnx.save(helper.make_model(graph, opset_imports=opsets, ir_version=8), path)
         return path
-
-
-if __name__ == "__main__":
-    LanguageModel().write(sys.argv[1])

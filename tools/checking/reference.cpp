@@ -23,7 +23,8 @@ Tensor atLastPosition(const Tensor& logits) {
 
 /// Each of ONNX Runtime's threads would quantize its own rows of this one's state.
 bool dependsOnThreads(const std::filesystem::path& model) {
-  return std::ranges::count(ModelExcerpts(model).steps(), "com.microsoft.DynamicQuantizeLSTM", &ModelExcerpts::Step::type) > 0;
+  return std::ranges::count(ModelExcerpts(model).steps(), "com.microsoft.DynamicQuantizeLSTM",
+                            &ModelExcerpts::Step::type) > 0;
 }
 
 }  // namespace
@@ -103,6 +104,7 @@ std::vector<Agreement> Reference::compare(const std::filesystem::path& model, co
   const auto allowWhatMoves = [&](const std::vector<Tensor>& from, const std::vector<Tensor>& to) {
     for (size_t k = 0; k < names.size(); ++k) {
       const double limit = kMargin * relativeError(to[k], from[k]);
+      agreements[k].isUnbounded = !std::isfinite(limit);
       if (agreements[k].holds() || !std::isfinite(limit) || limit <= agreements[k].limit) continue;
       agreements[k].limit = limit;
       agreements[k].limitIsMeasured = true;

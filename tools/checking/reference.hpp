@@ -17,6 +17,8 @@ struct Agreement {
   bool limitIsMeasured = false;
   /// Whether that limit is so wide that a fault could hide under it.
   bool isUndecided = false;
+  /// Whether rounding moves the reference's own result without limit, as to another shape.
+  bool isUnbounded = false;
   /// Whether the error is the share of codes that are one step apart.
   bool countsCodes = false;
   std::string type;

@@ -201,7 +201,8 @@ bool Stretches::isIllConditioned(const Agreement& value, const Trial& trial) con
 
 /// Halves the stretch that ends at a value which differs.
 void Stretches::explain(const Agreement& value, const Trial& trial) {
-  if (diagnosis_.culprit) return;
+  const auto isOfValue = [&](const Finding& finding) { return finding.value.name == value.name; };
+  if (diagnosis_.culprit || std::ranges::any_of(diagnosis_.sensitive, isOfValue)) return;
   listener_(text("narrowing down node ", producers_.at(value.name) + 1, " of ", excerpts_.steps().size()));
   Trial halves;
   while (halves.ours.empty()) {
@@ -233,6 +234,22 @@ void Stretches::explain(const Agreement& value, const Trial& trial) {
   diagnosis_.culprit = finding;
 }
 
+/// A fault may shrink to the size of rounding before the cut at which its stretch is judged, and grow again after it.
+/// So before anything is excused, the model is cut at many more places.
+void Stretches::lookCloser(const NamedTensors& cuts) {
+  constexpr size_t kMostCuts = 200;
+  Names all;
+  for (const ModelExcerpts::Step& step : excerpts_.steps()) {
+    const std::string& name = step.writes[0];
+    if (!uncut_.contains(name) && !sizes_.contains(name) && !cuts.contains(name)) all.push_back(name);
+  }
+  const size_t count = std::min(all.size(), kMostCuts);
+  if (count == 0) return;
+  listener_(text("comparing ", count, " short stretches"));
+  const Trial trial = cutAt(mapped(counting(count), [&](size_t k) { return all[k * all.size() / count]; }), {}, cuts);
+  for (const Agreement& difference : differencesIn(trial)) explain(difference, trial);
+}
+
 Diagnosis Stretches::diagnose(const Names& outputs) {
   // A step of a code, or a random draw, changes all that follows it by far more than rounding does.
   Names steps;
@@ -254,8 +271,10 @@ Diagnosis Stretches::diagnose(const Names& outputs) {
   for (const Agreement& difference : differencesIn(trial)) explain(difference, trial);
   for (const std::string& name : filtered(steps, [&](const auto& step) { return trial.cuts.contains(step); })) {
     const Agreement value = judge(name, trial.ours.at(name), trial.theirs.at(name));
-    if (value.error > 0 && (value.holds() || draws(stepOf(name)))) diagnosis_.sensitive.push_back(findingAt(value));
+    if (value.error > 0 && ((value.countsCodes && value.holds()) || draws(stepOf(name))))
+      diagnosis_.sensitive.push_back(findingAt(value));
   }
+  if (!diagnosis_.culprit && !diagnosis_.sensitive.empty()) lookCloser(trial.cuts);
   std::ranges::stable_sort(diagnosis_.sensitive, {}, &Finding::position);
   return diagnosis_;
 }

@@ -59,6 +59,7 @@ class Stretches {
   std::vector<Agreement> differencesIn(const Trial& trial) const;
   Names middleOf(const std::string& end, const NamedTensors& cuts) const;
   void explain(const Agreement& value, const Trial& trial);
+  void lookCloser(const NamedTensors& cuts);
   bool isIllConditioned(const Agreement& value, const Trial& trial) const;
 
   const Workload& workload_;

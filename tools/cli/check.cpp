@@ -103,7 +103,8 @@ Diagnosis diagnose(const CheckArguments& arguments, const Workload& workload, co
 bool isExcused(const Agreement& output, const Diagnosis& diagnosis) {
   const auto isOfCodes = [](const Finding& finding) { return finding.node.quantizes; };
   if (diagnosis.culprit || diagnosis.sensitive.empty()) return false;
-  if (std::ranges::all_of(diagnosis.sensitive, isOfCodes)) return output.error <= 2 * output.limit;
+  if (!output.isUnbounded && std::ranges::all_of(diagnosis.sensitive, isOfCodes))
+    return output.error <= 2 * output.limit;
   return std::isfinite(output.error) || output.type != output.expectedType;
 }
 

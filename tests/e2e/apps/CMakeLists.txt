@@ -22,6 +22,10 @@ add_executable(generation generation.cpp)
 target_link_libraries(generate PRIVATE ingot::decoder)
 target_link_libraries(generation PRIVATE ingot::decoder)
 
+add_subdirectory("${PACKAGES}/classifier" classifier_package)
+add_executable(classifier classifier.cpp)
+target_link_libraries(classifier PRIVATE ingot::classifier)
+
 find_package(OpenCL)
 if(OpenCL_FOUND)
   add_subdirectory("${PACKAGES}/on_opencl" on_opencl EXCLUDE_FROM_ALL)
