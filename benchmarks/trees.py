@@ -52,7 +52,9 @@ def main() -> None:
     parser.add_argument("--threads", type=int, nargs="+", default=[1, 2], help="default: 1 2")
     parser.add_argument("--seconds", type=float, default=1, help="to time each engine (default: 1)")
     arguments = parser.parse_args()
-    print_headings(["Model", "Threads", *(f"{rows:,} rows: ms, speedup over {peer.TITLE}" for rows in ROWS)])
+    print_headings(
+        ["Model", "Threads", *(f"Rows: {rows:,}; ms, and speedup over {peer.TITLE}" for rows in ROWS)]
+    )
     with tempfile.TemporaryDirectory(prefix="ingot-") as scratch:
         file, package, rows_file = (Path(scratch, name) for name in ("model.onnx", "package", "rows.npy"))
         for title, model in models().items():

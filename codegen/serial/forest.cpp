@@ -34,10 +34,8 @@ class ForestWalk {
   Expr sizeOf(size_t input, size_t axis) const { return node_.inputs[input].shape()[axis]; }
   Val at(size_t input, const Index& index) { return Elements(context_, {}).at(node_.inputs[input], index); }
 
-  /// The tables hold no negative position, and an unsigned one widens for nothing.
   Expr position(Val number, size_t input, size_t axis) {
-    const DType bits = number.type().element == DType::I32 ? DType::U32 : DType::U64;
-    return indexer_.bind(convert(reinterpret(number, bits), DType::I64), sizeOf(input, axis));
+    return indexer_.bind(convert(number, DType::I64), sizeOf(input, axis));
   }
   Val fieldOf(Val node, int64_t field) {
     return at(op::Forest::kNodes, {position(node, op::Forest::kNodes, 0), field});
@@ -45,14 +43,14 @@ class ForestWalk {
 
   /// Gives the number of each tree's leaf.
   Vals descend(Expr row, Val depth, std::span<const Val> roots) {
-    const Vals nodes = mapped(roots, [&](Val root) { return writer_.variable(root); });
+    const Vals nodes = mapped(roots, [&](Val root) { return writer_.variable(convert(root, DType::U64)); });
     writer_.repeat(convert(depth, DType::I64), [&](Val) {
       for (const Val variable : nodes) {
         const Val node = writer_.get(variable);
-        const Val link = fieldOf(node, 1);
+        const Val link = convert(fieldOf(node, 1), DType::U64);
         const Val column = link & link.like((1 << forest_.columnBits) - 1);
         const Val key = at(op::Forest::kKeys, {row, position(column, op::Forest::kKeys, 1)});
-        writer_.set(variable, (link >> forest_.columnBits) + convert(fieldOf(node, 0) < key, node.type().element));
+        writer_.set(variable, (link >> forest_.columnBits) + convert(fieldOf(node, 0) < key, DType::U64));
       }
     });
     return mapped(nodes, [&](Val variable) { return fieldOf(writer_.get(variable), 0); });

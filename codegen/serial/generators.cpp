@@ -10,7 +10,7 @@ constexpr int64_t kCyclesPerElement = 4;
 constexpr int64_t kCyclesPerSink = 64;
 
 /// Of one row in one tree.
-constexpr int64_t kCyclesPerWalk = 16;
+constexpr int64_t kCyclesPerWalk = 32;
 
 /// Enough to pay for bringing a bundle of trees into a core's cache.
 int64_t rowsOfForestTask(const Target& target) { return target.hasWorkGroups ? 1 : 256; }

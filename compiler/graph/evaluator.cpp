@@ -243,8 +243,8 @@ class Evaluator {
       int64_t place = at(kBundles, bundle, tree).integer();
       for (int64_t steps = at(kBundles, bundle, 0).integer(); steps > 0; --steps) {
         const int64_t link = at(kNodes, place, 1).integer();
-        const int64_t key = at(kKeys, row, link & ((1 << forest.columnBits) - 1)).integer();
-        place = (link >> forest.columnBits) + (key > at(kNodes, place, 0).integer() ? 1 : 0);
+        const uint64_t key = at(kKeys, row, link & ((1 << forest.columnBits) - 1)).bits;
+        place = (link >> forest.columnBits) + (key > at(kNodes, place, 0).bits ? 1 : 0);
       }
       return at(kNodes, place, 0).integer();
     };

@@ -178,8 +178,9 @@ class Verifier {
     const auto [keys, nodes, bundles, leaves] =
         std::tie(node.inputs[0], node.inputs[1], node.inputs[2], node.inputs[3]);
     expect(keys.rank() == 2 && nodes.rank() == 2 && bundles.rank() == 3 && leaves.rank() == 2, "a rank is wrong");
-    expect(isInteger(keys.dtype()) && nodes.dtype() == keys.dtype() && bundles.dtype() == keys.dtype(),
-           "its keys and positions must have one integer type");
+    expect((keys.dtype() == DType::U32 || keys.dtype() == DType::U64) && nodes.dtype() == keys.dtype() &&
+               bundles.dtype() == keys.dtype(),
+           "its keys and positions must have one unsigned type");
     expect(isConstant(nodes) && isConstant(bundles), "its tables must be constants");
     expect(acceptsOperand(forest.combine, leaves.dtype()) &&
                node.types[0] == TensorType{leaves.dtype(), {keys.shape()[0], bundles.shape()[0], leaves.shape()[1]}},

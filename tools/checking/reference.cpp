@@ -21,10 +21,11 @@ Tensor atLastPosition(const Tensor& logits) {
   return last;
 }
 
-/// Each of ONNX Runtime's threads would quantize its own rows of this one's state.
+/// ONNX Runtime's threads would each quantize their own rows of an LSTM's state, and break a forest's ties by rounding.
 bool dependsOnThreads(const std::filesystem::path& model) {
-  return std::ranges::count(ModelExcerpts(model).steps(), "com.microsoft.DynamicQuantizeLSTM",
-                            &ModelExcerpts::Step::type) > 0;
+  return std::ranges::any_of(ModelExcerpts(model).steps(), [](const ModelExcerpts::Step& step) {
+    return step.type == "com.microsoft.DynamicQuantizeLSTM" || step.type == "ai.onnx.ml.TreeEnsembleClassifier";
+  });
 }
 
 }  // namespace

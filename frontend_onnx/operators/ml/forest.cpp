@@ -43,7 +43,7 @@ class Tables {
     const Integers bundles = bundlesOf(width_ == 1 ? trees_.targets : 1);
     const int bits = std::bit_width(columns_.size() - 1);
     const bool isWide = features_ == DType::F64 || (std::ssize(records_) << bits) > INT32_MAX;
-    const DType type = isWide ? DType::I64 : DType::I32;
+    const DType type = isWide ? DType::U64 : DType::U32;
     Integers nodes;
     for (const Record& record : records_)
       nodes.insert(nodes.end(), {record.threshold, (record.child << bits) | record.column});
@@ -72,7 +72,8 @@ class Tables {
     using Narrow = std::conditional_t<std::is_integral_v<Number>, int32_t, float>;
     const Tensor list =
         byteSize(type) == 8 ? tensorOf(numbers) : tensorOf(std::vector<Narrow>(numbers.begin(), numbers.end()));
-    return like.with(like.builder().constant(list)).reshape(shape);
+    return like.with(
+        like.builder().constant({type, staticSizes(shape), {std::make_shared<Tensor>(list), list.data()}}));
   }
 
   /// Returns whether each tree has only one, as in boosting.
@@ -93,6 +94,9 @@ class Tables {
     }
     return true;
   }
+
+  /// Comparing those leaves a carry, which a processor adds for nothing. It is the same bits as `keysOf` gives.
+  int64_t unsignedKey(int64_t key) const { return features_ == DType::F64 ? key ^ INT64_MIN : key - INT32_MIN; }
 
   /// The greatest key of a feature that is at most `value`, or else below it.
   int64_t cutAt(double value, bool includes) const {
@@ -157,7 +161,8 @@ class Tables {
     place(child, search(node, cuts, first, middle, above));
     place(child + 1, search(node, cuts, middle + 1, end, above));
     const auto column = columns_.emplace(std::pair(node.feature, cuts.isNanGreatest), std::ssize(columns_)).first;
-    return {cuts.keys[middle], child, column->second, 1 + std::max(records_[child].depth, records_[child + 1].depth)};
+    return {unsignedKey(cuts.keys[middle]), child, column->second,
+            1 + std::max(records_[child].depth, records_[child + 1].depth)};
   }
 
   /// Nodes that several others lead to are laid out once.
@@ -198,19 +203,20 @@ class Tables {
   }
 
   Array keysOf(const Array& x) const {
-    const DType type = features_ == DType::F64 ? DType::I64 : DType::I32;
+    const DType type = features_ == DType::F64 ? DType::U64 : DType::U32;
     Integers features(columns_.size());
     Integers missing(columns_.size());
     for (const auto& [use, column] : columns_) {
       features[column] = std::max<int64_t>(use.first, 0);
-      missing[column] = (use.second ? Scalar::highest(type) : Scalar::lowest(type)).integer();
+      missing[column] = use.second ? -1 : 0;
     }
     const int64_t last = std::ranges::max(features);
     x.builder().require(less(last, x.size(1)),
                         text("its trees read feature ", last, ", and its input has ", x.size(1)));
     const Shape row = {std::ssize(features)};
     const Array used = x.take(1, constant(x, features, DType::I64, row));
-    return where(isNan(used) | equals(used.positions(1), 0), constant(x, missing, type, row), orderedKeys(used));
+    return where(isNan(used) | equals(used.positions(1), 0), constant(x, missing, type, row),
+                 orderedKeys(used).reinterpret(type) ^ Scalar::ofInteger(type, unsignedKey(0)));
   }
 
   const Trees& trees_;

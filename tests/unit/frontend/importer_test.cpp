@@ -86,7 +86,7 @@ TEST_CASE("Of two branches that differ in rank, the one that fits the rest stays
   const Graph graph = import(start + "y = Gemm<transB = 1>(a, w) }");
   CHECK(resultType(graph) == "float32[b, 1]");
   CHECK(countOf<op::If>(graph) == 0);
-  CHECK_THAT(refusalOf(start + "y = Exp(a) }"), ContainsSubstring("differ in rank") && ContainsSubstring("--dim n=N"));
+  CHECK(countOf<op::If>(import(start + "y = Exp(a) }")) == 1);
 }
 
 TEST_CASE("Quantized products multiply unsigned bytes by signed ones") {
