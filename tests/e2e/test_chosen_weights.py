@@ -14,8 +14,10 @@ GRAPHS = {
     "right": "{ m = Gather(w, chosen)  y = MatMul(x, m) }",
     "left": """{ t = Transpose<perm = [0, 2, 1]>(w)  m = Gather(t, chosen)
         column = Transpose<perm = [0, 1, 3, 2]>(x)  y = MatMul(m, column) }""",
-    "decoded first": "{ all = DequantizeLinear<axis = 2>(codes, scales)  m = Gather(all, chosen)  y = MatMul(x, m) }",
-    "decoded after": "{ own = Gather(codes, chosen)  m = DequantizeLinear<axis = 3>(own, scales)  y = MatMul(x, m) }",
+    "decoded first": """{ all = DequantizeLinear<axis = 2>(codes, scales)  m = Gather(all, chosen)
+        y = MatMul(x, m) }""",
+    "decoded after": """{ own = Gather(codes, chosen)  m = DequantizeLinear<axis = 3>(own, scales)
+        y = MatMul(x, m) }""",
 }
 
 

@@ -25,22 +25,26 @@ def loop(body, start, carried="seq(float[]) before", limit="count"):
         again = Identity(go)  {body} }}>({limit}, yes, {start})"""
 
 
-RAGGED = f"{COUNT}  none = SequenceEmpty()  ragged = {loop(f'{PREFIX}  after = SequenceInsert(before, prefix)', 'none')}"
+APPEND = f"{PREFIX}  after = SequenceInsert(before, prefix)"
+RAGGED = f"{COUNT}  none = SequenceEmpty()  ragged = {loop(APPEND, 'none')}"
 JOIN = "y = ConcatFromSequence<axis = 0>(items)"
 GRAPHS = {
     "ragged along another axis": f"""{COUNT}  none = SequenceEmpty()
         items = {loop(f"{PREFIX}  item = Transpose(prefix)  after = SequenceInsert(before, item)", "none")}
         y = ConcatFromSequence<axis = -1>(items)""",
     "last ragged item": f"{RAGGED}  y = SequenceAt(ragged, last)",
-    "insert and erase": f"{RAGGED}  more = SequenceInsert(ragged, x, last)  items = SequenceErase(more, zero)  {JOIN}",
-    "map of ragged items": f"""{RAGGED}  items = SequenceMap<body = each(float[] item, float[] all) => (float[] z) {{
+    "insert and erase": f"""{RAGGED}  more = SequenceInsert(ragged, x, last)
+        items = SequenceErase(more, zero)  {JOIN}""",
+    "map of ragged items": f"""{RAGGED}
+        items = SequenceMap<body = each(float[] item, float[] all) => (float[] z) {{
         s = Softmax<axis = 0>(item)  z = Concat<axis = 0>(s, all) }}>(ragged, x)  {JOIN}""",
-    "reads its last item": f"""{COUNT}  start = SequenceConstruct(x)
-        items = {loop("h = SequenceAt(before, last)  t = Tanh(h)  after = SequenceInsert(before, t)", "start")}  {JOIN}""",
+    "reads its last item": f"""{COUNT}  start = SequenceConstruct(x)  items =
+        {loop("h = SequenceAt(before, last)  t = Tanh(h)  after = SequenceInsert(before, t)", "start")}
+        {JOIN}""",
     "inserts in front": f"""{COUNT}  none = SequenceEmpty()
         items = {loop(f"{PREFIX}  after = SequenceInsert(before, prefix, zero)", "none")}  {JOIN}""",
     "appends to a list": f"""{COUNT}  start = SequenceConstruct(x, x)
-        items = {loop(f"{PREFIX}  after = SequenceInsert(before, prefix)", "start")}  {JOIN}""",
+        items = {loop(APPEND, "start")}  {JOIN}""",
     "appends sometimes": f"""{COUNT}  none = SequenceEmpty()  items = {
         loop(
             f'''{PREFIX}  odd = Mod(i, two)  even = Equal(odd, zero)  after = If<
@@ -53,7 +57,8 @@ GRAPHS = {
     "list at a learned place": f"""{COUNT}  t = Concat<axis = 0>(x, x)  items = SequenceConstruct(x, t)
         place = Mod(count, two)  y = SequenceAt(items, place)""",
     "squeezed output": "rows = ReduceMax<axes = [1]>(x)  y = Squeeze(rows)",
-    "squeezed twice": "t = Transpose(x)  square = MatMul(x, t)  s = Squeeze(square)  r = Neg(s)  y = Squeeze(r)",
+    "squeezed twice": """t = Transpose(x)  square = MatMul(x, t)  s = Squeeze(square)  r = Neg(s)
+        y = Squeeze(r)""",
     "squeezed in a loop": f"""{COUNT}  y = {
         loop(
             f"{PREFIX}  s = Squeeze(prefix)  total = ReduceSum<keepdims = 0>(s)  after = Add(before, total)",
@@ -61,7 +66,8 @@ GRAPHS = {
             "float before",
         )
     }""",
-    "squeezed positions": "big = Greater(x, limit)  places = NonZero(big)  row = Gather(places, one)  y = Squeeze(row)",
+    "squeezed positions": """big = Greater(x, limit)  places = NonZero(big)  row = Gather(places, one)
+        y = Squeeze(row)""",
     "branches of two ranks": f"""{COUNT}  many = Greater(count, two)  z = If<
         then_branch = a() => (float[] all) {{ all = Relu(x) }},
         else_branch = b() => (float[] row) {{ row = Gather(x, zero) }}>(many)  y = Neg(z)""",
@@ -96,7 +102,8 @@ def test_items_that_differ_cannot_be_stacked(make_model, tmp_path):
 
 def test_a_branch_that_does_not_fit_fails_when_it_is_taken(make_model, tmp_path):
     graph = """(float[n, 3] x, bool flag) => (y) { y = If<
-        then_branch = a() => (float[] p) { [wide] p = MatMul(x, w) }, else_branch = b() => (float[] q) { q = Neg(x) }>(flag) }"""
+        then_branch = a() => (float[] p) { [wide] p = MatMul(x, w) },
+        else_branch = b() => (float[] q) { q = Neg(x) }>(flag) }"""
     session = ingot.Session(ingot.compile(make_model(graph, w=normal(4, 4)), tmp_path / "package"))
     assert np.array_equal(session.run(None, {"x": normal(2, 3), "flag": False})[0], -normal(2, 3))
     with pytest.raises(ingot.InputError, match='do not fit: node "wide".* must be equal, but are 3 and 4'):
@@ -105,7 +112,8 @@ def test_a_branch_that_does_not_fit_fails_when_it_is_taken(make_model, tmp_path)
 
 def test_a_branch_that_is_not_supported_is_refused(make_model):
     graph = """(float[n, 3] x, bool flag) => (y) { y = If<
-        then_branch = a() => (float[] p) { p = Relu<slope = 1>(x) }, else_branch = b() => (float[] q) { q = Neg(x) }>(flag) }"""
+        then_branch = a() => (float[] p) { p = Relu<slope = 1>(x) },
+        else_branch = b() => (float[] q) { q = Neg(x) }>(flag) }"""
     assert '"slope" is not supported' in refusal("inspect", make_model(graph))
 
 
@@ -140,6 +148,7 @@ def test_branches_past_that_limit_are_refused(make_model):
 
 
 def test_a_long_list_of_sizes_may_be_fed(make_model, tmp_path):
-    graph = "(float[n] x, int64[100] lengths) => (y) { items = SplitToSequence(x, lengths)  y = SequenceAt(items, last) }"
+    graph = """(float[n] x, int64[100] lengths) => (y) { items = SplitToSequence(x, lengths)
+        y = SequenceAt(items, last) }"""
     lengths = np.arange(100) % 4
     Pair(make_model(graph, **NUMBERS), tmp_path / "package").check(x=normal(lengths.sum()), lengths=lengths)

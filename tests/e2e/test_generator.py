@@ -130,7 +130,8 @@ def test_a_prompt_that_memory_cannot_hold_loses_no_other(tmp_path):
 import resource, sys, ingot
 generator = ingot.Generator(sys.argv[1], 1, chunk=4)
 with open("/proc/self/statm") as sizes:
-    resource.setrlimit(resource.RLIMIT_AS, (int(sizes.read().split()[0]) * resource.getpagesize() + (1 << 30), -1))
+    used = int(sizes.read().split()[0]) * resource.getpagesize()
+resource.setrlimit(resource.RLIMIT_AS, (used + (1 << 30), -1))
 try:
     generator.generate([[1], [0] * 2000, *[[k] for k in range(6)]], max_new_tokens=2)
 except ingot.PromptError as error:

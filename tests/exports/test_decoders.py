@@ -26,7 +26,8 @@ FORMS = {
 EXPORTS = [
     (family, form) for family in FAMILIES for form in FORMS if (family[:3], form) != ("lfm", "optimum")
 ]
-# With three slots and chunks of 16, some prompts wait and some are cut. The longest pass LongRoPE's 64 positions.
+# With three slots and chunks of 16, some prompts wait and some are cut.
+# The longest pass LongRoPE's 64 positions.
 LENGTHS, COUNT = (1, 37, 5, 58, 16, 70), 12
 
 

@@ -62,7 +62,7 @@ def test_float_experts(tmp_path):
 
 
 def test_quantized_experts(tmp_path):
-    # The reference rounds activations for blocks of 8 bits, and normalises the shares even if it is told not to.
+    # The reference rounds activations for blocks of 8 bits, and always normalises the shares.
     settings = [
         *product([4, 2], [32], [False, True], [1]),
         (4, 0, False, 1),

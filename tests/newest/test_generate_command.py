@@ -10,7 +10,8 @@ import ingot
 from tests.support.command import THIS_PYTHON_FIRST, cli, refusal
 from tests.support.language_model import LanguageModel
 
-TEMPLATE = "{% for m in messages %}{{ {'system': 'w3', 'user': 'w1', 'assistant': 'w2'}[m.role] }} {{ m.content }} {% endfor %}w2"
+TEMPLATE = """{% set marks = {'system': 'w3', 'user': 'w1', 'assistant': 'w2'} %}
+{% for message in messages %}{{ marks[message.role] }} {{ message.content }} {% endfor %}w2"""
 
 
 @pytest.fixture(scope="module")

@@ -85,7 +85,8 @@ WRITTEN_EXAMPLES = [
     f"""{ROUTER}  up = {weights_of(2, 8, 4)}  down = {weights_of(2, 4, 8)}
     y = com.microsoft.MoE<activation_type = "relu">(x, logits, up, "", down)""",
     f"""{ROUTER}  codes = {weights_of(2, 4, 4, dtype="uint8")}  scales = {weights_of(2, 4)}
-    y = com.microsoft.QMoE<activation_type = "relu", expert_weight_bits = 8>(x, logits, codes, scales, "", codes, scales)""",
+    y = com.microsoft.QMoE<activation_type = "relu", expert_weight_bits = 8>(
+        x, logits, codes, scales, "", codes, scales)""",
     "z = Cast<to = 10>(x)  y = CastLike(x, z)",
     """turns = Constant<value_int = 3>()
     y = Loop<body = turn(int64 i, bool go, float[2, 3, 4] a) => (bool again, float[2, 3, 4] b) {

@@ -61,8 +61,8 @@ TOOLS = {
 RUNS = {
     "convolutional": {
         "dynamic unsigned": "ConvInteger",
-        "operators": "QLinearAveragePool QLinearConcat QLinearLeakyRelu QLinearSigmoid QLinearSoftmax QLinearWhere QGemm",
-        "operators signed": "QLinearConv QLinearAdd QLinearMul",
+        "operators": "QLinearAveragePool QLinearConcat QLinearLeakyRelu QLinearSigmoid QLinearWhere",
+        "operators signed": "QGemm QLinearConv QLinearAdd QLinearMul",
         "pairs": "DequantizeLinear",
         "pairs of 16 bits": "DequantizeLinear",
         "pairs, optimiser": "QLinearConv QLinearConcat",

@@ -21,7 +21,8 @@ class LanguageModel:
     heads: int = 4
     cached_heads: int = 2
     context: int = 96
-    #: "grouped" is GroupQueryAttention. "plain" is matmuls with a mask, and "unfused" adds a step that attention lacks.
+    #: "grouped" is GroupQueryAttention. "plain" is matmuls with a mask.
+    #: "unfused" adds a step that attention lacks.
     attention: str = "grouped"
     #: Whether each layer also mixes a token with the one before, which is a state of a fixed size.
     is_hybrid: bool = False

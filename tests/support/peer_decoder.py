@@ -1,4 +1,4 @@
-"""ONNX Runtime as the judge of a generator's tokens. It sees each sequence alone, whole, and with no cache."""
+"""ONNX Runtime as the judge of a generator's tokens. It sees each sequence alone, and whole."""
 
 import numpy as np
 import onnx

@@ -1,4 +1,4 @@
-"""A convolutional, a recurrent and a transformer model, in the patterns that ONNX Runtime's tools look for."""
+"""A convolutional, a recurrent and a transformer model, in patterns that ONNX Runtime's tools look for."""
 
 import numpy as np
 
@@ -28,7 +28,8 @@ TRANSFORMER = """(int64[n, length] x, int64[n, length] mask) => (float[n, length
     q0 = MatMul(h, wq)  q1 = Add(q0, bq)  q2 = Reshape(q1, heads)  q = Transpose<perm = [0, 2, 1, 3]>(q2)
     k0 = MatMul(h, wk)  k1 = Add(k0, bq)  k2 = Reshape(k1, heads)  k = Transpose<perm = [0, 2, 3, 1]>(k2)
     v0 = MatMul(h, wv)  v1 = Add(v0, bq)  v2 = Reshape(v1, heads)  v = Transpose<perm = [0, 2, 1, 3]>(v2)
-    m0 = Unsqueeze(mask, one)  m1 = Unsqueeze(m0, two)  m2 = Cast<to = 1>(m1)  m3 = Sub(unit, m2)  bias = Mul(m3, hidden)
+    m0 = Unsqueeze(mask, one)  m1 = Unsqueeze(m0, two)  m2 = Cast<to = 1>(m1)  m3 = Sub(unit, m2)
+    bias = Mul(m3, hidden)
     s0 = MatMul(q, k)  s1 = Div(s0, four)  s2 = Add(s1, bias)  weights = Softmax<axis = 3>(s2)
     o0 = MatMul(weights, v)  o1 = Transpose<perm = [0, 2, 1, 3]>(o0)  o2 = Reshape(o1, whole)
     o3 = MatMul(o2, wo)  o4 = Add(o3, bq)  r = Add(h, o4)  g = LayerNormalization(r, gain, shift)

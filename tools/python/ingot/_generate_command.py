@@ -21,7 +21,7 @@ _DECODERS = ("decoder_model_merged.onnx", "model.onnx", "onnx/decoder_model_merg
 def _parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(
         prog="ingot generate",
-        description="Streams a language model's answer. Settings default to those of the model's configuration.",
+        description="Streams a language model's answer. Settings default to its configuration's.",
         epilog="Other flags are those of `ingot compile`, such as --target=cuda.",
         allow_abbrev=False,
     )

@@ -69,7 +69,7 @@ class Generator:
     ) -> None:
         """`threads` and `device` are as for a Session.
 
-        At most `slots` prompts advance together, and the others wait. A prompt is fed `chunk` tokens at a time.
+        At most `slots` prompts advance together, and others wait. Each is fed `chunk` tokens at a time.
         """
         options = c.GeneratorOptions(
             model=ctypes.pointer(model_options(package, device)),
@@ -116,12 +116,12 @@ class Generator:
         return job.rows
 
     def stream(self, prompts: Prompts, **settings: "Unpack[Settings]") -> Stream[tuple[int, int], None, None]:
-        """Gives each token as it comes, after the number of its prompt. Closing the stream ends its prompts."""
+        """Gives each token as it comes, after the number of its prompt. Closing the stream ends them."""
         prompts = list(prompts)
         return self._stream(prompts, settings, _Job([[] for _ in prompts], deque()))
 
     def cancel(self) -> None:
-        """From another thread: has the calls in progress, and the streams that are open, raise `Cancelled`."""
+        """From another thread: has the calls in progress, and the open streams, raise `Cancelled`."""
         for job, _ in list(self._requests.values()):
             job.is_cancelled = True
         c.session_cancel(self._info.session)

@@ -200,10 +200,8 @@ class Session:
     def _call_on(self, feed: Mapping[str, Any], stream: int | None) -> Call:
         strangers = feed.keys() - {port.name for port in self._inputs.ports}
         if strangers and self._manifest.is_file():
-            if fixed := strangers.intersection(
-                json.loads(self._manifest.read_bytes()).get("fixed_inputs", ())
-            ):
-                name = min(fixed)
+            fixed = json.loads(self._manifest.read_bytes()).get("fixed_inputs", ())
+            for name in sorted(strangers.intersection(fixed)):
                 raise InputError(
                     f'input "{name}" was compiled as its initializer; compile with --optional {name}'
                 )
