@@ -5,6 +5,7 @@ Each bare call is waited for, as a loop that needs its token must.
 
 import functools
 import itertools
+from collections.abc import Callable
 
 import numpy as np
 
@@ -40,7 +41,7 @@ def measure(workload: Workload, weights: str, rival: Rival) -> Race:
             if waits:
                 bare.wait()
 
-    runs = [
+    runs: list[Callable[[], object]] = [
         functools.partial(generator.generate, prompts, max_new_tokens=STEPS, stop=[]),
         *(functools.partial(calls, waits) for waits in (True, False)),
     ]
