@@ -8,6 +8,11 @@ namespace ingot::frontend {
 /// The most items in a sequence of separate tensors, and the most turns of a loop that is unrolled to make one.
 inline constexpr int64_t kMaxListLength = 1024;
 
+/// Whether a size mentions none but the first so many of a builder's symbols.
+inline bool isAmongFirst(Expr size, size_t symbols) {
+  return std::ranges::all_of(size.variables(), [&](const Atom* v) { return v->number <= symbols; });
+}
+
 /// A sequence whose length is learned at run time.
 struct Stack {
   /// Along the first axis, and padded to one shape.

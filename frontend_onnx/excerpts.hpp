@@ -24,13 +24,23 @@ class ModelExcerpts {
     Names writes;
     /// Whether its results are codes that it rounds to.
     bool quantizes = false;
+    /// Whether it draws random numbers, or one of its subgraphs does.
+    bool draws = false;
+    bool hasSubgraphs = false;
+    /// For an If.
+    std::string condition;
   };
 
-  explicit ModelExcerpts(const std::filesystem::path& file);
+  /// Calls of the model's own functions are written out, unless they are among `keptFunctions`.
+  explicit ModelExcerpts(const std::filesystem::path& file, const Names& keptFunctions = {});
   ~ModelExcerpts();
 
   /// Those that the outputs need, in an order of execution, apart from constants.
   const std::vector<Step>& steps() const { return steps_; }
+
+  /// Appends steps that do what a step's subgraph does in its first run: the first turn, or the branch that
+  /// `condition` picks. Gives that run's results.
+  Names addFirstRun(size_t step, bool condition);
 
   // These put large weights in a file beside the model.
 
@@ -64,6 +74,8 @@ class ModelExcerpts {
 
  private:
   struct Source;
+  void addSteps();
+
   std::unique_ptr<Source> source_;
   std::vector<Step> steps_;
 };

@@ -5,15 +5,14 @@
 #include "compiler/graph/printer.hpp"
 #include "compiler/support/error.hpp"
 #include "compiler/support/sequences.hpp"
+#include "frontend_onnx/scope.hpp"
 #include "frontend_onnx/stacks.hpp"
 
 namespace ingot::frontend {
 namespace {
 
 /// Whether a size mentions `symbol`, or one made after it.
-bool isNewerThan(Expr size, Expr symbol) {
-  return std::ranges::any_of(size.variables(), [&](const Atom* v) { return v->number >= symbol.atom()->number; });
-}
+bool isNewerThan(Expr size, Expr symbol) { return !isAmongFirst(size, symbol.atom()->number - 1); }
 
 /// Gives a symbol to each size that a turn changes. Returns whether there was one.
 bool generalize(Builder& builder, std::vector<TensorType>& types, const Arrays& next, Expr turn) {
@@ -39,20 +38,15 @@ Arrays buildGrowingStacks(Builder& builder, std::optional<Expr> limit, Expr ente
   const Arrays empty = mapped(items, [&](const Array& item) {
     return item.with(builder.constant(Tensor(item.dtype(), std::vector<int64_t>(item.rank() + 1))));
   });
-  return buildLoop(
-      builder, std::move(limit), enters, concatenated(initial, empty), [&](Expr turn, const Arrays& carried) {
-        Turn next = body(turn, picked(carried, counting(initial.size())));
-        for (const Array& item : std::exchange(next.stacked, {})) {
-          const Array& earlier = carried[next.carried.size()];
-          const Shape shape = concatenated({earlier.size(0)}, item.shape());
-          for (size_t axis = 1; axis < shape.size(); ++axis) {
-            builder.require(either(equal(turn, 0), equal(earlier.size(axis), shape[axis])),
-                            "a value that it stacks changes its shape from turn to turn");
-          }
-          next.carried.push_back(concat({earlier.view(shape, {.index = anyIndex(shape)}), stack({item}, 0)}, 0));
-        }
-        return next;
-      });
+  return buildLoop(builder, std::move(limit), enters, concatenated(initial, empty),
+                   [&](Expr turn, const Arrays& carried) {
+                     Turn next = body(turn, picked(carried, counting(initial.size())));
+                     for (const Array& item : std::exchange(next.stacked, {})) {
+                       const Array earlier = withItemsOfShape(carried[next.carried.size()], item.shape());
+                       next.carried.push_back(concat({earlier, stack({item}, 0)}, 0));
+                     }
+                     return next;
+                   });
 }
 
 /// Finds out how the sequences must be carried, by building the loop again whenever a turn shows more variety.
@@ -141,7 +135,25 @@ class DataLoop {
 
 }  // namespace
 
-Data buildDataLoop(Builder& builder, std::optional<Expr> limit, Expr enters, const Data& initial,
+Results lowerTurn(const Call& call, const GraphDef& body, Expr turn, const Data& arguments, bool allowsOpenRanks) {
+  Exprs& turns = call.scope().import().turns;
+  turns.push_back(turn);
+  const auto leave = [](Exprs* entered) { entered->pop_back(); };
+  const std::unique_ptr<Exprs, decltype(leave)> leaver(&turns);
+  return call.scope().lowerNested(body, arguments, allowsOpenRanks);
+}
+
+Array withItemsOfShape(const Array& stack, const Shape& item) {
+  const Shape shape = concatenated({stack.size(0)}, item);
+  if (stack.rank() != shape.size()) throw UserError("a value that it stacks changes its rank from turn to turn");
+  for (size_t axis = 1; axis < shape.size(); ++axis) {
+    stack.builder().require(either(equal(shape[0], 0), equal(stack.size(axis), shape[axis])),
+                            "a value that it stacks changes its shape from turn to turn");
+  }
+  return stack.view(shape, {.index = anyIndex(shape)});
+}
+
+Data buildDataLoop(Builder& builder, const std::optional<Expr>& limit, Expr enters, const Data& initial,
                    const std::function<DataTurn(Expr turn, const Data& carried)>& body) {
   return DataLoop(builder, initial, body).build(limit, std::move(enters));
 }

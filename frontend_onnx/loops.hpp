@@ -2,9 +2,13 @@
 #pragma once
 
 #include "compiler/support/error.hpp"
-#include "frontend_onnx/datum.hpp"
+#include "frontend_onnx/call.hpp"
 
 namespace ingot::frontend {
+
+/// A node's subgraph, for one of its turns.
+Results lowerTurn(const Call& call, const GraphDef& body, Expr turn, const Data& arguments,
+                  bool allowsOpenRanks = false);
 
 /// What one turn of a loop gives.
 struct Turn {
@@ -19,6 +23,9 @@ using LoopBody = std::function<Turn(Expr turn, const Arrays& carried)>;
 /// Runs `body` if `enters`, then for as long as it continues, at most `limit` times.
 /// Returns the last carried values, then the stacks.
 Arrays buildLoop(Builder& builder, std::optional<Expr> limit, Expr enters, const Arrays& initial, const LoopBody& body);
+
+/// Requires that shape, unless the stack is of no turns and so may have any.
+Array withItemsOfShape(const Array& stack, const Shape& item);
 
 /// A turn of a loop that may carry sequences.
 struct DataTurn {
@@ -39,7 +46,7 @@ struct RankChanges : UserError {
 };
 
 /// The same for those. Returns the last carried values, then the stacks, then the sequences.
-Data buildDataLoop(Builder& builder, std::optional<Expr> limit, Expr enters, const Data& initial,
+Data buildDataLoop(Builder& builder, const std::optional<Expr>& limit, Expr enters, const Data& initial,
                    const std::function<DataTurn(Expr turn, const Data& carried)>& body);
 
 }  // namespace ingot::frontend

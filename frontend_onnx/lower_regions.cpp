@@ -90,7 +90,7 @@ class Region {
   Values lowerFrom(const Values& reads) const {
     Data arguments;
     for (const Value read : reads) arguments.emplace_back(Array(builder_, read));
-    const Data results = scope_.lowerNested(body_, arguments);
+    const Data results = scope_.lowerNested(body_, arguments).data;
     return mapped(counting(results.size()), [&](size_t k) { return tensorIn(results[k], node_.outputs[k]); });
   }
 

@@ -32,13 +32,15 @@ std::map<size_t, ItemType> stackTypesOf(const Data& a, const Data& b, size_t sym
     const bool areLists = std::holds_alternative<Arrays>(a[k]) && std::holds_alternative<Arrays>(b[k]);
     if (isSequence(a[k]) && isSequence(b[k]) && !(areLists && lengthOf(a[k]) == lengthOf(b[k]))) {
       types.emplace(k, commonType(itemTypeOf(a[k], symbolsBefore), itemTypeOf(b[k], symbolsBefore)).value());
-      continue;
     }
-    const auto* labelled = std::get_if<Labelled>(&a[k]);
-    if (a[k].index() != b[k].index() || (labelled != nullptr && labelled->labels != std::get<Labelled>(b[k]).labels))
-      refuseUnsupported("a result whose kind the call decides, such as an optional that only one branch fills,");
   }
   return types;
+}
+
+/// They are not if only one fills an optional, for one.
+bool areOfOneKind(const Datum& a, const Datum& b) {
+  if (a.index() != b.index()) return isSequence(a) && isSequence(b);
+  return !std::holds_alternative<Labelled>(a) || std::get<Labelled>(a).labels == std::get<Labelled>(b).labels;
 }
 
 /// The type that holds either branch's result.
@@ -68,9 +70,6 @@ Expr eitherSize(Expr condition, Expr then, Expr otherwise) {
 class SharedShapes {
  public:
   SharedShapes(Expr condition, const Results& then, const Results& otherwise, size_t symbolsBefore) {
-    const auto isOld = [&](Expr size) {
-      return std::ranges::all_of(size.variables(), [&](const Atom* v) { return v->number <= symbolsBefore; });
-    };
     for (size_t k = 0; k < then.data.size(); ++k) {
       const auto* a = std::get_if<Array>(&then.data[k]);
       const auto* b = std::get_if<Array>(&otherwise.data[k]);
@@ -79,7 +78,7 @@ class SharedShapes {
       auto& [first, second] = shapes_[k] = {concatenated(Shape(rank - a->rank(), 1), a->shape()),
                                             concatenated(Shape(rank - b->rank(), 1), b->shape())};
       for (size_t axis = 0; axis < rank; ++axis) {
-        if (isOld(first[axis]) && isOld(second[axis]))
+        if (isAmongFirst(first[axis], symbolsBefore) && isAmongFirst(second[axis], symbolsBefore))
           first[axis] = second[axis] = eitherSize(condition, first[axis], second[axis]);
       }
       const auto rankIn = [&](const Results& results, const Array& x) {
@@ -140,6 +139,7 @@ std::optional<Results> onlyOutcome(Builder& builder, Expr condition, const Outco
 
 std::optional<Data> eitherOutcome(Builder& builder, Expr condition, const Outcome& then, const Outcome& otherwise,
                                   size_t symbolsBefore) {
+  if (!std::ranges::equal(then.results.data, otherwise.results.data, areOfOneKind)) return std::nullopt;
   const std::map<size_t, ItemType> stackTypes = stackTypesOf(then.results.data, otherwise.results.data, symbolsBefore);
   const auto withStacks = [&](const Outcome& outcome) {
     const auto stackUp = [&](Data& data) {

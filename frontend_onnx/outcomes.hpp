@@ -20,7 +20,7 @@ struct Outcome {
 
 /// If only one of the two could be lowered: has calls fail that need the other, and gives that one's results.
 std::optional<Results> onlyOutcome(Builder& builder, Expr condition, const Outcome& then, const Outcome& otherwise);
-/// An If between them. Nothing if their results differ in rank.
+/// An If between them. Nothing if their results differ in rank or in kind.
 std::optional<Data> eitherOutcome(Builder& builder, Expr condition, const Outcome& then, const Outcome& otherwise,
                                   size_t symbolsBefore);
 

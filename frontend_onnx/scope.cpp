@@ -144,14 +144,14 @@ Results Scope::lower(const GraphDef& graph, const Data& arguments) {
   return lowerFrom(graph, 0);
 }
 
-Results Scope::lowerFrom(const GraphDef& graph, size_t first) {
+Results Scope::lowerFrom(const GraphDef& graph, size_t first, const Resumption& resume) {
   Builder& builder = import_->builder;
   for (size_t k = first; k < graph.nodes.size(); ++k) {
     const size_t symbolsBefore = builder.symbolCount();
     nodesLeft_ = graph.nodes.size() - k - 1;
     try {
-      lower(graph.nodes[k]);
-    } catch (const OpenRank& open) {
+      lower(graph.nodes[k], k == first ? resume : Resumption());
+    } catch (OpenRank& open) {
       const auto isBound = [&](const Atom* v) { return v->number <= symbolsBefore || builder.hasRead(Expr::of(v)); };
       if (open.isFinal) throw;
       if (!std::ranges::all_of(open.condition.variables(), isBound)) {
@@ -162,7 +162,8 @@ Results Scope::lowerFrom(const GraphDef& graph, size_t first) {
         import_->takesUsualOutcomes = false;
         continue;
       }
-      return forEachOutcome(*import_, open, depth_ == 0, [&] { return lowerFrom(graph, k); });
+      const Resumption rest = std::exchange(open.resume, {});
+      return forEachOutcome(*import_, open, allowsOpenRanks_, [&] { return lowerFrom(graph, k, rest); });
     }
   }
   Results results;
@@ -176,12 +177,13 @@ Scope Scope::inner() const {
   scope.opsets_ = opsets_;
   scope.callerAttributes_ = callerAttributes_;
   scope.depth_ = depth_ + 1;
+  scope.allowsOpenRanks_ = false;
   scope.outerPath_ = path_;
   scope.graphs_.reset();
   return scope;
 }
 
-Data Scope::lowerNested(const GraphDef& graph, const Data& arguments) const {
+Results Scope::lowerNested(const GraphDef& graph, const Data& arguments, bool allowsOpenRanks) const {
   // Before version 4 of the format, initializers were listed among the inputs.
   const Axes fed = filtered(counting(graph.inputs.size()), [&](size_t k) {
     return graph.inputs.size() == arguments.size() || !graph.initializers.contains(graph.inputs[k].name);
@@ -191,8 +193,9 @@ Data Scope::lowerNested(const GraphDef& graph, const Data& arguments) const {
   for (size_t k = 0; k < fed.size(); ++k) all[fed[k]] = arguments[k];
   Scope scope = inner();
   scope.outer_ = this;
+  scope.allowsOpenRanks_ = allowsOpenRanks;
   if (graphs_ && !graph.label.empty()) scope.graphs_ = concatenated(*graphs_, {graph.label});
-  return scope.lower(graph, all).data;
+  return scope.lower(graph, all);
 }
 
 Data Scope::expand(const FunctionDef& function, const Call& call) const {
@@ -244,7 +247,7 @@ Data Scope::lower(const Call& call) const {
   return expand(body, call);
 }
 
-void Scope::lower(const NodeDef& node) {
+void Scope::lower(const NodeDef& node, const Resumption& resume) {
   if (node.region != nullptr) {
     const Values results = lowerRegion(*this, node);
     for (size_t k = 0; k < results.size(); ++k) define(node.outputs[k], Array(import_->builder, results[k]));
@@ -260,7 +263,7 @@ void Scope::lower(const NodeDef& node) {
     Data inputs;
     for (const std::string& name : node.inputs) inputs.push_back(find(name));
     const Call call(*this, node, opset, attributesOf(node), std::move(inputs));
-    const Data results = lower(call);
+    const Data results = resume ? resume(call) : lower(call);
     call.refuseUnread();
     for (size_t k = 0; k < node.outputs.size(); ++k) {
       if (node.outputs[k].empty()) continue;

@@ -12,6 +12,8 @@ namespace ingot::frontend {
 /// The deepest nesting of subgraphs and function calls.
 inline constexpr size_t kMaxNesting = 32;
 
+using Resumption = std::function<Data(const Call&)>;
+
 /// Thrown where a rank depends on a condition of which nothing is known. See outcomes.hpp.
 struct OpenRank {
   Expr condition;
@@ -21,6 +23,8 @@ struct OpenRank {
   std::optional<bool> usual;
   /// Whether a limit has been passed, so that no enclosing graph need try.
   bool isFinal = false;
+  /// Finishes the node for an outcome, if lowering it from its start would lead to another condition.
+  Resumption resume;
 };
 
 /// One attempt to build a model's graph.
@@ -66,12 +70,12 @@ class Scope {
   /// Whether few nodes of the model follow that one.
   bool isNearEnd() const;
 
-  /// Inputs without an argument are their initializer, or else left out. Only the main graph's results have open ranks.
+  /// Inputs without an argument are their initializer, or else left out.
   Results lower(const GraphDef& graph, const Data& arguments);
   /// Lowers what it can, and gives each node's refusal, if it has one. It passes over a node that lacks an input.
   Names refusalsIn(const GraphDef& graph, const Data& arguments);
   /// Lowers a graph that may read this one's names.
-  Data lowerNested(const GraphDef& graph, const Data& arguments) const;
+  Results lowerNested(const GraphDef& graph, const Data& arguments, bool allowsOpenRanks = false) const;
   Datum find(const std::string& name) const;
 
  private:
@@ -79,8 +83,8 @@ class Scope {
   void enter(const GraphDef& graph, const Data& arguments);
   void define(const std::string& name, const Datum& datum);
   Attributes attributesOf(const NodeDef& node) const;
-  Results lowerFrom(const GraphDef& graph, size_t first);
-  void lower(const NodeDef& node);
+  Results lowerFrom(const GraphDef& graph, size_t first, const Resumption& resume = {});
+  void lower(const NodeDef& node, const Resumption& resume = {});
   Data lower(const Call& call) const;
   Data expand(const FunctionDef& function, const Call& call) const;
 
@@ -90,6 +94,8 @@ class Scope {
   /// Inside a function: the attributes that it was called with.
   const Attributes* callerAttributes_ = nullptr;
   size_t depth_ = 0;
+  /// Whether the graph's results may have ranks that differ between calls.
+  bool allowsOpenRanks_ = true;
   size_t nodesLeft_ = 0;
   std::string outerPath_;
   std::string path_;

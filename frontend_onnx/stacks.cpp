@@ -7,11 +7,8 @@ namespace ingot::frontend {
 namespace {
 
 ItemType typeWith(DType dtype, const Shape& shape, size_t symbols) {
-  return {dtype, mapped(shape, [&](Expr size) {
-            const bool isOld =
-                std::ranges::all_of(size.variables(), [&](const Atom* v) { return v->number <= symbols; });
-            return isOld ? std::optional(size) : std::nullopt;
-          })};
+  return {dtype,
+          mapped(shape, [&](Expr size) { return isAmongFirst(size, symbols) ? std::optional(size) : std::nullopt; })};
 }
 
 /// Of stacks with lengths for the same axes.

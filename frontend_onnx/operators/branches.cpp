@@ -12,7 +12,7 @@ namespace {
 Data lowerBranch(const Call& call, bool taken) {
   const GraphDef& then = call.graph("then_branch");
   const GraphDef& otherwise = call.graph("else_branch");
-  Data results = call.scope().lowerNested(taken ? then : otherwise, {});
+  Data results = call.scope().lowerNested(taken ? then : otherwise, {}).data;
   expectLength(results.size(), call.outputCount(), "results from each branch");
   return results;
 }
@@ -59,8 +59,7 @@ class MergedDecoder {
       const Value rows = first.results[k];
       if ((later.results[k] != past && product(later.results[k].shape()) != 0) || rows.rank() != past.rank()) continue;
       const Expr length = rows.shape()[rows.rank() - 2];
-      const auto isOfInputs = [](const Atom* symbol) { return symbol->number == 0; };
-      if (!std::ranges::all_of(length.variables(), isOfInputs)) throw UserError("a cache's length depends on data");
+      if (!isAmongFirst(length, 0)) throw UserError("a cache's length depends on data");
       writtenOnce_.emplace(k, select(*isLaterCall(), 0, length));
     }
   }
@@ -107,10 +106,12 @@ Data branch(const Call& call) {
   if (std::optional<Data> results = eitherOutcome(builder, condition, then, otherwise, symbolsBefore))
     return *std::move(results);
   const auto typesIn = [](const Outcome& outcome) {
-    return join(mapped(outcome.block.results, std::mem_fn(&Value::type)));
+    const Values& results = outcome.block.results;
+    return results.empty() ? "nothing" : join(mapped(results, std::mem_fn(&Value::type)));
   };
-  throw OpenRank{condition, UserError(text("its branches differ in rank: ", typesIn(then), " and ", typesIn(otherwise)),
-                                      call.scope().import().flagsThatFix(call[0]))};
+  throw OpenRank{condition,
+                 UserError(text("its branches differ in rank or kind: ", typesIn(then), " and ", typesIn(otherwise)),
+                           call.scope().import().flagsThatFix(call[0]))};
 }
 
 }  // namespace

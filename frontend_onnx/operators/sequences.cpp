@@ -101,9 +101,13 @@ Data splitAsListed(const Call& call, size_t axis) {
 Data splitIntoItems(const Call& call) {
   const Array x = call[0];
   const size_t axis = call.axis(x.rank(), 0);
-  const bool keepsAxis = call.flag("keepdims", true) || call.hasInput(1);
+  const bool dropsAxis = !call.flag("keepdims", true);
   if (call.hasInput(1) && call[1].rank() > 0) return splitAsListed(call, axis);
-  const Expr each = call.hasInput(1) ? call.size(1) : 1;
+  const Expr given = call.hasInput(1) ? call.size(1) : 1;
+  // The specification ignores keepdims beside a length. PyTorch writes `unbind` with both, and ONNX Runtime heeds it.
+  const bool keepsAxis = !dropsAxis || (given.isConstant() && given != 1);
+  if (!keepsAxis) call.builder().requireEqual(given, 1, "the length of a part without its axis, and 1");
+  const Expr each = keepsAxis ? given : 1;
   call.builder().require(lessEqual(1, each), "the length of a part must be positive");
   const Expr count = ceilDiv(x.size(axis), max(each, 1));
   if (each.isConstant() && count.isConstant() && count.value() <= kMaxListLength) {

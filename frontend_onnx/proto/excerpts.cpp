@@ -1,6 +1,7 @@
 #include "frontend_onnx/excerpts.hpp"
 
 #include <onnx/defs/attr_proto_util.h>
+#include <onnx/inliner/inliner.h>
 
 #include <fstream>
 #include <ranges>
@@ -9,6 +10,7 @@
 #include "compiler/support/error.hpp"
 #include "compiler/support/sequences.hpp"
 #include "frontend_onnx/proto/decoder.hpp"
+#include "frontend_onnx/proto/first_runs.hpp"
 #include "frontend_onnx/proto/skimming.hpp"
 #include "frontend_onnx/proto/unsigned_products.hpp"
 
@@ -26,6 +28,12 @@ void addField(onnx::TensorProto& tensor, const std::string& key, const std::stri
 
 bool givesCodes(const std::string& type) {
   return type == "QuantizeLinear" || type == "DynamicQuantizeLinear" || type == "QGemm" || type.starts_with("QLinear");
+}
+
+bool draws(const frontend::NodeDef& node) {
+  const auto drawsIn = [](const frontend::GraphDef* graph) { return std::ranges::any_of(graph->nodes, draws); };
+  return node.type.starts_with("Random") || node.type == "Bernoulli" || node.type == "Multinomial" ||
+         std::ranges::any_of(node.subgraphs(), drawsIn);
 }
 
 /// For a node that rounds to codes, even if only within: the float input that scales what it rounds.
@@ -90,8 +98,20 @@ bool dropAccuracyLevels(onnx::GraphProto& graph) {
 }  // namespace
 
 struct ModelExcerpts::Source {
-  explicit Source(const fs::path& file) : contents(frontend::mapMessage(file, "an ONNX model")), path(file) {
+  Source(const fs::path& file, const Names& keptFunctions)
+      : contents(frontend::mapMessage(file, "an ONNX model")), path(file) {
     frontend::parseMessage(frontend::skimModel(contents.text()), *proto, "an ONNX model");
+    onnx::inliner::FunctionIdVector inlined;
+    for (const onnx::FunctionProto& function : proto->functions()) {
+      const frontend::NodeDef caller{.domain = function.domain(), .type = function.name()};
+      if (!contains(keptFunctions, caller.qualifiedType())) inlined.emplace_back(caller.domain, caller.type);
+    }
+    if (!inlined.empty())
+      onnx::inliner::InlineSelectedLocalFunctions(*proto, *onnx::inliner::FunctionIdSet::Create(std::move(inlined)));
+    decode();
+  }
+
+  void decode() {
     graph = std::make_shared<frontend::Decoder>(proto, path, contents)->graph(proto->graph());
     for (const onnx::NodeProto& node : proto->graph().node()) {
       for (const std::string& name : node.output()) producers[name] = &node;
@@ -112,10 +132,12 @@ struct ModelExcerpts::Source {
     body.set_name("excerpt");
     // Before version 4, an initializer had to be an input too.
     model.set_ir_version(std::max<int64_t>(model.ir_version(), 4));
+    const auto addConstant = [&](const std::string& name) {
+      if (constants.insert(name).second && producers.contains(name)) *body.add_node() = *producers.at(name);
+    };
+    std::ranges::for_each(filtered(outputs, std::bind_front(&Source::isConstant, this)), addConstant);
     for (const Step& step : steps) {
-      for (const std::string& name : constantsRead.at(step.writes[0])) {
-        if (constants.insert(name).second && producers.contains(name)) *body.add_node() = *producers.at(name);
-      }
+      std::ranges::for_each(constantsRead.at(step.writes[0]), addConstant);
       *body.add_node() = *producers.at(step.writes[0]);
     }
     for (const onnx::TensorProto& tensor : proto->graph().initializer()) {
@@ -164,14 +186,23 @@ struct ModelExcerpts::Source {
   std::map<std::string, Names> constantsRead;
 };
 
-ModelExcerpts::ModelExcerpts(const fs::path& file) : source_(std::make_unique<Source>(file)) {
+ModelExcerpts::ModelExcerpts(const fs::path& file, const Names& keptFunctions)
+    : source_(std::make_unique<Source>(file, keptFunctions)) {
+  addSteps();
+}
+
+/// Those that it lacks.
+void ModelExcerpts::addSteps() {
   for (const frontend::NodeDef& node : source_->graph.nodes) {
     Step step{node.name,
               node.qualifiedType(),
               {},
               filtered(node.outputs, std::not_fn(&std::string::empty)),
-              givesCodes(node.type)};
-    if (source_->isConstant(step.writes[0])) continue;
+              givesCodes(node.type),
+              draws(node),
+              !node.subgraphs().empty(),
+              node.type == "If" ? node.inputs.at(0) : ""};
+    if (source_->isConstant(step.writes[0]) || source_->constantsRead.contains(step.writes[0])) continue;
     Names& constants = source_->constantsRead[step.writes[0]];
     for (const std::string& name : node.reads()) {
       if (!name.empty()) addUnique(source_->isConstant(name) ? constants : step.reads, name);
@@ -181,6 +212,14 @@ ModelExcerpts::ModelExcerpts(const fs::path& file) : source_(std::make_unique<So
 }
 
 ModelExcerpts::~ModelExcerpts() = default;
+
+ModelExcerpts::Names ModelExcerpts::addFirstRun(size_t step, bool condition) {
+  const onnx::NodeProto& node = *source_->producers.at(steps_[step].writes[0]);
+  Names results = frontend::addFirstRun(*source_->proto->mutable_graph(), node, condition);
+  source_->decode();
+  addSteps();
+  return results;
+}
 
 ModelExcerpts::Call ModelExcerpts::writeStretch(const Names& values, const Values& inputs, const Values& cuts,
                                                 Engine engine, const fs::path& file) const {

@@ -28,7 +28,20 @@ def loop(body, start, carried="seq(float[]) before", limit="count"):
 APPEND = f"{PREFIX}  after = SequenceInsert(before, prefix)"
 RAGGED = f"{COUNT}  none = SequenceEmpty()  ragged = {loop(APPEND, 'none')}"
 JOIN = "y = ConcatFromSequence<axis = 0>(items)"
+ADD_LATE = """late = Greater(i, one)  after = If<then_branch = add() => (float[] sum) { sum = Add(before, x) },
+    else_branch = skip() => (float[] same) { same = Cos(before) }>(late)"""
+ADD_OFTEN = """after = Loop<body = inner(int64 j, bool on, float[] less) => (bool still, float[] more) {
+    still = Identity(on)  more = Add(less, x) }>(i, yes, before)"""
 GRAPHS = {
+    "a total that gains axes in some turn": f"{COUNT}  y = {loop(ADD_LATE, 'start', 'float[] before')}",
+    "a total that gains axes in an inner loop": f"{COUNT}  y = {loop(ADD_OFTEN, 'start', 'float[] before')}",
+    "unbound rows": "rows = SplitToSequence<keepdims = 0>(x, one)  y = SequenceAt(rows, last)",
+    "an optional that one branch fills": f"""{COUNT}  many = Greater(count, two)  maybe = If<
+        then_branch = a() => (optional(float[]) some) {{ some = Optional(x) }},
+        else_branch = b() => (optional(float[]) none) {{ none = Optional<type = float[]>() }}>(many)
+        has = OptionalHasElement(maybe)  y = If<
+        then_branch = c() => (float[] got) {{ got = OptionalGetElement(maybe) }},
+        else_branch = d() => (float[] other) {{ other = Neg(x) }}>(has)""",
     "ragged along another axis": f"""{COUNT}  none = SequenceEmpty()
         items = {loop(f"{PREFIX}  item = Transpose(prefix)  after = SequenceInsert(before, item)", "none")}
         y = ConcatFromSequence<axis = -1>(items)""",

@@ -20,14 +20,25 @@ TAILS = {
     ),
     "random": ("noise = RandomNormalLike(a)  y = Add(a, noise)", "RandomNormalLike"),
 }
+#: Each gives y from nodes that give z from b.
+ENCLOSURES = {
+    "If": """yes = Constant<value = bool {{1}}>()  y = If<
+        then_branch = p() => (float[n, 128] z) {{ {} }}, else_branch = q() => (float[n, 128] w) {{ w = Neg(b) }}>(yes)""",
+    "Loop": """twice = Constant<value_int = 2>()  y = Loop<body = turn(int64 i, bool go) => (bool again, float[n, 128] z) {{
+        again = Identity(go)  {} }}>(twice, "")""",
+}
 
 
-@pytest.fixture(params=TAILS)
+@pytest.fixture(params=[*TAILS, "quantised in If", "quantised in Loop", "random in If"])
 def case(request, make_model):
-    tail, operator = TAILS[request.param]
+    name, _, enclosure = request.param.partition(" in ")
+    tail, operator = TAILS[name]
+    nodes = f"a = Abs(b)  {tail}"
+    if enclosure:
+        nodes = ENCLOSURES[enclosure].format(nodes.replace(" y = ", " z = "))
     numbers = {"far": 14, "limit": -10, "huge": 3e5, "typical": np.exp(1 / 14)}
     model = make_model(
-        f"(float[n, 128] x) => (y) {{ b = Add(x, shift)  a = Abs(b)  {tail} }}",
+        f"(float[n, 128] x) => (y) {{ b = Add(x, shift)  {nodes} }}",
         shift=np.float32(7 if operator == "Sub" else 0),
         codes=np.random.default_rng(0).integers(-127, 128, (128, 128), np.int8),
         gain=normal(128),
@@ -52,3 +63,16 @@ def test_a_small_fault_in_it_is_found(case, tmp_path):
 
 def test_a_limit_that_is_given_excuses_nothing(case):
     assert not report("check", *case[0], "--max-error=1e-4", status=1)["passed"]
+
+
+@pytest.mark.parametrize(
+    ("nodes", "operator", "fault"),
+    [
+        ("whole = Round(x)  y = Floor(whole)", "Floor", "floorf(x) + 1"),
+        ("noise = RandomUniformLike(x)  y = Add(x, noise)", "RandomUniformLike", "0.5f"),
+    ],
+)
+def test_neither_a_step_nor_a_draw_excuses_its_own_fault(nodes, operator, fault, make_model, tmp_path):
+    model = make_model(f"(float[n, 128] x) => (y) {{ {nodes} }}")
+    result = report("check", model, "--size=n=100", *planted(tmp_path, operator, 2, fault), status=1)
+    assert result["culprit"]["operator"] == operator

@@ -26,7 +26,7 @@ from sklearn.pipeline import make_pipeline
 
 import ingot
 from tests.support.command import refusal, report
-from tests.support.models import normal, reference_session
+from tests.support.models import Pair, normal, reference_session, write_model
 
 pytestmark = pytest.mark.filterwarnings("ignore")
 
@@ -173,3 +173,14 @@ def test_an_input_of_strings_is_refused(tmp_path):
         to_onnx(preprocessing.OneHotEncoder().fit(words), words).SerializeToString()
     )
     assert 'input "X": the element type STRING' in refusal("inspect", tmp_path / "model.onnx")
+
+
+@pytest.mark.parametrize("transform", ["NONE", "LOGISTIC", "SOFTMAX"])
+def test_a_linear_classifier_with_one_score(transform, tmp_path):
+    model = write_model(
+        tmp_path / "model.onnx",
+        f"""(float[n, 2] x) => (label, scores) {{ label, scores = ai.onnx.ml.LinearClassifier<
+        classlabels_ints = [0, 1], coefficients = [1.0, 2.0], intercepts = [0.5],
+        post_transform = "{transform}">(x) }}""",
+    )
+    Pair(model, tmp_path / "package").check(x=normal(9, 2))

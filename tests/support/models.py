@@ -8,7 +8,7 @@ import ingot
 from tests.support.command import ROOT, execute
 
 MAX_ERROR = 1e-4
-DOMAINS = '"custom": 1, "com.microsoft": 1'
+DOMAINS = '"custom": 1, "com.microsoft": 1, "ai.onnx.ml": 3'
 
 
 def normal(*shape, seed=0, scale=1):

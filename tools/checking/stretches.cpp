@@ -14,14 +14,18 @@ namespace {
 /// How much further than the reference's own result a difference may reach, and still be put down to the same cause.
 constexpr double kMargin = 4;
 
-bool draws(const ModelExcerpts::Step& step) {
-  return step.type.starts_with("Random") || step.type == "Bernoulli" || step.type == "Multinomial";
-}
 bool isCodes(const ModelExcerpts::Step& step, const Tensor& value) { return step.quantizes && isInteger(value.type()); }
 
 /// Both engines approximate these to a few roundings of 1, which is much of a result near 0.
 bool isBounded(const ModelExcerpts::Step& step) {
   return contains(std::array{"Sigmoid", "Tanh", "Erf", "Softmax", "Sin", "Cos"}, step.type);
+}
+
+/// These round nothing, so the same inputs give the same results, however near a step they lie.
+bool isExact(const ModelExcerpts::Step& step) {
+  return contains(std::array{"Floor", "Ceil", "Round", "Sign", "Cast", "Equal", "Greater", "GreaterOrEqual", "Less",
+                             "LessOrEqual", "ArgMax", "ArgMin", "Hardmax", "TopK", "NonZero", "ThresholdedRelu"},
+                  step.type);
 }
 
 NamedTensors merged(NamedTensors values, const NamedTensors& others) {
@@ -51,12 +55,16 @@ Stretches::Stretches(const Workload& workload, const Reference& reference, std::
       reference_(reference),
       maxError_(maxError),
       listener_(std::move(listener)),
-      excerpts_(workload.model.path) {
+      excerpts_(workload.model.path, importOptionsOf(workload.options).supplied.names) {
+  indexSteps();
+}
+
+void Stretches::indexSteps() {
   std::set<std::string> weights;
   for (size_t position = 0; position < excerpts_.steps().size(); ++position) {
     const ModelExcerpts::Step& step = excerpts_.steps()[position];
     const auto readsOnly = [&](const std::set<std::string>& names) {
-      return !draws(step) && std::ranges::all_of(step.reads, [&](const auto& name) { return names.contains(name); });
+      return !step.draws && std::ranges::all_of(step.reads, [&](const auto& name) { return names.contains(name); });
     };
     for (const std::string& name : step.writes) {
       producers_[name] = position;
@@ -101,7 +109,8 @@ NamedTensors Stretches::runIngot(const Names& values, const NamedTensors& cuts) 
 }
 
 /// Adds those of `values` that can be cuts to the others, and runs the stretches that end at them and at `ends`.
-Stretches::Trial Stretches::cutAt(const Names& values, const Names& ends, const NamedTensors& cuts) {
+/// Without a new cut there is nothing to learn, unless this is the first look at `ends`.
+Stretches::Trial Stretches::cutAt(const Names& values, const Names& ends, const NamedTensors& cuts, bool isFirst) {
   constexpr int64_t kFewElements = 64;
   Trial trial{cuts};
   Names wanted = ends;
@@ -118,7 +127,7 @@ Stretches::Trial Stretches::cutAt(const Names& values, const Names& ends, const 
     uncut_.insert(name);
     if (!contains(ends, name)) trial.theirs.erase(name);
   }
-  if (trial.cuts.size() == cuts.size() && diagnosis_.stretches > 0) return trial;
+  if (trial.cuts.size() == cuts.size() && !isFirst) return trial;
   diagnosis_.stretches += trial.theirs.size();
   trial.ours = runIngot(mapped(trial.theirs, [](const auto& entry) { return entry.first; }), trial.cuts);
   return trial;
@@ -143,7 +152,10 @@ Agreement Stretches::judge(const std::string& name, const Tensor& actual, const 
 std::vector<Agreement> Stretches::differencesIn(const Trial& trial) const {
   std::vector<Agreement> values;
   for (const auto& [name, ours] : trial.ours) {
-    if (!draws(stepOf(name))) values.push_back(judge(name, ours, trial.theirs.at(name)));
+    Agreement value = judge(name, ours, trial.theirs.at(name));
+    const ModelExcerpts::Step& step = stepOf(name);
+    if (!step.draws || (!step.hasSubgraphs && !couldShareADistribution(ours, trial.theirs.at(name))))
+      values.push_back(std::move(value));
   }
   std::erase_if(values, std::mem_fn(&Agreement::holds));
   std::ranges::stable_sort(values, {}, [&](const Agreement& value) { return producers_.at(value.name); });
@@ -184,11 +196,13 @@ bool Stretches::isIllConditioned(const Agreement& value, const Trial& trial) con
   constexpr double kShareAtTies = 0.25;
   constexpr int kTries = 3;
   const Tensor& expected = trial.theirs.at(value.name);
-  if (value.type != value.expectedType) return false;
+  const ModelExcerpts::Step& step = stepOf(value.name);
+  const auto isShared = [&](const auto& name) { return !producers_.contains(name) || trial.cuts.contains(name); };
+  if (value.type != value.expectedType || step.draws) return false;
+  if (isExact(step) && std::ranges::all_of(step.reads, isShared)) return false;
   // An average of codes often lies exactly between two.
   if (value.countsCodes) return value.error <= kShareAtTies;
-  if (isBounded(stepOf(value.name)) && gapsBetween(trial.ours.at(value.name), expected).widest <= kRoundingsOfOne)
-    return true;
+  if (isBounded(step) && gapsBetween(trial.ours.at(value.name), expected).widest <= kRoundingsOfOne) return true;
   std::mt19937 random(1);  // NOLINT(bugprone-random-generator-seed): a verdict must be repeatable.
   for (int k = 0; k < kTries && std::isfinite(value.error); ++k) {
     const NamedTensors cuts = shaken(trial.cuts, random);
@@ -236,10 +250,10 @@ void Stretches::explain(const Agreement& value, const Trial& trial) {
 
 /// A fault may shrink to the size of rounding before the cut at which its stretch is judged, and grow again after it.
 /// So before anything is excused, the model is cut at many more places.
-void Stretches::lookCloser(const NamedTensors& cuts) {
+void Stretches::lookCloser(const NamedTensors& cuts, size_t firstStep) {
   constexpr size_t kMostCuts = 200;
   Names all;
-  for (const ModelExcerpts::Step& step : excerpts_.steps()) {
+  for (const ModelExcerpts::Step& step : std::span(excerpts_.steps()).subspan(firstStep)) {
     const std::string& name = step.writes[0];
     if (!uncut_.contains(name) && !sizes_.contains(name) && !cuts.contains(name)) all.push_back(name);
   }
@@ -250,11 +264,13 @@ void Stretches::lookCloser(const NamedTensors& cuts) {
   for (const Agreement& difference : differencesIn(trial)) explain(difference, trial);
 }
 
-Diagnosis Stretches::diagnose(const Names& outputs) {
+/// Of the steps from `firstStep` on.
+void Stretches::examine(const Names& outputs, size_t firstStep, const NamedTensors& cuts) {
   // A step of a code, or a random draw, changes all that follows it by far more than rounding does.
   Names steps;
   for (const auto& [name, position] : producers_) {
-    if ((stepOf(name).quantizes || draws(stepOf(name))) && !uncut_.contains(name)) steps.push_back(name);
+    if (position >= firstStep && (stepOf(name).quantizes || stepOf(name).draws) && !uncut_.contains(name))
+      steps.push_back(name);
   }
   // Strings and maps are compared as the numbers that they are made from.
   Names ends;
@@ -265,16 +281,46 @@ Diagnosis Stretches::diagnose(const Names& outputs) {
     if (stepOf(name).type != "ai.onnx.ml.ZipMap") addUnique(ends, name);
     if (stepOf(name).type == "ai.onnx.ml.ZipMap") pending = concatenated(pending, stepOf(name).reads);
   }
-  if (ends.empty()) return diagnosis_;
+  if (ends.empty()) return;
   listener_(text("comparing ", steps.size() + 1, steps.empty() ? " stretch" : " stretches"));
-  const Trial trial = cutAt(steps, ends, {});
+  const Trial trial = cutAt(steps, ends, cuts, true);
   for (const Agreement& difference : differencesIn(trial)) explain(difference, trial);
   for (const std::string& name : filtered(steps, [&](const auto& step) { return trial.cuts.contains(step); })) {
     const Agreement value = judge(name, trial.ours.at(name), trial.theirs.at(name));
-    if (value.error > 0 && ((value.countsCodes && value.holds()) || draws(stepOf(name))))
+    if (value.error > 0 && ((value.countsCodes && value.holds()) || stepOf(name).draws))
       diagnosis_.sensitive.push_back(findingAt(value));
   }
-  if (!diagnosis_.culprit && !diagnosis_.sensitive.empty()) lookCloser(trial.cuts);
+  if (!diagnosis_.culprit && !diagnosis_.sensitive.empty()) lookCloser(trial.cuts, firstStep);
+}
+
+/// A subgraph that is sensitive somewhere must not excuse all that is in it.
+void Stretches::lookInside(const Finding& finding) {
+  const ModelExcerpts::Step& node = finding.node;
+  const bool condition =
+      node.type == "If" &&
+      runReference({node.condition}, {}, reference_.inputs()).at(node.condition).get(0).integer() != 0;
+  const size_t firstStep = excerpts_.steps().size();
+  const Names results = excerpts_.addFirstRun(finding.position, condition);
+  indexSteps();
+  const Names read =
+      filtered(node.reads, [&](const auto& name) { return producers_.contains(name) && !uncut_.contains(name); });
+  examine(results, firstStep, read.empty() ? NamedTensors() : cutAt(read, {}, {}).cuts);
+}
+
+Diagnosis Stretches::diagnose(const Names& outputs) {
+  examine(outputs, 0, {});
+  // The list grows meanwhile.
+  std::set<size_t> opened;
+  const auto isNew = [&](const Finding& at) { return at.node.hasSubgraphs && opened.insert(at.position).second; };
+  for (size_t k = 0; k < diagnosis_.sensitive.size() && !diagnosis_.culprit; ++k) {
+    if (const Finding finding = diagnosis_.sensitive[k]; isNew(finding)) lookInside(finding);
+  }
+  while (diagnosis_.culprit && isNew(*diagnosis_.culprit)) {
+    const Finding outer = *diagnosis_.culprit;
+    diagnosis_.culprit.reset();
+    lookInside(outer);
+    if (!diagnosis_.culprit) diagnosis_.culprit = outer;
+  }
   std::ranges::stable_sort(diagnosis_.sensitive, {}, &Finding::position);
   return diagnosis_;
 }

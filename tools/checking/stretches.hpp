@@ -52,14 +52,17 @@ class Stretches {
 
   const ModelExcerpts::Step& stepOf(const std::string& value) const { return excerpts_.steps()[producers_.at(value)]; }
   Finding findingAt(const Agreement& value) const { return {stepOf(value.name), producers_.at(value.name), value}; }
+  void indexSteps();
   NamedTensors runReference(const Names& values, const NamedTensors& cuts, const NamedTensors& inputs) const;
   NamedTensors runIngot(const Names& values, const NamedTensors& cuts) const;
-  Trial cutAt(const Names& values, const Names& ends, const NamedTensors& cuts);
+  Trial cutAt(const Names& values, const Names& ends, const NamedTensors& cuts, bool isFirst = false);
   Agreement judge(const std::string& name, const Tensor& actual, const Tensor& expected) const;
   std::vector<Agreement> differencesIn(const Trial& trial) const;
   Names middleOf(const std::string& end, const NamedTensors& cuts) const;
   void explain(const Agreement& value, const Trial& trial);
-  void lookCloser(const NamedTensors& cuts);
+  void lookCloser(const NamedTensors& cuts, size_t firstStep);
+  void examine(const Names& outputs, size_t firstStep, const NamedTensors& cuts);
+  void lookInside(const Finding& finding);
   bool isIllConditioned(const Agreement& value, const Trial& trial) const;
 
   const Workload& workload_;

@@ -99,4 +99,25 @@ double roundingError(DType type) {
 
 std::string describeType(const Tensor& tensor) { return text(tensor.type(), " [", join(tensor.shape()), ']'); }
 
+bool couldShareADistribution(const Tensor& actual, const Tensor& expected) {
+  constexpr int64_t kFewestDraws = 100;
+  constexpr double kStandardErrors = 7;
+  const int64_t count = expected.count();
+  if (actual.type() != expected.type() || actual.shape() != expected.shape()) return false;
+  if (count < kFewestDraws) return true;
+  const auto meanOf = [&](const auto& term) {
+    double sum = 0;
+    for (int64_t k = 0; k < count; ++k) sum += term(k);
+    return sum / static_cast<double>(count);
+  };
+  const double centre = meanOf([&](int64_t k) { return expected.get(k).real(); });
+  return std::ranges::all_of(std::array{1, 2}, [&](int power) {
+    const auto gap = [&](int64_t k) {
+      return std::pow(actual.get(k).real() - centre, power) - std::pow(expected.get(k).real() - centre, power);
+    };
+    const double meanSquare = meanOf([&](int64_t k) { return std::pow(gap(k), 2); });
+    return std::abs(meanOf(gap)) <= kStandardErrors * std::sqrt(meanSquare / static_cast<double>(count));
+  });
+}
+
 }  // namespace ingot

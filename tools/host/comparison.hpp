@@ -34,4 +34,7 @@ double roundingError(DType type);
 /// As `float32 [1, 10]`.
 std::string describeType(const Tensor& tensor);
 
+/// Whether two tensors of independent draws have one shape, and means and spreads that chance can explain.
+bool couldShareADistribution(const Tensor& actual, const Tensor& expected);
+
 }  // namespace ingot

@@ -32,8 +32,16 @@ Data linearClassifier(const Call& call) {
   const bool hasOneScore = classes.count() == 2 && call.reals("intercepts").size() == 1;
   const Array scores = linearScores(call, hasOneScore ? 1 : classes.count());
   if (!hasOneScore) return {classes.best(scores), transformed(scores, transform).cast(DType::F32)};
-  const Array both = transform == Transform::Probit ? transformed(scores, transform) : concat({1 - scores, scores}, 1);
+  const Array both = transform == Transform::Probit     ? transformed(scores, transform)
+                     : transform == Transform::Logistic ? transformed(concat({-scores, scores}, 1), transform)
+                                                        : concat({1 - scores, scores}, 1);
   return {classes.at((scores > 0).cast(DType::I64).without({1})), both.cast(DType::F32)};
+}
+
+/// [rows, vectors]. Writing the square out would cancel for features that are not centred.
+Array squaredDistances(const Array& x, const Array& vectors) {
+  const Array gaps = stack({x.requireShape({x.size(0), vectors.size(1)}, "its input")}, 2) - vectors.transpose({1, 0});
+  return (gaps * gaps).sum({1}).without({1});
 }
 
 /// [rows, vectors].
@@ -43,12 +51,7 @@ Array kernelOf(const Call& call, const Array& x, const Array& vectors) {
   parameters.resize(3);
   const auto [gamma, offset, degree] = std::tuple(parameters[0], parameters[1], parameters[2]);
   const std::string_view kind = call.choice("kernel_type", {"LINEAR", "POLY", "RBF", "SIGMOID"});
-  if (kind == "RBF") {
-    // Writing the square out would cancel for features that are not centred.
-    const Array gaps =
-        stack({x.requireShape({x.size(0), vectors.size(1)}, "its input")}, 2) - vectors.transpose({1, 0});
-    return exp((gaps * gaps).sum({1}).without({1}) * -gamma);
-  }
+  if (kind == "RBF") return exp(squaredDistances(x, vectors) * -gamma);
   const Array products = matmul(x, vectors.transpose({1, 0}));
   if (kind == "LINEAR") return products;
   return kind == "POLY" ? pow(products * gamma + offset, degree) : tanh(products * gamma + offset);
@@ -184,10 +187,7 @@ Data supportVectorClassifier(const Call& call) {
 }
 
 Data distances(const Call& call) {
-  const Array b = call.input(1, 2);
-  const Array gaps =
-      stack({call.input(0, 2).requireShape({call[0].size(0), b.size(1)}, "its input")}, 2) - b.transpose({1, 0});
-  const Array squares = (gaps * gaps).sum({1}).without({1});
+  const Array squares = squaredDistances(call.input(0, 2), call.input(1, 2));
   return call.choice("metric", {"sqeuclidean", "euclidean"}) == "euclidean" ? sqrt(squares) : squares;
 }
 
