@@ -19,6 +19,7 @@ from benchmarks import peer
 from benchmarks.commands import ROOT, model_path
 from benchmarks.cpu.race import MAX_ERROR, relative_error
 from benchmarks.tables import print_headings, print_row
+from benchmarks.turns import PAUSE_SECONDS
 from benchmarks.workloads import add_seeded_flag
 
 sys.path.insert(0, str(ROOT / "build/python"))
@@ -27,8 +28,6 @@ import ingot  # noqa: E402
 # The lengths after which tokens are timed.
 MODELS = {"gpt2": (128, 900), "gpt2_optimized": (128,), "smollm2": (128,), "smollm2_int4": (128,)}
 PROMPT, BLOCKS, TOKENS_A_BLOCK = 512, 6, 8
-# Long enough for either engine's workers to stop spinning.
-PAUSE_SECONDS = 0.3
 
 
 class Decoder:

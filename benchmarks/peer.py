@@ -12,7 +12,7 @@ def library() -> Path:
     return next(Path(onnxruntime.__file__).with_name("capi").glob("libonnxruntime.so*"))
 
 
-def open_session(model: Path, threads: int) -> Any:
+def open_session(model: Path | bytes, threads: int) -> Any:
     """With all its optimisations."""
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = threads

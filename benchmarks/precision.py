@@ -25,16 +25,16 @@ from tokenizers import Tokenizer
 from benchmarks import peer
 from benchmarks.commands import ROOT, model_path, report
 from benchmarks.cpu.race import relative_error
-from benchmarks.decoders import PAUSE_SECONDS, Decoder, race
+from benchmarks.decoders import Decoder, race
 from benchmarks.generation.text import paragraphs
 from benchmarks.tables import print_headings, print_row
+from benchmarks.turns import race_calls
 from benchmarks.workloads import add_seeded_flag
 
 sys.path.insert(0, str(ROOT / "build/python"))
 import ingot  # noqa: E402
 
 Feed = dict[str, NDArray[Any]]
-ROUNDS, CALLS_A_ROUND = 6, 12
 THEIR_FLOAT32, THEIR_INT8 = "ONNX Runtime, float32", "ONNX Runtime, int8"
 
 
@@ -65,19 +65,6 @@ class Workload(ABC):
 
     def quantise(self, path: Path) -> None:
         quantization.quantize_dynamic(self.model, path, per_channel=True)
-
-
-def race_calls(sessions: list[Any], feed: Feed) -> list[float]:
-    """Each session's median time for a call. They take turns."""
-    times: list[list[float]] = [[] for _ in sessions]
-    for _ in range(ROUNDS):
-        for session, seconds in zip(sessions, times, strict=True):
-            time.sleep(PAUSE_SECONDS)
-            for _ in range(CALLS_A_ROUND):
-                start = time.perf_counter()
-                session.run(None, feed)
-                seconds.append(time.perf_counter() - start)
-    return [statistics.median(seconds) for seconds in times]
 
 
 class Gpt2(Workload):

@@ -16,11 +16,14 @@ dependencies:
   - cli11
   - nlohmann_json
   - eigen=5
+  - xxhash
   - catch2=3
   - clang-tools=22
   - ruff
   - mypy
   - python=3.11
+  - pip
+  - scikit-build-core>=1.1
   - pytest
   - numpy
   - onnx=1.22

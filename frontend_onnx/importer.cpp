@@ -1,3 +1,8 @@
+#ifndef __clang__
+// gcc 15 warns, wrongly, about copying a variant that holds a string.
+#pragma GCC diagnostic ignored "-Wmaybe-uninitialized"
+#endif
+
 #include "frontend_onnx/importer.hpp"
 
 #include "compiler/graph/size_inference.hpp"
@@ -90,6 +95,7 @@ Graph buildGraph(const Model& model, const ImportOptions& options) {
     graph.dimensions[name] = graph.inputs[place.first].shape[place.second];
   graph.interface.defaults = signature.defaults;
   graph.interface.fixedInputs = signature.fixedInputs;
+  graph.interface.metadata = model.metadata;
   return graph;
 }
 

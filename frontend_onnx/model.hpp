@@ -9,7 +9,7 @@
 #include <variant>
 #include <vector>
 
-#include "compiler/graph/tensor.hpp"
+#include "compiler/graph/interface.hpp"
 #include "frontend_onnx/model_source.hpp"
 
 namespace onnx {
@@ -104,6 +104,7 @@ struct Model {
   Opsets opsets;
   /// By qualified name and overload.
   std::map<std::pair<std::string, std::string>, FunctionDef> functions;
+  ModelMetadata metadata;
 
   const FunctionDef* functionCalledBy(const NodeDef& node) const;
 };

@@ -11,6 +11,10 @@ target_link_libraries(ingot_tests PRIVATE ingot_fuzzed_readers ${components} Cat
 target_compile_definitions(ingot_tests PRIVATE INGOT_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
 add_test(NAME unit COMMAND ingot_tests)
 
+add_executable(provider_client provider/client.cpp)
+target_include_directories(provider_client SYSTEM PRIVATE ${ONNXRUNTIME_INCLUDE_DIR})
+target_link_libraries(provider_client PRIVATE ingot_settings ${CMAKE_DL_LIBS})
+
 find_path(CUDA_HEADER_DIR cuda.h)
 if(CUDA_HEADER_DIR)
   add_library(mock_cuda SHARED mock/libcuda.cpp)

@@ -5,3 +5,10 @@ pytest.register_assert_rewrite("tests.support")
 
 def pytest_addoption(parser):
     parser.addoption("--draws", type=int, default=6, help="models to draw from each operator recipe")
+
+
+@pytest.fixture
+def cache(tmp_path, monkeypatch):
+    """Where this test's compiled models are kept."""
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
+    return tmp_path / "cache/ingot/packages"

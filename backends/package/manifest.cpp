@@ -152,6 +152,7 @@ Manifest describePackage(const CompiledModel& model, const PackageOptions& optio
       .plan = model.plan};
   const Interface& interface = schedule.interface;
   manifest.fixedInputs = interface.fixedInputs;
+  manifest.metadata = interface.metadata;
   for (Manifest::Port& input : manifest.inputs) input.isOptional = interface.defaults.contains(input.name);
   for (Manifest::Port& output : manifest.outputs) {
     output.hasOpenRank = interface.ranks.contains(output.name);
@@ -171,6 +172,9 @@ Manifest describePackage(const CompiledModel& model, const PackageOptions& optio
   forEachStep(schedule.steps, [&](const Step& step) {
     if (const auto* launch = std::get_if<step::Launch>(&step.action)) {
       manifest.kernels.push_back(describeKernel(*launch));
+      const auto& operators = interface.metadata.operators;
+      if (operators.contains(launch->mainOrigin))
+        manifest.kernels.back().mainOperator = operators.at(launch->mainOrigin);
     }
   });
   manifest.arenaBytes = exampleArenaBytes(schedule, manifest.dimensions);

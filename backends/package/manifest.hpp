@@ -59,6 +59,8 @@ struct Manifest {
     /// The variants of a launch follow each other, numbered from 0. A call runs the first whose formula holds.
     size_t variant = 0;
     std::string when;
+    /// That of the node which does most of its work.
+    std::string mainOperator;
   };
 
   /// A product by constant weights, or a lookup in them, with its choices as plans spell them.
@@ -120,6 +122,7 @@ struct Manifest {
   std::vector<Port> outputs;
   /// See Interface.
   std::vector<std::string> fixedInputs;
+  ModelMetadata metadata;
   std::vector<State> states;
   std::vector<Layer> layers;
   std::vector<Kernel> kernels;

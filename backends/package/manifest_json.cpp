@@ -78,6 +78,7 @@ Json writeKernel(const Manifest::Kernel& kernel) {
                {"options", options},
                {"origins", kernel.origins},
                {"function", kernel.function}};
+  if (!kernel.mainOperator.empty()) json["operator"] = kernel.mainOperator;
   if (!kernel.fallbacks.empty()) json["fallbacks"] = mapped(kernel.fallbacks, writeKernel);
   if (kernel.variant > 0 || !kernel.when.empty()) json.update({{"variant", kernel.variant}, {"when", kernel.when}});
   return json;
@@ -89,6 +90,7 @@ Manifest::Kernel readKernel(const Json& json) {
   if (json.contains("fallbacks")) kernel.fallbacks = mapped(json.at("fallbacks"), readKernel);
   kernel.variant = json.value("variant", size_t{0});
   kernel.when = json.value("when", "");
+  kernel.mainOperator = json.value("operator", "");
   return kernel;
 }
 
@@ -139,6 +141,22 @@ std::optional<Manifest::Embedding> readEmbedding(const Json& json) {
                              json.value("generation_symbol", "")};
 }
 
+/// Only other programs read it.
+Json writeMetadata(const ModelMetadata& metadata) {
+  Json shapes = Json::object();
+  for (const auto& [name, shape] : metadata.shapes) shapes[name] = mapped(shape, writeSize);
+  return {{"producer_name", metadata.producerName},
+          {"graph_name", metadata.graphName},
+          {"domain", metadata.domain},
+          {"description", metadata.description},
+          {"graph_description", metadata.graphDescription},
+          {"version", metadata.version},
+          {"properties", metadata.properties},
+          {"shapes", shapes},
+          {"overridable", metadata.overridable},
+          {"data_files", metadata.dataFiles}};
+}
+
 Manifest fromJson(const Json& json) {
   if (!json.is_object() || json.value("format", "") != Manifest::kFormat) throw UserError("not an Ingot manifest");
   if (const int version = json.at("format_version"); version > Manifest::kVersion) {
@@ -178,6 +196,7 @@ std::string toJson(const Manifest& manifest) {
                {"inputs", mapped(manifest.inputs, writePort)},
                {"outputs", mapped(manifest.outputs, writePort)},
                {"states", mapped(manifest.states, writeState)},
+               {"metadata", writeMetadata(manifest.metadata)},
                {"memory", {{"weight_bytes", manifest.weightBytes}, {"arena_bytes", manifest.arenaBytes}}},
                {"plan", manifest.plan.empty() ? Json::object() : Json::parse(manifest.plan)},
                {"layers", mapped(manifest.layers, writeLayer)},

@@ -200,7 +200,7 @@ class Encoder {
   }
 
   format::List<format::PortNote> storeNotes(const std::vector<Port>& inputs) {
-    const auto& [defaults, fixedInputs, labels, ranks] = schedule_.interface;
+    const auto& [defaults, fixedInputs, labels, ranks, metadata] = schedule_.interface;
     std::vector<format::PortNote> notes;
     for (size_t k = 0; k < inputs.size(); ++k) {
       const auto found = defaults.find(inputs[k].name);

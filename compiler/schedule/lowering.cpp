@@ -193,6 +193,7 @@ class Lowering {
     const size_t taken = node.inputs.size() - call.updated.size();
     step::Launch launch{.id = newId(node.origins.empty() ? "call" : node.origins.front()),
                         .origins = node.origins,
+                        .mainOrigin = node.origins.empty() ? "" : node.origins.front(),
                         .supply = Supply{call}};
     const auto take = [&](Value value, Operand::Role role) {
       launch.buffers.push_back(bufferOf(value));
@@ -211,6 +212,11 @@ class Lowering {
       }
     }
     steps_.push_back({std::move(launch)});
+  }
+
+  static std::string mainOriginOf(const Group& group, const std::vector<std::string>& origins) {
+    const bool hasAnchor = !group.anchors.empty() && !group.anchors.back().node->origins.empty();
+    return hasAnchor ? group.anchors.back().node->origins.front() : origins.empty() ? "" : origins.front();
   }
 
   void lowerGroup(const Group& group) {
@@ -233,6 +239,7 @@ class Lowering {
       launch.flops = launch.flops + work.flops;
       launch.bytes = work.bytes;
       launch.origins = origins;
+      launch.mainOrigin = mainOriginOf(group, origins);
       launch.id = idOfVariant(id, variant);
       launch.premise = premise_;
       launch.variant = variant;

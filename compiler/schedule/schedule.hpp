@@ -186,6 +186,8 @@ struct Launch {
   std::string generator;
   std::vector<std::pair<std::string, int64_t>> options;
   std::vector<std::string> origins;
+  /// The one that the others are fused into.
+  std::string mainOrigin;
 
   /// One for each buffer.
   std::vector<Operand> operands;

@@ -1,3 +1,8 @@
+#ifndef __clang__
+// gcc 15 warns, wrongly, about copying a variant that holds a string.
+#pragma GCC diagnostic ignored "-Wmaybe-uninitialized"
+#endif
+
 #include "compiler/schedule/state.hpp"
 
 #include "compiler/support/sequences.hpp"

@@ -31,6 +31,41 @@ ValueDef valueOf(const onnx::ValueInfoProto& proto) {
   return value;
 }
 
+void listOperators(const GraphDef& graph, std::map<std::string, std::string>& operators) {
+  for (const NodeDef& node : graph.nodes) {
+    operators.emplace(node.name, node.type);
+    for (const GraphDef* subgraph : node.subgraphs()) listOperators(*subgraph, operators);
+  }
+}
+
+ModelMetadata metadataOf(onnx::ModelProto& proto, const GraphDef& decoded) {
+  const onnx::GraphProto& graph = proto.graph();
+  ModelMetadata metadata{proto.producer_name(), graph.name(),       proto.domain(),
+                         proto.doc_string(),    graph.doc_string(), proto.model_version()};
+  for (const auto& property : proto.metadata_props()) metadata.properties[property.key()] = property.value();
+  const auto asDeclared = [](const onnx::TensorShapeProto::Dimension& size) {
+    return size.has_dim_value() ? dimensionOf(size) : size.dim_param();
+  };
+  for (const auto* ports : {&graph.output(), &graph.input()}) {
+    for (const onnx::ValueInfoProto& port : *ports) {
+      const onnx::TypeProto::Tensor& type = port.type().tensor_type();
+      if (type.has_shape()) metadata.shapes[port.name()] = mapped(type.shape().dim(), asDeclared);
+    }
+  }
+  forEachTensor(proto, [&](const onnx::TensorProto& tensor) {
+    for (const auto& field : tensor.external_data()) {
+      if (field.key() == "location") addUnique(metadata.dataFiles, field.value());
+    }
+  });
+  // Before version 4, every initializer had to be listed as an input.
+  for (const ValueDef& input : decoded.inputs) {
+    if (proto.ir_version() >= 4 && decoded.initializers.contains(input.name))
+      metadata.overridable[input.name] = input.elementType;
+  }
+  listOperators(decoded, metadata.operators);
+  return metadata;
+}
+
 bool holdsStrings(const onnx::TensorProto& proto) { return proto.data_type() == onnx::TensorProto::STRING; }
 Names stringsOf(const onnx::TensorProto& proto) { return {proto.string_data().begin(), proto.string_data().end()}; }
 
@@ -140,6 +175,7 @@ Model readModel(const ModelSource& file) {
   }
   const auto decoder = std::make_shared<Decoder>(proto, file.path, contents);
   Model model{.graph = decoder->graph(proto->graph()), .opsets = opsetsOf(*proto)};
+  model.metadata = metadataOf(*proto, model.graph);
   for (const onnx::FunctionProto& function : proto->functions()) {
     const NodeDef caller{.domain = domainOf(function.domain()), .type = function.name()};
     model.functions[{caller.qualifiedType(), function.overload()}] = decoder->function(function);

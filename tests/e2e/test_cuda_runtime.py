@@ -3,6 +3,7 @@
 import ctypes
 import gc
 import os
+import pickle
 import subprocess
 import sys
 
@@ -328,3 +329,12 @@ def test_no_driver_is_a_status(digits, tmp_path):
     if probe.returncode == 0:
         pytest.skip("this machine has a CUDA driver")
     assert "there is no CUDA driver: libcuda.so.1" in refusal("run", digits, "-o", tmp_path)
+
+
+def test_sessions_of_one_package_share_its_weights(driver, digits):
+    sessions = []
+    first = driver.calls_of(lambda: sessions.append(ingot.Session(digits)))
+    for another in lambda: ingot.Session(digits), lambda: pickle.loads(pickle.dumps(sessions[0])):
+        later = driver.calls_of(another)
+        assert "cuModuleLoadDataEx" in first and "cuModuleLoadDataEx" not in later
+        assert sum("HtoD" in call for call in later) < sum("HtoD" in call for call in first)

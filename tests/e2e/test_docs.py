@@ -14,7 +14,9 @@ CHOICE = re.compile(r'\b(?:choose|chooseWhether|narrow|settle)\(\s*"([^"]+)"')
 INTERPRETERS = {"sh": ["bash", "-c"], "python": [sys.executable, "-c"]}
 
 
-@pytest.mark.parametrize("page", ["cli", "embedding", "gpu", "options", "plans", "precision", "python"])
+@pytest.mark.parametrize(
+    "page", ["cli", "embedding", "gpu", "onnxruntime", "options", "plans", "precision", "python"]
+)
 def test_examples(page, tmp_path):
     shutil.copy(DIGITS, tmp_path)
     environment = {"PATH": f"{INGOT.parent}{os.pathsep}{SYSTEM_FIRST}", "PYTHONPATH": ROOT / "build/python"}

@@ -2,11 +2,14 @@
 
 import re
 import sys
+import tarfile
+import zipfile
+from fnmatch import fnmatch
 from pathlib import Path
 
 import pytest
 
-from tests.support.command import DIGITS, ROOT, SYSTEM_FIRST, execute
+from tests.support.command import BUILD_TOOLS, DIGITS, ROOT, SYSTEM_FIRST, execute
 
 GLIBC = re.compile(r"(ld-linux.*|lib(c|dl|m|pthread|rt))\.so")
 SCRIPT = """import sys, numpy, ingot
@@ -33,6 +36,18 @@ def prefix(request, tmp_path_factory):
 
 def test_the_archive_is_small(archive):
     assert archive.stat().st_size < 50e6
+
+
+def test_each_library_has_its_notice(archive):
+    [wheel] = archive.parent.glob("*.whl")
+    notices = (ROOT / "licenses/README.md").read_text()
+    with tarfile.open(archive) as tar, zipfile.ZipFile(wheel) as zipped:
+        for names in tar.getnames(), zipped.namelist():
+            files = {Path(name).name for name in names}
+            assert files >= {"README.md", *re.findall(r"\]\(([\w-]+\.txt)\)", notices)}
+            patterns = re.findall(r"`(\S+)`", notices)
+            libraries = [file for file in files if ".so" in file]
+            assert libraries and not [x for x in libraries if not any(fnmatch(x, each) for each in patterns)]
 
 
 def test_the_wheel_gives_the_command_and_the_module(archive, tmp_path):
@@ -85,7 +100,7 @@ def test_only_glibc_comes_from_outside(prefix):
     for program in (
         prefix / "bin/ingot",
         prefix / "lib/ingot/libingot.so",
-        *prefix.rglob("libingot_runtime.so"),
+        *prefix.rglob("_native.abi3.so"),
     ):
         libraries = re.findall(r"(\S+) => (.*)", execute("ldd", program).stdout)
         outside = [name for name, place in libraries if not place.startswith(str(prefix))]
@@ -98,6 +113,11 @@ def test_the_command_compiles_and_runs_with_no_toolchain(prefix, tmp_path):
     link.symlink_to(prefix / "bin/ingot")
     outcome = execute(link, "test", ROOT / "tests/cases/kv_cache_empty_past", env={"PATH": ""})
     assert outcome.stdout == "1 passed, 0 failed\n"
+
+
+def test_check_finds_the_onnx_runtime_of_python(prefix):
+    assert "agrees" in execute(prefix / "bin/ingot", "check", DIGITS, env={"PATH": BUILD_TOOLS}).stdout
+    assert "pip install" in execute(prefix / "bin/ingot", "check", DIGITS, env={"PATH": ""}, status=1).stderr
 
 
 def test_the_module_compiles_and_runs(prefix, tmp_path):

@@ -155,3 +155,17 @@ def test_a_gpu_gives_its_own_times_registers_and_source(tmp_path):
         assert re.findall(r"\.entry (\w+)", data["sources"][kernel["function"]]) == [
             f"kernel_{kernel['function']}"
         ]
+
+
+def test_the_report_leads_with_the_costliest_and_folds_the_rest(make_model):
+    small = "".join(f'["/small{k}/Softmax"] s{k + 1} = Softmax<axis = {k % 2}>(s{k})  ' for k in range(60))
+    model = make_model(
+        f"""(float[2, 3] s0, float[512, 1024] x) => (s60, y) {{ {small}
+        lifted = Relu(x)  ["/large/product"] z = MatMul(lifted, w)  y = Neg(z) }}""",
+        w=normal(1024, 1024),
+    )
+    kernels, operators, tree, _ = cli("profile", model, *QUICKLY).stdout.split("\n\n")
+    assert len(kernels.splitlines()) == 11 and kernels.splitlines()[1].split()[-1] == "MatMul"
+    assert re.search(r"MatMul +1 kernel\n(.*\n)?.*Softmax +60 kernels", operators)
+    assert len(tree.splitlines()) <= 40 and " more)" in tree
+    assert "small59" in cli("profile", model, *QUICKLY, "--depth=2").stdout

@@ -85,8 +85,8 @@ WRITTEN_EXAMPLES = [
     f"""{ROUTER}  up = {weights_of(2, 8, 4)}  down = {weights_of(2, 4, 8)}
     y = com.microsoft.MoE<activation_type = "relu">(x, logits, up, "", down)""",
     f"""{ROUTER}  codes = {weights_of(2, 4, 4, dtype="uint8")}  scales = {weights_of(2, 4)}
-    y = com.microsoft.QMoE<activation_type = "relu", expert_weight_bits = 8>(
-        x, logits, codes, scales, "", codes, scales)""",
+    y = com.microsoft.QMoE<activation_type = "relu", expert_weight_bits = 8,
+        normalize_routing_weights = 1>(x, logits, codes, scales, "", codes, scales)""",
     "z = Cast<to = 10>(x)  y = CastLike(x, z)",
     """turns = Constant<value_int = 3>()
     y = Loop<body = turn(int64 i, bool go, float[2, 3, 4] a) => (bool again, float[2, 3, 4] b) {
@@ -102,6 +102,7 @@ NOT_WALKED = {
 # Where ONNX Runtime's results are not the only right ones.
 OTHER_RESULTS = {
     ("TopK", "sorted"): "any order will do",
+    ("com.microsoft.QMoE", "normalize_routing_weights"): "its kernel for the CPU ignores this",
     ("DFT", "dft_length"): "unlike NumPy and PyTorch, its inverse uses the bins beyond the middle",
 }
 NO_EFFECT = {("SequenceEmpty", "dtype"): "in a valid model it only repeats the type of the items"}

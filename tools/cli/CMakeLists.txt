@@ -3,8 +3,9 @@ find_package(Python3 3.10 REQUIRED COMPONENTS Interpreter)
 
 file(GLOB sources CONFIGURE_DEPENDS *.cpp)
 add_library(ingot_library SHARED ${sources})
-target_link_libraries(ingot_library PRIVATE ingot_tuning CLI11::CLI11)
-target_link_options(ingot_library PRIVATE LINKER:--gc-sections,--as-needed,--no-undefined,--hash-style=gnu
+target_link_libraries(ingot_library PRIVATE ingot_cache ingot_tuning CLI11::CLI11)
+# The cache knows a compiler by its build id.
+target_link_options(ingot_library PRIVATE LINKER:--gc-sections,--as-needed,--no-undefined,--hash-style=gnu,--build-id
                     LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
 set(privatize ${PROJECT_SOURCE_DIR}/cmake/private_libraries.py)
 set_target_properties(ingot_library PROPERTIES OUTPUT_NAME ingot LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib/ingot

@@ -115,11 +115,15 @@ void addMaxError(CLI::App& command, std::optional<double>& maxError) {
       ->check(CLI::NonNegativeNumber);
 }
 
+void addSizeHints(CLI::App& command, CompileArguments& arguments) {
+  addRepeatable(command, "--size", arguments.sizes, "NAME=N[,N...]",
+                "The sizes of a free dimension to be fastest at; all others still work");
+}
+
 void declare(CLI::App& command, CompileArguments& arguments) {
   addModel(command, arguments.model, "model", "An ONNX file");
   command.add_option("-o,--output", arguments.output, "The package's folder")->type_name("PKG")->required();
-  addRepeatable(command, "--size", arguments.sizes, "NAME=N[,N...]",
-                "The sizes of a free dimension to be fastest at; all others still work");
+  addSizeHints(command, arguments);
   command.add_flag("--embed", arguments.model.options.embed,
                    "Put the weights and the schedule in the package's library");
 }
@@ -162,7 +166,7 @@ void declare(CLI::App& command, ProfileArguments& arguments) {
   addInputs(command, arguments.inputs);
   command.add_option("--seconds", arguments.seconds, "How long to time the model; default: 2")
       ->check(CLI::PositiveNumber);
-  command.add_option("--depth", arguments.depth, "Levels of the tree to print; default: all")
+  command.add_option("--depth", arguments.depth, "Print this many levels of the tree, unfolded")
       ->check(CLI::NonNegativeNumber);
   command.add_option("--trace", arguments.trace, "Write one call as a trace for Perfetto")->type_name("FILE");
   command.add_option("--html", arguments.html, "Write a page with the tree, plots and each kernel's source")
@@ -227,6 +231,17 @@ void addCommand(CLI::App& app, const char* name, ExitStatus (*perform)(const Arg
   command.callback([arguments, perform, &status] { status = perform(*arguments); });
 }
 
+void parse(CLI::App& command, const std::vector<std::string>& words) {
+  try {
+    // CLI11 takes them from the back.
+    command.parse(std::vector(words.rbegin(), words.rend()));
+  } catch (const CLI::CallForHelp&) {
+    throw UsageError("--help is for the command line");
+  } catch (const CLI::ParseError& error) {
+    throw UsageError(error.what());
+  }
+}
+
 }  // namespace
 
 ExitStatus parseAndPerform(int argc, char** argv) {
@@ -261,15 +276,24 @@ CompileArguments parseCompileArguments(const std::vector<std::string>& words) {
   CompileArguments arguments;
   CLI::App command;
   declareWithJson(command, arguments);
-  try {
-    // CLI11 takes them from the back.
-    command.parse(std::vector(words.rbegin(), words.rend()));
-  } catch (const CLI::CallForHelp&) {
-    throw UsageError("--help is for the command line");
-  } catch (const CLI::ParseError& error) {
-    throw UsageError(error.what());
-  }
+  parse(command, words);
   return arguments;
+}
+
+CompileArguments parseCachedArguments(const std::vector<std::string>& words) {
+  CompileArguments arguments;
+  CLI::App command;
+  addCompileFlags(command, arguments.model);
+  addSizeHints(command, arguments);
+  command.add_option("--cache-size", arguments.cacheBytes)->transform(CLI::AsSizeValue(false));
+  parse(command, words);
+  return arguments;
+}
+
+std::vector<std::string> wordsOf(const std::string& line) {
+  std::vector<std::string> words = CLI::detail::split_up(line);
+  CLI::detail::remove_quotes(words);
+  return words;
 }
 
 }  // namespace ingot::cli

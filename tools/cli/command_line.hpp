@@ -9,5 +9,10 @@ ExitStatus parseAndPerform(int argc, char** argv);
 
 /// `words` are those that follow `ingot compile`.
 CompileArguments parseCompileArguments(const std::vector<std::string>& words);
+/// The same without a model or an output, and with --cache-size.
+CompileArguments parseCachedArguments(const std::vector<std::string>& words);
+
+/// Parts them at spaces that are not in quotes.
+std::vector<std::string> wordsOf(const std::string& line);
 
 }  // namespace ingot::cli

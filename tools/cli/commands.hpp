@@ -56,6 +56,8 @@ struct CompileArguments {
   ModelArguments model;
   std::vector<std::string> sizes;
   std::filesystem::path output;
+  /// For a CachedCompiler.
+  uint64_t cacheBytes = uint64_t{4} << 30;
   bool json = false;
 };
 ExitStatus compile(const CompileArguments& arguments);
@@ -101,7 +103,7 @@ struct ProfileArguments {
   ModelArguments model;
   InputArguments inputs;
   double seconds = 2;
-  size_t depth = SIZE_MAX;
+  std::optional<size_t> depth;
   std::optional<std::filesystem::path> trace;
   std::optional<std::filesystem::path> html;
   bool json = false;

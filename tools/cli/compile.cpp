@@ -10,9 +10,7 @@ namespace ingot::cli {
 
 Manifest compileAndWrite(const CompileArguments& arguments) {
   checkPackageDestination(arguments.output);
-  std::map<std::string, std::vector<int64_t>> sizeHints = sizeListsOf(arguments.sizes);
-  CompileOptions options = calibratedOptionsOf(arguments.model);
-  options.sizeHints = std::move(sizeHints);
+  CompileOptions options = hintedOptionsOf(arguments);
   options.generates = true;
   return compileInView(arguments.model.source(), options, arguments.output).manifest;
 }

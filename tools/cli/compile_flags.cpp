@@ -88,6 +88,13 @@ CompileOptions calibratedOptionsOf(const ModelArguments& model) {
   return withFixedScales(model.source(), options, findSamples(*model.data));
 }
 
+CompileOptions hintedOptionsOf(const CompileArguments& arguments) {
+  std::map<std::string, std::vector<int64_t>> sizeHints = sizeListsOf(arguments.sizes);
+  CompileOptions options = calibratedOptionsOf(arguments.model);
+  options.sizeHints = std::move(sizeHints);
+  return options;
+}
+
 Package compileInView(const ModelSource& model, CompileOptions options, const std::filesystem::path& folder) {
   Progress progress("read");
   options.progress = [&, listener = options.progress](std::string_view stage) {

@@ -9,6 +9,8 @@ namespace ingot::cli {
 CompileOptions compileOptionsOf(const ModelArguments& model);
 /// With the ranges that --data gives the layers that compute in int8.
 CompileOptions calibratedOptionsOf(const ModelArguments& model);
+/// And with the sizes that --size asks to be fastest at.
+CompileOptions hintedOptionsOf(const CompileArguments& arguments);
 
 /// Compiles, and shows on a terminal how far a long compile has come. With a `folder` it writes the package too.
 Package compileInView(const ModelSource& model, CompileOptions options, const std::filesystem::path& folder = {});

@@ -1,4 +1,4 @@
-// The two ways into the library, and the exit status of each kind of failure.
+// The ways into the library, and the exit status of each kind of failure.
 #include "tools/cli/entries.h"
 
 #include <pthread.h>
@@ -9,6 +9,7 @@
 #include "backends/package/files.hpp"
 #include "compiler/support/error.hpp"
 #include "runtime_stub/runtime/float_mode.hpp"
+#include "tools/cli/cached_compile.hpp"
 #include "tools/cli/command_line.hpp"
 #include "tools/cli/progress.hpp"
 
@@ -63,6 +64,30 @@ class CompileInFlight {
   static inline bool isStranded = false;
 };
 
+/// Has a compile's notes and stages reach the caller.
+using Listen = std::function<void(CompileOptions&)>;
+
+int32_t serve(ingot_compile_call& call, ingot_cancel_hook hook, void* context,
+              const std::function<void(const Listen&)>& action) {
+  // Calibration comes before the library sets this itself.
+  const runtime_v1::DefaultFloatMode mode;
+  std::string notes;
+  const auto [status, message] = attempt([&] {
+    const CompileInFlight inFlight;
+    action([&](CompileOptions& options) {
+      options.note = [&](const std::string& note) { notes += lineOfNote(note); };
+      options.progress = [&](std::string_view) {
+        if (hook != nullptr && hook(context) != 0) throw UserError("the compile was cancelled");
+      };
+    });
+    return kSuccess;
+  });
+  thread_local std::string messages;
+  messages = notes + message;
+  call.messages = messages.c_str();
+  return status;
+}
+
 }  // namespace
 }  // namespace ingot::cli
 
@@ -83,23 +108,26 @@ int ingot_main(int argc, char** argv) {
 
 int32_t ingot_compile(ingot_compile_call* call, ingot_cancel_hook hook, void* context) {
   using namespace ingot::cli;
-  // Calibration comes before the library sets this itself.
-  const ingot::runtime_v1::DefaultFloatMode mode;
-  std::string notes;
-  const auto [status, message] = attempt([&] {
-    const CompileInFlight inFlight;
+  return serve(*call, hook, context, [&](const Listen& listen) {
     CompileArguments arguments = parseCompileArguments({call->arguments, call->arguments + call->argument_count});
     ModelArguments& model = arguments.model;
     if (call->model != nullptr) model.contents = ingot::ModelSource::ofBytes({call->model, call->model_bytes});
-    model.options.note = [&](const std::string& note) { notes += lineOfNote(note); };
-    model.options.progress = [&](std::string_view) {
-      if (hook != nullptr && hook(context) != 0) throw ingot::UserError("the compile was cancelled");
-    };
+    listen(model.options);
     compileAndWrite(arguments);
-    return kSuccess;
   });
-  thread_local std::string messages;
-  messages = notes + message;
-  call->messages = messages.c_str();
-  return status;
 }
+
+int32_t ingot_compile_cached(ingot_compile_call* call, ingot_cancel_hook hook, void* context) {
+  using namespace ingot;
+  return cli::serve(*call, hook, context, [&](const cli::Listen& listen) {
+    cli::CachedCompiler compiler({call->arguments + 1, call->arguments + call->argument_count});
+    listen(compiler.options());
+    auto* const bundle = new Bundle(compiler.compile(
+        call->model != nullptr ? ModelSource::ofBytes({call->model, call->model_bytes}) : call->arguments[0]));
+    call->files = bundle->files().data();
+    call->file_count = bundle->files().size();
+    call->owner = bundle;
+  });
+}
+
+void ingot_release_files(void* owner) { delete static_cast<ingot::Bundle*>(owner); }

@@ -1,9 +1,11 @@
 #include "tools/cli/profile_report.hpp"
 
 #include <iostream>
+#include <ranges>
 
 #include "compiler/support/sequences.hpp"
 #include "compiler/support/text.hpp"
+#include "tools/profile/ranking.hpp"
 
 namespace ingot::cli {
 namespace {
@@ -16,23 +18,82 @@ std::string formatRatio(double part, double whole, double scale, int decimals, s
   return whole > 0 ? text(formatFixed(scale * part / whole, decimals), unit) : "-";
 }
 
-void addRows(std::vector<Row>& rows, const Profile& profile, const Branch& branch, size_t level, size_t depth) {
-  const Totals& totals = branch.totals;
-  std::string properties;
-  if (branch.launch) {
+constexpr size_t kMostRanked = 10;
+
+Row headings(const char* first, const char* second = "") {
+  return {"time", "share", "GFLOP/s", "GB/s", "roofline", first, second};
+}
+
+Row rowOf(const Profile& profile, const Totals& totals, const std::string& name, const std::string& detail = "") {
+  return {formatDuration(totals.seconds),
+          formatRatio(totals.seconds, profile.tree.totals.seconds, 100, 1, "%"),
+          formatRatio(totals.flops, totals.seconds, 1e-9, 1),
+          formatRatio(totals.bytes, totals.seconds, 1e-9, 1),
+          formatRatio(totals.floorSeconds, totals.seconds, 100, 0, "%"),
+          name,
+          detail};
+}
+
+std::string runsOf(const LaunchTimes& times) { return times.runs > 1 ? text(" (", times.runs, " runs)") : ""; }
+
+std::vector<Row> kernelRows(const Profile& profile) {
+  std::vector<Row> rows = {headings("costliest kernels")};
+  for (const Branch* leaf : rankLaunches(profile.tree) | std::views::take(kMostRanked)) {
+    const Manifest::Kernel& kernel = profile.kernels[*leaf->launch];
+    rows.push_back(
+        rowOf(profile, leaf->totals, kernel.id, operatorOf(kernel) + runsOf(profile.timings.launches[*leaf->launch])));
+  }
+  return rows;
+}
+
+std::vector<Row> operatorRows(const Profile& profile) {
+  std::vector<Row> rows = {headings("costliest operators")};
+  for (const OperatorCost& cost : rankOperators(profile.tree, profile.kernels) | std::views::take(kMostRanked))
+    rows.push_back(rowOf(profile, cost.totals, cost.name, counted(cost.launches, "kernel", "kernels")));
+  return rows;
+}
+
+/// The tree, down to a depth, with the branches of each level that take under `leastSeconds` folded into one row.
+struct TreeRows {
+  void add(const Branch& branch, size_t level) {
+    rows.push_back(rowOf(profile, branch.totals, std::string(2 * level, ' ') + branch.name, propertiesOf(branch)));
+    if (level == depth) return;
+    Totals rest;
+    size_t folded = 0;
+    for (const Branch& child : branch.children) {
+      if (child.totals.seconds >= leastSeconds) {
+        add(child, level + 1);
+      } else {
+        rest += child.totals;
+        ++folded;
+      }
+    }
+    if (folded > 0 && folded < branch.children.size())
+      rows.push_back(rowOf(profile, rest, text(std::string(2 * level + 2, ' '), '(', folded, " more)")));
+  }
+
+  std::string propertiesOf(const Branch& branch) const {
+    if (!branch.launch) return "";
     const Manifest::Kernel& kernel = profile.kernels[*branch.launch];
     const LaunchTimes& times = profile.timings.launches[*branch.launch];
-    properties = text(kernel.generator, ' ', formatOptions(kernel),
-                      times.event.registers > 0 ? text(" registers=", times.event.registers) : "",
-                      times.runs > 1 ? text(" (", times.runs, " runs)") : "");
+    return text(kernel.generator, ' ', formatOptions(kernel),
+                times.event.registers > 0 ? text(" registers=", times.event.registers) : "", runsOf(times));
   }
-  rows.push_back({formatDuration(totals.seconds), formatRatio(totals.seconds, profile.tree.totals.seconds, 100, 1, "%"),
-                  formatRatio(totals.flops, totals.seconds, 1e-9, 1),
-                  formatRatio(totals.bytes, totals.seconds, 1e-9, 1),
-                  formatRatio(totals.floorSeconds, totals.seconds, 100, 0, "%"),
-                  std::string(2 * level, ' ') + branch.name, properties});
-  if (level == depth) return;
-  for (const Branch& child : branch.children) addRows(rows, profile, child, level + 1, depth);
+
+  const Profile& profile;
+  size_t depth;
+  double leastSeconds;
+  std::vector<Row> rows = {headings("tree")};
+};
+
+std::vector<Row> treeRows(const Profile& profile, std::optional<size_t> depth) {
+  constexpr size_t kMostRows = 40;
+  constexpr double kFirstShareFolded = 0.005;
+  for (double share = 0;; share = std::max(1.25 * share, kFirstShareFolded)) {
+    TreeRows tree{profile, depth.value_or(SIZE_MAX), share * profile.tree.totals.seconds};
+    tree.add(profile.tree, 0);
+    if (depth || tree.rows.size() <= kMostRows || share > 1) return tree.rows;
+  }
 }
 
 Json branchJson(const Branch& branch) {
@@ -61,11 +122,12 @@ std::string compact(const Json& json) { return json.dump(-1, ' ', false, Json::e
 
 }  // namespace
 
-void print(const Profile& profile, size_t depth) {
-  std::vector<Row> rows = {{"time", "share", "GFLOP/s", "GB/s", "roofline", "", ""}};
-  addRows(rows, profile, profile.tree, 0, depth);
-  printTable(rows, "rrrrrll");
-  std::cout << '\n' << profile.name << ": " << formatSizes(profile.sizes) << "; " << profile.device << '\n';
+void print(const Profile& profile, std::optional<size_t> depth) {
+  for (const std::vector<Row>& rows : {kernelRows(profile), operatorRows(profile), treeRows(profile, depth)}) {
+    printTable(rows, "rrrrrll");
+    std::cout << '\n';
+  }
+  std::cout << profile.name << ": " << formatSizes(profile.sizes) << "; " << profile.device << '\n';
   printTable({{"a call", text(formatDuration(profile.callSeconds), ", of which ", formatDuration(profile.hostSeconds()),
                               " is outside the kernels")},
               {"roofline", text(formatFixed(profile.roofline.flopsPerSecond * 1e-9, 0), " GFLOP/s and ",
@@ -81,10 +143,14 @@ Json toJson(const Profile& profile) {
     const LaunchTimes& times = profile.timings.launches[k];
     return Json{{"id", kernel.id},
                 {"generator", kernel.generator},
+                {"operator", operatorOf(kernel)},
                 {"function", kernel.function},
                 {"origins", kernel.origins},
                 {"runs", times.runs},
                 {"properties", propertiesJson(kernel, times.event)}};
+  };
+  const auto operatorJson = [](const OperatorCost& cost) {
+    return Json{{"name", cost.name}, {"ms", cost.totals.seconds * 1e3}, {"kernels", cost.launches}};
   };
   const auto spanJson = [](const ArenaUse::Span& span) {
     return Json{{"offset", span.offset}, {"bytes", span.bytes}, {"first", span.first}, {"last", span.last}};
@@ -98,6 +164,7 @@ Json toJson(const Profile& profile) {
       {"host_ms", profile.hostSeconds() * 1e3},
       {"roofline",
        {{"flops_per_second", profile.roofline.flopsPerSecond}, {"bytes_per_second", profile.roofline.bytesPerSecond}}},
+      {"operators", mapped(rankOperators(profile.tree, profile.kernels), operatorJson)},
       {"tree", branchJson(profile.tree)},
       {"kernels", mapped(counting(profile.kernels.size()), kernelJson)},
       {"arena",

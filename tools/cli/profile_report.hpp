@@ -28,7 +28,8 @@ struct Profile {
   }
 };
 
-void print(const Profile& profile, size_t depth);
+/// Without a depth, the tree is folded to fit a screen.
+void print(const Profile& profile, std::optional<size_t> depth);
 Json toJson(const Profile& profile);
 /// One call, in the JSON trace format that Perfetto opens.
 std::string traceOf(const Profile& profile);

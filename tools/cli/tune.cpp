@@ -5,6 +5,7 @@
 #include <iostream>
 
 #include "compiler/support/sequences.hpp"
+#include "tools/cache/package_cache.hpp"
 #include "tools/cli/compile_flags.hpp"
 #include "tools/cli/inputs.hpp"
 #include "tools/cli/progress.hpp"
@@ -15,10 +16,7 @@ namespace ingot::cli {
 namespace {
 
 std::filesystem::path usualCacheFolder() {
-  if (const char* cache = std::getenv("XDG_CACHE_HOME"); cache != nullptr && *cache == '/')
-    return text(cache, "/ingot/tuning");
-  if (const char* home = std::getenv("HOME"); home != nullptr && *home == '/')
-    return text(home, "/.cache/ingot/tuning");
+  if (const auto root = userCacheFolder()) return *root / "tuning";
   throw UsageError("there is no home folder for the cache; pass --cache");
 }
 

@@ -142,6 +142,7 @@ class Chaining {
     step::Launch launch = modules.front();
     launch.fallbacks = {modules.begin() + 1, modules.end()};
     launch.id = run.launches[0]->id;
+    launch.mainOrigin = run.launches[0]->mainOrigin;
     for (const step::Launch* link : run.launches) {
       launch.flops = launch.flops + link->flops;
       launch.bytes = launch.bytes + link->bytes;

@@ -7,6 +7,7 @@
 
 #include "compiler/support/error.hpp"
 #include "compiler/support/sequences.hpp"
+#include "tools/host/onnx_runtime_library.hpp"
 
 namespace ingot {
 namespace {
@@ -21,11 +22,11 @@ using Owned = std::unique_ptr<Object, void (*)(Object*)>;
 const OrtApiBase& openLibrary(const std::string& library) {
   // Some builds would report each session over the network.
   setenv("ORT_DISABLE_TELEMETRY", "1", 0);
-  void* handle = dlopen(library.c_str(), RTLD_NOW | RTLD_LOCAL);
+  void* handle = dlopen((library.empty() ? findOnnxRuntime() : library).c_str(), RTLD_NOW | RTLD_LOCAL);
   void* entry = handle != nullptr ? dlsym(handle, "OrtGetApiBase") : nullptr;
   if (entry == nullptr) {
     throw UserError(text("cannot open ONNX Runtime: ", dlerror()),
-                    "pass --onnxruntime PATH/libonnxruntime.so; pip's onnxruntime has one in its capi folder");
+                    "run `pip install onnxruntime`, or pass --onnxruntime PATH/libonnxruntime.so");
   }
   return *reinterpret_cast<decltype(&OrtGetApiBase)>(entry)();
 }

@@ -17,8 +17,8 @@ using NamedTensors = std::map<std::string, Tensor>;
 class OnnxRuntimeSession {
  public:
   struct Options {
-    /// A path, or a name for the dynamic loader to search for.
-    std::string library = "libonnxruntime.so.1";
+    /// A path, or a name for the dynamic loader to search for. Empty for whichever can be found.
+    std::string library;
     /// Its optimisations get some graphs wrong, so they are for timing only.
     bool optimise = false;
     int threads = 1;

@@ -89,6 +89,7 @@ std::vector<Manifest::Kernel> PackageSession::kernels() const {
     Manifest::Kernel kernel = number == 0 ? first : first.fallbacks.at(number - 1);
     kernel.id = first.id;
     kernel.origins = first.origins;
+    kernel.mainOperator = first.mainOperator;
     return kernel;
   });
 }

@@ -1,4 +1,7 @@
 // Calls that let Python handle its signals meanwhile, so that Ctrl-C stops them. Python calls these with the GIL held.
+#include "tools/python/signals.hpp"
+
+#include <Python.h>
 #include <ingot/generator.h>
 #include <sys/syscall.h>
 #include <unistd.h>
@@ -6,15 +9,6 @@
 #include <ctime>
 
 #include "tools/cli/entries.h"
-
-// From Python's stable ABI, which the process has loaded.
-// NOLINTBEGIN(readability-identifier-naming)
-extern "C" {
-void* PyEval_SaveThread();
-void PyEval_RestoreThread(void* thread);
-int PyErr_CheckSignals();
-}
-// NOLINTEND(readability-identifier-naming)
 
 namespace {
 
@@ -28,7 +22,7 @@ int64_t millisecondsNow() {
 }
 
 struct Watch {
-  void* thread;
+  PyThreadState* thread;
   int64_t lastCheck;
 };
 

@@ -3,10 +3,10 @@
 import ctypes
 import struct
 from ctypes import POINTER, c_char_p, c_double, c_int32, c_int64, c_size_t, c_uint64, c_void_p
-from pathlib import Path
 from typing import Any
 
-from ._errors import ArgumentError, Cancelled, Error, InputError
+from . import _native
+from ._errors import ArgumentError, Cancelled, Error, InputError, UnsupportedMachine
 
 MAX_RANK = 16
 UNKNOWN_SIZE = -1
@@ -15,7 +15,7 @@ HOST, DEVICE = range(2)
 CPU, OPENCL, CUDA = range(3)
 #: On CUDA it is the default stream, which DLPack numbers alike.
 SHARED_QUEUE = 1
-_ERRORS: dict[int, type[Error]] = {1: ArgumentError, 4: InputError, 8: Cancelled}
+_ERRORS: dict[int, type[Error]] = {1: ArgumentError, 3: UnsupportedMachine, 4: InputError, 8: Cancelled}
 
 
 class _Sized(ctypes.Structure):
@@ -51,6 +51,10 @@ class Port(_Sized):
     )
 
 
+class File(ctypes.Structure):
+    _fields_ = (("path", c_char_p), ("contents", c_void_p), ("bytes", c_size_t))
+
+
 class ModelOptions(_Sized):
     _fields_ = (
         ("struct_size", c_size_t),
@@ -63,7 +67,7 @@ class ModelOptions(_Sized):
         ("device", c_char_p),
         ("context", c_void_p),
         ("cache_folder", c_char_p),
-        ("files", c_void_p),
+        ("files", POINTER(File)),
         ("file_count", c_size_t),
     )
 
@@ -143,24 +147,27 @@ class CompileCall(ctypes.Structure):
         ("model", c_char_p),
         ("model_bytes", c_size_t),
         ("messages", c_char_p),
+        ("files", POINTER(File)),
+        ("file_count", c_size_t),
+        ("owner", c_void_p),
     )
 
 
-_library = ctypes.CDLL(str(Path(__file__).with_name("libingot_runtime.so")))
+_library = ctypes.CDLL(_native.__file__)
 
 
 def _function(name: str, result: Any, *parameters: Any) -> Any:
     return ctypes.CFUNCTYPE(result, *parameters)((f"ingot_v1_{name}", _library))
 
 
-def _raise_on_failure(status: int, *_: Any) -> None:
+def raise_on_failure(status: Any, *_: Any) -> None:
     if status != 0:
         raise _ERRORS.get(status, Error)(_last_error().decode(errors="replace"))
 
 
 def _fallible(name: str, *parameters: Any) -> Any:
     function = _function(name, c_int32, *parameters)
-    function.errcheck = _raise_on_failure
+    function.errcheck = raise_on_failure
     return function
 
 
@@ -170,7 +177,7 @@ _CALL = (c_void_p, POINTER(Tensor), c_size_t, POINTER(Tensor), c_size_t)
 def _interruptible(name: str, *parameters: Any) -> Any:
     """From signals.cpp, which releases the GIL itself."""
     function: Any = ctypes.PYFUNCTYPE(c_int32, *parameters)((f"ingot_python_{name}", _library))
-    function.errcheck = _raise_on_failure
+    function.errcheck = raise_on_failure
     return function
 
 

@@ -3,15 +3,18 @@ import functools
 import os
 import sys
 import tempfile
+import weakref
 from collections.abc import Mapping, Sequence
 from contextlib import ExitStack
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from . import _c_api as c
 from ._errors import CompileError
+from ._package_files import PackageFiles
 
 EXECUTABLE = Path(__file__).with_name("bin") / "ingot"
 
@@ -61,22 +64,42 @@ def compile(
             file = files.enter_context(tempfile.NamedTemporaryFile(prefix="ingot-", suffix=".npy"))
             np.save(file.name, np.asarray(value))
             arguments.append(f"--const={input_name}={file.name}")
-        _compile([source, "-o", package, *arguments, *flags], contents)
+        _call(_library().ingot_compile, [source, "-o", package, *arguments, *flags], contents)
     return Path(package)
+
+
+def compile_cached(model: Path | bytes, flags: Sequence[str]) -> PackageFiles:
+    path, contents = ("", model) if isinstance(model, bytes) else (model, None)
+    call = _call(_library().ingot_compile_cached, [path, *flags], contents)
+    owner = ctypes.c_void_p(call.owner)
+    finalizer: Any = weakref.finalize(owner, _library().ingot_release_files, ctypes.c_void_p(call.owner))
+    finalizer.atexit = False
+    files = {}
+    for file in call.files[: call.file_count]:
+        view: Any = (ctypes.c_uint8 * file.bytes).from_address(file.contents)
+        view.owner = owner
+        files[os.fsdecode(file.path)] = view
+    return PackageFiles(files)
+
+
+def provider_library() -> Path:
+    """The plugin for `onnxruntime.register_execution_provider_library`."""
+    return EXECUTABLE.resolve().parents[1] / "lib/ingot/libingot.so"
 
 
 @functools.cache
 def _library() -> ctypes.CDLL:
-    return ctypes.CDLL(str(EXECUTABLE.resolve().parents[1] / "lib/ingot/libingot.so"))
+    return ctypes.CDLL(str(provider_library()))
 
 
-def _compile(arguments: Sequence[str | os.PathLike[str]], contents: bytes | None) -> None:
+def _call(entry: Any, arguments: Sequence[str | os.PathLike[str]], contents: bytes | None) -> c.CompileCall:
     words = [os.fsencode(argument) for argument in arguments]
     if any(b"\0" in word for word in words):
         raise ValueError("embedded null byte")
     call = c.CompileCall((ctypes.c_char_p * len(words))(*words), len(words), contents, len(contents or b""))
-    status = c.compile_with(_library().ingot_compile, call)
+    status = c.compile_with(entry, call)
     messages = call.messages.decode(errors="replace")
     if status != 0:
         raise CompileError(messages.removeprefix("error: ").strip())
     sys.stderr.write(messages)
+    return call

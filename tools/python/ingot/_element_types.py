@@ -45,6 +45,10 @@ def dtype_of(number: int) -> np.dtype[Any]:
     return dtype
 
 
+def number_of(dtype: np.dtype[Any]) -> int:
+    return next(number for number, name in (_NUMPY_NAMES | _ML_DTYPES_NAMES).items() if name == dtype.name)
+
+
 def onnx_name_of(number: int) -> str:
     name = (_NUMPY_NAMES | _ML_DTYPES_NAMES)[number]
     renamed = {

@@ -14,6 +14,10 @@ class ArgumentError(Error, ValueError):
     """The runtime refused an argument that is no input of the model."""
 
 
+class UnsupportedMachine(Error):
+    """A package needs instructions, a driver or a device that this machine lacks."""
+
+
 class PromptError(InputError):
     """Some prompts of a generator's call failed. The others were generated to their ends."""
 

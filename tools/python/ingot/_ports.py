@@ -36,6 +36,7 @@ class Side:
         self.ports = [_describe(port) for port in declared]
         #: By position, for the outputs that are strings or maps.
         self.labellers = {k: labeller_of(port)[1] for k, port in enumerate(declared) if port.label_role}
+        self.type_numbers = [port.type for port in declared]
         self._role = role
         self._blank = (c.Tensor * len(declared))(*(c.Tensor(type=port.type) for port in declared))
         self._positions = {port.name: k for k, port in enumerate(self.ports)}

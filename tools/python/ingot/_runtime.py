@@ -10,6 +10,7 @@ from typing import Any, Protocol
 from . import _c_api as c
 from . import _dlpack as dlpack
 from ._errors import Error
+from ._package_files import PackageFiles
 
 
 class Handle:
@@ -35,11 +36,36 @@ def model_options(package: str | os.PathLike[str], device: int | str | None) -> 
     )
 
 
-class Runtime:
-    """A model, and a session that is used only under `lock`."""
+class Model(Handle):
+    """A loaded package, which any number of sessions may share."""
 
-    def __init__(self, package: str | os.PathLike[str], threads: int, device: int | str | None) -> None:
-        self.model = Handle(c.model_load, c.model_release, model_options(package, device))
+    #: So that a GPU holds the weights of a package once.
+    _on_gpus: "weakref.WeakValueDictionary[tuple[bytes, str], Model]" = weakref.WeakValueDictionary()
+
+    def __init__(self, files: PackageFiles, device: int | str | None, options: c.ModelOptions) -> None:
+        super().__init__(c.model_load, c.model_release, options)
+        self.files = files
+        self.device = device
+
+    @classmethod
+    def load(cls, package: str | os.PathLike[str] | PackageFiles, device: int | str | None) -> "Model":
+        if isinstance(package, PackageFiles):
+            files, options = package, model_options("", device)
+            options.files = table = files.for_runtime()
+            options.file_count = len(table)
+        else:
+            options, files = model_options(package, device), PackageFiles.of_folder(package)
+        if (identity := files.identity_on_gpu()) is None:
+            return cls(files, device, options)
+        key = identity, str(device or 0)
+        return cls._on_gpus.get(key) or cls._on_gpus.setdefault(key, cls(files, device, options))
+
+
+class Runtime:
+    """A session of a model, which is used only under `lock`."""
+
+    def __init__(self, model: Model, threads: int) -> None:
+        self.model = model
         described = c.model_device(self.model).contents
         self.device_name: str = described.name.decode(errors="replace")
         device_type = {c.CPU: dlpack.CPU, c.OPENCL: dlpack.OPENCL, c.CUDA: dlpack.CUDA}[described.target]
@@ -47,6 +73,8 @@ class Runtime:
         self.is_gpu = device_type != dlpack.CPU
         self.is_cuda = device_type == dlpack.CUDA
         self.has_state = bool(c.model_state_count(self.model))
+        #: Whether there has been no call since the state was last empty.
+        self.is_fresh = True
         self.lock = threading.RLock()
         self.session = Handle(
             c.session_create, c.session_release, self.model, c.SessionOptions(threads=threads)
@@ -58,6 +86,7 @@ class Runtime:
 
     def call(self, function: Callable[..., None], tensors: tuple[Any, ...], stream: int | None) -> None:
         """The caller holds the lock. The stream is let go at once, since its owner may destroy it."""
+        self.is_fresh = False
         if stream == self.default_stream:
             return function(self.session, *tensors)
         try:

@@ -1,0 +1,1 @@
+from tests.support.provider_suite import *  # noqa: F403
