@@ -12,5 +12,5 @@ dependencies:
       - magika==1.0.*
       - rapidocr==3.10.*
       - ray[data,serve]>=2.50
-      - tokenizers
+      - tokenizers<1
       - httpx

@@ -84,6 +84,9 @@ class Experts {
     if (!isStatic(call[2].shape()) || !isStatic(call.input(inputOf(1), 3).shape()) || !tokens_.size(1).isConstant())
       refuseUnsupported("experts of a free size");
     if (fusion_ < 0 || fusion_ > 2) throw UserError("its swiglu_fusion must be 0, 1 or 2");
+    if (isQuantized && fusion_ != 0 && !isGated()) refuseUnsupported("swiglu_fusion without a gated activation");
+    if (activation_ != "swiglu" && call.flag("swiglu_limit_after_activation"))
+      refuseUnsupported("swiglu_limit_after_activation without swiglu");
     if (chosen_ > count_.value()) throw UserError(text("it cannot choose ", chosen_, " of ", count_, " experts"));
     readLayers();
   }

@@ -27,6 +27,12 @@ Array unary(const Call& call, const std::string& type, std::optional<int64_t> op
   return codesOf(call, 3, through(call, type, realOf(call, 0), opset), call[0]);
 }
 
+/// Without an axis it takes the last, whatever its opset.
+Data quantizedSoftmax(const Call& call) {
+  const int64_t opset = call.count("opset");
+  return unary(call, "Softmax", call.has("axis") ? opset : 13);
+}
+
 Array pooled(const Call& call, const std::string& type, const Array& x, bool channelsLast) {
   if (x.rank() < 3) throw UserError(text("it cannot pool ", x.type()));
   return channelsLast ? through(call, type, x.moveAxis(x.rank() - 1, 1)).moveAxis(1, x.rank() - 1)
@@ -69,8 +75,7 @@ void addQuantizedOperators(OperatorTable& table) {
       {"com.microsoft.QLinearConcat", concatenation},
       {"com.microsoft.QLinearLeakyRelu", [](const Call& call) -> Data { return unary(call, "LeakyRelu"); }},
       {"com.microsoft.QLinearSigmoid", [](const Call& call) -> Data { return unary(call, "Sigmoid"); }},
-      {"com.microsoft.QLinearSoftmax",
-       [](const Call& call) -> Data { return unary(call, "Softmax", call.count("opset")); }},
+      {"com.microsoft.QLinearSoftmax", quantizedSoftmax},
       {"com.microsoft.QLinearWhere", selection},
   });
 }

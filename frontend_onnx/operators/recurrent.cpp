@@ -142,7 +142,10 @@ Data recur(const Call& call, const Network& network) {
   const auto inLayout = [&](const Array& x) { return batchFirst ? x.moveAxis(0, 1) : x; };
   const std::string_view direction = call.choice("direction", {"forward", "reverse", "bidirectional"});
   const int64_t directions = direction == "bidirectional" ? 2 : 1;
-  const Array x = inLayout(call.input(0, 3));
+  Array x = inLayout(call.input(0, 3));
+  // The steps after the longest item have no say in the scale.
+  if (network.isQuantized && call.hasInput(4))
+    x = where(x.positions(0) < call.input(4, 1).cast(DType::I64).reduce(ScalarOp::Max, {0}), x, 0);
   const Expr width = call.input(2, 3).size(network.isQuantized ? 1 : 2);
   if (call.has("hidden_size"))
     call.builder().requireEqual(call.count("hidden_size"), width, "its hidden_size and its weights' width");

@@ -184,3 +184,10 @@ def test_a_linear_classifier_with_one_score(transform, tmp_path):
         post_transform = "{transform}">(x) }}""",
     )
     Pair(model, tmp_path / "package").check(x=normal(9, 2))
+
+
+def test_numbers_are_mapped_to_strings(tmp_path):
+    graph = """(int64[n] x) => (string[n] y) { y = ai.onnx.ml.CategoryMapper<
+        cats_int64s = [4, 1], cats_strings = ["four", "one"], default_string = "other">(x) }"""
+    session = ingot.Session(ingot.compile(write_model(tmp_path / "model.onnx", graph), tmp_path / "package"))
+    assert [*session.run(None, {"x": np.array([1, 2, 4])})[0]] == ["one", "other", "four"]

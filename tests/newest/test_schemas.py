@@ -95,14 +95,67 @@ WRITTEN_EXAMPLES = [
     f"{STEP}  zero = Constant<value = uint8 {{3}}>()  y = com.microsoft.QuantizeLinear(x, step, zero)",
     f"{STEP}  z = QuantizeLinear(x, step)  y = com.microsoft.DequantizeLinear(z, step)",
 ]
+ROWS = "rows = Flatten<axis = 2>(x)"
+WHOLE = f"{ROWS}  four = Constant<value_float = 4.0>()  more = Mul(rows, four)  whole = Cast<to = 7>(more)"
+IMAGE = "front = Constant<value_ints = [0]>()  image = Unsqueeze(x, front)"
+CODES = f"{IMAGE}  {STEP}  zero = Constant<value = uint8 {{3}}>()  q = QuantizeLinear(image, step, zero)"
+SCALES = "step, zero, step, zero"
+FOUR, EIGHT = "[0.5, -1.0, 2.0, 0.25]", "[0.5, -1.0, 2.0, 0.25, 1.0, 0.5, -2.0, 0.125]"
+VECTORS = f'kernel_type = "POLY", kernel_params = [0.5, 1.0, 2.0], support_vectors = {EIGHT}, rho = [0.5]'
+WRITTEN_EXAMPLES += [
+    f"{ROWS}  y = ai.onnx.ml.Scaler<offset = [0.5], scale = [2.0]>(rows)",
+    f'{ROWS}  y = ai.onnx.ml.Normalizer<norm = "L1">(rows)',
+    f"{ROWS}  y = ai.onnx.ml.FeatureVectorizer<inputdimensions = [4, 3]>(rows, rows)",
+    f"{ROWS}  r = Round(rows)  y = ai.onnx.ml.Imputer<imputed_value_floats = [7.0], replaced_value_float = 1.0>(r)",
+    f"{WHOLE}  y = ai.onnx.ml.OneHotEncoder<cats_int64s = [0, 1, 2, 3]>(whole)",
+    f"{WHOLE}  y = ai.onnx.ml.LabelEncoder<keys_int64s = [1, 2], values_floats = [0.5, 7.0]>(whole)",
+    f"{ROWS}  y = ai.onnx.ml.LinearRegressor<coefficients = {EIGHT}, intercepts = [1.0, 2.0], targets = 2>(rows)",
+    f"""{ROWS}  label, y = ai.onnx.ml.LinearClassifier<
+        coefficients = {EIGHT}, intercepts = [1.0, 2.0], classlabels_ints = [3, 5]>(rows)""",
+    f"{ROWS}  y = ai.onnx.ml.SVMRegressor<{VECTORS}, coefficients = [1.0, -0.5], n_supports = 2>(rows)",
+    f"""{ROWS}  label, y = ai.onnx.ml.SVMClassifier<{VECTORS},
+        coefficients = [1.0, -0.5], vectors_per_class = [1, 1], classlabels_ints = [3, 5]>(rows)""",
+    f"""{IMAGE}  boxes = Constant<value = float[1, 5] {{0, 0, 0, 3, 2}}>()
+    y = MaxRoiPool<pooled_shape = [2, 2]>(image, boxes)""",
+    f"{ROWS}  others = {weights_of(3, 4)}  y = com.microsoft.CDist(rows, others)",
+    f'{ROWS}  w = {weights_of(4, 4)}  y = com.microsoft.FusedGemm<activation = "Tanh">(rows, w)',
+    f"{ROWS}  w = {weights_of(4, 4)}  y = com.microsoft.TransposeMatMul(rows, w)",
+    f'{IMAGE}  w = {weights_of(2, 2, 2, 2)}  y = com.microsoft.FusedConv<activation = "Tanh">(image, w)',
+    f"{IMAGE}  grid = {weights_of(1, 2, 3, 2)}  y = com.microsoft.GridSample(image, grid)",
+    f"""w = {weights_of(16, dtype="uint8")}  most = {weights_of(2)}
+    y = com.microsoft.MatMulBnb4<K = 4, N = 8, block_size = 16, quant_type = 1>(x, w, most)""",
+    f"{CODES}  y = com.microsoft.NhwcMaxPool<kernel_shape = [2, 2]>(q)",
+    f"{CODES}  y = com.microsoft.QLinearAveragePool<kernel_shape = [1, 3]>(q, {SCALES})",
+    f"{CODES}  y = com.microsoft.QLinearConcat<axis = 1>(step, zero, q, step, zero, q, step, zero)",
+    f"{CODES}  y = com.microsoft.QLinearLeakyRelu(q, {SCALES})",
+    f"{CODES}  y = com.microsoft.QLinearSigmoid(q, {SCALES})",
+    f"{CODES}  y = com.microsoft.QLinearSoftmax<opset = 13>(q, {SCALES})",
+    f"""{CODES}  w = {weights_of(2, 2, 2, 2, dtype="uint8")}  wide = Constant<value_float = 0.37>()
+    y = com.microsoft.QLinearConv(q, step, zero, w, step, zero, wide, zero)""",
+    f"""{STEP}  q = QuantizeLinear(x, step)  w = {weights_of(4, 12, dtype="uint8")}  b = {weights_of(12)}
+    fine = Constant<value_float = 0.002>()  y = com.microsoft.QAttention<num_heads = 2>(q, w, b, step, fine)""",
+    f"""w = {weights_of(1, 4, 8, dtype="uint8")}  r = {weights_of(1, 2, 8, dtype="uint8")}
+    s = Constant<value = float[1] {{0.01}}>()  z = Constant<value = uint8[1] {{128}}>()
+    alone = Constant<value_ints = [6, 1, 4]>()  steps = Reshape(x, alone)
+    y = com.microsoft.DynamicQuantizeLSTM<hidden_size = 2>(steps, w, r, "", "", "", "", "", s, z, s, z)""",
+]
 NOT_WALKED = {
-    "SequenceMap": "Ingot refuses every use of it",
+    "SequenceMap": "its one attribute is its body",
+    "ai.onnx.ml.CategoryMapper": "it gives strings; test_classical_models.py runs it",
+    "ai.onnx.ml.ZipMap": "it gives maps; test_classical_models.py has both kinds of key",
+    "com.microsoft.QEmbedLayerNormalization": "test_their_tools.py runs it as its one writer makes it",
     "SwiGLU": "ONNX Runtime cannot run it; test_extremes.py sets its one attribute",
 }
 # Where ONNX Runtime's results are not the only right ones.
 OTHER_RESULTS = {
     ("TopK", "sorted"): "any order will do",
     ("com.microsoft.QMoE", "normalize_routing_weights"): "its kernel for the CPU ignores this",
+    ("ai.onnx.ml.TreeEnsemble", "post_transform"): "it exchanges the standard's 1 and 2",
+    (
+        "ai.onnx.ml.LabelEncoder",
+        "keys_int64s",
+    ): "of a repeated key the standard takes the last, and it the first",
+    ("com.microsoft.QLinearAveragePool", "kernel_shape"): "an average of four codes may lie at a tie",
     ("DFT", "dft_length"): "unlike NumPy and PyTorch, its inverse uses the bins beyond the middle",
 }
 NO_EFFECT = {("SequenceEmpty", "dtype"): "in a valid model it only repeats the type of the items"}
@@ -139,7 +192,7 @@ def examples(node_cases):
             model, [feed, *_] = draw_case(recipe, seed)
             yield model, list(feed.values())
     for nodes in WRITTEN_EXAMPLES:
-        header = '<ir_version: 11, opset_import: ["": 17, "com.microsoft": 1]>'
+        header = '<ir_version: 11, opset_import: ["": 17, "com.microsoft": 1, "ai.onnx.ml": 3]>'
         model = onnx.parser.parse_model(f"{header} example (float[2, 3, 4] x) => (y) {{ {nodes} }}")
         yield model, [np.abs(normal(2, 3, 4)) % 1]
 
