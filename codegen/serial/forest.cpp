@@ -18,19 +18,49 @@ class ForestWalk {
         group_(std::move(group)) {}
 
   void write(Expr firstRow, Expr rows) {
-    const auto forRows = [&](const std::function<void(Expr)>& body) {
-      indexer_.loop(rows, [&](Expr k) { body(indexer_.alias(firstRow + k, sizeOf(op::Forest::kKeys, 0))); });
-    };
-    const Val identity = writer_.constant(identityOf(forest_.combine, node_.types[0].dtype));
-    forRows([&](Expr row) { forTotals(row, [&](Expr, const Access& total) { store(indexer_, total, identity); }); });
-    indexer_.loop(sizeOf(op::Forest::kBundles, 1), [&](Expr bundle) {
-      const Vals entries = mapped(counting(sizeOf(op::Forest::kBundles, 2).value()),
-                                  [&](size_t k) { return at(op::Forest::kBundles, {group_, bundle, Expr(k)}); });
-      forRows([&](Expr row) { addLeaves(row, descend(row, entries[0], std::span(entries).subspan(1))); });
-    });
+    constexpr int64_t kMostTotalsInRegisters = 16;
+    if (sizeOf(op::Forest::kLeaves, 1).bounds().hi > kMostTotalsInRegisters) return writeRows(firstRow, rows);
+    indexer_.when(equal(rows, 1), [&] { writeRow(rowAt(firstRow)); }, [&] { writeRows(firstRow, rows); });
   }
 
  private:
+  Expr rowAt(Expr number) { return indexer_.alias(number, sizeOf(op::Forest::kKeys, 0)); }
+  Val identity() { return writer_.constant(identityOf(forest_.combine, node_.types[0].dtype)); }
+
+  void writeRows(Expr firstRow, Expr rows) {
+    const auto forRows = [&](const std::function<void(Expr)>& body) {
+      indexer_.loop(rows, [&](Expr k) { body(rowAt(firstRow + k)); });
+    };
+    forRows([&](Expr row) { forTotals(row, [&](Expr, const Access& total) { store(indexer_, total, identity()); }); });
+    forBundles([&](const Vals& bundle) {
+      forRows([&](Expr row) {
+        const Vals leaves = descend(row, bundle);
+        forTotals(row, [&](Expr column, const Access& total) {
+          store(indexer_, total, withLeaves(load(indexer_, total), leaves, column));
+        });
+      });
+    });
+  }
+
+  /// The threads that share one row have their totals in one cache line, so each writes its own only once.
+  void writeRow(Expr row) {
+    const Vals totals =
+        mapped(counting(sizeOf(op::Forest::kLeaves, 1).value()), [&](size_t) { return writer_.variable(identity()); });
+    forBundles([&](const Vals& bundle) {
+      const Vals leaves = descend(row, bundle);
+      for (size_t k = 0; k < totals.size(); ++k) writer_.set(totals[k], withLeaves(writer_.get(totals[k]), leaves, k));
+    });
+    for (size_t k = 0; k < totals.size(); ++k) store(indexer_, totalAt(row, k), writer_.get(totals[k]));
+  }
+
+  /// A bundle is its depth, and then its roots.
+  void forBundles(const std::function<void(const Vals&)>& body) {
+    indexer_.loop(sizeOf(op::Forest::kBundles, 1), [&](Expr bundle) {
+      body(mapped(counting(sizeOf(op::Forest::kBundles, 2).value()),
+                  [&](size_t k) { return at(op::Forest::kBundles, {group_, bundle, Expr(k)}); }));
+    });
+  }
+
   Expr sizeOf(size_t input, size_t axis) const { return node_.inputs[input].shape()[axis]; }
   Val at(size_t input, const Index& index) { return Elements(context_, {}).at(node_.inputs[input], index); }
 
@@ -42,9 +72,10 @@ class ForestWalk {
   }
 
   /// Gives the number of each tree's leaf.
-  Vals descend(Expr row, Val depth, std::span<const Val> roots) {
-    const Vals nodes = mapped(roots, [&](Val root) { return writer_.variable(convert(root, DType::U64)); });
-    writer_.repeat(convert(depth, DType::I64), [&](Val) {
+  Vals descend(Expr row, const Vals& bundle) {
+    const Vals nodes =
+        mapped(std::span(bundle).subspan(1), [&](Val root) { return writer_.variable(convert(root, DType::U64)); });
+    writer_.repeat(convert(bundle[0], DType::I64), [&](Val) {
       for (const Val variable : nodes) {
         const Val node = writer_.get(variable);
         const Val link = convert(fieldOf(node, 1), DType::U64);
@@ -56,18 +87,16 @@ class ForestWalk {
     return mapped(nodes, [&](Val variable) { return fieldOf(writer_.get(variable), 0); });
   }
 
+  Access totalAt(Expr row, Expr column) { return context_.locate(node_.result(), {row, group_, column}, 1); }
+
   void forTotals(Expr row, const std::function<void(Expr column, const Access& total)>& body) {
-    indexer_.loop(sizeOf(op::Forest::kLeaves, 1),
-                  [&](Expr column) { body(column, context_.locate(node_.result(), {row, group_, column}, 1)); });
+    indexer_.loop(sizeOf(op::Forest::kLeaves, 1), [&](Expr column) { body(column, totalAt(row, column)); });
   }
 
-  void addLeaves(Expr row, const Vals& leaves) {
-    forTotals(row, [&](Expr column, const Access& total) {
-      Val sum = load(indexer_, total);
-      for (const Val leaf : leaves)
-        sum = apply(forest_.combine, sum, at(op::Forest::kLeaves, {position(leaf, op::Forest::kLeaves, 0), column}));
-      store(indexer_, total, sum);
-    });
+  Val withLeaves(Val total, const Vals& leaves, Expr column) {
+    for (const Val leaf : leaves)
+      total = apply(forest_.combine, total, at(op::Forest::kLeaves, {position(leaf, op::Forest::kLeaves, 0), column}));
+    return total;
   }
 
   Context& context_;
