@@ -29,7 +29,9 @@ class Scorer:
 
 def score(session: ort.InferenceSession, source: Path, workers: int, batch_size: int) -> Any:
     """The session travels to each worker by value. If a worker dies, Ray has its batches scored again."""
-    return ray.data.read_parquet(str(source)).map_batches(
+    # Ray sizes its blocks by their bytes, and one block of tokens could be hours of work.
+    blocks = ray.data.read_parquet(str(source)).repartition(target_num_rows_per_block=8 * batch_size)
+    return blocks.map_batches(
         Scorer,
         fn_constructor_args=[session],
         compute=ray.data.ActorPoolStrategy(size=workers),
