@@ -27,9 +27,7 @@ os.environ |= {"RAY_USAGE_STATS_ENABLED": "0", "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTE
 @contextlib.contextmanager
 def local_cluster() -> Iterator[None]:
     if [name for _, name in socket.if_nameindex()] != ["lo"]:
-        sys.exit(
-            "Ray may run only where loopback is the one network; use ./dev test cluster or ./dev bench cluster"
-        )
+        sys.exit("Ray needs loopback to be the one network; use ./dev test cluster or ./dev bench cluster")
     os.environ["PYTHONPATH"] = os.pathsep.join([str(ROOT), str(ROOT / "build/python")])
     import ray
     from ray import serve

@@ -6,10 +6,8 @@ photographs and the text of Python's language reference, and is measured against
 
 import argparse
 import os
-import statistics
 import sys
 import tempfile
-import time
 from abc import ABC, abstractmethod
 from functools import partial
 from pathlib import Path

@@ -11,8 +11,8 @@ function(ingot_runtime_library target folder)
     add_library(${target} STATIC EXCLUDE_FROM_ALL)
     target_compile_features(${target} PRIVATE cxx_std_17)
     # The time goes into the kernels, so this code is built for size, and a program keeps only what it calls.
-    target_compile_options(${target} PRIVATE -fexceptions -ffunction-sections -fdata-sections
-                           $<$<NOT:$<CONFIG:Debug>>:$<IF:$<CXX_COMPILER_ID:Clang,AppleClang>,-Oz,-Os>>)
+    target_compile_options(${target} PRIVATE -fexceptions -fno-rtti -ffunction-sections -fdata-sections
+                           "$<$<NOT:$<CONFIG:Debug>>:-Os;-fno-asynchronous-unwind-tables>")
     target_link_libraries(${target} PUBLIC ${ARGN})
   endif()
   file(GLOB sources CONFIGURE_DEPENDS "${folder}/*.cpp")

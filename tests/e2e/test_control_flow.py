@@ -28,7 +28,8 @@ def loop(body, start, carried="seq(float[]) before", limit="count"):
 APPEND = f"{PREFIX}  after = SequenceInsert(before, prefix)"
 RAGGED = f"{COUNT}  none = SequenceEmpty()  ragged = {loop(APPEND, 'none')}"
 JOIN = "y = ConcatFromSequence<axis = 0>(items)"
-ADD_LATE = """late = Greater(i, one)  after = If<then_branch = add() => (float[] sum) { sum = Add(before, x) },
+ADD_LATE = """late = Greater(i, one)
+    after = If<then_branch = add() => (float[] sum) { sum = Add(before, x) },
     else_branch = skip() => (float[] same) { same = Cos(before) }>(late)"""
 ADD_OFTEN = """after = Loop<body = inner(int64 j, bool on, float[] less) => (bool still, float[] more) {
     still = Identity(on)  more = Add(less, x) }>(i, yes, before)"""

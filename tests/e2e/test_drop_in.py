@@ -11,6 +11,7 @@ import onnxruntime
 import pytest
 
 import ingot
+import ingot.capi.onnxruntime_pybind11_state
 from tests.support.command import DIGITS
 from tests.support.models import assert_close, normal
 
@@ -107,6 +108,17 @@ def test_two_sizes_with_one_name_may_differ(make_model):
         yield described(session.get_inputs())
 
     assert_same(program)
+
+
+def test_a_scalar_may_come_as_a_list_of_one(make_model):
+    model = make_model("(float[n] x, float gain) => (float[n] y) { y = Mul(x, gain) }")
+    assert_same(lambda ort: ort.InferenceSession(model).run(None, {"x": normal(3), "gain": normal(1)}))
+
+
+def test_sizes_that_must_agree_keep_their_names_in_the_error(make_model):
+    session = ingot.InferenceSession(make_model("(float[n] a, float[n] b) => (float[n] y) { y = Add(a, b) }"))
+    with pytest.raises(ingot.capi.onnxruntime_pybind11_state.InvalidArgument, match='but "n" is 3'):
+        session.run(None, {"a": normal(3), "b": normal(2)})
 
 
 def test_a_wrong_input_is_named():

@@ -61,7 +61,7 @@ def test_a_model_that_has_changed_is_not_taken_for_the_old_one(make_model):
     make_model(graph.format("PRelu"), gain=normal(1))
     for each in session, pickle.loads(pickle.dumps(session)):
         assert_close(each.run(None, {"x": normal(3)})[0], normal(3) * normal(1))
-        with pytest.raises(ingot.CompileError, match="has changed or gone"):
+        with pytest.raises(ingot.InputError, match="has changed or gone"):
             each.run(None, {"x": normal(3), "gain": np.float32([2])})
 
 

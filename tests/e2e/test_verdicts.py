@@ -23,8 +23,10 @@ TAILS = {
 #: Each gives y from nodes that give z from b.
 ENCLOSURES = {
     "If": """yes = Constant<value = bool {{1}}>()  y = If<
-        then_branch = p() => (float[n, 128] z) {{ {} }}, else_branch = q() => (float[n, 128] w) {{ w = Neg(b) }}>(yes)""",
-    "Loop": """twice = Constant<value_int = 2>()  y = Loop<body = turn(int64 i, bool go) => (bool again, float[n, 128] z) {{
+        then_branch = p() => (float[n, 128] z) {{ {} }},
+        else_branch = q() => (float[n, 128] w) {{ w = Neg(b) }}>(yes)""",
+    "Loop": """twice = Constant<value_int = 2>()
+        y = Loop<body = turn(int64 i, bool go) => (bool again, float[n, 128] z) {{
         again = Identity(go)  {} }}>(twice, "")""",
 }
 

@@ -106,10 +106,12 @@ WRITTEN_EXAMPLES += [
     f"{ROWS}  y = ai.onnx.ml.Scaler<offset = [0.5], scale = [2.0]>(rows)",
     f'{ROWS}  y = ai.onnx.ml.Normalizer<norm = "L1">(rows)',
     f"{ROWS}  y = ai.onnx.ml.FeatureVectorizer<inputdimensions = [4, 3]>(rows, rows)",
-    f"{ROWS}  r = Round(rows)  y = ai.onnx.ml.Imputer<imputed_value_floats = [7.0], replaced_value_float = 1.0>(r)",
+    f"""{ROWS}  r = Round(rows)
+    y = ai.onnx.ml.Imputer<imputed_value_floats = [7.0], replaced_value_float = 1.0>(r)""",
     f"{WHOLE}  y = ai.onnx.ml.OneHotEncoder<cats_int64s = [0, 1, 2, 3]>(whole)",
     f"{WHOLE}  y = ai.onnx.ml.LabelEncoder<keys_int64s = [1, 2], values_floats = [0.5, 7.0]>(whole)",
-    f"{ROWS}  y = ai.onnx.ml.LinearRegressor<coefficients = {EIGHT}, intercepts = [1.0, 2.0], targets = 2>(rows)",
+    f"""{ROWS}  y = ai.onnx.ml.LinearRegressor<
+        coefficients = {EIGHT}, intercepts = [1.0, 2.0], targets = 2>(rows)""",
     f"""{ROWS}  label, y = ai.onnx.ml.LinearClassifier<
         coefficients = {EIGHT}, intercepts = [1.0, 2.0], classlabels_ints = [3, 5]>(rows)""",
     f"{ROWS}  y = ai.onnx.ml.SVMRegressor<{VECTORS}, coefficients = [1.0, -0.5], n_supports = 2>(rows)",
@@ -133,7 +135,8 @@ WRITTEN_EXAMPLES += [
     f"""{CODES}  w = {weights_of(2, 2, 2, 2, dtype="uint8")}  wide = Constant<value_float = 0.37>()
     y = com.microsoft.QLinearConv(q, step, zero, w, step, zero, wide, zero)""",
     f"""{STEP}  q = QuantizeLinear(x, step)  w = {weights_of(4, 12, dtype="uint8")}  b = {weights_of(12)}
-    fine = Constant<value_float = 0.002>()  y = com.microsoft.QAttention<num_heads = 2>(q, w, b, step, fine)""",
+    fine = Constant<value_float = 0.002>()
+    y = com.microsoft.QAttention<num_heads = 2>(q, w, b, step, fine)""",
     f"""w = {weights_of(1, 4, 8, dtype="uint8")}  r = {weights_of(1, 2, 8, dtype="uint8")}
     s = Constant<value = float[1] {{0.01}}>()  z = Constant<value = uint8[1] {{128}}>()
     alone = Constant<value_ints = [6, 1, 4]>()  steps = Reshape(x, alone)

@@ -10,7 +10,8 @@ from tests.support.command import ROOT, execute
 
 MAGIKA = """
 import magika, pathlib
-results = magika.Magika().identify_paths([pathlib.Path(root, name) for name in ("dev", "README.md", "docs/speed.svg")])
+paths = [pathlib.Path(root, name) for name in ("dev", "README.md", "docs/speed.svg")]
+results = magika.Magika().identify_paths(paths)
 answer = [(str(result.output.label), result.score) for result in results]
 """
 RAPIDOCR = """

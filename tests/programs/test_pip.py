@@ -9,7 +9,8 @@ import pytest
 from tests.support.command import DIGITS, ROOT, execute
 
 SCRIPT = """import sys, numpy, ingot as ort
-print(round(ort.InferenceSession(sys.argv[1]).run(None, {"image": numpy.ones((3, 1, 8, 8), "float32")})[0].sum()))"""
+session = ort.InferenceSession(sys.argv[1])
+print(round(session.run(None, {"image": numpy.ones((3, 1, 8, 8), "float32")})[0].sum()))"""
 
 
 @pytest.mark.parametrize("source", [ROOT, f"git+file://{ROOT}"], ids=["folder", "git"])

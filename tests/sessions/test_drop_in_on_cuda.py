@@ -8,7 +8,8 @@ import pytest
 import ingot as ort
 from tests.support.models import assert_close, normal, write_model
 
-GRAPH = "(float[n, 8] x) => (float[n, 8] y, int64[2, ?] places) { p = MatMul(x, w)  y = Relu(p)  places = NonZero(y) }"
+GRAPH = """(float[n, 8] x) => (float[n, 8] y, int64[2, ?] places) {
+    p = MatMul(x, w)  y = Relu(p)  places = NonZero(y) }"""
 X, W = normal(5, 8), normal(8, 8, seed=1)
 Y = np.maximum(X @ W, 0)
 

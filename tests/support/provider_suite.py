@@ -89,12 +89,28 @@ def test_what_ingot_lacks_is_left(open_session, tmp_path):
         ),
         (
             """(float[n, 8] x) => (string[n] y) { y, scores = ai.onnx.ml.LinearClassifier<
-            classlabels_strings = ["no", "yes"], coefficients = [1., 2., 3., 4., 5., 6., 7., 8.], intercepts = [0.]>(x) }""",
+            classlabels_strings = ["no", "yes"], intercepts = [0.],
+            coefficients = [1., 2., 3., 4., 5., 6., 7., 8.]>(x) }""",
+            ["Ingot"],
+        ),
+        (
+            """(float[n, 8] x) => (float[n, 8] y) { least = ReduceMin<keepdims = 0>(x)
+            flag = Cast<to = 9>(least)
+            y = If<then_branch = a() => (float[n, 8] p) { p = Relu(x) },
+                else_branch = b() => (float[n, 8] q) { q = Neg(x) }>(flag) }""",
             ["Ingot"],
         ),
         ("(float[n, 8] x, float[8, 8] w) => (float[n, 8] y) { y = MatMul(x, w) }", ["Ingot"]),
     ],
-    ids=["sized in the call", "no rank", "a sequence", "a loop", "strings", "an initializer as an input"],
+    ids=[
+        "sized in the call",
+        "no rank",
+        "a sequence",
+        "a loop",
+        "strings",
+        "a branch",
+        "an initializer as an input",
+    ],
 )
 def test_borders(graph, expected, open_session, tmp_path):
     model = write_model(tmp_path / "model.onnx", graph, w=normal(8, 8))
@@ -107,6 +123,23 @@ def test_borders(graph, expected, open_session, tmp_path):
         if "seq" not in graph:
             check(session, model, **feed)
     assert nodes_run(session) == expected
+
+
+def test_shapes_that_onnx_runtime_does_not_check(open_session, tmp_path):
+    graph = """(float[n, 8] x, float[n, 8] z) => (float[?, 8] y) <string[1, 8] words, float[1, 8] back> {
+        words = Cast<to = 8>(x)  back = Cast<to = 1>(words)  a = Tanh(back)  y = Concat<axis = 0>(a, z) }"""
+    model = write_model(tmp_path / "model.onnx", graph)
+    session = open_session(model)
+    for rows, others in (1, 1), (3, 3), (2, 5), (1, 1):
+        check(session, model, x=normal(rows, 8), z=normal(others, 8))
+    assert nodes_run(session) == ["Cast", "Cast", "Ingot"]
+
+
+def test_a_saved_model_may_have_had_an_initializer_as_an_input(open_session, tmp_path):
+    graph = "(float[n, 8] x, float[8, 8] w) => (float[n, 8] y) { y = MatMul(x, w) }"
+    model = write_model(tmp_path / "model.onnx", graph, w=normal(8, 8))
+    open_session(model, {"ep.context_enable": 1})
+    check(open_session(tmp_path / "model_ctx.onnx"), model, x=normal(4, 8))
 
 
 def test_external_data(open_session, tmp_path):

@@ -13,6 +13,12 @@ CachedCompiler::CachedCompiler(std::vector<std::string> flags)
   arguments_.model.path = "model.onnx";
 }
 
+CachedCompiler CachedCompiler::with(const std::vector<std::string>& moreFlags) const {
+  CachedCompiler compiler(concatenated(flags_, moreFlags));
+  compiler.options().note = arguments_.model.options.note;
+  return compiler;
+}
+
 CompileOptions CachedCompiler::fullOptions() const { return compileOptionsOf(arguments_.model); }
 
 PackageCache CachedCompiler::cache() const {

@@ -11,6 +11,8 @@ class CachedCompiler {
   /// The flags are those of `ingot compile`, and --cache-size.
   explicit CachedCompiler(std::vector<std::string> flags);
 
+  CachedCompiler with(const std::vector<std::string>& moreFlags) const;
+
   /// Its `note` and `progress` may be set.
   CompileOptions& options() { return arguments_.model.options; }
   /// What a compile would be given.

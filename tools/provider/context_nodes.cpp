@@ -1,6 +1,7 @@
 #include "tools/provider/context_nodes.hpp"
 
 #include "backends/package/files.hpp"
+#include "compiler/support/sequences.hpp"
 #include "tools/cache/digest.hpp"
 
 namespace ingot::provider {
@@ -40,6 +41,10 @@ bool isContextNode(Ort::ConstNode node) { return node.GetOperatorType() == kOper
 
 bool isOwnContextNode(Ort::ConstNode node) {
   return isContextNode(node) && attributeOf<std::string>(node, "source", "") == kName;
+}
+
+ContextPorts portsOf(Ort::ConstNode node) {
+  return {mapped(node.GetInputs(), nameOf), mapped(node.GetOutputs(), nameOf)};
 }
 
 Bundle readContextNode(Ort::ConstNode node, const fs::path& model) {

@@ -19,6 +19,8 @@ struct ContextPorts {
   std::vector<std::string> outputs;
 };
 
+ContextPorts portsOf(Ort::ConstNode node);
+
 /// Unless the node `embeds` the bundle, it goes into a file beside `model`.
 Ort::Node makeContextNode(const std::string& name, const ContextPorts& ports, const Bundle& bundle, bool embeds,
                           const std::filesystem::path& model);

@@ -1,45 +1,37 @@
 #pragma once
 
-#include <list>
-
-#include "tools/cache/bundle.hpp"
-#include "tools/provider/context_nodes.hpp"
-#include "tools/provider/thread_count.hpp"
+#include "tools/cli/cached_compile.hpp"
+#include "tools/provider/runner.hpp"
+#include "tools/provider/spare_model.hpp"
 
 namespace ingot::provider {
 
-/// Runs a package in the place of some nodes. Any number of calls may be in it at once.
+/// What ONNX Runtime calls in the place of a part's nodes.
 class FusedNode : public OrtNodeComputeInfo {
  public:
-  /// `ports` are the graph's names for the package's, if they may differ from its own.
-  FusedNode(Bundle bundle, Ort::ConstNode node, std::optional<ContextPorts> ports, ThreadCount& threads);
-
-  const Bundle& bundle() const { return bundle_; }
-  const ContextPorts& ports() const { return ports_; }
-
- private:
-  /// What one call at a time uses.
-  struct Lane {
-    std::unique_ptr<ingot_session, void (*)(ingot_session*)> session{nullptr, ingot_session_release};
-    const OrtKernelContext* context = nullptr;
-    std::vector<ingot_tensor> inputs;
-    std::vector<ingot_tensor> outputs;
+  struct Source {
+    Bundle bundle;
+    /// See Runner.
+    std::optional<ContextPorts> ports;
+    std::shared_ptr<SpareModel> spare;
   };
 
-  void compute(const Ort::KernelContext& context);
-  void open(Lane& lane, int threads) const;
-  void run(Lane& lane, const Ort::KernelContext& context) const;
-  void deliver(const ingot_tensor& result, size_t output, const Ort::KernelContext& context) const;
+  FusedNode(Source source, Ort::ConstNode node, const cli::CachedCompiler& compiler, ThreadCount& threads);
 
-  Bundle bundle_;
-  std::unique_ptr<ingot_model, void (*)(ingot_model*)> model_{nullptr, ingot_model_release};
+  const Runner& runner() const { return runner_; }
+
+ private:
+  void compute(const Ort::KernelContext& context);
+  Runner* looserRunnerFor(const Ort::KernelContext& context);
+
+  const cli::CachedCompiler& compiler_;
   ThreadCount& threads_;
-  ContextPorts ports_;
-  /// For each port of the package, its position among the node's.
-  std::vector<size_t> inputPositions_;
-  std::vector<size_t> outputPositions_;
+  ContextPorts names_;
+  Runner runner_;
+  std::shared_ptr<SpareModel> spare_;
   std::mutex mutex_;
-  std::list<Lane> idle_;
+  /// By their further flags. Null where the compile failed.
+  std::map<std::vector<std::string>, std::unique_ptr<Runner>> looser_;
 };
 
 }  // namespace ingot::provider

@@ -43,8 +43,8 @@ class Partition {
     for (const Members& members : groups) {
       const Part part = partOf(members);
       try {
-        const auto found = accepted_.at(members);
-        parts.push_back({part, found ? *found : compiler_.compile(modelOf(part, graph_))});
+        const auto& [model, found] = accepted_.at(members);
+        parts.push_back({part, found ? *found : compiler_.compile(model), SpareModel::of(part, model)});
       } catch (const UserError& error) {
         leaveAll(members, error);
       }
@@ -144,7 +144,7 @@ class Partition {
         if (nameOf(steps_[k].node) == node.name) changed |= leave(k, node.refusal);
       }
     }
-    if (!changed) accepted_.emplace(members, cached);
+    if (!changed) accepted_.emplace(members, std::pair(model, cached));
     return changed;
   } catch (const UserError& error) {
     leaveAll(members, error);
@@ -157,8 +157,8 @@ class Partition {
   std::vector<Step> steps_;
   std::map<const OrtValueInfo*, size_t> producers_;
   std::map<const OrtValueInfo*, Members> readers_;
-  /// The groups in which no node is refused, with their packages if the cache has them.
-  std::map<Members, std::optional<Bundle>> accepted_;
+  /// The groups in which no node is refused, with their models, and their packages if the cache has them.
+  std::map<Members, std::pair<ModelSource, std::optional<Bundle>>> accepted_;
 };
 
 }  // namespace

@@ -1,13 +1,14 @@
 #pragma once
 
 #include "tools/cli/cached_compile.hpp"
-#include "tools/provider/model_bytes.hpp"
+#include "tools/provider/spare_model.hpp"
 
 namespace ingot::provider {
 
 struct CompiledPart {
   Part part;
   Bundle bundle;
+  std::shared_ptr<SpareModel> spare;
 };
 
 /// Hears why nodes are left to ONNX Runtime.

@@ -20,8 +20,16 @@ int threadsIn(Ort::ConstSessionOptions options) {
   return count;
 }
 
-std::vector<std::string> namesOf(const std::vector<Ort::ConstValueInfo>& values) {
-  return mapped(values, [](Ort::ConstValueInfo value) { return nameOf(value); });
+/// Release 1.23 tells of no parent while a graph is offered, but its metadata has the main graph's name.
+bool isSubgraph(Ort::ConstGraph graph) {
+  if (minorRelease > 23) return graph.GetParentNode() != nullptr;
+  const auto readsOuterValue = [](Ort::ConstNode node) {
+    return std::ranges::any_of(node.GetInputs(),
+                               [](Ort::ConstValueInfo value) { return value && value.IsFromOuterScope(); });
+  };
+  const Ort::AllocatorWithDefaultOptions allocator;
+  return graph.GetName() != graph.GetModelMetadata().GetGraphNameAllocated(allocator).get() ||
+         std::ranges::any_of(graph.GetNodes(), readsOuterValue);
 }
 
 }  // namespace
@@ -55,31 +63,34 @@ void Provider::log(OrtLoggingLevel level, const std::string& message) const {
 
 void Provider::claimNodes(Ort::ConstGraph graph, OrtEpGraphSupportInfo* claims) {
   // Subgraphs are offered first. They are compiled with their node, which could not be read if they had fused ones.
-  if (graph.GetParentNode()) return;
-  const auto claim = [&](const std::vector<Ort::ConstNode>& nodes) {
+  if (isSubgraph(graph)) return;
+  const auto claim = [&](const std::vector<Ort::ConstNode>& nodes, bool holdsConstants) {
     const std::vector<const OrtNode*> pointers(nodes.begin(), nodes.end());
-    const OrtNodeFusionOptions options{.ort_version_supported = kApiVersion, .drop_constant_initializers = true};
+    const OrtNodeFusionOptions options{.ort_version_supported = kApiVersion,
+                                       .drop_constant_initializers = holdsConstants};
     Ort::ThrowOnError(
         Ort::GetEpApi().EpGraphSupportInfo_AddNodesToFuse(claims, pointers.data(), pointers.size(), &options));
   };
   // In a model that was saved compiled, what is left was left on purpose.
   const std::vector<Ort::ConstNode> saved = filtered(graph.GetNodes(), isOwnContextNode);
-  for (const Ort::ConstNode node : saved) claim({node});
+  for (const Ort::ConstNode node : saved) claim({node}, false);
   if (!saved.empty()) return;
-  bundles_.clear();
-  for (const auto& [part, bundle] : compileParts(graph, compiler_, std::bind_front(&Provider::log, this))) {
-    claim(part.nodes);
-    for (const std::string& name : namesOf(part.outputs)) bundles_.emplace(name, bundle);
+  sources_.clear();
+  for (const auto& [part, bundle, spare] : compileParts(graph, compiler_, std::bind_front(&Provider::log, this))) {
+    claim(part.nodes, true);
+    for (const Ort::ConstValueInfo output : part.outputs)
+      sources_.emplace(nameOf(output), FusedNode::Source{bundle, {}, spare});
   }
 }
 
 std::unique_ptr<FusedNode> Provider::fuse(Ort::ConstGraph graph, Ort::ConstNode node) {
   const Ort::ConstNode first = graph.GetNodes().at(0);
-  if (!isOwnContextNode(first))
-    return std::make_unique<FusedNode>(bundles_.at(nameOf(node.GetOutputs().at(0))), node, std::nullopt, threads_);
   const std::filesystem::path model = graph.GetModelPath();
-  return std::make_unique<FusedNode>(readContextNode(first, model.empty() ? contextModel_ : model), node,
-                                     ContextPorts{namesOf(first.GetInputs()), namesOf(first.GetOutputs())}, threads_);
+  return std::make_unique<FusedNode>(
+      isOwnContextNode(first)
+          ? FusedNode::Source{readContextNode(first, model.empty() ? contextModel_ : model), portsOf(first)}
+          : sources_.at(nameOf(node.GetOutputs().at(0))),
+      node, compiler_, threads_);
 }
 
 void Provider::fuseAll(std::span<const OrtGraph*> graphs, const OrtNode** nodes, OrtNodeComputeInfo** results,
@@ -89,7 +100,7 @@ void Provider::fuseAll(std::span<const OrtGraph*> graphs, const OrtNode** nodes,
   for (size_t k = 0; k < graphs.size(); ++k) {
     const Ort::ConstGraph graph(graphs[k]);
     const Ort::ConstNode node(nodes[k]);
-    const FusedNode& part = *fused.emplace_back(fuse(graph, node));
+    const Runner& part = fused.emplace_back(fuse(graph, node))->runner();
     if (!writesContexts_) continue;
     std::filesystem::path model = contextModel_.empty() ? graph.GetModelPath() : contextModel_.native();
     if (contextModel_.empty() && !model.empty()) model.replace_filename(model.stem().string() + "_ctx.onnx");

@@ -26,7 +26,7 @@ class Provider : public OrtEp {
   bool embedsContexts_;
   std::filesystem::path contextModel_;
   /// Of the parts that it has claimed, by each of their outputs.
-  std::map<std::string, Bundle> bundles_;
+  std::map<std::string, FusedNode::Source> sources_;
 };
 
 }  // namespace ingot::provider

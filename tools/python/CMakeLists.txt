@@ -1,10 +1,9 @@
 # Makes build/python/ingot importable. The module finds the runtime beside itself, and the compiler by way of its bin/.
 set(module ${PROJECT_BINARY_DIR}/python/ingot)
-file(MAKE_DIRECTORY ${module})
-file(GLOB sources CONFIGURE_DEPENDS ingot/*.py ingot/*.pyi ingot/py.typed)
+file(MAKE_DIRECTORY ${module}/capi)
+file(GLOB_RECURSE sources RELATIVE ${CMAKE_CURRENT_SOURCE_DIR}/ingot CONFIGURE_DEPENDS ingot/*.py ingot/*.pyi ingot/py.typed)
 foreach(source IN LISTS sources)
-  cmake_path(GET source FILENAME name)
-  file(CREATE_LINK ${source} ${module}/${name} SYMBOLIC)
+  file(CREATE_LINK ${CMAKE_CURRENT_SOURCE_DIR}/ingot/${source} ${module}/${source} SYMBOLIC)
 endforeach()
 file(CREATE_LINK ../../bin ${module}/bin SYMBOLIC)
 

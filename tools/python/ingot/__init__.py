@@ -18,7 +18,15 @@ from ._native import VERSION
 from ._options import ExecutionMode, ExecutionOrder, GraphOptimizationLevel, RunOptions, SessionOptions
 from ._ort_value import OrtValue
 from ._ports import Port
-from ._providers import do_nothing, get_all_providers, get_available_providers, get_device, set_seed
+from ._providers import (
+    do_nothing,
+    get_all_providers,
+    get_available_providers,
+    get_build_info,
+    get_device,
+    get_version_string,
+    set_seed,
+)
 from ._session import Session
 
 __version__ = VERSION
@@ -53,7 +61,9 @@ __all__ = [
     "enable_telemetry_events",
     "get_all_providers",
     "get_available_providers",
+    "get_build_info",
     "get_device",
+    "get_version_string",
     "preload_dlls",
     "provider_library",
     "set_default_logger_severity",

@@ -101,5 +101,6 @@ def _call(entry: Any, arguments: Sequence[str | os.PathLike[str]], contents: byt
     messages = call.messages.decode(errors="replace")
     if status != 0:
         raise CompileError(messages.removeprefix("error: ").strip())
-    sys.stderr.write(messages)
+    if sys.stderr:
+        sys.stderr.write(messages)
     return call

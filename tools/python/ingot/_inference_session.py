@@ -1,29 +1,30 @@
+import contextlib
 import copy
-import dataclasses
 import os
-import re
 import threading
 import warnings
-from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 
 from . import _providers
 from ._element_types import dtype_of, onnx_name_of
-from ._errors import Error, InputError, UnsupportedMachine
+from ._errors import CompileError, InputError, UnsupportedMachine
 from ._io_binding import IOBinding
+from ._looser_flags import flags_to_take
 from ._metadata import ModelMetadata
 from ._model_files import ModelFiles
 from ._options import RunOptions, SessionOptions, refuse
 from ._ort_value import OrtValue, offer_device
 from ._package_files import PackageFiles
 from ._ports import Port
-from ._providers import CPU, CUDA, Providers
+from ._providers import CPU, CUDA, Chosen, Providers
 from ._runtime import Model
 from ._session_pool import SessionPool
+
+Result = TypeVar("Result")
 
 
 class InferenceSession:
@@ -35,10 +36,7 @@ class InferenceSession:
         sess_options: SessionOptions | None = None,
         providers: Providers | None = None,
         provider_options: Sequence[Mapping[str, Any]] | None = None,
-        *,
-        disabled_optimizers: Any = None,
-        enable_fallback: Any = True,
-        read_config_from_model: Any = False,
+        **keywords: Any,
     ) -> None:
         if not isinstance(path_or_bytes, str | bytes | os.PathLike):
             raise TypeError(f"a model is a path or bytes, not {type(path_or_bytes).__name__}")
@@ -47,11 +45,9 @@ class InferenceSession:
         self._source = ModelFiles(path_or_bytes)
         self._options = copy.deepcopy(sess_options or SessionOptions())
         self._seed = _providers.seed
-        self._falls_back = bool(int(enable_fallback))
-        #: What calls have shown that the package must allow: inputs in the place of their initializers, and
-        #: different sizes under one name.
-        self._optional: set[str] = set()
-        self._apart: set[str] = set()
+        self._falls_back = bool(int(keywords.pop("enable_fallback", True)))
+        for unknown in keywords.keys() - {"disabled_optimizers", "read_config_from_model"}:
+            warnings.warn(f"InferenceSession has no argument {unknown}", stacklevel=2)
         self.set_providers(providers, provider_options)
         if self._options.enable_profiling:
             warnings.warn("no profile is written; `ingot profile MODEL` makes one", stacklevel=2)
@@ -66,13 +62,12 @@ class InferenceSession:
         input_feed: Mapping[str, Any],
         run_options: RunOptions | None = None,
     ) -> list[Any]:
-        pool = self._pool
         try:
-            results = pool.run(output_names, input_feed, run_options)
-        except InputError:
-            if not self._adapt(input_feed, pool):
-                raise
-            return self.run(output_names, input_feed, run_options)
+            results = self._pool.run(output_names, input_feed, run_options)
+        except InputError as refusal:
+            results = self._retry(
+                refusal, input_feed, lambda pool: pool.run(output_names, input_feed, run_options)
+            )
         return results if not self._is_on_gpu else [_on_host(result) for result in results]
 
     def run_async(
@@ -86,7 +81,7 @@ class InferenceSession:
         def work() -> None:
             try:
                 results, message = self.run(output_names, input_feed, run_options), ""
-            except Error as error:
+            except Exception as error:
                 results, message = [], str(error)
             callback(results, user_data, message)
 
@@ -104,15 +99,20 @@ class InferenceSession:
         return IOBinding(self)
 
     def run_with_iobinding(self, iobinding: IOBinding, run_options: RunOptions | None = None) -> None:
-        self._adapt(iobinding._inputs, self._pool)
-        with self._pool.session_under(run_options) as session:
-            iobinding._run_on(session)
+        def call(pool: SessionPool) -> None:
+            with pool.session_under(run_options) as session:
+                iobinding._run_on(session)
+
+        try:
+            call(self._pool)
+        except InputError as refusal:
+            self._retry(refusal, iobinding._inputs, call)
 
     def get_inputs(self) -> list[Port]:
-        return [*self._inputs]
+        return [*map(self._as_declared, self._pool.first.get_inputs())]
 
     def get_outputs(self) -> list[Port]:
-        return [*self._outputs]
+        return [*map(self._as_declared, self._pool.first.get_outputs())]
 
     def get_overridable_initializers(self) -> list[Port]:
         return [
@@ -129,7 +129,7 @@ class InferenceSession:
     def get_providers(self) -> list[str]:
         return [*self._providers]
 
-    def get_provider_options(self) -> dict[str, dict[str, str]]:
+    def get_provider_options(self) -> Chosen:
         return copy.deepcopy(self._providers)
 
     def set_providers(
@@ -157,72 +157,66 @@ class InferenceSession:
 
     def __getstate__(self) -> dict[str, Any]:
         files = self._pool.first.__getstate__()[0]
-        return vars(self) | {"_pool": files}
+        return vars(self) | {"_pool": files, "_looser_pools": {}}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update(state)
         try:
-            self._open(state["_pool"], self._providers)
+            self._adopt(self._pool_of(state["_pool"], self._providers), self._providers)
         except UnsupportedMachine:
             self._compile_for(self._providers)
 
-    def _compile_for(self, providers: dict[str, dict[str, str]]) -> None:
-        flags = [*self._options._flags(), *(f"--optional={name}" for name in sorted(self._optional))]
-        if self._apart:
-            flags += [f"--shape={port.name}={self._shape_flag(port)}" for port in self._inputs if port.shape]
+    def _compile_for(self, providers: Chosen) -> None:
         try:
-            self._open(
-                self._source.compile([*flags, "--target=cuda"] if CUDA in providers else flags), providers
-            )
+            self._adopt(self._compiled_pool(providers), providers)
         except UnsupportedMachine as error:
             if CUDA not in providers or not self._falls_back:
                 raise
             warnings.warn(f"running on the CPU, because {error}", stacklevel=4)
             self._compile_for({CPU: {}})
 
-    def _open(self, files: PackageFiles, providers: dict[str, dict[str, str]]) -> None:
+    def _compiled_pool(self, providers: Chosen, *more_flags: str) -> SessionPool:
+        flags = [*self._options._flags(), *more_flags, *["--target=cuda"] * (CUDA in providers)]
+        return self._pool_of(self._source.compile(flags), providers)
+
+    def _pool_of(self, files: PackageFiles, providers: Chosen) -> SessionPool:
         model = Model.load(files, providers.get(CUDA, {}).get("device_id"))
-        pool = SessionPool(model, max(self._options.intra_op_num_threads, 0), self._seed)
+        return SessionPool(model, max(self._options.intra_op_num_threads, 0), self._seed)
+
+    def _adopt(self, pool: SessionPool, providers: Chosen) -> None:
         offer_device(pool.first._runtime)
-        self._metadata = files.manifest["metadata"]
-        self._inputs = [*map(self._as_declared, pool.first.get_inputs())]
-        self._outputs = [*map(self._as_declared, pool.first.get_outputs())]
+        self._metadata = pool.model.files.manifest["metadata"]
         self._pool, self._providers, self._is_on_gpu = pool, providers, pool.first._runtime.is_gpu
+        #: By their further flags.
+        self._looser_pools: dict[tuple[str, ...], SessionPool] = {}
+
+    def _retry(
+        self, refusal: InputError, feed: Mapping[str, Any], call: Callable[[SessionPool], Result]
+    ) -> Result:
+        """With a package that is compiled for the feed. If that refuses too, the first cause is clearer."""
+        if flags := flags_to_take(feed, self._pool.first):
+            if flags not in self._looser_pools:
+                try:
+                    self._looser_pools[flags] = self._compiled_pool(self._providers, *flags)
+                except CompileError as error:
+                    raise InputError(f"{refusal} (compiling for this call failed: {error})") from None
+            with contextlib.suppress(InputError):
+                return call(self._looser_pools[flags])
+        raise refusal
 
     def _as_declared(self, port: Port) -> Port:
-        shape = self._metadata["shapes"].get(port.name, port.shape)
+        """Only the names that the model has are told, and sizes that flags pin."""
+        declared = self._metadata["shapes"].get(port.name)
+        if declared is None or (port.shape and len(declared) != len(port.shape)):
+            known = [size for shape in self._metadata["shapes"].values() for size in shape]
+            declared = [size if isinstance(size, int) or size in known else "" for size in port.shape]
+        elif port.shape and self._options._flags():
+            declared = [
+                own if isinstance(own, int) else size for size, own in zip(declared, port.shape, strict=True)
+            ]
         pinned = self._options._dimensions
-        return dataclasses.replace(
-            port, shape=[None if size == "" else pinned.get(size, size) for size in shape]
-        )
-
-    def _shape_flag(self, port: Port) -> str:
-        def spelled(axis: int, size: int | str | None) -> str:
-            if isinstance(size, int):
-                return str(size)
-            if size and size != "None" and size not in self._apart and re.fullmatch(r"[A-Za-z_][^,=]*", size):
-                return size
-            return f"size {self._inputs.index(port)}.{axis}"
-
-        return ",".join(spelled(axis, size) for axis, size in enumerate(port.shape))
-
-    def _adapt(self, feed: Mapping[str, Any], tried: SessionPool) -> bool:
-        """Compiles again if that lets the feed in. Says whether there is now another package than `tried`."""
-        sizes = defaultdict(set)
-        for port in self._inputs:
-            shape = getattr(value := feed.get(port.name), "shape", None) or np.array(value, object).shape
-            for name, size in zip(port.shape, shape() if callable(shape) else shape, strict=False):
-                if isinstance(name, str):
-                    sizes[name].add(size)
-        apart = {name for name, found in sizes.items() if len(found) > 1} - self._apart
-        optional = tried.first._fixed_inputs_in(feed) - self._optional
-        if apart or optional:
-            trial = object.__new__(InferenceSession)
-            vars(trial).update(vars(self))
-            trial._apart, trial._optional = self._apart | apart, self._optional | optional
-            trial._compile_for(self._providers)
-            vars(self).update(vars(trial))
-        return self._pool is not tried
+        shape = [None if size == "" else pinned.get(size, size) for size in declared]
+        return Port(port.name, port.type, shape, port.dtype, port.is_optional)
 
 
 def _on_host(result: Any) -> Any:

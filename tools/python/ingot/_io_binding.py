@@ -63,9 +63,12 @@ class IOBinding:
 
     def get_outputs(self) -> list[OrtValue]:
         """In the order in which they were bound."""
-        if self._results is None:
-            raise Error("there are no outputs before run_with_iobinding")
-        return [*self._results]
+        if self._results is not None:
+            return [*self._results]
+        given = [place for place in self._outputs.values() if isinstance(place, OrtValue)]
+        if len(given) < len(self._outputs):
+            raise Error("an output without a buffer has no value before run_with_iobinding")
+        return given
 
     def copy_outputs_to_cpu(self) -> list[NDArray[Any]]:
         return [np.array(value._array) if value.is_tensor() else value._array for value in self.get_outputs()]

@@ -1,7 +1,6 @@
 from typing import Any
 
 VERSION: str
-__file__: str
 
 def run(session: int, inputs: tuple[Any, ...], outputs: tuple[Any, ...], feed: Any) -> list[Any] | int | None:
     """The outputs; or the status of a failure; or None, unless `feed` has a dense array for each input."""

@@ -39,9 +39,7 @@ class ExecutionOrder(enum.IntEnum):
 
 
 def refuse(option: str) -> NoReturn:
-    raise Error(
-        f"Ingot lacks {option}; drop it, or keep ONNX Runtime and give it ingot.provider_library() as a plugin"
-    )
+    raise Error(f"Ingot lacks {option}; drop it, or give ONNX Runtime ingot.provider_library() as a plugin")
 
 
 @dataclass(slots=True)
@@ -82,7 +80,9 @@ class SessionOptions:
         """Every size works without it."""
 
     def add_initializer(self, *_: Any) -> None:
-        refuse("add_initializer")
+        raise Error(
+            "Ingot lacks add_initializer; list that initializer among the model's inputs, and feed it"
+        )
 
     def add_external_initializers(self, *_: Any) -> None:
         refuse("add_external_initializers")

@@ -57,6 +57,10 @@ class OrtValue:
         return cls(DeviceArray(runtime, tuple(shape), dtype) if runtime else np.zeros(shape, dtype))
 
     @classmethod
+    def ortvalue_from_numpy_with_onnx_type(cls, data: NDArray[Any], onnx_element_type: int) -> "OrtValue":
+        return cls(data.view(dtype_of(onnx_element_type)))
+
+    @classmethod
     def _at(
         cls, address: int, shape: Sequence[int], element_type: Any, runtime: Runtime | None
     ) -> "OrtValue":
@@ -64,7 +68,7 @@ class OrtValue:
         if runtime:
             return cls(DeviceArray(runtime, tuple(shape), dtype, address))
         memory = (ctypes.c_uint8 * (math.prod(shape) * dtype.itemsize)).from_address(address)
-        return cls(np.frombuffer(memory, dtype).reshape(shape))
+        return cls(np.ctypeslib.as_array(memory).view(dtype).reshape(shape))
 
     def numpy(self) -> NDArray[Any]:
         return np.asarray(self._array)

@@ -1,7 +1,7 @@
 import ctypes
 import itertools
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -21,7 +21,7 @@ class Port:
     #: As "tensor(float)".
     type: str
     #: For each axis a size, a dimension's name, or None.
-    shape: list[int | str | None]
+    shape: list[int | str | None] = field(hash=False)
     #: For strings and maps, that of the numbers which stand for them.
     dtype: np.dtype[Any]
     is_optional: bool = False

@@ -6,10 +6,13 @@ import warnings
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+from ._native import VERSION
 from ._options import refuse
 
 CPU, CUDA = "CPUExecutionProvider", "CUDAExecutionProvider"
 Providers = Sequence[str | tuple[str, Mapping[str, Any]]]
+#: The options of each provider that a session uses.
+Chosen = dict[str, dict[str, str]]
 #: For the sessions that are made from now on.
 seed: int | None = None
 
@@ -36,18 +39,24 @@ def get_device() -> str:
     return "GPU" if _has_cuda_driver() else "CPU"
 
 
+def get_version_string() -> str:
+    return VERSION
+
+
+def get_build_info() -> str:
+    return f"Ingot {VERSION}"
+
+
 def set_seed(value: int) -> None:
     global seed
-    seed = value
+    seed = value % 2**64
 
 
 def do_nothing(*arguments: Any, **keywords: Any) -> None:
     """Ingot has no log, no telemetry and no libraries to preload."""
 
 
-def choose(
-    providers: Providers | None, options: Sequence[Mapping[str, Any]] | None
-) -> dict[str, dict[str, str]]:
+def choose(providers: Providers | None, options: Sequence[Mapping[str, Any]] | None) -> Chosen:
     """The first that is available, and then the CPU, each with its options."""
     providers = [providers] if isinstance(providers, str) else providers or []
     if options and len(options) != len(providers):

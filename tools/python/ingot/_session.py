@@ -12,7 +12,6 @@ from ._call import Call
 from ._device_array import DeviceArray, upload
 from ._errors import Error, InputError
 from ._metadata import ModelMetadata
-from ._package_files import PackageFiles
 from ._ports import Port, Side, quoted
 from ._runtime import Model, Runtime
 from ._spare_arrays import SpareArrays
