@@ -23,7 +23,7 @@ namespace ingot::kernel {
 namespace {
 
 using CpuDesign = std::variant<cpu::LoopsDesign, cpu::ContractionDesign, cpu::WinogradDesign, cpu::BlockProductDesign,
-                               cpu::CodeProductDesign, cpu::AttentionDesign, SerialDesign>;
+                               cpu::SplitProductDesign, cpu::CodeProductDesign, cpu::AttentionDesign, SerialDesign>;
 using GpuDesign = std::variant<gpu::LoopsDesign, gpu::ContractionDesign, gpu::OneRowDesign, gpu::FourBitProductDesign,
                                gpu::AttentionDesign, gpu::AttentionByCrewsDesign, gpu::OneQueryDesign, SerialDesign>;
 
@@ -36,7 +36,7 @@ CpuDesign decideForCpu(Decider& decider) {
       if (auto design = cpu::decideCodeProduct(decider, product)) return *std::move(design);
       if (auto design = cpu::decideBlockProduct(decider, product)) return *std::move(design);
       if (auto design = cpu::decideWinograd(decider, product)) return *std::move(design);
-      return cpu::decideContraction(decider, product);
+      return std::visit([](auto design) -> CpuDesign { return design; }, cpu::decideContraction(decider, product));
     }
     case GroupKind::Attention: return cpu::decideAttention(decider);
     default: return decideSerial(decider);

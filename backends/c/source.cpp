@@ -229,6 +229,24 @@ class VectorCPrinter : CPrinter {
     });
   }
 
+  static Text loop(char counter, const auto& count) {
+    return text("for (int ", counter, " = 0; ", counter, " < ", count, "; ++", counter, ") ");
+  }
+
+  Text productOfParts(const Instruction& instruction) const {
+    using namespace kernel::parts;
+    const Text sum = text(asOneTerm(operand(instruction, 0)), "[i * ", kernel::kBlockSide, " + j]");
+    const Text left =
+        text(asOneTerm(operand(instruction, 1)), "[(s * ", kCount, " + p) * ", kPartWords, " + i * ", kWords, " + k]");
+    const Text right = text(asOneTerm(operand(instruction, 2)), "[(s * ", instruction.pattern[0], " + q) * ",
+                            kPartWords, " + (j / ", kWords, " * ", kWords, " + k) * ", kWords, " + j % ", kWords, ']');
+    return text(loop('i', instruction.immediate), loop('j', kernel::kBlockSide), "{ if (!",
+                asOneTerm(operand(instruction, 4)), ") ", sum, " = 0; ", loop('s', asOneTerm(operand(instruction, 3))),
+                loop('q', instruction.pattern[0]), loop('p', text(kCount, " - q")), "{ float more = 0; ",
+                loop('k', kWords), "more = ", plusProducts(DType::F32, "more", left, right), "; ", sum,
+                " += more; } }");
+  }
+
   Text blockProduct(const Instruction& instruction) const {
     const auto element = [&](size_t matrix, const char* line, int64_t stride, const char* along) {
       return text(asOneTerm(operand(instruction, matrix)), '[', line, " * ", stride, " + ", along, ']');
@@ -236,9 +254,6 @@ class VectorCPrinter : CPrinter {
     const Text sum = element(0, "i", kernel::kBlockSide, "j");
     const Text more = plusProducts(instruction.type.element, sum, element(1, "i", instruction.immediate, "k"),
                                    element(2, "k", instruction.pattern[0], "j"));
-    const auto loop = [](char counter, int64_t count) {
-      return text("for (int ", counter, " = 0; ", counter, " < ", count, "; ++", counter, ") ");
-    };
     return text(loop('i', kernel::kBlockSide), loop('j', kernel::kBlockSide), "{ ", sum, " = 0; ",
                 loop('k', instruction.immediate), sum, " = ", more, "; }");
   }
@@ -248,6 +263,7 @@ class VectorCPrinter : CPrinter {
     switch (instruction.op) {
       case Op::Dot: return dot(instruction);
       case Op::MultiplyBlocks: return blockProduct(instruction);
+      case Op::MultiplyParts: return productOfParts(instruction);
       case Op::Task: return "task";
       case Op::Call: return callOf(instruction);
       case Op::FirstTask: return "first";

@@ -25,6 +25,11 @@ void move(llvm::IRBuilder<>& builder, intrinsic::ID id, int tile, Value* address
         builder.getInt64(stride * kWordBytes)});
 }
 
+void moveSums(llvm::IRBuilder<>& builder, intrinsic::ID id, Value* sums, int64_t rows) {
+  for (int tile = 0; tile < 2 * rows / kSide; ++tile)
+    move(builder, id, tile, sums, ((tile / 2 * kernel::kBlockSide) + (tile % 2)) * kSide, kernel::kBlockSide);
+}
+
 }  // namespace
 
 void configure(llvm::IRBuilder<>& builder) {
@@ -66,11 +71,53 @@ void multiply(llvm::IRBuilder<>& builder, const kernel::Instruction& instruction
   }
 }
 
-void storeSums(llvm::IRBuilder<>& builder, Value* sums) {
-  for (int tile = 0; tile < kFirstLeftTile; ++tile) {
-    move(builder, intrinsic::x86_tilestored64, tile, sums, ((tile / 2 * kernel::kBlockSide) + (tile % 2)) * kSide,
-         kernel::kBlockSide);
+void multiplyParts(llvm::IRBuilder<>& builder, const kernel::Instruction& instruction, const PartAddresses& addresses,
+                   llvm::Value* step) {
+  using kernel::parts::kPartWords;
+  // By the number of the right factor's parts. Each product shares a factor with the one before, so half stays loaded.
+  static const std::vector<std::pair<int, int>> kOrders[] = {{{2, 0}, {1, 0}, {0, 0}},
+                                                             {{2, 0}, {1, 0}, {1, 1}, {0, 1}, {0, 0}},
+                                                             {{2, 0}, {1, 0}, {1, 1}, {0, 1}, {0, 2}, {0, 0}}};
+  const int64_t rightParts = instruction.pattern[0];
+  const int64_t lines = instruction.pattern[1];
+  const auto advanced = [&](Value* address, int64_t words) {
+    return builder.CreateGEP(builder.getInt32Ty(), address, builder.CreateMul(step, builder.getInt64(words)));
+  };
+  Value* const left = advanced(addresses.left, kernel::parts::kCount * kPartWords);
+  Value* const right = advanced(addresses.right, rightParts * kPartWords);
+  Value* const ahead = advanced(addresses.ahead, lines * kSide);
+  const auto& order = kOrders[rightParts - 1];
+  std::array<int, kTiles> held{};
+  held.fill(-1);
+  const auto load = [&](int tile, Value* factor, int part) {
+    if (std::exchange(held[tile], part) != part)
+      move(builder, intrinsic::x86_tileloadd64, tile, factor, (part * kPartWords) + (tile % 2 * kSide * kSide), kSide);
+  };
+  for (int64_t k = 0, count = std::ssize(order); k < count; ++k) {
+    // A tile is free to be loaded again the sooner, the sooner its products are done.
+    const bool changesLeft = k + 1 < count && order[k + 1].first != order[k].first;
+    for (const int sums : changesLeft ? std::array{0, 1, 2, 3} : std::array{0, 2, 1, 3}) {
+      if (sums / 2 * kSide >= instruction.immediate) continue;
+      load(kFirstLeftTile + (sums / 2), left, order[k].first);
+      load(kFirstRightTile + (sums % 2), right, order[k].second);
+      call(builder, intrinsic::x86_tdpbf16ps,
+           {builder.getInt8(sums), builder.getInt8(kFirstLeftTile + (sums / 2)),
+            builder.getInt8(kFirstRightTile + (sums % 2))});
+    }
+    for (int64_t line = k * lines / count; line < (k + 1) * lines / count; ++line) {
+      builder.CreateIntrinsic(intrinsic::prefetch, {builder.getPtrTy()},
+                              {builder.CreateConstGEP1_64(builder.getInt32Ty(), ahead, line * kSide),
+                               builder.getInt32(0), builder.getInt32(2), builder.getInt32(1)});
+    }
   }
+}
+
+void loadSums(llvm::IRBuilder<>& builder, Value* sums, int64_t rows) {
+  moveSums(builder, intrinsic::x86_tileloadd64, sums, rows);
+}
+
+void storeSums(llvm::IRBuilder<>& builder, Value* sums, int64_t rows) {
+  moveSums(builder, intrinsic::x86_tilestored64, sums, rows);
 }
 
 }  // namespace ingot::amx

@@ -1,4 +1,5 @@
-// Kernel IR's MultiplyBlocks with Intel's tile registers: four hold the sums, and two each of the factors.
+// Kernel IR's MultiplyBlocks and MultiplyParts with Intel's tile registers: four hold the sums, and two each of the
+// factors.
 #pragma once
 
 #include <llvm/IR/IRBuilder.h>
@@ -18,6 +19,16 @@ void clearSums(llvm::IRBuilder<>& builder);
 /// Adds the products of one tile's depth, which is `step` tiles into the sum.
 void multiply(llvm::IRBuilder<>& builder, const kernel::Instruction& instruction, llvm::Value* left, llvm::Value* right,
               llvm::Value* step);
-void storeSums(llvm::IRBuilder<>& builder, llvm::Value* sums);
+struct PartAddresses {
+  llvm::Value* left;
+  llvm::Value* right;
+  llvm::Value* ahead;
+};
+/// One step.
+void multiplyParts(llvm::IRBuilder<>& builder, const kernel::Instruction& instruction, const PartAddresses& addresses,
+                   llvm::Value* step);
+
+void loadSums(llvm::IRBuilder<>& builder, llvm::Value* sums, int64_t rows);
+void storeSums(llvm::IRBuilder<>& builder, llvm::Value* sums, int64_t rows = kernel::kBlockSide);
 
 }  // namespace ingot::amx

@@ -27,7 +27,9 @@ class TaskLoop : LlvmEmitter {
   void emitFunction() {
     status_ = stackSlot(builder_.getInt32Ty());
     builder_.CreateStore(builder_.getInt32(0), status_);
-    const bool usesTiles = std::ranges::count(kernel_.instructions, Op::MultiplyBlocks, &kernel::Instruction::op) > 0;
+    const bool usesTiles = std::ranges::any_of(kernel_.instructions, [](const kernel::Instruction& instruction) {
+      return instruction.op == Op::MultiplyBlocks || instruction.op == Op::MultiplyParts;
+    });
     if (usesTiles) amx::configure(builder_);
     emitLoop(function_.getArg(kFirst), function_.getArg(kLast), 1, [&](llvm::Value* task) {
       task_ = task;
@@ -59,6 +61,18 @@ class TaskLoop : LlvmEmitter {
       amx::multiply(builder_, instruction, operand(instruction, 1), operand(instruction, 2), step);
     });
     amx::storeSums(builder_, operand(instruction, 0));
+  }
+
+  void multiplyParts(const kernel::Instruction& instruction) {
+    const int64_t rows = instruction.immediate;
+    amx::clearSums(builder_);
+    emitLoop(builder_.getInt64(0), builder_.CreateZExt(operand(instruction, 4), builder_.getInt64Ty()), 1,
+             [&](llvm::Value*) { amx::loadSums(builder_, operand(instruction, 0), rows); });
+    emitLoop(builder_.getInt64(0), operand(instruction, 3), 1, [&](llvm::Value* step) {
+      amx::multiplyParts(builder_, instruction,
+                         {operand(instruction, 1), operand(instruction, 2), operand(instruction, 5)}, step);
+    });
+    amx::storeSums(builder_, operand(instruction, 0), rows);
   }
 
   /// Strength reduction would repeat a division inside the loops that use its result, so that result is made opaque.
@@ -94,6 +108,7 @@ class TaskLoop : LlvmEmitter {
         return emitDot(builder_, target_, instruction, operand(instruction, 0), operand(instruction, 1),
                        operand(instruction, 2));
       case Op::MultiplyBlocks: multiplyBlocks(instruction); return nullptr;
+      case Op::MultiplyParts: multiplyParts(instruction); return nullptr;
       case Op::Prefetch:
         return builder_.CreateIntrinsic(llvm::Intrinsic::prefetch, {builder_.getPtrTy()},
                                         {operand(instruction, 0), builder_.getInt32(0),

@@ -2,6 +2,7 @@
 
 #include "codegen/cpu/packed_weights.hpp"
 #include "codegen/cpu/register_tile.hpp"
+#include "codegen/cpu/split_product.hpp"
 #include "codegen/cpu/summation.hpp"
 #include "codegen/cpu/sweep.hpp"
 #include "codegen/cpu/tiling.hpp"
@@ -39,7 +40,8 @@ struct ContractionDesign {
   int64_t stepsPerTurn() const { return weights ? weights->stepsPerRow : 1; }
 };
 
-ContractionDesign decideContraction(Decider& decider, const MatrixProduct& product);
+/// Both pack their weights alike.
+std::variant<ContractionDesign, SplitProductDesign> decideContraction(Decider& decider, const MatrixProduct& product);
 void write(Context& context, const ContractionDesign& design);
 
 }  // namespace ingot::kernel::cpu

@@ -18,9 +18,11 @@ class Designer {
         columns_(product.columns.extent()),
         design_{product} {}
 
-  ContractionDesign run() && {
+  std::variant<ContractionDesign, SplitProductDesign> run() && {
     chooseTile();
     PackedWeights::canHold(product_) ? chooseWeights() : choosePanel();
+    if (splits()) return decideSplitProduct(decider_, product_, *design_.weights);
+    if (design_.weights) chooseDecoding();
     chooseSlabs();
     chooseBlocks();
     const Expr turns = design_.sum.turns();
@@ -28,7 +30,8 @@ class Designer {
                          decider_.chooseWhether("look ahead", outgrowsCache(decider_));
     if (!design_.words)
       design_.widenedPiece = WidenedRows::pieceFor(decider_, product_, design_.slabDepth * design_.stepsPerTurn());
-    if (product_.batch.extent() == 1) findSweep();
+    design_.sweep =
+        sweepOfProduct(decider_, product_, design_.tiling.blockSize() * design_.parts, panels() * design_.parts);
     decider_.estimate(estimate());
     return std::move(design_);
   }
@@ -40,6 +43,20 @@ class Designer {
   /// What the tiles read of a panel in one turn.
   int64_t turnBytes() const {
     return design_.width * static_cast<int64_t>(byteSize(product_.sumType())) * productsPerTurn();
+  }
+
+  bool wouldSplit() const {
+    const Shape products = {product_.batch.extent(), rows_, product_.sum().extent(), columns_};
+    return canSplit(decider_, product_) &&
+           splittingPays(decider_, product_, sizes_.countOf(products) / (1.75 * lanesOf(decider_)));
+  }
+
+  /// It comes after the choices that pack the weights, so that each variant has its own say.
+  bool splits() {
+    if (!canSplit(decider_, product_) || design_.words || design_.width % kBlockSide != 0) return false;
+    // Looking at every weight is put off until it matters.
+    const auto isSafe = [&] { return decider_.fused().exactHalves.areModerate(product_.weights->operand); };
+    return decider_.chooseWhether("split", wouldSplit() && isSafe()) && isSafe();
   }
 
   void chooseTile() {
@@ -54,24 +71,30 @@ class Designer {
     tile = fastestTile(target_, lanesOf(decider_), height, width, oneAddress && !anyHeight ? 12 : 8);
     // Rows that lie far apart meet in one set of the cache, and one vector gives them too little work to hide that.
     if (isNarrow && !columns_.isConstant()) tile.rows = 4;
+    if (tile.vectors % 2 != 0 && wouldSplit()) tile = {8, 2};
     tile.rows = decider_.choose("rows", rows_ == 1 ? 1 : tile.rows, {1, 2, 3, 4, 5, 6, 8});
     tile.vectors = decider_.choose("vectors", tile.vectors, {1, 2, 3, 4});
     design_.width = tile.vectors * lanesOf(decider_);
   }
 
+  bool weightsStayCached() const {
+    const auto size = static_cast<int64_t>(byteSize(design_.words.value_or(product_.weights->operand.dtype())));
+    return (product_.sum().extent() * columns_).value() * size <= target_.cacheBytes / 2;
+  }
+
   void chooseWeights() {
     const Weights& weights = *product_.weights;
     design_.words = wordTypeOf(decider_, product_);
-    const int64_t bytes = (product_.sum().extent() * columns_).value() *
-                          static_cast<int64_t>(byteSize(design_.words.value_or(weights.operand.dtype())));
-    const bool staysCached = bytes <= target_.cacheBytes / 2;
     std::optional<DType> narrowed = design_.words ? design_.words : halfTypeOf(decider_.fused().precision);
-    if (!narrowed && !weights.isEncoded && weights.exactHalf && decider_.chooseWhether("narrow", !staysCached))
+    if (!narrowed && !weights.isEncoded && weights.exactHalf && decider_.chooseWhether("narrow", !weightsStayCached()))
       narrowed = weights.exactHalf;
     design_.weights = PackedWeights::of(decider_, product_, {design_.width, narrowed, design_.words.has_value()});
+  }
+
+  void chooseDecoding() {
     design_.decodesFirst = design_.weights->needsDecoding &&
                            decider_.chooseWhether("decode first", sizes_.of(rows_) > 2 * design_.tile.rows);
-    design_.hasSmallBlocks = staysCached && !design_.decodesFirst;
+    design_.hasSmallBlocks = weightsStayCached() && !design_.decodesFirst;
   }
 
   /// A panel pays if several tiles read it, and is no help where it would be mostly padding.
@@ -134,15 +157,6 @@ class Designer {
                      max(floorDiv(min(rows_, design_.tiling.blockSize()) * vectors, 2), vectors * 4)};
   }
 
-  void findSweep() {
-    std::vector<Reads::Load> accesses = storesOf(decider_.group());
-    const auto lhs = product_.storedLhs(decider_);
-    if (lhs && std::ranges::count(decider_.reads().loads, lhs->value, &Reads::Load::value) == 1)
-      accesses.push_back({lhs->value, lhs->index});
-    design_.sweep = sweepOf(decider_, product_.rows, design_.tiling.blockSize() * design_.parts,
-                            panels() * design_.parts, accesses);
-  }
-
   Estimate estimate() const {
     const Shape turns = {product_.batch.extent(), design_.sum.turns()};
     const Shape packed = concatenated(turns, {panels(), turnBytes()});
@@ -175,7 +189,7 @@ class Designer {
 
 }  // namespace
 
-ContractionDesign decideContraction(Decider& decider, const MatrixProduct& product) {
+std::variant<ContractionDesign, SplitProductDesign> decideContraction(Decider& decider, const MatrixProduct& product) {
   return Designer(decider, product).run();
 }
 

@@ -55,6 +55,16 @@ RowSweep sweepOf(const Decider& decider, const Dimension& rows, Expr rowsPerGrou
   return result;
 }
 
+std::optional<RowSweep> sweepOfProduct(const Decider& decider, const MatrixProduct& product, Expr rowsPerGroup,
+                                       Expr tasksPerGroup) {
+  if (product.batch.extent() != 1) return std::nullopt;
+  std::vector<Reads::Load> accesses = storesOf(decider.group());
+  const auto lhs = product.storedLhs(decider);
+  if (lhs && std::ranges::count(decider.reads().loads, lhs->value, &Reads::Load::value) == 1)
+    accesses.push_back({lhs->value, lhs->index});
+  return sweepOf(decider, product.rows, rowsPerGroup, tasksPerGroup, accesses);
+}
+
 void noteSweep(Context& context, const RowSweep& rows) {
   Sweep& sweep = context.launch().sweep.emplace(rows.sweep);
   for (const auto& [value, reach] : rows.reaches) sweep.reaches[context.argumentAt(context.addressOf(value))] = reach;

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "codegen/decider.hpp"
-#include "codegen/dimensions.hpp"
+#include "codegen/matrix_product.hpp"
 
 namespace ingot::kernel::cpu {
 
@@ -15,6 +15,10 @@ struct RowSweep {
 /// they do. Any other access to one of those values must be among them.
 RowSweep sweepOf(const Decider& decider, const Dimension& rows, Expr rowsPerGroup, Expr tasksPerGroup,
                  const std::vector<Reads::Load>& accesses);
+
+/// For a product whose tasks take groups of its rows. Nothing if it has a batch.
+std::optional<RowSweep> sweepOfProduct(const Decider& decider, const MatrixProduct& product, Expr rowsPerGroup,
+                                       Expr tasksPerGroup);
 
 /// Tells the schedule.
 void noteSweep(Context& context, const RowSweep& rows);

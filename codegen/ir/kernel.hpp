@@ -72,6 +72,10 @@ enum class Op : uint8_t {
   /// On a CPU with a matrix unit. (sums, words, words) are addresses, of a square block and of matrices whose products
   /// make it as Dots would. The sum has `immediate` words, and the right matrix `pattern[0]` in a row.
   MultiplyBlocks,
+  /// There too, for float32 factors in bfloat16 parts: (sums, left, right, steps, continues, ahead). See `parts`. It
+  /// makes the first `immediate` rows of the block, from zeros unless it continues. The right factor has `pattern[0]`
+  /// parts, and each step prefetches another `pattern[1]` cache lines from `ahead` on.
+  MultiplyParts,
 
   // In work-groups.
   Thread,   // its number in the work-group
@@ -109,6 +113,15 @@ enum class Op : uint8_t {
 };
 
 inline constexpr int64_t kBlockSide = 32;
+
+/// A step of MultiplyParts is kWords words deep. In it, each part of a factor takes kPartWords: the left one's are
+/// [row, word], and the right one's [half of the columns, word, column].
+namespace parts {
+inline constexpr int64_t kWords = kBlockSide / 2;
+inline constexpr int64_t kPartWords = kBlockSide * kWords;
+/// A float32 is the sum of this many. The product of parts i and j counts if i + j is less than that.
+inline constexpr int64_t kCount = 3;
+}  // namespace parts
 
 /// Flags in the `immediate` of loads and stores. The launch does not write this memory:
 inline constexpr int64_t kReadOnly = 1;

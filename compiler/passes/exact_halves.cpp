@@ -20,17 +20,35 @@ bool isExactIn(DType half, float element) {
   return isNormal ? (bits & 0x1fffU) == 0 : Scalar::ofReal(half, element).real() == element;
 }
 
-std::vector<DType> halvesHolding(const Tensor& tensor) {
-  return filtered<DType>({DType::BF16, DType::F16}, [&](DType half) {
-    std::atomic<bool> holds = true;
-    inParallel(tensor.count(), 1, [&, data = tensor.data()](int64_t first, int64_t end) {
-      for (int64_t k = first; k < end && holds; ++k) {
+template <typename Predicate>
+bool allElements(const Tensor& tensor, const Predicate& passes) {
+  constexpr int64_t kTogether = 256;
+  std::atomic<bool> holds = true;
+  inParallel(tensor.count(), 1, [&, data = tensor.data()](int64_t first, int64_t end) {
+    for (; first < end && holds; first += kTogether) {
+      bool all = true;
+      for (int64_t k = first; k < std::min(first + kTogether, end); ++k) {
         float element = 0;
         std::memcpy(&element, data + (k * sizeof element), sizeof element);
-        if (!isExactIn(half, element)) holds = false;
+        all &= passes(element);
       }
-    });
-    return holds.load();
+      if (!all) holds = false;
+    }
+  });
+  return holds;
+}
+
+std::vector<DType> halvesHolding(const Tensor& tensor) {
+  return filtered<DType>({DType::BF16, DType::F16}, [&](DType half) {
+    return allElements(tensor, [half](float element) { return isExactIn(half, element); });
+  });
+}
+
+bool isModerate(const Tensor& tensor) {
+  return allElements(tensor, [](float element) {
+    const float size = std::abs(element);
+    return (size >= ExactHalves::kLeastModerate && size <= ExactHalves::kMostModerate) || size == 0 ||
+           !std::isfinite(size);
   });
 }
 
@@ -70,6 +88,18 @@ bool ExactHalves::holds(DType half, Value value) const {
   // A copy of the graph may have folded a few constants of its own.
   const auto found = scanned_.find({tensor->data(), tensor->bytes()});
   return contains(found != scanned_.end() ? found->second.halves : halvesHolding(*tensor), half);
+}
+
+bool ExactHalves::areModerate(Value weights) const {
+  weights = viewedValue(weights);
+  if (isWidening(weights)) return weights.input(0).dtype() == DType::F16;
+  const Tensor* const tensor = floatsOf(weights);
+  if (tensor == nullptr) return false;
+  const auto found = scanned_.find({tensor->data(), tensor->bytes()});
+  if (found == scanned_.end()) return isModerate(*tensor);
+  Moderation& moderation = *found->second.moderation;
+  std::call_once(moderation.once, [&] { moderation.holds = isModerate(*tensor); });
+  return moderation.holds;
 }
 
 std::optional<DType> ExactHalves::typeOf(const Values& values) const {

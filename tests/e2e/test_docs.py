@@ -33,7 +33,7 @@ def test_examples(page, tmp_path):
 
 def test_every_generator_option_is_documented():
     sections = {
-        ("CPU and C", "Products"): r"cpu/(contraction|winograd|block_product)",
+        ("CPU and C", "Products"): r"cpu/(contraction|winograd|block_product|split_product)",
         ("CPU and C", "Products by codes"): r"cpu/code_product",
         ("CPU and C", "Attention"): r"cpu/attention",
         ("CPU and C", "Loops"): r"cpu/loops",

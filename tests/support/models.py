@@ -65,8 +65,8 @@ def assert_close(actual, expected, name="the output"):
 class Pair:
     """One package of a model, beside ONNX Runtime."""
 
-    def __init__(self, model, package, **options):
-        self.package = ingot.compile(model, package, flags=["--verify"], **options)
+    def __init__(self, model, package, flags=(), **options):
+        self.package = ingot.compile(model, package, flags=["--verify", *flags], **options)
         self.sessions = [ingot.Session(package, threads) for threads in (1, 2)]
         self.reference = reference_session(model)
 

@@ -3,6 +3,7 @@
 #define XXH_INLINE_ALL
 #ifdef __clang__
 // clang-tidy cannot read gcc's intrinsics.
+#undef __SSE2__
 #define XXH_VECTOR 0
 #endif
 #include <xxhash.h>

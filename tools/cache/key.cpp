@@ -43,7 +43,7 @@ std::string cacheKeyOf(const ModelSource& model, const std::vector<std::string>&
   for (const std::string& flag : flags) digest.addField(flag);
   // This comes first because its errors name the file.
   forEachExternalTensor(model, [&](const Tensor& tensor) {
-    digest.addField({reinterpret_cast<const char*>(tensor.data()), static_cast<size_t>(tensor.bytes())});
+    digest.addField({reinterpret_cast<const char*>(tensor.data()), tensor.bytes()});
   });
   digest.addField(frontend::MappedFile::of(model).text());
   return digest.hexadecimal();

@@ -19,7 +19,7 @@ OrtStatus* offerDevices(OrtEpFactory* factory, const OrtHardwareDevice* const* d
 OrtStatus* createProvider(OrtEpFactory* /*factory*/, const OrtHardwareDevice* const* /*devices*/,
                           const OrtKeyValuePairs* const* /*metadata*/, size_t /*count*/,
                           const OrtSessionOptions* options, const OrtLogger* logger, OrtEp** provider) noexcept {
-  return statusOf([&] { *provider = new Provider(Ort::ConstSessionOptions(options), logger); });
+  return statusOf([&] { *provider = std::make_unique<Provider>(Ort::ConstSessionOptions(options), logger).release(); });
 }
 
 /// For the allocators, transfers and streams that it has none of.

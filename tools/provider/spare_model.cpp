@@ -39,7 +39,7 @@ std::vector<std::string> SpareModel::flagsFor(const Shapes& shapes) const {
     const std::vector<int64_t>& given = shapes.at(input);
     isContradicted |= given.size() != declared.size();
     const auto sizeOf = [&](size_t axis) {
-      const std::string free = text("size ", flags.size(), '.', axis);
+      std::string free = text("size ", flags.size(), '.', axis);
       if (given.size() != declared.size()) return free;
       const auto* name = std::get_if<std::string>(&declared[axis]);
       const int64_t expected = name == nullptr ? std::get<int64_t>(declared[axis])

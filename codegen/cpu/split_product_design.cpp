@@ -1,0 +1,81 @@
+#include "codegen/cpu/split_product.hpp"
+#include "compiler/support/sequences.hpp"
+
+namespace ingot::kernel::cpu {
+namespace {
+
+constexpr int64_t kLineBytes = 64;
+constexpr int64_t kStepDepth = 2 * parts::kWords;
+/// The parts of that many rows, and their sums for that many columns, stay in the second-level cache.
+constexpr int64_t kMostRows = 256;
+constexpr int64_t kMostColumns = 768;
+
+int64_t weightPartsOf(const Weights& weights) {
+  return weights.exactHalf == DType::BF16 ? 1 : weights.exactHalf == DType::F16 ? 2 : parts::kCount;
+}
+
+/// Fitted to an Emerald Rapids core.
+Estimate estimateOf(const MatrixProduct& product) {
+  constexpr double kProductsPerCycle = 400;
+  constexpr double kCyclesPerWeight = 0.65;
+  constexpr double kCyclesPerFactor = 0.5;
+  constexpr double kCyclesPerSum = 0.15;
+  const int64_t weightParts = weightPartsOf(*product.weights);
+  const int64_t products = weightParts * ((2 * parts::kCount) + 1 - weightParts) / 2;
+  const int64_t depth = roundUp(product.sum().extent().value(), kStepDepth);
+  const int64_t columns = roundUp(product.columns.extent().value(), kBlockSide);
+  return [=, batch = product.batch.extent(), height = product.rows.extent()](const Sizes& sizes) {
+    const int64_t rows = roundUp(sizes.of(height), parts::kWords);
+    const auto count = [](int64_t a, int64_t b) { return static_cast<double>(a) * static_cast<double>(b); };
+    return sizes.countOf({batch}) * ((count(rows * products, depth * columns) / kProductsPerCycle) +
+                                     (count(divideUp(rows, kMostRows), depth * columns) * kCyclesPerWeight) +
+                                     (count(rows, depth) * kCyclesPerFactor) + (count(rows, columns) * kCyclesPerSum));
+  };
+}
+
+}  // namespace
+
+bool canSplit(const Problem& problem, const MatrixProduct& product) {
+  if (product.sumType() != DType::F32 || halfTypeOf(problem.fused().precision)) return false;
+  if (!PackedWeights::canHold(product) || !product.weights->isPlain || product.weights->isEncoded) return false;
+  if (product.summed.empty() || product.node->as<op::Contract>()->keepsInputsNarrow) return false;
+  const Dimension& run = product.summed.back();
+  return mod(run.extent(), parts::kWords) == 0 && run.strideIn(product.lhs.offset) == Expr(1) &&
+         product.rows.extent() != 1;
+}
+
+bool splittingPays(const Decider& decider, const MatrixProduct& product, double otherCycles) {
+  return decider.target().multipliesBlocks && estimateOf(product)(decider.sizes()) < 0.85 * otherCycles;
+}
+
+SplitProductDesign decideSplitProduct(Decider& decider, const MatrixProduct& product, const PackedWeights& weights) {
+  SplitProductDesign design{product, weights, weightPartsOf(*product.weights)};
+  const int64_t width = weights.form.panelWidth;
+  design.steps = divideUp(product.sum().extent().value(), kStepDepth);
+  const int64_t deepest = decider.choose("slab steps", design.steps <= 24 ? 24 : 12, {1, 4, 8, 12, 24});
+  design.slabSteps = divideUp(design.steps, divideUp(design.steps, deepest));
+
+  // Each task splits all its rows and all its weights, so there are only as many as the threads need.
+  const Expr rows = product.rows.extent();
+  const Expr batch = product.batch.extent();
+  const Expr threads = threadCount();
+  const int64_t mostRows = decider.choose("block rows", kMostRows, {1, 7, 24, 64, 128});
+  const Expr blockRows = min(max(floorDiv(batch * rows * weights.panels, threads), 2 * kBlockSide), mostRows);
+  design.tiling = Tiling::evenBlocks(rows, kBlockSide, blockRows);
+  const Expr blocks = max(batch * design.tiling.blocks(), 1);
+  const Expr runs = max(ceilDiv(threads * min(min(threads, blocks), 2), blocks),
+                        design.slabs() == 1 ? 1 : divideUp(weights.panels * width, kMostColumns));
+  design.panelsPerTask = clamp(ceilDiv(weights.panels, runs), 1, weights.panels);
+  const Expr tasksPerBlock = ceilDiv(weights.panels, design.panelsPerTask);
+  design.tasks = {{batch, design.tiling.blocks(), tasksPerBlock},
+                  design.tiling.tilesPerBlock * design.panelsPerTask * width * (design.steps * kStepDepth / 2)};
+
+  const auto bytes = static_cast<int64_t>(byteSize(weights.tables[0].packing.element));
+  const int64_t tiles = std::clamp<int64_t>(divideUp(decider.sizes().of(rows), kBlockSide), 2, 4);
+  design.linesAhead = divideUp(kStepDepth * kBlockSide * bytes / kLineBytes, tiles);
+  design.sweep = sweepOfProduct(decider, product, design.tiling.blockSize(), tasksPerBlock);
+  decider.estimate(estimateOf(product));
+  return design;
+}
+
+}  // namespace ingot::kernel::cpu

@@ -1,0 +1,95 @@
+"""Float32 products in bfloat16 parts. Without a matrix unit the same kernel runs in vectors."""
+
+import numpy as np
+import pytest
+
+import ingot
+from tests.support.command import launches_of
+from tests.support.models import Pair, normal
+
+PRODUCT = "(float[m, {}] x) => (y) {{ y = MatMul(x, w) }}"
+WIDTH = ["--option=vectors=4"]
+
+
+@pytest.fixture
+def engines(make_model, tmp_path):
+    """The product by these weights in parts, and in register tiles."""
+
+    def build(w, *flags, splits=True):
+        model = make_model(PRODUCT.format(len(w)), w=w)
+        packages = [
+            ingot.compile(model, tmp_path / str(k), flags=[f"--option=split={k}", "--verify", *WIDTH, *flags])
+            for k in (1, 0)
+        ]
+        assert ("slab steps" in launches_of(packages[0])[0]["options"]) == splits
+        return [lambda x, s=ingot.Session(each, threads=3): s.run(None, {"x": x})[0] for each in packages]
+
+    return build
+
+
+def scales(spread, *shape, seed):
+    return np.float32(2.0 ** np.random.default_rng(seed).integers(-spread, spread + 1, shape))
+
+
+def errors(multiply, x, w):
+    """Each as a share of the sum of its terms' sizes."""
+    x64, w64 = np.float64(x), np.float64(w)
+    return abs(multiply(x) - x64 @ w64) / (abs(x64) @ abs(w64))
+
+
+@pytest.mark.parametrize("depth", [48, 1040])
+@pytest.mark.parametrize("kind", ["normal", "positive", "ill-scaled", "bfloat16", "float16"])
+def test_it_is_as_accurate_as_float32(kind, depth, engines):
+    x, w = normal(70, depth), normal(depth, 100, seed=1)
+    if kind == "positive":
+        x, w = abs(x), abs(w)
+    elif kind == "ill-scaled":
+        x, w = x * scales(30, *x.shape, seed=2), w * scales(20, *w.shape, seed=3)
+    elif kind != "normal":
+        w = (
+            np.float32(np.float16(w))
+            if kind == "float16"
+            else (w.view(np.uint32) & 0xFFFF0000).view(np.float32)
+        )
+    parts, tiles = (errors(multiply, x, w) for multiply in engines(w))
+    assert np.sqrt(np.mean(parts**2)) <= np.sqrt(np.mean(tiles**2)) and parts.max() <= 1.5 * tiles.max()
+
+
+@pytest.mark.parametrize("steps", [1, 24])
+def test_extreme_inputs_give_what_plain_sums_give(steps, engines):
+    x, w = normal(40, 80), normal(80, 70, seed=1)
+    w[:, 3], w[1:, 4] = 0, 0
+    x[0, 5], x[1, 70], x[2, 0], x[3, 9] = np.inf, -np.inf, np.nan, np.finfo(np.float32).max
+    x[4] *= 1e-36
+    x[5] *= 1e-42
+    x[6], x[7, 0], x[35] = 0, 1e-40, x[35] * 1e-25
+    parts, tiles = (multiply(x) for multiply in engines(w, f"--option=slab steps={steps}"))
+    with np.errstate(all="ignore"):
+        limit = np.nan_to_num(1e-6 * (abs(np.float64(x)) @ abs(np.float64(w)))) + 1e-43
+        assert (np.isnan(parts) & np.isnan(tiles) | (parts == tiles) | (abs(parts - tiles) <= limit)).all()
+    assert np.isinf(parts[0, 0]) and 0 < abs(parts[7, 4]) < 1e-38 and not parts[6].any()
+
+
+def test_a_weight_that_is_not_finite_reaches_only_its_column(engines):
+    w = normal(32, 64)
+    w[3, 5], w[4, 40] = np.inf, np.nan
+    parts, tiles = (multiply(normal(33, 32, seed=1)) for multiply in engines(w))
+    np.testing.assert_allclose(parts, tiles, atol=1e-5)
+
+
+def test_tiny_weights_keep_register_tiles(engines):
+    w = normal(32, 64) * 1e-30
+    parts, tiles = (multiply(normal(33, 32, seed=1)) for multiply in engines(w, splits=False))
+    assert np.array_equal(parts, tiles)
+
+
+@pytest.mark.parametrize("target", ["cpu", "c"])
+def test_convolutions_of_every_size(target, make_model, tmp_path):
+    graph = """(float[n, 16, h, w] x) => (y) { a = Conv(x, first)  b = Relu(a)
+        c = Conv<pads = [1, 1, 1, 1], strides = [2, 2]>(b, second)  y = Conv<group = 2>(c, third) }"""
+    weights = {"first": normal(48, 16, 1, 1), "second": normal(96, 48, 3, 3), "third": normal(80, 48, 1, 1)}
+    flags = ["--option=split=1", "--option=slab steps=4", *WIDTH, f"--target={target}"]
+    pair = Pair(make_model(graph, **weights), tmp_path / "package", flags=flags)
+    assert sum("slab steps" in launch["options"] for launch in launches_of(tmp_path / "package")) >= 2
+    for size in (1, 1, 1), (2, 9, 13), (1, 40, 33):
+        pair.check(x=normal(size[0], 16, *size[1:]))
