@@ -14,6 +14,17 @@ int64_t weightPartsOf(const Weights& weights) {
   return weights.exactHalf == DType::BF16 ? 1 : weights.exactHalf == DType::F16 ? 2 : parts::kCount;
 }
 
+/// Whether the left operand lies in memory in runs of a step's words, as the heads of attention's result do too.
+bool liesInRuns(const MatrixProduct& product) {
+  const Dimension& last = product.summed.back();
+  if (mod(last.extent(), parts::kWords) != 0) return false;
+  const Expr run = Expr::symbol("run", {0, (last.extent().value() / parts::kWords) - 1});
+  const Expr word = Expr::symbol("word", {0, parts::kWords - 1});
+  const Point others{placed(anyIndex(product.domain), last.axes(), Index(last.axes().size()))};
+  const auto offsetAt = [&](Expr step) { return substituteIndices(product.lhs.offset, (others + last.at(step)).position); };
+  return offsetAt(run * parts::kWords + word) - offsetAt(run * parts::kWords) == word;
+}
+
 /// Fitted to an Emerald Rapids core.
 Estimate estimateOf(const MatrixProduct& product) {
   constexpr double kProductsPerCycle = 400;
@@ -39,9 +50,7 @@ bool canSplit(const Problem& problem, const MatrixProduct& product) {
   if (product.sumType() != DType::F32 || halfTypeOf(problem.fused().precision)) return false;
   if (!PackedWeights::canHold(product) || !product.weights->isPlain || product.weights->isEncoded) return false;
   if (product.summed.empty() || product.node->as<op::Contract>()->keepsInputsNarrow) return false;
-  const Dimension& run = product.summed.back();
-  return mod(run.extent(), parts::kWords) == 0 && run.strideIn(product.lhs.offset) == Expr(1) &&
-         product.rows.extent() != 1;
+  return product.rows.extent() != 1 && liesInRuns(product);
 }
 
 bool splittingPays(const Decider& decider, const MatrixProduct& product, double otherCycles) {
