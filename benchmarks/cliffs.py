@@ -31,11 +31,17 @@ class Case:
 
     def model(self) -> bytes:
         ports = ", ".join(
-            f"{TYPES[x.dtype.name]}[{', '.join(['?', *map(str, x.shape[1:])])}] {name}" if x.ndim else f"int64 {name}"
+            f"{TYPES[x.dtype.name]}[{', '.join(['?', *map(str, x.shape[1:])])}] {name}"
+            if x.ndim
+            else f"int64 {name}"
             for name, x in self.inputs.items()
         )
-        model = onnx.parser.parse_model(f'<ir_version: 10, opset_import: ["": 19]> m ({ports}) => (y) {{ {self.nodes} }}')
-        model.graph.initializer.extend(onnx.numpy_helper.from_array(np.asarray(x), k) for k, x in self.constants.items())
+        model = onnx.parser.parse_model(
+            f'<ir_version: 10, opset_import: ["": 19]> m ({ports}) => (y) {{ {self.nodes} }}'
+        )
+        model.graph.initializer.extend(
+            onnx.numpy_helper.from_array(np.asarray(x), k) for k, x in self.constants.items()
+        )
         return bytes(model.SerializeToString())
 
 
@@ -45,7 +51,9 @@ def normal(*shape: int) -> NDArray[np.float32]:
 
 def boxes(count: int, side: float) -> NDArray[np.float32]:
     corners = RANDOM.uniform(0, 0.8 * side, (count, 2))
-    return np.concatenate([corners, corners + RANDOM.uniform(0.03, 0.2, (count, 2)) * side], 1).astype(np.float32)
+    return np.concatenate([corners, corners + RANDOM.uniform(0.03, 0.2, (count, 2)) * side], 1).astype(
+        np.float32
+    )
 
 
 def selections() -> Iterator[Case]:
@@ -63,9 +71,15 @@ def selections() -> Iterator[Case]:
         )
     for kinds in 50, 50_000:
         values = RANDOM.integers(0, kinds, 100_000)
-        yield Case(f"Unique, unsorted, of 100,000 values of {kinds:,} kinds", "y, a, b, c = Unique<sorted = 0>(x)", {"x": values})
+        yield Case(
+            f"Unique, unsorted, of 100,000 values of {kinds:,} kinds",
+            "y, a, b, c = Unique<sorted = 0>(x)",
+            {"x": values},
+        )
     for count in 150_000, 1000, 1:
-        yield Case(f"TopK of 150,000: {count:,}", "values, y = TopK(x, k)", {"x": normal(1, 150_000)}, {"k": [count]})
+        yield Case(
+            f"TopK of 150,000: {count:,}", "values, y = TopK(x, k)", {"x": normal(1, 150_000)}, {"k": [count]}
+        )
 
 
 def images() -> Iterator[Case]:
@@ -75,8 +89,18 @@ def images() -> Iterator[Case]:
             f"y = RoiAlign<output_height = 7, output_width = 7, sampling_ratio = {ratio}>(x, regions, images)",
             {"x": normal(1, 256, 100, 100), "regions": boxes(100, 100), "images": np.zeros(100, np.int64)},
         )
-    yield Case("Col2Im, 3 x 3", "y = Col2Im<pads = [1, 1, 1, 1]>(x, image, block)", {"x": normal(1, 576, 3136)}, {"image": [56, 56], "block": [3, 3]})
-    yield Case("Linear Resize from 1080p to 224", 'y = Resize<mode = "linear">(x, "", "", sizes)', {"x": normal(1, 3, 1080, 1920)}, {"sizes": [1, 3, 224, 224]})
+    yield Case(
+        "Col2Im, 3 x 3",
+        "y = Col2Im<pads = [1, 1, 1, 1]>(x, image, block)",
+        {"x": normal(1, 576, 3136)},
+        {"image": [56, 56], "block": [3, 3]},
+    )
+    yield Case(
+        "Linear Resize from 1080p to 224",
+        'y = Resize<mode = "linear">(x, "", "", sizes)',
+        {"x": normal(1, 3, 1080, 1920)},
+        {"sizes": [1, 3, 224, 224]},
+    )
     for taps in 3, 4:
         yield Case(
             f"ConvTranspose {taps} x {taps} to 3 channels",
@@ -84,16 +108,32 @@ def images() -> Iterator[Case]:
             {"x": normal(1, 64, 128, 128)},
             {"w": normal(64, 3, taps, taps)},
         )
-    yield Case("DeformConv", "y = DeformConv<pads = [1, 1, 1, 1]>(x, w, offsets)", {"x": normal(1, 64, 56, 56), "offsets": normal(1, 18, 56, 56)}, {"w": normal(64, 64, 3, 3)})
-    yield Case("MaxPool 13 x 13", "y = MaxPool<kernel_shape = [13, 13], pads = [6, 6, 6, 6]>(x)", {"x": normal(1, 512, 20, 20)})
+    yield Case(
+        "DeformConv",
+        "y = DeformConv<pads = [1, 1, 1, 1]>(x, w, offsets)",
+        {"x": normal(1, 64, 56, 56), "offsets": normal(1, 18, 56, 56)},
+        {"w": normal(64, 64, 3, 3)},
+    )
+    yield Case(
+        "MaxPool 13 x 13",
+        "y = MaxPool<kernel_shape = [13, 13], pads = [6, 6, 6, 6]>(x)",
+        {"x": normal(1, 512, 20, 20)},
+    )
 
 
 def arrays() -> Iterator[Case]:
     for axis in 0, 1:
-        yield Case(f"CumSum over axis {axis} of 2,048 x 1,024", "y = CumSum(x, axis)", {"x": normal(2048, 1024)}, {"axis": axis})
+        yield Case(
+            f"CumSum over axis {axis} of 2,048 x 1,024",
+            "y = CumSum(x, axis)",
+            {"x": normal(2048, 1024)},
+            {"axis": axis},
+        )
     yield Case("Transpose of 4,096 x 4,096", "y = Transpose(x)", {"x": normal(4096, 4096)})
     image = RANDOM.integers(0, 256, (1, 1080, 1920, 3), np.uint8)
-    yield Case("Transpose of a uint8 image to channels first", "y = Transpose<perm = [0, 3, 1, 2]>(x)", {"x": image})
+    yield Case(
+        "Transpose of a uint8 image to channels first", "y = Transpose<perm = [0, 3, 1, 2]>(x)", {"x": image}
+    )
     yield Case("Sin", "y = Sin(x)", {"x": normal(1000, 1000)})
     yield Case("Softmax of 4 x 150,000", "y = Softmax(x)", {"x": normal(4, 150_000)})
     loop = """y = Loop<body = turn(int64 i, bool go, {} before) => (bool again, {} after) {{
@@ -105,7 +145,9 @@ def arrays() -> Iterator[Case]:
         f"start = SequenceEmpty()  {appending.replace('y = Loop', 'all = Loop')}  y = ConcatFromSequence<axis = 0>(all)",
         feed,
     )
-    scattering = loop.format("float[?, 16]", "float[?, 16]", "at = Unsqueeze(i, front)  after = ScatterND(before, at, row)")
+    scattering = loop.format(
+        "float[?, 16]", "float[?, 16]", "at = Unsqueeze(i, front)  after = ScatterND(before, at, row)"
+    )
     yield Case("A loop of 10,000 turns that scatters", f"start = Neg(x)  {scattering}", feed, {"front": [0]})
 
 
@@ -118,10 +160,14 @@ def main() -> None:
     for case in *selections(), *images(), *arrays():
         if not re.search(arguments.only, case.title):
             continue
-        ours = ingot.InferenceSession(case.model(), ingot.SessionOptions(intra_op_num_threads=arguments.threads))
+        ours = ingot.InferenceSession(
+            case.model(), ingot.SessionOptions(intra_op_num_threads=arguments.threads)
+        )
         sessions = [ours, peer.open_session(case.model(), arguments.threads)]
         actual, expected = (session.run(None, case.inputs)[0].astype(np.float64) for session in sessions)
-        if actual.shape != expected.shape or np.linalg.norm(actual - expected) > 1e-4 * np.linalg.norm(expected):
+        if actual.shape != expected.shape or np.linalg.norm(actual - expected) > 1e-4 * np.linalg.norm(
+            expected
+        ):
             sys.exit(f"the engines differ on {case.title}")
         own, theirs = race_calls(sessions, case.inputs, 3, pauses=arguments.threads > 1)
         print_row([case.title, f"{own * 1e3:.3g}", f"{theirs / own:.2f}"])

@@ -9,7 +9,9 @@ ROUNDS = 6
 PAUSE_SECONDS = 0.3
 
 
-def race_calls(sessions: list[Any], feed: dict[str, Any], calls_a_round: int = 12, pauses: bool = True) -> list[float]:
+def race_calls(
+    sessions: list[Any], feed: dict[str, Any], calls_a_round: int = 12, pauses: bool = True
+) -> list[float]:
     """Each session's median time for a call. They take turns."""
     times: list[list[float]] = [[] for _ in sessions]
     for _ in range(ROUNDS):

@@ -6,8 +6,10 @@
 #include "codegen/cpu/attention.hpp"
 #include "codegen/cpu/block_product.hpp"
 #include "codegen/cpu/code_product.hpp"
+#include "codegen/cpu/column_scan.hpp"
 #include "codegen/cpu/contraction.hpp"
 #include "codegen/cpu/loops.hpp"
+#include "codegen/cpu/sort.hpp"
 #include "codegen/cpu/winograd.hpp"
 #include "codegen/gpu/attention.hpp"
 #include "codegen/gpu/attention_by_crews.hpp"
@@ -23,7 +25,8 @@ namespace ingot::kernel {
 namespace {
 
 using CpuDesign = std::variant<cpu::LoopsDesign, cpu::ContractionDesign, cpu::WinogradDesign, cpu::BlockProductDesign,
-                               cpu::SplitProductDesign, cpu::CodeProductDesign, cpu::AttentionDesign, SerialDesign>;
+                               cpu::SplitProductDesign, cpu::CodeProductDesign, cpu::AttentionDesign, cpu::SortDesign,
+                               cpu::ColumnScanDesign, SerialDesign>;
 using GpuDesign = std::variant<gpu::LoopsDesign, gpu::ContractionDesign, gpu::OneRowDesign, gpu::FourBitProductDesign,
                                gpu::AttentionDesign, gpu::AttentionByCrewsDesign, gpu::OneQueryDesign, SerialDesign>;
 
@@ -39,6 +42,10 @@ CpuDesign decideForCpu(Decider& decider) {
       return std::visit([](auto design) -> CpuDesign { return design; }, cpu::decideContraction(decider, product));
     }
     case GroupKind::Attention: return cpu::decideAttention(decider);
+    case GroupKind::Sort: return cpu::decideSort(decider);
+    case GroupKind::Scan:
+      if (auto design = cpu::decideColumnScan(decider)) return *std::move(design);
+      return decideSerial(decider);
     default: return decideSerial(decider);
   }
 }

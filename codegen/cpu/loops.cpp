@@ -20,6 +20,7 @@ using Points = std::vector<Point>;
 
 constexpr int64_t kElementsPerTask = 4096;
 constexpr int64_t kWidestUnrolledWindow = 7;
+constexpr int64_t kSideOfTransposes = 64;
 
 /// A condition without which `value[index]` leaves a reduction as it is.
 Expr mattersOnlyIf(const Problem& problem, Value value, const Index& index, ScalarOp combine) {
@@ -50,6 +51,24 @@ bool prefersRows(const Decider& decider, const Dimension& reduced, const Dimensi
   return rowCount < 4 && rowLength >= lanesOf(decider);
 }
 
+/// The loads of 32-bit elements that run across the vectors of a pointwise group, and along this dimension. A load that
+/// has a mask or a twin cannot be made ahead.
+std::vector<Reads::Load> loadsAlong(const Decider& decider, const Dimension& along, const Dimension& vectorised) {
+  const Reads& reads = decider.reads();
+  const auto isGather = [](const auto& member) { return member.first.template as<op::Gather>() != nullptr; };
+  const bool isPlain = decider.group().anchors.empty() && std::ranges::none_of(decider.group().members, isGather) &&
+                       std::ranges::all_of(reads.formulas, [](Expr formula) { return formula == 1; });
+  if (!isPlain || decider.sizes().of(along.extent()) < lanesOf(decider)) return {};
+  return filtered(reads.loads, [&](const Reads::Load& load) {
+    if (load.value.as<op::Constant>() || byteSize(load.value.dtype()) != 4) return false;
+    const Expr offset = decider.offsetOf(load.value, load.index);
+    const std::optional<Expr> across = vectorised.strideIn(offset);
+    return decider.fused().storedType(load.value) == load.value.dtype() && along.strideIn(offset) == Expr(1) &&
+           across && across->bounds().hi >= lanesOf(decider) &&
+           std::ranges::count(reads.loads, load.value, &Reads::Load::value) == 1;
+  });
+}
+
 LoopsDesign chooseDimensions(Decider& decider) {
   const Group& group = decider.group();
   const Exprs addressing = addressingOf(decider);
@@ -61,12 +80,20 @@ LoopsDesign chooseDimensions(Decider& decider) {
       (kept.empty() || decider.chooseWhether("along rows", prefersRows(decider, reduced.back(), kept.back())));
   std::optional<Dimension> vectorised;
   if (alongRows || !kept.empty()) vectorised = takeLast(group.domain, alongRows ? reduced : kept);
+  std::vector<Reads::Load> crossing;
+  for (auto along = kept.begin(); along != kept.end() && vectorised && crossing.empty(); ++along) {
+    crossing = loadsAlong(decider, *along, *vectorised);
+    if (!crossing.empty()) std::rotate(along, along + 1, kept.end());
+  }
   const Dimension tiled = takeLast(group.domain, kept);
-  return {vectorised, tiled, kept, reduced, alongRows};
+  return {vectorised, tiled, kept, reduced, alongRows, crossing};
 }
 
 int64_t preferredRows(const Target& target, const LoopsDesign& design) {
+  if (!design.crossing.empty()) return target.vectorBytes / 4;
   if (design.reduced.empty() && !design.alongRows) return 1;
+  // Long rows give work enough each, and several would crowd one another out of the cache.
+  if (design.alongRows && design.vectorised->extent().bounds().lo >= kElementsPerTask) return 1;
   const Expr count = design.tiled.extent();
   // A window's tile holds an accumulator and an input for each row.
   const int64_t most = design.alongRows ? 4 : (target.vectorRegisters / 2) - 2;
@@ -84,12 +111,16 @@ void chooseTiles(Decider& decider, LoopsDesign& design) {
   design.looksAhead = isImage && depth.isConstant() && depth.value() <= kWidestUnrolledWindow * kWidestUnrolledWindow &&
                       decider.chooseWhether("look ahead", outgrowsCache(decider));
   const Expr width = design.hasColumns() ? design.vectorised->extent() : 1;
-  design.columns =
-      Tiling::evenBlocks(width, design.vectors * lanesOf(decider), window ? kElementsPerTask / 8 : kElementsPerTask);
+  design.columns = Tiling::evenBlocks(width, design.vectors * lanesOf(decider),
+                                      !design.crossing.empty() ? kSideOfTransposes
+                                      : window                 ? kElementsPerTask / 8
+                                                               : kElementsPerTask);
   const Expr rowSize = max(min(width, design.columns.blockSize()) * depth, 1);
   const Expr count = design.tiled.extent();
   design.tiles =
-      isImage ? Tiling::oneBlock(count, rows) : Tiling::evenBlocks(count, rows, floorDiv(kElementsPerTask, rowSize));
+      isImage ? Tiling::oneBlock(count, rows)
+              : Tiling::evenBlocks(count, rows,
+                                   design.crossing.empty() ? floorDiv(kElementsPerTask, rowSize) : kSideOfTransposes);
   design.tasks = {concatenated(mapped(design.kept, std::mem_fn(&Dimension::extent)),
                                {design.tiles.blocks(), design.columns.blocks()}),
                   floorDiv(min(count, design.tiles.blockSize()) * rowSize, window ? 16 : 4)};
@@ -123,11 +154,12 @@ class Loops {
     Point origin{Index(group_.domain.size())};
     for (size_t k = 0; k < design_.kept.size(); ++k) origin = origin + design_.kept[k].at(task[k]);
 
+    toKeep_ = valueToKeep();
+    if (toKeep_) kept_ = context_.scratch(toKeep_->dtype(), keptLength() * design_.tiles.tileSize);
     const auto writeTile = [&](const Tile& tile) {
       const Points starts = mapped(tile.positions, [&](Expr at) { return origin + design_.tiled.at(at); });
-      if (!design_.hasColumns()) return compute(starts);
-      forVectors(indexer_, design_.columns, task.back(),
-                 [&](const auto& vectors) { compute(crossed(starts, vectors)); });
+      if (!design_.hasColumns()) return compute(starts, {});
+      forVectors(indexer_, design_.columns, task.back(), [&](const auto& vectors) { compute(starts, vectors); });
     };
     forTiles(indexer_, design_.tiles, task[design_.kept.size()], writeTile, design_.hasWindows());
     noteSweep(context_, design_.sweep);
@@ -192,6 +224,7 @@ class Loops {
         for (size_t step = 0; step < steps.size(); ++step) {
           for (size_t row = 0; row < rows.size(); ++row) {
             Val element = rows[row].within(steps[step]).operandOf(anchor);
+            if (toKeep_ && &anchor == &group_.anchors.back()) store(indexer_, keptAt(row, steps[step]), element);
             if (steps[step].active != 1) element = select(indexer_.boolean(steps[step].active), element, identity);
             const Val sum = sums[(row * perRow) + (step % perRow)];
             writer.set(sum, combined(writer.get(sum), element));
@@ -227,15 +260,58 @@ class Loops {
     }
   }
 
-  void compute(const Points& starts) {
+  /// For each square of whole vectors.
+  void loadCrossing(const Points& starts, const std::vector<Lanes>& vectors, std::vector<Elements>& rows) {
+    const size_t side = context_.lanes();
+    for (const auto& [value, index] : design_.crossing) {
+      for (size_t first = 0; first + side <= starts.size(); first += side) {
+        for (const size_t k : filtered(counting(vectors.size()), [&](size_t k) { return vectors[k].active == 1; })) {
+          const Vals square = transposed(mapped(counting(side), [&](size_t lane) {
+            const Expr column =
+                indexer_.alias(vectors[k].first + static_cast<int64_t>(lane), design_.vectorised->extent());
+            const Index at = substituteIndices(index, (starts[first] + design_.vectorised->at(column)).position);
+            return loadRun(indexer_, context_.locate(value, at, 1), context_.lanes());
+          }));
+          for (size_t row = 0; row < side; ++row) rows[((first + row) * vectors.size()) + k].define(value, square[row]);
+        }
+      }
+    }
+  }
+
+  /// An exponential that a row both sums and stores something of, as softmax does, is kept and not worked out again.
+  std::optional<Value> valueToKeep() const {
+    if (!design_.alongRows || !design_.reduced.empty() || !storesEachPoint()) return std::nullopt;
+    const Value summed = group_.anchors.back().node->inputs[0];
+    const bool isCostly = isMap(summed, ScalarOp::Exp) && group_.members.contains(summed);
+    return isCostly && !group_.members.at(summed).perRow ? std::optional(summed) : std::nullopt;
+  }
+
+  Access keptAt(size_t row, const Point& step) const {
+    const Dimension& along = *design_.vectorised;
+    const Expr position = indexer_.expanded(flatten(picked(step.position, along.axes()), along.shape()));
+    return {kept_, static_cast<int64_t>(row) * keptLength() + position, 1, true};
+  }
+  Expr keptLength() const { return ceilDiv(design_.vectorised->extent(), context_.lanes()) * context_.lanes(); }
+
+  bool storesEachPoint() const {
+    return !std::ranges::all_of(group_.stores, [](const Store& store) { return store.placement.perRow; });
+  }
+
+  void compute(const Points& tile, const std::vector<Lanes>& vectors) {
+    const Points starts = vectors.empty() ? tile : crossed(tile, vectors);
     if (design_.looksAhead) fetchNextLine(starts);
     std::vector<Elements> rows = mapped(starts, [&](const Point& start) { return Elements(context_, start); });
+    loadCrossing(tile, vectors, rows);
     for (const Anchor& anchor : group_.anchors) reduce(anchor, rows);
     for (Elements& row : rows) row.storeAll(true);
-    if (std::ranges::all_of(group_.stores, [](const Store& store) { return store.placement.perRow; })) return;
+    if (!storesEachPoint()) return;
     forSteps([&](const Points& steps) {
-      for (const Elements& row : rows) {
-        for (const Point& step : steps) row.within(step).storeAll();
+      for (size_t row = 0; row < rows.size(); ++row) {
+        for (const Point& step : steps) {
+          Elements elements = rows[row].within(step);
+          if (toKeep_) elements.define(*toKeep_, load(indexer_, keptAt(row, step)));
+          elements.storeAll();
+        }
       }
     });
   }
@@ -244,6 +320,9 @@ class Loops {
   const LoopsDesign& design_;
   const Group& group_;
   Indexer& indexer_;
+  std::optional<Value> toKeep_;
+  /// In scratch memory.
+  Val kept_;
 };
 
 }  // namespace

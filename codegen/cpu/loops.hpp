@@ -15,6 +15,8 @@ struct LoopsDesign {
   std::vector<Dimension> reduced;
   /// Whether the vectorised dimension is reduced.
   bool alongRows = false;
+  /// Loads that are contiguous along the tiled dimension, and are transposed in registers.
+  std::vector<Reads::Load> crossing;
   /// Whether to prefetch the windows of an image's next line.
   bool looksAhead = false;
   /// How many are taken at once.

@@ -21,7 +21,9 @@ bool liesInRuns(const MatrixProduct& product) {
   const Expr run = Expr::symbol("run", {0, (last.extent().value() / parts::kWords) - 1});
   const Expr word = Expr::symbol("word", {0, parts::kWords - 1});
   const Point others{placed(anyIndex(product.domain), last.axes(), Index(last.axes().size()))};
-  const auto offsetAt = [&](Expr step) { return substituteIndices(product.lhs.offset, (others + last.at(step)).position); };
+  const auto offsetAt = [&](Expr step) {
+    return substituteIndices(product.lhs.offset, (others + last.at(step)).position);
+  };
   return offsetAt(run * parts::kWords + word) - offsetAt(run * parts::kWords) == word;
 }
 

@@ -62,6 +62,25 @@ Val loadScattered(Indexer& indexer, const Access& access) {
   return read(access, Op::Gather, indexer.lanes(), withMask(indexer, scatteredPlaces(indexer, access), access.mask));
 }
 
+/// Whole vectors and shuffles cost a core far less than a gather. The last one ends with the last lane's element.
+Val loadStrided(Indexer& indexer, const Access& access, int stride) {
+  const int lanes = indexer.lanes();
+  const int span = ((lanes - 1) * stride) + 1;
+  Val all;
+  for (int done = 0; done < span; done += lanes) {
+    const int start = std::min(done, span - lanes);
+    const Val run = loadRun(
+        indexer, {access.address, inFirstLane(indexer, access.offset) + start, access.mask, access.written}, lanes);
+    std::vector<int> pattern(lanes);
+    for (int lane = 0; lane < lanes; ++lane) {
+      const int place = (lane * stride) - start;
+      pattern[lane] = place >= 0 && place < lanes ? lanes + place : lane;
+    }
+    all = indexer.writer().shuffle(done == 0 ? run : all, run, pattern);
+  }
+  return all;
+}
+
 /// A bound that falls between two vectors holds for all lanes or for none, and so keeps an access whole.
 Expr forWholeVectors(Indexer& indexer, Expr mask) {
   if (!indexer.writer().target().needsAlignedVectors || !indexer.varies(mask)) return mask;
@@ -113,6 +132,10 @@ Val load(Indexer& indexer, const Access& given) {
   const std::optional<Expr> stride = indexer.laneStride(access.offset);
   if (stride == Expr(0)) return loadRun(indexer, access, 1);
   if (stride == Expr(1)) return loadContiguous(indexer, access);
+  constexpr int64_t kWidestStride = 4;
+  const bool isShortStride = stride && stride->isConstant() && stride->bounds().within({2, kWidestStride});
+  if (isShortStride && !indexer.varies(access.mask) && !indexer.writer().target().hasWorkGroups)
+    return loadStrided(indexer, access, static_cast<int>(stride->value()));
   // A branch would keep a GPU's thread from having many pairs on their way at once.
   const bool isPairOnGpu = indexer.writer().target().hasWorkGroups && indexer.lanes() == 2;
   if (!stride || !stride->bounds().within({0, 1}) || isPairOnGpu) return loadScattered(indexer, access);

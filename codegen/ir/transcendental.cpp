@@ -129,10 +129,37 @@ ReducedAngle reduceAngle(Val x) {
   return reduced;
 }
 
+/// The same for a float32 below 2^20, whose product with the first digit is exact and has no whole circles to spare.
+ReducedAngle reduceSmallAngle(Val x) {
+  const Val wide = convert(x, DType::F64);
+  const Val high = wide * std::ldexp(kTwoOverPi[0], -24);
+  const Val low =
+      wide * (std::ldexp(kTwoOverPi[1], -48) + std::ldexp(kTwoOverPi[2], -72) + std::ldexp(kTwoOverPi[3], -96));
+  const Val quarters = unary(ScalarOp::Round, high + low);
+  return {quarters, (high - quarters) + low};
+}
+
+/// A core takes the long way only for the vectors that need it.
+ReducedAngle reduceAnyAngle(Val x) {
+  Writer& writer = *x.writer;
+  if (x.type().element != DType::F32 || writer.target().hasWorkGroups) return reduceAngle(x);
+  const ReducedAngle small = reduceSmallAngle(x);
+  const Val quarters = writer.variable(small.quarters);
+  const Val fraction = writer.variable(small.fraction);
+  const Val isSmall = unary(ScalarOp::Abs, x) < 0x1p20;
+  writer.branch(any(!isSmall), [&] {
+    // Through a variable, so that the writer does not lift the work out of the branch.
+    const ReducedAngle large = reduceAngle(writer.get(writer.variable(x)));
+    writer.set(quarters, select(isSmall, small.quarters, large.quarters));
+    writer.set(fraction, select(isSmall, small.fraction, large.fraction));
+  });
+  return {writer.get(quarters), writer.get(fraction)};
+}
+
 /// sin(x + quarters * pi/2).
 Val shiftedSine(Val x, int quarters) {
   const DType type = x.type().element;
-  const ReducedAngle reduced = reduceAngle(x);
+  const ReducedAngle reduced = reduceAnyAngle(x);
   const Val angle = convert(reduced.fraction * (std::numbers::pi / 2), type);
   std::vector<double> odd = {1};
   std::vector<double> even = {1};

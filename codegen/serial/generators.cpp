@@ -60,7 +60,9 @@ SerialDesign decideSerial(Decider& decider) {
 }
 
 void write(Context& context, const SerialDesign& design) {
-  const Point point = design.tasks.at(context.tasks({design.tasks.extent()}, design.taskCycles)[0]);
+  const Expr each = context.group().kind == GroupKind::Sort ? tasksPerSortedRow(context.anchor()) : 1;
+  const Index task = context.tasks({design.tasks.extent(), each}, design.taskCycles);
+  const Point point = design.tasks.at(task[0]);
   switch (context.group().kind) {
     case GroupKind::Scan: return writeScan(context, point);
     case GroupKind::Scatter: return writeScatter(context, point, design.tasks.axes());
@@ -69,7 +71,7 @@ void write(Context& context, const SerialDesign& design) {
       const Expr first = point.position[1] * rows;
       return writeForest(context, point.position[0], first, min(context.group().domain[0] - first, rows));
     }
-    default: return writeSort(context, point);
+    default: return writeSort(context, point, task[1]);
   }
 }
 

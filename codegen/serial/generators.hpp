@@ -1,4 +1,4 @@
-// Generators for work whose steps depend on one another. Each task is plain scalar code, so every target shares them.
+// Generators for work whose steps depend on one another. Each task is plain scalar code, so every target can use them.
 #pragma once
 
 #include "codegen/decider.hpp"
@@ -19,7 +19,8 @@ void write(Context& context, const SerialDesign& design);
 // The code of the task at a point.
 void writeScan(Context& context, const Point& row);
 void writeScatter(Context& context, const Point& origin, const Axes& independent);
-void writeSort(Context& context, const Point& row);
+Expr tasksPerSortedRow(const Node& sort);
+void writeSort(Context& context, const Point& row, Expr task);
 void writeForest(Context& context, Expr group, Expr firstRow, Expr rows);
 
 }  // namespace ingot::kernel

@@ -1,5 +1,6 @@
 // Sorts each row with a heap of the positions kept so far, the worst on top. The heap lies in the result, so picking
-// the first k of n takes no other memory, and most elements cost one comparison.
+// the first k of n takes no other memory, and most elements cost one comparison. Where rows are few and short enough,
+// each element has a thread instead, which counts those that come before it.
 #include <bit>
 
 #include "codegen/dimensions.hpp"
@@ -9,9 +10,9 @@
 namespace ingot::kernel {
 namespace {
 
-class HeapSort {
+class RowSort {
  public:
-  HeapSort(Context& context, Point row)
+  RowSort(Context& context, Point row)
       : context_(context),
         writer_(context.writer()),
         indexer_(context.indexer()),
@@ -21,7 +22,7 @@ class HeapSort {
         kept_(node_.types[0].shape[sort_.axis]),
         row_(std::move(row)) {}
 
-  void write() {
+  void writeHeap() {
     const Val top = writer_.integer(0);
     const Val size = convert(indexer_.integer(kept_), DType::I64);
     const Val last = size - 1;
@@ -35,6 +36,17 @@ class HeapSort {
       setEntry(last - k, entry(top));
       sink(displaced, top, last - k);
     });
+  }
+
+  void writeRank(Expr element) {
+    const Val position = convert(indexer_.integer(element), DType::I64);
+    const Val rank = writer_.variable(writer_.integer(0));
+    indexer_.loop(length_, [&](Expr other) {
+      writer_.set(rank, writer_.get(rank) +
+                            convert(precedes(convert(indexer_.integer(other), DType::I64), position), DType::I64));
+    });
+    const Val place = writer_.get(rank);
+    writer_.branch(place < convert(indexer_.integer(kept_), DType::I64), [&] { setEntry(place, position); });
   }
 
  private:
@@ -89,6 +101,18 @@ class HeapSort {
 
 }  // namespace
 
-void writeSort(Context& context, const Point& row) { HeapSort(context, row).write(); }
+Expr tasksPerSortedRow(const Node& sort) {
+  constexpr int64_t kLongestRanked = 1 << 15;
+  constexpr int64_t kMostRanked = 1 << 20;
+  const Shape& shape = sort.inputs[0].shape();
+  const Expr length = shape[sort.as<op::Sort>()->axis];
+  return select(both(lessEqual(length, kLongestRanked), lessEqual(product(shape), kMostRanked)), max(length, 1), 1);
+}
+
+void writeSort(Context& context, const Point& row, Expr task) {
+  RowSort sort(context, row);
+  context.indexer().when(
+      equal(tasksPerSortedRow(context.anchor()), 1), [&] { sort.writeHeap(); }, [&] { sort.writeRank(task); });
+}
 
 }  // namespace ingot::kernel

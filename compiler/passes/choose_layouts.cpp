@@ -5,6 +5,7 @@
 #include "compiler/graph/queries.hpp"
 #include "compiler/passes/passes.hpp"
 #include "compiler/passes/refinements.hpp"
+#include "compiler/passes/usage.hpp"
 #include "compiler/support/sequences.hpp"
 
 namespace ingot {
@@ -50,7 +51,13 @@ Axes orderByMemory(const Group& group, const FusedGraph& fused) {
   // A window's own axis steps as far as the axis it slides along. The latter is longer, and so goes inside.
   std::ranges::stable_sort(sorted, std::greater<>(),
                            [&](size_t axis) { return std::pair(steps[axis], contains(group.reduced, axis)); });
-  return placed(counting(steps.size()), moving, sorted);
+  Axes order = placed(counting(steps.size()), moving, sorted);
+  for (const auto& [value, index] : readsOf(group, fused).loads) {
+    if (!isPaddedTable(value) || !fused.rowMajor.contains(value)) continue;
+    const Index at = anyIndex(group.domain);
+    std::ranges::stable_partition(order, [&](size_t axis) { return at[axis] != index.back(); });
+  }
+  return order;
 }
 
 Axes loopOrderOf(const Group& group, const FusedGraph& fused) {

@@ -102,6 +102,7 @@ void noteBlock(Usages& usages, const Block& block, OperandAccess access) {
       noteRead(usages, *node, node->inputs[k], node->as<op::Sort>() || (node->as<op::Gather>() && k == 0));
       if (node->as<op::Forest>() && k == op::Forest::kKeys)
         usages[node->inputs[k]].needsBuffer = usages[node->inputs[k]].rowMajor = true;
+      if (node->as<op::Gather>() && k == 0 && isPaddedTable(node->inputs[k])) usages[node->inputs[k]].rowMajor = true;
       if (node->as<op::Attention>() && k >= 3) {
         const Shape& scores = node->inputs[k].shape();
         noteScoreMask(usages, node->inputs[k], anyIndex(scores), scores, 0);
@@ -118,6 +119,13 @@ void noteBlock(Usages& usages, const Block& block, OperandAccess access) {
 }
 
 }  // namespace
+
+bool isPaddedTable(Value value) {
+  const auto* concat = value.as<op::Concat>();
+  if (concat == nullptr || value.node->inputs.size() != 2 || concat->axis + 2 != value.rank()) return false;
+  const std::optional<Scalar> last = splatOf(value.input(1));
+  return last && last->bits == 0 && value.input(1).shape()[concat->axis] == 1;
+}
 
 Usages analyseUsage(const Graph& graph, OperandAccess access) {
   Usages usages;

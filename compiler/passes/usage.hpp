@@ -35,4 +35,8 @@ inline constexpr int64_t kFewQueries = 8;
 /// For a target whose attention has its operands copied as they lie in memory: it needs them there, but for a scale.
 void storeOperandsOfAttention(const Graph& graph, Usages& usages);
 
+/// Whether it is rows with one of zeros after them. Those who gather from such a table take whole rows, so it is laid
+/// out row by row, and their loops run along the rows.
+bool isPaddedTable(Value value);
+
 }  // namespace ingot

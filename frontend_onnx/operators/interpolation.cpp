@@ -4,6 +4,22 @@
 #include "compiler/support/sequences.hpp"
 
 namespace ingot::frontend {
+namespace {
+
+/// The axis of the result that the last leading index counts along, if that is long enough to fill vectors.
+std::optional<size_t> channelAxisOf(const Arrays& leading, const Shape& shape) {
+  constexpr int64_t kFewestChannels = 16;
+  const size_t axis = leading.size() - 1;
+  return !leading.empty() && shape[axis].bounds().lo >= kFewestChannels ? std::optional(axis) : std::nullopt;
+}
+
+/// [leading axes..., pixels, channels], with one more pixel of zeros for the taps that do not count.
+Array pixelTable(const Array& x, size_t channels) {
+  const Array pixels = x.mergeAxes(channels + 1, x.rank()).moveAxis(channels, channels + 1);
+  return concat({pixels, x.like(0.0).broadcastTo(placed(pixels.shape(), {channels}, {1}))}, channels);
+}
+
+}  // namespace
 
 Array linearWeight(const Array& distance) { return maximum(1 - abs(distance), 0); }
 
@@ -32,8 +48,10 @@ Arrays weightedElements(const Array& x, const Arrays& leading, const std::vector
   const auto count = static_cast<size_t>(product(choices).value());
   if (count > kMostWeightedElements)
     throw UserError(text("it would interpolate between over ", kMostWeightedElements, " elements"));
+  const std::optional<size_t> channels = channelAxisOf(leading, shape);
+  const std::optional<Array> table = channels ? std::optional(pixelTable(x, leading.size() - 1)) : std::nullopt;
   return mapped(counting(count), [&](size_t choice) {
-    Values coordinates(leading.begin(), leading.end());
+    Arrays coordinates = leading;
     Array counts = x.with(x.builder().scalar(DType::Bool, 1));
     Array weight = x.like(1.0);
     const Index chosen = unflatten(static_cast<int64_t>(choice), choices);
@@ -44,8 +62,17 @@ Arrays weightedElements(const Array& x, const Arrays& leading, const std::vector
       counts = counts & !((tap.position < 0) | (tap.position >= size) | equals(tap.weight, 0));
       weight = weight * tap.weight.cast(x.dtype());
     }
-    const Array element = x.with(x.builder().gather(x, coordinates, {Index(x.rank()), counting(x.rank())}, shape));
-    return where(counts, element * weight, 0);
+    if (!table) {
+      const Values all(coordinates.begin(), coordinates.end());
+      return where(counts, x.with(x.builder().gather(x, all, {Index(x.rank()), counting(x.rank())}, shape)) * weight,
+                   0);
+    }
+    Array pixel = coordinates.back().like(0.0);
+    for (size_t axis = leading.size(); axis < x.rank(); ++axis) pixel = pixel * x.size(axis) + coordinates[axis];
+    Values rows(leading.begin(), leading.end() - 1);
+    rows.push_back(where(counts, pixel, table->size(leading.size() - 1) - 1));
+    const Index index = concatenated(Index(rows.size()), {anyIndex(shape)[*channels]});
+    return x.with(x.builder().gather(*table, rows, {index, counting(rows.size())}, shape)) * where(counts, weight, 0);
   });
 }
 

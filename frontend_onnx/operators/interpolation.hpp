@@ -26,8 +26,8 @@ Array clampedIndex(const Array& position, Expr size);
 inline constexpr size_t kMostWeightedElements = 256;
 
 /// A weighted element of `x` for each way to pick one tap on each of its last axes. Elements outside it are 0,
-/// and so are those of no weight, whatever they hold. `leading` indexes its other axes. Those indices and the taps
-/// broadcast to `shape`, which the results have.
+/// and so are those of no weight, whatever they hold. `leading` indexes its other axes, and the last of them only
+/// counts along the same axis of `shape`. Those indices and the taps broadcast to `shape`, which the results have.
 Arrays weightedElements(const Array& x, const Arrays& leading, const std::vector<Taps>& taps, const Shape& shape);
 /// Their sum.
 Array interpolate(const Array& x, const Arrays& leading, const std::vector<Taps>& taps, const Shape& shape);

@@ -39,9 +39,26 @@ Array positionsOfMaxima(const Pool& pool, const Array& maxima, bool columnMajor)
   return pool.x.with(builder.iota(shape, position)).flattened().take(0, first);
 }
 
-Data maxPool(const Call& call) {
+/// A large window that overlaps its neighbours is taken one axis at a time.
+Array maximaOf(const Pool& pool) {
+  constexpr int64_t kFewestTaps = 25;
+  const auto overlaps = [](const WindowAxis& axis) { return axis.taps.value() >= 4 * axis.stride; };
+  const Expr taps = product(mapped(pool.window, std::mem_fn(&WindowAxis::taps)));
+  if (taps.value() < kFewestTaps || !std::ranges::all_of(pool.window, overlaps))
+    return pool.reduce(ScalarOp::Max, pool.x);
+  Array maxima = pool.x;
+  for (size_t k = 0; k < pool.window.size(); ++k) {
+    Pool line = pool;
+    line.window = mapped(maxima.sizesFrom(2), [](Expr size) { return WindowAxis{.taps = 1, .outputSize = size}; });
+    line.window[k] = pool.window[k];
+    maxima = line.reduce(ScalarOp::Max, maxima);
+  }
+  return maxima;
+}
+
+Data maxPool(const Call& call, bool takesWholeWindows) {
   const Pool pool(call);
-  const Array maxima = pool.reduce(ScalarOp::Max, pool.x);
+  const Array maxima = takesWholeWindows ? pool.reduce(ScalarOp::Max, pool.x) : maximaOf(pool);
   const bool columnMajor = call.flag("storage_order");
   if (!call.wantsOutput(1)) return maxima;
   return {maxima, positionsOfMaxima(pool, maxima, columnMajor)};
@@ -110,6 +127,8 @@ Data globalLpPool(const Call& call) {
 
 }  // namespace
 
+Data maxPoolOfWholeWindows(const Call& call) { return maxPool(call, true); }
+
 void addPooling(OperatorTable& table) {
   table.addArithmetic({
       {"AveragePool", averagePool},
@@ -117,7 +136,7 @@ void addPooling(OperatorTable& table) {
       {"GlobalLpPool", globalLpPool},
       {"GlobalMaxPool", [](const Call& call) -> Data { return call[0].reduce(ScalarOp::Max, spatialAxes(call)); }},
       {"LpPool", lpPool},
-      {"MaxPool", maxPool},
+      {"MaxPool", [](const Call& call) { return maxPool(call, false); }},
       {"MaxUnpool", maxUnpool},
   });
 }

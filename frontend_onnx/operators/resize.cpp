@@ -172,7 +172,10 @@ class Resizing {
     const DType type = x.dtype();
     if (type != DType::F64) x = x.cast(DType::F32);
     if (isFloat(type) || (mode_ == "cubic" && !antialiases_)) {
-      for (const Stretch& stretch : all) x = filter(x, stretch);
+      // A free batch that the sizes restate hardly ever changes, so it waits until an image may have shrunk.
+      std::vector<Stretch> ordered = all;
+      std::ranges::stable_partition(ordered, [](const Stretch& stretch) { return stretch.axis > 0; });
+      for (const Stretch& stretch : ordered) x = filter(x, stretch);
       return isFloat(type) ? x : round(x);
     }
     if (!antialiases_) {

@@ -39,6 +39,7 @@ const Operator* findOperator(const std::string& name) {
                                  addGenerators,
                                  addGroupedAttention,
                                  addIndexing,
+                                 addSuppression,
                                  addLoop,
                                  addIteration,
                                  addLinearModels,

@@ -53,6 +53,7 @@ void addExperts(OperatorTable& table);
 void addGenerators(OperatorTable& table);
 void addGroupedAttention(OperatorTable& table);
 void addIndexing(OperatorTable& table);
+void addSuppression(OperatorTable& table);
 void addLoop(OperatorTable& table);
 void addIteration(OperatorTable& table);
 void addLinearModels(OperatorTable& table);

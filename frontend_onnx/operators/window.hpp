@@ -33,6 +33,9 @@ Array slide(const Array& x, const Window& window, const Operand& fill);
 /// The reverse of `slide`: adds up what lands on each position of an image of these spatial sizes.
 Array overlapAdded(const Array& windows, const Window& window, const Shape& sizes);
 
+/// MaxPool as one reduction, however large its windows.
+Data maxPoolOfWholeWindows(const Call& call);
+
 /// The convolution of the call's attributes, without a bias.
 Array convolve(const Call& call, const Array& x, const Array& weights, const Operand& padding = 0.0);
 

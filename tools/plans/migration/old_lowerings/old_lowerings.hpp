@@ -11,6 +11,7 @@ std::optional<frontend::Data> lowerAsReleased(const frontend::Call& call);
 
 frontend::Data oldAttention(const frontend::Call& call);
 frontend::Data oldGroupedAttention(const frontend::Call& call);
+frontend::Data oldSuppression(const frontend::Call& call);
 frontend::Data oldResize(const frontend::Call& call);
 
 }  // namespace ingot::version_1

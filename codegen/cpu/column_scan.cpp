@@ -1,0 +1,51 @@
+#include "codegen/cpu/column_scan.hpp"
+
+#include "codegen/ir/math.hpp"
+#include "compiler/support/sequences.hpp"
+
+namespace ingot::kernel::cpu {
+
+std::optional<ColumnScanDesign> decideColumnScan(Decider& decider) {
+  constexpr int64_t kMostColumns = 512;
+  const Shape& domain = decider.group().domain;
+  const size_t axis = decider.anchor().as<op::Scan>()->axis;
+  const std::vector<Dimension> inner = coalesce(domain, counting(axis + 1, domain.size()), addressingOf(decider));
+  const auto source = sourceOf(decider, decider.anchor().inputs[0], anyIndex(domain));
+  if (inner.empty() || (source && inner.back().strideIn(source->offset) != Expr(1))) return std::nullopt;
+  const Dimension& columns = inner.back();
+  const Dimension others(domain, otherAxes(domain.size(), concatenated({axis}, columns.axes())));
+  const Tiling tiling = Tiling::evenBlocks(columns.extent(), lanesOf(decider), kMostColumns);
+  const Tasks tasks{{others.extent(), tiling.blocks()}, domain[axis] * tiling.tilesPerBlock * 4};
+  decider.estimate(std::bind_front(&Tasks::totalCycles, tasks));
+  return ColumnScanDesign{others, columns, tiling, tasks};
+}
+
+void write(Context& context, const ColumnScanDesign& design) {
+  Indexer& indexer = context.indexer();
+  const Anchor& anchor = context.group().anchors[0];
+  const op::Scan& scan = *anchor.node->as<op::Scan>();
+  const DType type = anchor.node->types[0].dtype;
+  const Dimension along(context.group().domain, {scan.axis});
+  const Index task = context.tasks(design.tasks.counts, design.tasks.cycles);
+  const Val totals = context.scratch(type, design.tiling.blockSize());
+  const auto forColumns = [&](const std::function<void(const Lanes&, const Access& total)>& body) {
+    forVectors(indexer, design.tiling, task[1], [&](const std::vector<Lanes>& vectors) {
+      body(vectors[0], {totals, vectors[0].first - task[1] * design.tiling.blockSize() + indexer.lane(), 1, true});
+    });
+  };
+  forColumns([&](const Lanes&, const Access& total) {
+    store(indexer, total, context.writer().constant(identityOf(scan.combine, type)));
+  });
+  indexer.loop(along.extent(), [&](Expr step) {
+    forColumns([&](const Lanes& lanes, const Access& total) {
+      Elements elements(context,
+                        design.others.at(task[0]) + along.at(step) + design.columns.at(lanes.position, lanes.active));
+      const Val after = apply(scan.combine, load(indexer, total), splat(elements.operandOf(anchor), context.lanes()));
+      store(indexer, total, after);
+      elements.define(anchor.node->result(), after);
+      elements.storeAll();
+    });
+  });
+}
+
+}  // namespace ingot::kernel::cpu

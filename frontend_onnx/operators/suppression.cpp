@@ -1,0 +1,103 @@
+// NonMaxSuppression. The candidates of every batch and class are sorted once, and then settled a block at a time, until
+// each list has enough. Arrays are [batch, class, candidates], and pairs add an axis of earlier candidates before the
+// last.
+#include "frontend_onnx/loops.hpp"
+#include "frontend_onnx/operators/table.hpp"
+
+namespace ingot::frontend {
+namespace {
+
+constexpr int64_t kMostInBlock = 64;
+
+/// The low and the high edges along one direction, and then along the other.
+using Boxes = Arrays;
+
+Boxes edgesOf(const Array& boxes, bool centered) {
+  Boxes edges;
+  for (int64_t direction = 0; direction < 2; ++direction) {
+    const Array a = boxes.at(3, direction);
+    const Array b = boxes.at(3, direction + 2);
+    edges.push_back(centered ? a - b / 2 : minimum(a, b));
+    edges.push_back(centered ? a + b / 2 : maximum(a, b));
+  }
+  return edges;
+}
+
+/// The intersection over union of each pair.
+Array overlaps(const Boxes& earlier, const Boxes& later) {
+  const Boxes a = mapped(earlier, [](const Array& edge) { return stack({edge}, 3); });
+  const Boxes b = mapped(later, [](const Array& edge) { return stack({edge}, 2); });
+  const auto areaOf = [](const Boxes& box) { return (box[1] - box[0]) * (box[3] - box[2]); };
+  const auto shared = [&](size_t low) {
+    const Array from = where(a[low] < b[low], b[low], a[low]);
+    const Array to = where(b[low + 1] < a[low + 1], b[low + 1], a[low + 1]);
+    return where(from < to, to - from, 0);
+  };
+  const Array common = shared(0) * shared(2);
+  return common / (areaOf(a) + areaOf(b) - common);
+}
+
+/// 1 for each later candidate that strikes no earlier one which is kept. Flags are int32, as wide as the boxes'
+/// numbers.
+Array unstruck(const Array& strikes, const Array& kept) {
+  return 1 - maximum((strikes & stack({kept}, 3)).reduce(ScalarOp::Max, {2}).without({2}), 0);
+}
+
+Expr anyOf(const Array& flags) { return flags.builder().readSizes(flags.reduce(ScalarOp::Max, {0, 1, 2}), {0, 1})[0]; }
+
+/// A candidate is settled once those before it are, so this ends within a turn for each, and mostly within a few.
+Array settled(const Array& strikes, const Array& alive) {
+  return buildLoop(alive.builder(), alive.size(2), 1, {alive}, [&](Expr /*turn*/, const Arrays& kept) {
+    const Array next = alive & unstruck(strikes, kept[0]);
+    return Turn{{next}, {}, anyOf(next ^ kept[0])};
+  })[0];
+}
+
+Data suppressNonMaxima(const Call& call) {
+  Builder& builder = call.builder();
+  const Array scores = call.input(1, 3);
+  const Expr boxCount = scores.size(2);
+  const Array boxes = call[0].requireShape({scores.size(0), boxCount, 4}, "its boxes");
+  const Expr limit = clamp(call.hasInput(2) ? call.size(2) : 0, 0, boxCount);
+  const Array mostOverlap = call.hasInput(3) ? call[3].scalar() : scores.like(0.0);
+  const Array isCandidate = call.hasInput(4) ? scores > call[4].scalar() : !isNan(scores);
+  const Array counts = isCandidate.cast(DType::I32).sum({2});
+  const Expr most = min(builder.readSizes(counts.reduce(ScalarOp::Max, {0, 1}), {0, kMaxDimension})[0], boxCount);
+
+  // NaN sorts last. The others have the lower scores, and so come after the candidates.
+  const Array order = (-scores).sortedPositions(2, most, false);
+  const Shape lists = scores.sizes(0, 2);
+  const Shape sorted = concatenated(lists, {most, 4});
+  const Index at = anyIndex(sorted);
+  const Array ordered = boxes.with(builder.gather(boxes, {stack({order}, 3)}, {{at[0], 0, at[3]}, {1}}, sorted));
+  const Boxes edges = edgesOf(ordered, call.flag("center_point_box"));
+
+  const Expr size = clamp(most, 1, kMostInBlock);
+  const Array none = counts.like(0.0).broadcastTo(concatenated(lists, {0}));
+  const Array kept =
+      buildLoop(builder, ceilDiv(most, size), less(0, limit), {none}, [&](Expr turn, const Arrays& carried) {
+        const Expr first = clamp(turn * size, 0, most);
+        const Array before = carried[0].requireShape(concatenated(lists, {first}), "what is settled");
+        const Array positions = (arange(builder, size, DType::I32) + first).alignedAt(2, 3);
+        const Boxes block =
+            mapped(edges, [&](const Array& edge) { return edge.take(2, minimum(positions, most - 1).flattened()); });
+        const Boxes earlier = mapped(edges, [&](const Array& edge) { return edge.slice(2, 0, first); });
+        const auto strikes = [&](const Boxes& striking) {
+          return (overlaps(striking, block) > mostOverlap).cast(DType::I32);
+        };
+        const Array alive = (positions < counts).cast(DType::I32) & unstruck(strikes(earlier), before);
+        const Array isEarlier = (stack({positions}, 3) < stack({positions}, 2)).cast(DType::I32);
+        const Array all = concat({before, settled(strikes(block) & isEarlier, alive)}, 2);
+        return Turn{{all}, {}, anyOf(((all.sum({2}) < limit) & (counts > first + size)).cast(DType::I32))};
+      })[0];
+
+  const Array taken = truePositions(((kept > 0) & (kept.scan(ScalarOp::Add, 2) <= limit)).flattened());
+  const Array list = taken / kept.size(2);
+  return stack({list / lists[1], list % lists[1], order.flattened().take(0, list * most + taken % kept.size(2))}, 1);
+}
+
+}  // namespace
+
+void addSuppression(OperatorTable& table) { table.addArithmetic({{"NonMaxSuppression", suppressNonMaxima}}); }
+
+}  // namespace ingot::frontend
