@@ -86,8 +86,8 @@ def images() -> Iterator[Case]:
     for ratio in 0, 2:
         yield Case(
             f"RoiAlign with `sampling_ratio` {ratio}",
-            f"y = RoiAlign<output_height = 7, output_width = 7, sampling_ratio = {ratio}>(x, regions, images)",
-            {"x": normal(1, 256, 100, 100), "regions": boxes(100, 100), "images": np.zeros(100, np.int64)},
+            f"y = RoiAlign<output_height = 7, output_width = 7, sampling_ratio = {ratio}>(x, rois, images)",
+            {"x": normal(1, 256, 100, 100), "rois": boxes(100, 100), "images": np.zeros(100, np.int64)},
         )
     yield Case(
         "Col2Im, 3 x 3",
@@ -136,19 +136,21 @@ def arrays() -> Iterator[Case]:
     )
     yield Case("Sin", "y = Sin(x)", {"x": normal(1000, 1000)})
     yield Case("Softmax of 4 x 150,000", "y = Softmax(x)", {"x": normal(4, 150_000)})
-    loop = """y = Loop<body = turn(int64 i, bool go, {} before) => (bool again, {} after) {{
+    loop = """Loop<body = turn(int64 i, bool go, {} before) => (bool again, {} after) {{
         again = Identity(go)  row = Gather(x, i)  {} }}>(turns, "", start)"""
     feed = {"x": normal(10_000, 16), "turns": np.array(10_000)}
     appending = loop.format("seq(float[16])", "seq(float[16])", "after = SequenceInsert(before, row)")
     yield Case(
         "A loop of 10,000 turns that appends",
-        f"start = SequenceEmpty()  {appending.replace('y = Loop', 'all = Loop')}  y = ConcatFromSequence<axis = 0>(all)",
+        f"start = SequenceEmpty()  all = {appending}  y = ConcatFromSequence<axis = 0>(all)",
         feed,
     )
     scattering = loop.format(
         "float[?, 16]", "float[?, 16]", "at = Unsqueeze(i, front)  after = ScatterND(before, at, row)"
     )
-    yield Case("A loop of 10,000 turns that scatters", f"start = Neg(x)  {scattering}", feed, {"front": [0]})
+    yield Case(
+        "A loop of 10,000 turns that scatters", f"start = Neg(x)  y = {scattering}", feed, {"front": [0]}
+    )
 
 
 def main() -> None:

@@ -26,6 +26,9 @@ class Sizes {
   mutable std::unordered_map<Expr, int64_t> known_;
 };
 
+/// Cost models tell that many threads of a CPU, or fewer, from more.
+inline constexpr int64_t kFewThreads = 2;
+
 /// A kernel's time at any sizes, in cycles of one core or of a whole device.
 using Estimate = std::function<double(const Sizes&)>;
 

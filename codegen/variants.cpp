@@ -185,6 +185,17 @@ Exprs allMeasuresOf(const Problem& problem) {
           product(picked(group.domain, group.reduced))};
 }
 
+bool dependsOnThreads(const Decision& decision) {
+  const auto isSplit = [](const Choice& choice) { return choice.option == "split"; };
+  return decision.problem.target().multipliesBlocks && std::ranges::any_of(decision.choices, isSplit);
+}
+
+/// Those sizes, which assume many threads, and the same on few. The last sample puts the threshold between the two.
+std::vector<Sizes> onAnyThreads(const std::vector<Sizes>& likely) {
+  const auto onFew = mapped(likely, [](const Sizes& sizes) { return sizes.with(threadCount(), kFewThreads); });
+  return joined<Sizes>({likely, onFew, {likely[0].with(threadCount(), kFewThreads + 1)}});
+}
+
 }  // namespace
 
 Exprs measuresOf(const Problem& problem) {
@@ -212,14 +223,16 @@ Decision decideBeside(const Decision& leader, const Sizes& sizes, const Chooser&
 }
 
 const std::vector<Variant>& VariantPlanner::variantsOf(const Decision& usual, const Chooser& chooser) {
-  const Exprs measures = likely_.size() > 1 && !usual.choices.empty() ? measuresOf(usual.problem) : Exprs();
+  Exprs measures = likely_.size() > 1 && !usual.choices.empty() ? measuresOf(usual.problem) : Exprs();
+  const bool byThreads = dependsOnThreads(usual);
+  if (byThreads) measures.push_back(threadCount());
   const auto describe = [](const Choice& choice) { return text(choice.option, '=', choice.value); };
   const std::string key = measures.empty() ? ""
                                            : text(join(mapped(measures, std::mem_fn(&Expr::hash))), ' ',
                                                   join(mapped(usual.choices, describe)), ' ',
                                                   usual.cycles(usualSizes()), ' ', usual.cycles(likely_.back()));
   const auto [entry, isNew] = planned_.try_emplace(key);
-  if (isNew) entry->second = Division(usual, chooser, measures, likely_).run();
+  if (isNew) entry->second = Division(usual, chooser, measures, byThreads ? onAnyThreads(likely_) : likely_).run();
   return entry->second;
 }
 

@@ -45,10 +45,10 @@ class Designer {
     return design_.width * static_cast<int64_t>(byteSize(product_.sumType())) * productsPerTurn();
   }
 
-  bool wouldSplit() const {
+  bool wouldSplit(const Sizes& sizes) const {
     const Shape products = {product_.batch.extent(), rows_, product_.sum().extent(), columns_};
     return canSplit(decider_, product_) &&
-           splittingPays(decider_, product_, sizes_.countOf(products) / (1.75 * lanesOf(decider_)));
+           splittingPays(target_, sizes, product_, sizes.countOf(products) / (1.75 * lanesOf(decider_)));
   }
 
   /// It comes after the choices that pack the weights, so that each variant has its own say.
@@ -56,7 +56,7 @@ class Designer {
     if (!canSplit(decider_, product_) || design_.words || design_.width % kBlockSide != 0) return false;
     // Looking at every weight is put off until it matters.
     const auto isSafe = [&] { return decider_.fused().exactHalves.areModerate(product_.weights->operand); };
-    return decider_.chooseWhether("split", wouldSplit() && isSafe()) && isSafe();
+    return decider_.chooseWhether("split", wouldSplit(sizes_) && isSafe()) && isSafe();
   }
 
   void chooseTile() {
@@ -71,7 +71,7 @@ class Designer {
     tile = fastestTile(target_, lanesOf(decider_), height, width, oneAddress && !anyHeight ? 12 : 8);
     // Rows that lie far apart meet in one set of the cache, and one vector gives them too little work to hide that.
     if (isNarrow && !columns_.isConstant()) tile.rows = 4;
-    if (tile.vectors % 2 != 0 && wouldSplit()) tile = {8, 2};
+    if (tile.vectors % 2 != 0 && wouldSplit(sizes_.with(threadCount(), 1))) tile = {8, 2};
     tile.rows = decider_.choose("rows", rows_ == 1 ? 1 : tile.rows, {1, 2, 3, 4, 5, 6, 8});
     tile.vectors = decider_.choose("vectors", tile.vectors, {1, 2, 3, 4});
     design_.width = tile.vectors * lanesOf(decider_);

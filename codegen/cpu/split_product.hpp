@@ -30,7 +30,7 @@ struct SplitProductDesign {
 /// Whether the product's types and layout allow it, whatever its weights hold and however they are packed.
 bool canSplit(const Problem& problem, const MatrixProduct& product);
 /// Whether it beats register tiles that take this many cycles.
-bool splittingPays(const Decider& decider, const MatrixProduct& product, double otherCycles);
+bool splittingPays(const Target& target, const Sizes& sizes, const MatrixProduct& product, double otherCycles);
 
 /// The weights' panels are whole blocks wide.
 SplitProductDesign decideSplitProduct(Decider& decider, const MatrixProduct& product, const PackedWeights& weights);

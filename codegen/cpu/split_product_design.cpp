@@ -33,6 +33,8 @@ Estimate estimateOf(const MatrixProduct& product) {
   constexpr double kCyclesPerWeight = 0.65;
   constexpr double kCyclesPerFactor = 0.5;
   constexpr double kCyclesPerSum = 0.15;
+  // Many threads split the same rows or weights again, and two of them may share a unit. Fitted to 16.
+  constexpr double kCrowding = 2.2;
   const int64_t weightParts = weightPartsOf(*product.weights);
   const int64_t products = weightParts * ((2 * parts::kCount) + 1 - weightParts) / 2;
   const int64_t depth = roundUp(product.sum().extent().value(), kStepDepth);
@@ -40,9 +42,11 @@ Estimate estimateOf(const MatrixProduct& product) {
   return [=, batch = product.batch.extent(), height = product.rows.extent()](const Sizes& sizes) {
     const int64_t rows = roundUp(sizes.of(height), parts::kWords);
     const auto count = [](int64_t a, int64_t b) { return static_cast<double>(a) * static_cast<double>(b); };
-    return sizes.countOf({batch}) * ((count(rows * products, depth * columns) / kProductsPerCycle) +
-                                     (count(divideUp(rows, kMostRows), depth * columns) * kCyclesPerWeight) +
-                                     (count(rows, depth) * kCyclesPerFactor) + (count(rows, columns) * kCyclesPerSum));
+    const double crowding = sizes.of(threadCount()) > kFewThreads ? kCrowding : 1;
+    return crowding * sizes.countOf({batch}) *
+           ((count(rows * products, depth * columns) / kProductsPerCycle) +
+            (count(divideUp(rows, kMostRows), depth * columns) * kCyclesPerWeight) +
+            (count(rows, depth) * kCyclesPerFactor) + (count(rows, columns) * kCyclesPerSum));
   };
 }
 
@@ -55,8 +59,8 @@ bool canSplit(const Problem& problem, const MatrixProduct& product) {
   return product.rows.extent() != 1 && liesInRuns(product);
 }
 
-bool splittingPays(const Decider& decider, const MatrixProduct& product, double otherCycles) {
-  return decider.target().multipliesBlocks && estimateOf(product)(decider.sizes()) < 0.85 * otherCycles;
+bool splittingPays(const Target& target, const Sizes& sizes, const MatrixProduct& product, double otherCycles) {
+  return target.multipliesBlocks && estimateOf(product)(sizes) < 0.85 * otherCycles;
 }
 
 SplitProductDesign decideSplitProduct(Decider& decider, const MatrixProduct& product, const PackedWeights& weights) {

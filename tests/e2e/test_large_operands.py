@@ -1,4 +1,4 @@
-"""Operators at the sizes where their lowering or their generator takes another way than for small operands."""
+"""Operators at the sizes where their lowering or their generator takes another method."""
 
 import numpy as np
 import pytest

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import ingot
-from tests.support.command import launches_of
+from tests.support.command import launches_of, report
 from tests.support.models import Pair, normal
 
 PRODUCT = "(float[m, {}] x) => (y) {{ y = MatMul(x, w) }}"
@@ -22,7 +22,8 @@ def engines(make_model, tmp_path):
             for k in (1, 0)
         ]
         assert ("slab steps" in launches_of(packages[0])[0]["options"]) == splits
-        return [lambda x, s=ingot.Session(each, threads=3): s.run(None, {"x": x})[0] for each in packages]
+        sessions = [ingot.Session(each, threads=3) for each in packages]
+        return [lambda x, session=session: session.run(None, {"x": x})[0] for session in sessions]
 
     return build
 
@@ -93,3 +94,11 @@ def test_convolutions_of_every_size(target, make_model, tmp_path):
     assert sum("slab steps" in launch["options"] for launch in launches_of(tmp_path / "package")) >= 2
     for size in (1, 1, 1), (2, 9, 13), (1, 40, 33):
         pair.check(x=normal(size[0], 16, *size[1:]))
+
+
+@pytest.mark.parametrize("rows", ["m", 128])
+def test_only_few_threads_split(rows, make_model):
+    model = make_model(f"(float[{rows}, 768] x) => (y) {{ y = MatMul(x, w) }}", w=normal(768, 768))
+    kernels = report("inspect", model, "--cpu=sapphirerapids", "--triple=x86_64-linux-gnu")["kernels"]
+    conditions = [kernel["when"] for kernel in kernels if kernel["options"].get("split")]
+    assert 0 < len(conditions) < len(kernels) and all("threads" in condition for condition in conditions)
