@@ -67,7 +67,7 @@ def selections() -> Iterator[Case]:
             f"NonMaxSuppression of 8,000 boxes: {title}",
             "y = NonMaxSuppression(boxes, scores, most, overlap, least)",
             {"boxes": boxes(8000, 640)[None], "scores": RANDOM.random((1, classes, 8000), np.float32)},
-            {"most": [most], "overlap": np.float32([0.5]), "least": np.float32([least])},
+            {"most": [most], "overlap": np.array([0.5], np.float32), "least": np.array([least], np.float32)},
         )
     for kinds in 50, 50_000:
         values = RANDOM.integers(0, kinds, 100_000)

@@ -52,11 +52,10 @@ bool prefersRows(const Decider& decider, const Dimension& reduced, const Dimensi
 }
 
 /// The loads of 32-bit elements that run across the vectors of a pointwise group, and along this dimension. A load that
-/// has a mask or a twin cannot be made ahead.
+/// has a mask, a twin or a gathered position cannot be made ahead.
 std::vector<Reads::Load> loadsAlong(const Decider& decider, const Dimension& along, const Dimension& vectorised) {
   const Reads& reads = decider.reads();
-  const auto isGather = [](const auto& member) { return member.first.template as<op::Gather>() != nullptr; };
-  const bool isPlain = decider.group().anchors.empty() && std::ranges::none_of(decider.group().members, isGather) &&
+  const bool isPlain = decider.group().anchors.empty() && !reads.isIndirect &&
                        std::ranges::all_of(reads.formulas, [](Expr formula) { return formula == 1; });
   if (!isPlain || decider.sizes().of(along.extent()) < lanesOf(decider)) return {};
   return filtered(reads.loads, [&](const Reads::Load& load) {

@@ -54,6 +54,7 @@ class ReadTracer {
     }
     Values inputs = value.node->inputs;
     if (const auto* gather = value.as<op::Gather>()) {
+      reads_.isIndirect = true;
       const Axes& indirect = gather->addressing.indirectAxes;
       trace(inputs[0], substituteIndices(placed(gather->addressing.index, indirect, Index(indirect.size())), index));
       inputs.erase(inputs.begin());

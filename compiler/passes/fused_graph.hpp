@@ -118,6 +118,8 @@ struct Reads {
   std::vector<Load> loads;
   /// Masks and the elements of iotas.
   Exprs formulas;
+  /// Whether a coordinate of some load comes from a tensor.
+  bool isIndirect = false;
   /// The model's nodes that take part.
   std::vector<std::string> origins;
 };

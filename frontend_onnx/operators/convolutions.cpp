@@ -89,10 +89,10 @@ Data transposedConvolution(const Call& call) {
   const Window window = transposedWindow(call);
   const Array weights = call[1].splitAxis(0, call.integer("group", 1));
   // By taps, a few outputs still make a product of many columns.
-  constexpr int64_t kFewestColumns = 32;
+  constexpr int64_t kLeastSide = 32;
   const Expr columns =
       weights.size(2) * product(mapped(window, [](const WindowAxis& axis) { return Expr(axis.stride); }));
-  const bool isNarrow = columns.bounds().hi < kFewestColumns && weights.size(1).bounds().lo >= kFewestColumns;
+  const bool isNarrow = columns.bounds().hi < kLeastSide && weights.size(1).bounds().lo >= kLeastSide;
   const bool byPhases = hasExactPhases(window, weights) && !isNarrow;
   return withBias(call, 2, (byPhases ? convolveByPhases : convolveByTaps)(x, weights, window));
 }

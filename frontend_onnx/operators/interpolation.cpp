@@ -9,8 +9,8 @@ namespace {
 /// The axis of the result that the last leading index counts along, if that is long enough to fill vectors.
 std::optional<size_t> channelAxisOf(const Arrays& leading, const Shape& shape) {
   constexpr int64_t kFewestChannels = 16;
-  const size_t axis = leading.size() - 1;
-  return !leading.empty() && shape[axis].bounds().lo >= kFewestChannels ? std::optional(axis) : std::nullopt;
+  if (leading.empty() || shape[leading.size() - 1].bounds().lo < kFewestChannels) return std::nullopt;
+  return leading.size() - 1;
 }
 
 /// [leading axes..., pixels, channels], with one more pixel of zeros for the taps that do not count.

@@ -39,13 +39,7 @@ Array positionsOfMaxima(const Pool& pool, const Array& maxima, bool columnMajor)
   return pool.x.with(builder.iota(shape, position)).flattened().take(0, first);
 }
 
-/// A large window that overlaps its neighbours is taken one axis at a time.
-Array maximaOf(const Pool& pool) {
-  constexpr int64_t kFewestTaps = 25;
-  const auto overlaps = [](const WindowAxis& axis) { return axis.taps.value() >= 4 * axis.stride; };
-  const Expr taps = product(mapped(pool.window, std::mem_fn(&WindowAxis::taps)));
-  if (taps.value() < kFewestTaps || !std::ranges::all_of(pool.window, overlaps))
-    return pool.reduce(ScalarOp::Max, pool.x);
+Array maximaByLines(const Pool& pool) {
   Array maxima = pool.x;
   for (size_t k = 0; k < pool.window.size(); ++k) {
     Pool line = pool;
@@ -56,9 +50,9 @@ Array maximaOf(const Pool& pool) {
   return maxima;
 }
 
-Data maxPool(const Call& call, bool takesWholeWindows) {
+Data maxPool(const Call& call, bool byLines) {
   const Pool pool(call);
-  const Array maxima = takesWholeWindows ? pool.reduce(ScalarOp::Max, pool.x) : maximaOf(pool);
+  const Array maxima = byLines ? maximaByLines(pool) : pool.reduce(ScalarOp::Max, pool.x);
   const bool columnMajor = call.flag("storage_order");
   if (!call.wantsOutput(1)) return maxima;
   return {maxima, positionsOfMaxima(pool, maxima, columnMajor)};
@@ -127,7 +121,15 @@ Data globalLpPool(const Call& call) {
 
 }  // namespace
 
-Data maxPoolOfWholeWindows(const Call& call) { return maxPool(call, true); }
+bool poolsByLines(const Call& call) {
+  constexpr int64_t kFewestTaps = 25;
+  const Pool pool(call);
+  const auto overlaps = [](const WindowAxis& axis) { return axis.taps.value() >= 4 * axis.stride; };
+  const Expr taps = product(mapped(pool.window, std::mem_fn(&WindowAxis::taps)));
+  return taps.value() >= kFewestTaps && std::ranges::all_of(pool.window, overlaps);
+}
+
+Data maxPoolOfWholeWindows(const Call& call) { return maxPool(call, false); }
 
 void addPooling(OperatorTable& table) {
   table.addArithmetic({
@@ -136,7 +138,7 @@ void addPooling(OperatorTable& table) {
       {"GlobalLpPool", globalLpPool},
       {"GlobalMaxPool", [](const Call& call) -> Data { return call[0].reduce(ScalarOp::Max, spatialAxes(call)); }},
       {"LpPool", lpPool},
-      {"MaxPool", [](const Call& call) { return maxPool(call, false); }},
+      {"MaxPool", [](const Call& call) { return maxPool(call, poolsByLines(call)); }},
       {"MaxUnpool", maxUnpool},
   });
 }

@@ -39,7 +39,6 @@ const Operator* findOperator(const std::string& name) {
                                  addGenerators,
                                  addGroupedAttention,
                                  addIndexing,
-                                 addSuppression,
                                  addLoop,
                                  addIteration,
                                  addLinearModels,
@@ -61,6 +60,7 @@ const Operator* findOperator(const std::string& name) {
                                  addSequences,
                                  addSignal,
                                  addSlicing,
+                                 addSuppression,
                                  addTreeEnsembles,
                                  addTrigonometry}) {
       addFamily(all);

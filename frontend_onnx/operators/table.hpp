@@ -53,7 +53,6 @@ void addExperts(OperatorTable& table);
 void addGenerators(OperatorTable& table);
 void addGroupedAttention(OperatorTable& table);
 void addIndexing(OperatorTable& table);
-void addSuppression(OperatorTable& table);
 void addLoop(OperatorTable& table);
 void addIteration(OperatorTable& table);
 void addLinearModels(OperatorTable& table);
@@ -75,6 +74,7 @@ void addSelection(OperatorTable& table);
 void addSequences(OperatorTable& table);
 void addSignal(OperatorTable& table);
 void addSlicing(OperatorTable& table);
+void addSuppression(OperatorTable& table);
 void addTreeEnsembles(OperatorTable& table);
 void addTrigonometry(OperatorTable& table);
 

@@ -33,6 +33,8 @@ Array slide(const Array& x, const Window& window, const Operand& fill);
 /// The reverse of `slide`: adds up what lands on each position of an image of these spatial sizes.
 Array overlapAdded(const Array& windows, const Window& window, const Shape& sizes);
 
+/// Whether a MaxPool has large windows that overlap, which it takes one axis at a time.
+bool poolsByLines(const Call& call);
 /// MaxPool as one reduction, however large its windows.
 Data maxPoolOfWholeWindows(const Call& call);
 

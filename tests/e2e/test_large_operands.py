@@ -82,13 +82,13 @@ def test_sampling_of_many_channels(pair):
 @every_target
 def test_wide_windows_and_narrow_results(pair):
     model = pair(
-        "(float[?, 20, ?, ?] x) => (float[] a, float[] b, float[] c) {"
+        "(float[?, 40, ?, ?] x) => (float[] a, float[] b, float[] c) {"
         "a = MaxPool<kernel_shape = [13, 9], pads = [6, 4, 5, 3], strides = [1, 2], ceil_mode = 1>(x) "
         "b = MaxPool<kernel_shape = [5, 5], dilations = [2, 1]>(x) "
         "c = ConvTranspose<strides = [2, 2], pads = [1, 0, 1, 1]>(x, taps) }",
-        taps=normal(20, 3, 4, 4),
+        taps=normal(40, 3, 4, 4),
     )
-    model.check(x=normal(2, 20, 17, 22))
+    model.check(x=normal(2, 40, 17, 22))
 
 
 @every_target
@@ -101,3 +101,16 @@ def test_passes_over_long_axes(pair):
     )
     for rows, columns in (1, 1), (67, 131), (300, 17), (3, 20_001):
         model.check(x=normal(rows, columns), image=RANDOM.integers(0, 256, (rows, columns, 3), np.uint8))
+
+
+@every_target
+def test_what_is_gathered_and_then_transposed(pair):
+    model = pair(
+        "(float[?, 33, 50] x, int64[?] i) => (float[] a, float[] b, float[] c) {"
+        "picked = Gather(x, i)  a = Transpose<perm = [0, 2, 1]>(picked) "
+        "best, places = TopK<axis = 0>(x, two)  b = Transpose<perm = [0, 2, 1]>(best) "
+        'fewer = Resize(x, "", half)  c = Transpose<perm = [0, 2, 1]>(fewer) }',
+        two=[2],
+        half=np.float32([0.5, 1, 1]),
+    )
+    model.check(x=normal(6, 33, 50), i=np.array([3, 1, 5]))

@@ -144,7 +144,7 @@ std::optional<Operator> oldOperatorOf(const Call& call) {
   if (type == "Elu") return Operator{elu, kArithmetic};
   if (type == "GridSample") return Operator{sampled<gridSample, weighInside>};
   if (type == "MaxUnpool" && call.hasInput(2)) return Operator{maxUnpool, kArithmetic};
-  if (type == "MaxPool") return Operator{maxPoolOfWholeWindows, kArithmetic};
+  if (type == "MaxPool" && poolsByLines(call)) return Operator{maxPoolOfWholeWindows, kArithmetic};
   if (type == "NonMaxSuppression") return Operator{oldSuppression, kArithmetic};
   if (type == "Mod" && isFloat(call[0].dtype())) return Operator{floatModulo, kArithmetic};
   if ((type == "Resize" && !onlyRepeats(call)) || type == "Upsample") return Operator{oldResize};
