@@ -27,9 +27,13 @@ def report(*arguments: str | Path) -> Any:
     return json.loads(run(INGOT, *arguments, "--json")[0])
 
 
-def model_path(name: str, seeded: bool = False) -> Path:
+def model_paths(names: list[str], seeded: bool = False) -> list[Path]:
     """A Python that has the recipes' packages runs them itself, and so needs nothing installed."""
     recipes = (
         [sys.executable, "-m", "models"] if importlib.util.find_spec("timm") else [f"{ROOT}/dev", "model"]
     )
-    return Path(run(*recipes, name, *["--seeded"] * seeded)[0].strip())
+    return [Path(line) for line in run(*recipes, *names, *["--seeded"] * seeded)[0].splitlines()]
+
+
+def model_path(name: str, seeded: bool = False) -> Path:
+    return model_paths([name], seeded)[0]

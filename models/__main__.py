@@ -17,7 +17,8 @@ from .request import Exporter, RecipeError, Request
 
 def parse_arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(prog="python -m models", description=__doc__)
-    parser.add_argument("names", nargs="+", choices=RECIPES, metavar="NAME", help="of %(choices)s")
+    choices = ", ".join([*RECIPES, "timm.MODEL", "transformers.TYPE"])
+    parser.add_argument("names", nargs="+", metavar="NAME", help=f"of {choices}")
     parser.add_argument("--seeded", action="store_true", help="generate the weights; needs no network")
     parser.add_argument(
         "--exporter",
@@ -55,8 +56,8 @@ def main() -> None:
     # Unwind on SIGTERM as on Ctrl-C, so that the scratch directory is removed.
     signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
     for name in arguments.names:
-        exporter = arguments.exporter or default_exporter(name, arguments.seeded)
         try:
+            exporter = arguments.exporter or default_exporter(name, arguments.seeded)
             with stdout_to_stderr():
                 path = obtain(Request(name, arguments.seeded, exporter, arguments.cache.absolute()))
         except (RecipeError, OSError) as error:

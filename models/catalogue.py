@@ -7,6 +7,7 @@ from pathlib import Path
 from . import cache, published
 from .folders import FOLDERS, FORMS, REPOSITORIES
 from .request import Exporter, RecipeError, Request
+from .zoo import NEED_DYNAMO, ZOO
 
 
 @dataclass(frozen=True)
@@ -45,8 +46,19 @@ RECIPES = {
 }
 
 
+def recipe_of(name: str) -> Recipe:
+    library, _, member = name.partition(".")
+    if library in ZOO and member:
+        return Recipe(f"zoo_{library}")
+    if name not in RECIPES:
+        raise RecipeError("there is no such recipe; --help lists them")
+    return RECIPES[name]
+
+
 def default_exporter(name: str, seeded: bool) -> Exporter | None:
-    return "torchscript" if seeded and name not in FOLDERS else RECIPES[name].default_exporter
+    if name in NEED_DYNAMO:
+        return "dynamo"
+    return "torchscript" if seeded and name not in FOLDERS else recipe_of(name).default_exporter
 
 
 def folder_name(request: Request) -> str:
@@ -66,8 +78,11 @@ def file_name(request: Request) -> str:
 
 
 def obtain(request: Request) -> Path:
+    recipe = recipe_of(request.name)
+    if request.name not in RECIPES and not request.seeded:
+        raise RecipeError("it has only generated weights; pass --seeded")
     path = request.cache / (folder_name if request.name in FOLDERS else file_name)(request)
     if not path.exists():
         with cache.staged(path) as scratch:
-            importlib.import_module(f".{RECIPES[request.name].module}", __package__).write(request, scratch)
+            importlib.import_module(f".{recipe.module}", __package__).write(request, scratch)
     return path

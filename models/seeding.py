@@ -17,6 +17,7 @@ BIAS_SPREAD = 0.1
 BRANCH_GAIN = 0.3
 ACTIVATION_RANGE = (0.1, 10.0)
 MIN_INPUT_DEPENDENCE = 0.1
+MIN_VARIANCE = 1e-10
 
 
 def generator(seed: int) -> torch.Generator:
@@ -79,6 +80,13 @@ def verify(model: nn.Module, first: Sequence[Tensor], second: Sequence[Tensor]) 
         raise RecipeError(f"with seeded weights, another input changes the output by only {change:.2%}")
 
 
+def require_finite(output: Tensor) -> Tensor:
+    """Engines would agree on NaN, whatever they computed."""
+    if not output.isfinite().all():
+        raise RecipeError("with seeded weights, its output is not finite")
+    return output
+
+
 def _is_projection(module: nn.Module) -> bool:
     # GPT-2's linear layers are of transformers' own class Conv1D.
     return isinstance(module, nn.Conv2d | nn.Linear) or type(module).__name__ == "Conv1D"
@@ -95,6 +103,9 @@ def _standardise(projection: nn.Module, output: Tensor) -> None:
     """Remove the part of the output that all inputs share, which otherwise grows with depth."""
     channels_last = output.movedim(1, -1) if isinstance(projection, nn.Conv2d) else output
     variance, mean = torch.var_mean(channels_last.flatten(0, -2) - projection.bias, dim=0)
+    # All inputs share the whole of it, as where a class token is projected.
+    if not variance.mean() > MIN_VARIANCE:
+        return
     scale = variance.mean().rsqrt()
     projection.weight.mul_(scale)
     projection.bias.sub_(mean * scale)

@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-import matplotlib
 from matplotlib.figure import Figure
 
+from benchmarks.charts import save_chart
 from benchmarks.cpu.race import Timing
 from benchmarks.cpu.results import Result, by_setting, title_of
 
@@ -42,6 +42,4 @@ def draw_chart(results: Sequence[Result], path: Path) -> None:
         axes.spines[["left", "right", "top"]].set_visible(False)
     handles, labels = all_axes[0].get_legend_handles_labels()
     figure.legend(handles, labels, loc="outside lower center", ncols=len(labels), frameon=False, fontsize=9)
-    # Text stays text, and the same figures give the same file.
-    with matplotlib.rc_context({"svg.fonttype": "none", "svg.hashsalt": "ingot"}):
-        figure.savefig(path, metadata={"Date": None})
+    save_chart(figure, path)

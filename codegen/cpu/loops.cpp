@@ -19,7 +19,8 @@ namespace {
 using Points = std::vector<Point>;
 
 constexpr int64_t kElementsPerTask = 4096;
-constexpr int64_t kWidestUnrolledWindow = 7;
+constexpr int64_t kWidestUnrolledWindow = 13;
+constexpr int64_t kMostPrefetchedTaps = 49;
 constexpr int64_t kSideOfTransposes = 64;
 
 /// A condition without which `value[index]` leaves a reduction as it is.
@@ -107,7 +108,7 @@ void chooseTiles(Decider& decider, LoopsDesign& design) {
   const bool window = design.hasWindows();
   const bool isImage = window && !design.kept.empty();
   const Expr depth = product(picked(group.domain, group.reduced));
-  design.looksAhead = isImage && depth.isConstant() && depth.value() <= kWidestUnrolledWindow * kWidestUnrolledWindow &&
+  design.looksAhead = isImage && depth.isConstant() && depth.value() <= kMostPrefetchedTaps &&
                       decider.chooseWhether("look ahead", outgrowsCache(decider));
   const Expr width = design.hasColumns() ? design.vectorised->extent() : 1;
   design.columns = Tiling::evenBlocks(width, design.vectors * lanesOf(decider),

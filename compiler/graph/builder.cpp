@@ -58,6 +58,16 @@ std::optional<Limit> limitOf(Expr limited, Expr size) {
   return std::nullopt;
 }
 
+/// What is at least 0 exactly when the margin is. A window after a stride asks that of a quotient.
+Expr withoutQuotient(Expr margin) {
+  const Atom* quotient = (margin - margin.constantTerm()).atom();
+  if (quotient == nullptr || quotient->kind != AtomKind::FloorDiv) return margin;
+  const Expr divisor = quotient->operands[1];
+  const bool isPositive = divisor.isConstant() && divisor.value() > 0;
+  const bool isSmall = Interval{-kMaxDimension, kMaxDimension}.contains(margin.constantTerm());
+  return isPositive && isSmall && divisor.value() <= kMaxDimension ? quotient->operands[0] + divisor * margin.constantTerm() : margin;
+}
+
 }  // namespace
 
 Builder::Identity::Identity(const Node& node) : expressions(node.types[0].shape) {
@@ -233,7 +243,10 @@ Expr Builder::requireEqual(Expr a, Expr b, const std::string& what) {
 bool Builder::isRequiredAtMost(Expr a, Expr b) const {
   const Expr gap = b - a;
   if (gap.bounds().lo >= 0 || gap.bounds().hi < 0) return gap.bounds().lo >= 0;
-  const auto implies = [&](Expr margin) { return provably(lessEqual(margin, gap)); };
+  const Expr plainGap = withoutQuotient(gap);
+  const auto implies = [&](Expr margin) {
+    return provably(lessEqual(margin, gap)) || (plainGap != gap && provably(lessEqual(withoutQuotient(margin), plainGap)));
+  };
   return std::ranges::any_of(scopes_,
                              [&](const Scope& scope) { return std::ranges::any_of(scope.nonNegative, implies); });
 }

@@ -122,7 +122,21 @@ void layOutTablesForReaders(FusedGraph& fused) {
   }
 }
 
-void chooseLayouts(FusedGraph& fused) {
+Axes stackedAxesOf(const Store& store) {
+  return filtered(counting(store.target.rank()), [&](size_t axis) {
+    return !store.targetIndex[axis].hasIndices() && store.target.shape()[axis] != 1;
+  });
+}
+
+Storage storageForWriter(const Group& group, const Store& store) {
+  // The loops say nothing of where these belong, so they keep their places.
+  const Axes stacked = stackedAxesOf(store);
+  const Axes following = storageFollowing(group, store.targetIndex).order;
+  return {placed(counting(following.size()), otherAxes(following.size(), stacked),
+                 filtered(following, [&](size_t axis) { return !contains(stacked, axis); }))};
+}
+
+void chooseLayouts(FusedGraph& fused, StorageRule storageFor) {
   for (const Cache& cache : fused.caches) {
     for (const Value value : valuesIn(cache, *fused.graph)) {
       Storage& storage = fused.layouts[value] = {.order = counting(value.rank()), .shift = cache.shift};
@@ -142,12 +156,7 @@ void chooseLayouts(FusedGraph& fused) {
     group.loopOrder = loopOrderOf(group, fused);
     for (const Store& store : group.stores) {
       if (fused.rowMajor.contains(store.target) || fused.layouts.contains(store.target)) continue;
-      // An axis that a part of a concat spans with one element says nothing of where that axis belongs.
-      const bool telling = std::ranges::all_of(counting(store.target.rank()), [&](size_t axis) {
-        return store.targetIndex[axis].hasIndices() || store.target.shape()[axis] == 1;
-      });
-      fused.layouts[store.target] =
-          telling ? storageFollowing(group, store.targetIndex) : Storage{counting(store.target.rank())};
+      fused.layouts[store.target] = storageFor(group, store);
     }
   }
 }

@@ -8,31 +8,39 @@ namespace {
 
 constexpr size_t kRankOfImages = 4;
 
-/// The images that `rows` is, or that it is reshaped from as group normalisation does, if they are worth two stages.
-std::optional<Value> imagesOf(Value rows, const Axes& axes) {
+bool isReshape(Value value) {
+  const auto* view = value.as<op::View>();
+  return view != nullptr && view->mask == 1 &&
+         flatten(view->index, value.input(0).shape()) == flatten(anyIndex(value.shape()), value.shape()) &&
+         product(value.shape()) == product(value.input(0).shape());
+}
+
+/// The shape of the images that `rows` is, or that it is reshaped from as group normalisation does.
+std::optional<Shape> shapeOfImages(Value rows, const Axes& axes) {
+  if (isReshape(rows)) return rows.input(0).shape();
+  if (!rows.as<op::View>()) return axes.size() >= 2 ? std::optional(rows.shape()) : std::nullopt;
+  // A convolution gives [images, height, width, groups, channels], and its own view has merged with the reshape.
+  const Value source = rows.input(0);
+  const Shape& sizes = source.shape();
+  if (!source.as<op::Contract>() || source.rank() != kRankOfImages + 1 || product(sizes) != product(rows.shape()))
+    return std::nullopt;
+  return Shape{sizes[0], sizes[3] * sizes[4], sizes[1], sizes[2]};
+}
+
+bool isWorthTwoStages(Value rows, const Axes& axes, const Shape& shape, ImageSums which) {
   constexpr double kFewestElements = 2048;
   constexpr double kShortestLine = 8;
-  if (axes != counting(rows.rank() - axes.size(), rows.rank())) return std::nullopt;
-  Value images = rows;
-  const auto* view = rows.as<op::View>();
-  if (view != nullptr && view->mask == 1 &&
-      flatten(view->index, rows.input(0).shape()) == flatten(anyIndex(rows.shape()), rows.shape()) &&
-      product(rows.shape()) == product(rows.input(0).shape())) {
-    images = rows.input(0);
-  } else if (view != nullptr || axes.size() < 2) {
-    return std::nullopt;
-  }
-  if (images.rank() < kRankOfImages || rows.shape().back() == 0) return std::nullopt;
-  const Shape& shape = images.shape();
+  if (axes != counting(rows.rank() - axes.size(), rows.rank())) return false;
+  if (shape.size() < kRankOfImages || rows.shape().back() == 0) return false;
   const Expr count = product(picked(rows.shape(), axes));
   const Expr plane = shape.back() * shape[shape.size() - 2];
   // Even a small group of channels is no run in memory, so one stage could not read it well.
-  const double fewest = count != plane && images != rows ? kFewestElements / 8 : kFewestElements;
-  const bool isWorthIt = typicalCount({count}) >= fewest && typicalCount({shape.back()}) >= kShortestLine &&
-                         typicalCount({shape[shape.size() - 2]}) >= kShortestLine;
-  return isWorthIt && exactQuotient(count, plane) && exactQuotient(rows.shape().back(), shape.back())
-             ? std::optional(images)
-             : std::nullopt;
+  const bool isOfGroups = count != plane && rows.as<op::View>();
+  const double fewest = isOfGroups ? kFewestElements / 8 : kFewestElements;
+  const bool isLarge = typicalCount({count}) >= fewest && typicalCount({shape.back()}) >= kShortestLine &&
+                       typicalCount({shape[shape.size() - 2]}) >= kShortestLine;
+  const bool isWorthIt = which == ImageSums::Large ? isLarge : isOfGroups;
+  return isWorthIt && exactQuotient(count, plane) && exactQuotient(rows.shape().back(), shape.back());
 }
 
 /// Whether it follows from a sum of `x`, as a mean does. An infinity in x then makes a NaN with two stages as with one.
@@ -55,16 +63,16 @@ std::optional<std::pair<Value, Value>> deviationOf(Value squares, const Axes& ax
   return std::pair(squares.input(0).input(0), centre);
 }
 
-std::optional<Value> inTwoStages(Rewriter& rewriter, const Node& node) {
+std::optional<Value> inTwoStages(ImageSums which, Rewriter& rewriter, const Node& node) {
   const auto* reduce = node.as<op::Reduce>();
   if (reduce == nullptr || node.types[0].dtype != DType::F32 || reduce->combine == ScalarOp::Mul) return std::nullopt;
   const auto deviation = reduce->combine == ScalarOp::Add ? deviationOf(node.inputs[0], reduce->axes) : std::nullopt;
   const Value rows = deviation ? deviation->first : node.inputs[0];
-  const std::optional<Value> old = imagesOf(rows, reduce->axes);
-  if (!old) return std::nullopt;
+  const std::optional<Shape> shape = shapeOfImages(rows, reduce->axes);
+  if (!shape || !isWorthTwoStages(rows, reduce->axes, *shape, which)) return std::nullopt;
 
   Builder& builder = rewriter.builder();
-  const Value images = rewriter[*old];
+  const Value images = isReshape(rows) ? rewriter[rows.input(0)] : builder.reshape(rewriter[rows], *shape);
   const Axes alongLine = {images.rank() - 1};
   const Expr line = images.shape().back();
   Shape lines = rows.shape();
@@ -86,7 +94,7 @@ std::optional<Value> inTwoStages(Rewriter& rewriter, const Node& node) {
 
 }  // namespace
 
-Graph splitImageSums(const Graph& graph) { return Rewriter::apply(graph, inTwoStages); }
+Graph splitImageSums(const Graph& graph, ImageSums which) { return Rewriter::apply(graph, std::bind_front(inTwoStages, which)); }
 
 void keepLineSumsWide(FusedGraph& fused) {
   for (Group& group : fused.groups) {

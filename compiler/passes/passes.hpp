@@ -35,8 +35,13 @@ std::optional<Specialised> specialiseForEqualSizes(const Graph& graph);
 /// Divides the nodes among kernels, and so decides which values reach memory.
 FusedGraph fuse(const Graph& graph, Usages usages, const std::vector<Cache>& caches);
 
-/// Orders each group's loops to follow what it reads, and lays out what it writes to follow its loops.
-void chooseLayouts(FusedGraph& fused);
+/// The axes of a concat that this part of it spans with one element.
+Axes stackedAxesOf(const Store& store);
+/// The layout that follows a group's loops.
+Storage storageForWriter(const Group& group, const Store& store);
+using StorageRule = Storage (*)(const Group&, const Store&);
+/// Orders each group's loops to follow what it reads, and lays out what it writes.
+void chooseLayouts(FusedGraph& fused, StorageRule storageFor = storageForWriter);
 
 /// For a GPU: marks the products of a vector and a matrix of weights, and has them do the norms that only they read.
 void findVectorProducts(FusedGraph& fused);

@@ -9,6 +9,9 @@ namespace ingot {
 /// of one tensor, as rotary embeddings have both. They then fuse, and the angles keep their precision.
 Graph dissolveTrivialAnchors(const Graph& graph);
 
+/// Works out once, while compiling, what a model computes from constants that it has repeated for each of a batch.
+Graph foldBroadcastConstants(const Graph& graph);
+
 /// Where several heads of one query each share their keys and values, makes them the queries of one head, so that those
 /// are read once. Attention with fewer than `leastHeads` heads stays as it is, having too few tasks already.
 Graph foldGroupedHeads(const Graph& graph, int64_t leastHeads);
@@ -16,9 +19,11 @@ Graph foldGroupedHeads(const Graph& graph, int64_t leastHeads);
 /// Makes one product of those that project one input to attention's queries, keys and values. It copies their weights.
 Graph mergeProjections(const Graph& graph);
 
-/// Sums over whole images go line by line first, which gives a GPU's threads enough to do. A variance is then put
-/// together from each line's own mean and variance, so the image is still read once.
-Graph splitImageSums(const Graph& graph);
+enum class ImageSums : uint8_t { Large, OfChannelGroups };
+/// These sums over whole images go line by line first, which gives a GPU's threads enough to do, and lets a vector
+/// span several groups of channels. A variance is then put together from each line's own mean and variance, so the
+/// image is still read once.
+Graph splitImageSums(const Graph& graph, ImageSums which);
 /// Undoes `lowerPrecision` for the results of those first stages, which may be far larger than any activation.
 void keepLineSumsWide(FusedGraph& fused);
 

@@ -5,15 +5,13 @@
 namespace ingot::frontend {
 namespace {
 
-/// Whether a size that is 0 may stand for another that is not.
-bool mayCopyByAccident(const Builder& builder, Expr entry, Expr copied) {
-  return builder.knownMax(entry, 1) != entry && !exactQuotient(copied, entry);
-}
-
 /// An entry of a Reshape target, with ONNX's "0 copies the input's size" applied.
 Expr withZeroCopied(const Array& x, size_t axis, Expr entry, bool allowsAccidents) {
+  if (x.builder().knownMax(entry, 1) == entry) return entry;
   const Expr copied = axis < x.rank() ? x.size(axis) : 0;
-  if (entry.isConstant() || entry.bounds().lo < 0 || (allowsAccidents && mayCopyByAccident(x.builder(), entry, copied)))
+  // Otherwise the copied size is 0 whenever this one is.
+  const bool mayCopyByAccident = !exactQuotient(copied, entry);
+  if (entry.isConstant() || entry.bounds().lo < 0 || (allowsAccidents && mayCopyByAccident))
     return select(equal(entry, 0), copied, entry);
   // A size computed from other sizes is meant as it is. Checking for the accident keeps shapes simple.
   if (entry != copied) {

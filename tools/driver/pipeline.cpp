@@ -72,8 +72,9 @@ FusedGraph fuseFor(const Backend& backend, Graph graph, const std::vector<Cache>
                    Stages& stages) {
   const kernel::Target& target = backend.targets[0];
   const bool inHalves = usesTensorCores(graph, backend, options);
+  graph = stages.run("fold-broadcast-constants", foldBroadcastConstants, graph);
   graph = stages.run("dissolve-trivial-anchors", dissolveTrivialAnchors, graph);
-  if (target.hasWorkGroups) graph = stages.run("split-image-sums", splitImageSums, graph);
+  graph = stages.run("split-image-sums", splitImageSums, graph, target.hasWorkGroups ? ImageSums::Large : ImageSums::OfChannelGroups);
   if (inHalves) graph = stages.run("fold-grouped-heads", foldGroupedHeads, graph, target.multiprocessors);
   Usages usages = analyseUsage(graph, backend.operandAccess);
   if (inHalves && target.hasCopyEngine) storeOperandsOfAttention(graph, usages);
@@ -106,7 +107,7 @@ LoweredModel generate(const std::vector<GraphCopy>& copies, const std::vector<Hi
   for (const auto& [condition, copy, caches] : copies) {
     options.progress("fuse");
     FusedGraph fused = fuseFor(backend, copy, caches, options, stages);
-    if (backend.operandAccess == OperandAccess::ByTiles) layOutHeadsForProducts(fused);
+    layOutHeadsForProducts(fused);
     chooseLayouts(fused);
     if (backend.operandAccess == OperandAccess::ByTiles) layOutTablesForReaders(fused);
     if (backend.operandAccess == OperandAccess::ByTiles) findVectorProducts(fused);

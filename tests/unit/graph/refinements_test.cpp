@@ -71,7 +71,7 @@ TEST_CASE("Squares about a fixed centre still sum to infinity") {
       deviation = Sub(x, centre)  squares = Mul(deviation, deviation)  y = ReduceSum(squares, axes) })");
   Tensor x(DType::F32, {1, 1, 64, 64});
   x.set(70, Scalar::ofReal(DType::F32, HUGE_VAL));
-  CHECK(evaluate(splitImageSums(graph), {x})[0].get(0).real() == HUGE_VAL);
+  CHECK(evaluate(splitImageSums(graph, ImageSums::Large), {x})[0].get(0).real() == HUGE_VAL);
 }
 
 TEST_CASE("Sums over images go line by line, and a variance stays accurate beside a large mean") {
@@ -81,7 +81,7 @@ TEST_CASE("Sums over images go line by line, and a variance stays accurate besid
     INFO(body);
     const Graph graph = import(text("(float[2, 4, 40, 56] x) => (float[] y) <", weights("gain", {4}), ", ",
                                     weights("bias", {4}), "> {", body, '}'));
-    const Graph split = splitImageSums(graph);
+    const Graph split = splitImageSums(graph, ImageSums::Large);
     CHECK(countOf<op::Reduce>(split) > countOf<op::Reduce>(graph));
     checkAlike(graph, split);
     checkAlike(graph, split, 1000);

@@ -26,7 +26,9 @@ Settings laterMethodsOff() {
 
 FusedGraph divide(const Graph& graph, const std::vector<Cache>& caches, const Backend& backend, Precision precision) {
   FusedGraph fused = fuse(graph, analyseUsage(graph, backend.operandAccess), caches);
-  chooseLayouts(fused);
+  chooseLayouts(fused, [](const Group& group, const Store& store) {
+    return stackedAxesOf(store).empty() ? storageForWriter(group, store) : Storage{counting(store.target.rank())};
+  });
   if (backend.operandAccess == OperandAccess::ByTiles) findVectorProducts(fused);
   lowerPrecision(fused, precision);
   fused.exactHalves = ExactHalves(graph);
