@@ -21,7 +21,7 @@ TIMM = """
 TRANSFORMERS = """
     albert bert convbert deberta deberta-v2 distilbert electra ernie esm layoutlm megatron-bert xlm-roberta-xl
     modernbert mpnet nystromformer rembert roberta roformer squeezebert xlm
-    bloom persimmon glm falcon gemma gemma2 gpt2 gpt_bigcode gpt_neox gptj granite llama mistral mpt olmo2
+    bloom persimmon exaone4 falcon gemma gemma2 gpt2 gpt_bigcode gpt_neox gptj granite llama mistral mpt olmo2
     opt phi phi3 qwen2 qwen3 stablelm starcoder2
     data2vec-audio hubert unispeech wav2vec2 wavlm
     dinov2 swin yolos

@@ -22,4 +22,6 @@ def write(request: Request, path: Path) -> None:
     seeding.seed(model, [images], shift=0.5)
     outputs = {"logits": ["batch", *seeding.require_finite(model(images[:2])).shape[1:]]}
     # Bare, the exporter would trace the defaults of further arguments as tensors.
-    export(torch.nn.Sequential(model), [images[:2]], {"image": ["batch", *size]}, outputs, request.exporter, path)
+    export(
+        torch.nn.Sequential(model), [images[:2]], {"image": ["batch", *size]}, outputs, request.exporter, path
+    )

@@ -89,6 +89,13 @@ LoopsDesign chooseDimensions(Decider& decider) {
   return {vectorised, tiled, kept, reduced, alongRows, crossing};
 }
 
+/// Whether a tile of windows takes two vectors of channels, so as to use all of each line of the cache that it loads.
+bool pairsVectors(const Target& target, const LoopsDesign& design) {
+  constexpr int64_t kLineBytes = 64;
+  return design.hasWindows() && 2 * target.vectorBytes == kLineBytes && design.hasColumns() &&
+         design.vectorised->extent().bounds().lo >= kLineBytes;
+}
+
 int64_t preferredRows(const Target& target, const LoopsDesign& design) {
   if (!design.crossing.empty()) return target.vectorBytes / 4;
   if (design.reduced.empty() && !design.alongRows) return 1;
@@ -96,7 +103,7 @@ int64_t preferredRows(const Target& target, const LoopsDesign& design) {
   if (design.alongRows && design.vectorised->extent().bounds().lo >= kElementsPerTask) return 1;
   const Expr count = design.tiled.extent();
   // A window's tile holds an accumulator and an input for each row.
-  const int64_t most = design.alongRows ? 4 : (target.vectorRegisters / 2) - 2;
+  const int64_t most = design.alongRows || pairsVectors(target, design) ? 4 : (target.vectorRegisters / 2) - 2;
   if (!count.isConstant()) return std::min<int64_t>(most, 8);
   return count == 0 ? 1 : divideUp(count.value(), divideUp(count.value(), most));
 }
@@ -104,7 +111,8 @@ int64_t preferredRows(const Target& target, const LoopsDesign& design) {
 void chooseTiles(Decider& decider, LoopsDesign& design) {
   const Group& group = decider.group();
   const int64_t rows = decider.choose("rows", preferredRows(decider.target(), design), {1, 2, 3, 4, 7, 8});
-  design.vectors = decider.choose("vectors", group.anchors.empty() || rows > 2 ? 1 : 4 / rows, {1, 2, 4});
+  const int64_t fewest = pairsVectors(decider.target(), design) ? 2 : 1;
+  design.vectors = decider.choose("vectors", group.anchors.empty() || rows > 2 ? fewest : 4 / rows, {1, 2, 4});
   const bool window = design.hasWindows();
   const bool isImage = window && !design.kept.empty();
   const Expr depth = product(picked(group.domain, group.reduced));

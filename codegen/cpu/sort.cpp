@@ -1,6 +1,6 @@
 // Sorts each row by unsigned keys that have its order. To pick the first k, a task gathers candidates until it has
 // twice that many, sorts them and keeps k. From then on a whole vector is passed over unless it beats the last one
-// kept.
+// kept. Elements with the greatest key of all, such as NaN, are no candidates: they only fill what is left.
 #include "codegen/cpu/sort.hpp"
 
 #include "codegen/ir/math.hpp"
@@ -31,21 +31,26 @@ class Sort {
         positions_(context.scratch(DType::I64, room_ * 2)),
         counts_(context.scratch(DType::I64, kDigits)),
         incoming_(context.scratch(keyType_, context.lanes())),
+        greatest_(writer_.constant({keyType_, UINT64_MAX >> (64 - bitWidth(keyType_))})),
         start_(writer_.variable(writer_.integer(0))),
         count_(writer_.variable(writer_.integer(0))),
-        isFull_(writer_.variable(writer_.constant({DType::Bool, 0}))),
-        bound_(writer_.variable(writer_.constant({keyType_, 0}))) {}
+        bound_(writer_.variable(greatest_)) {}
 
   void write() {
-    const int64_t lanes = context_.lanes();
-    const Expr vectors = ceilDiv(length_, lanes);
-    indexer_.loop(lessEqual(1, kept_) * vectors, [&](Expr vector) {
-      const Lanes next = lanesFrom(indexer_, vector * lanes, length_, mod(length_, lanes) != 0);
-      const Val keys = keysAt(next);
-      const Val isLast = indexer_.boolean(equal(vector + 1, vectors));
-      writer_.branch(any(keys < writer_.get(bound_)) | isLast | !writer_.get(isFull_), [&] {
-        admit(keys, next.first);
+    forKeys(lessEqual(1, kept_), [&](const Lanes& lanes) {
+      const Val keys = keysAt(lanes);
+      const Val isLast = indexer_.boolean(lessEqual(length_, lanes.first + context_.lanes()));
+      writer_.branch(any(keys < writer_.get(bound_)) | isLast, [&] {
+        // Of equal keys the earlier wins, so one that only equals the bound stays out.
+        admit(keys, lanes.first, [&](Val key) { return key < writer_.get(bound_); });
         writer_.branch((number(kept_ * 2) <= writer_.get(count_)) | isLast, [&] { keepFirst(); });
+      });
+    });
+    const auto isShort = [&] { return writer_.get(count_) < number(kept_); };
+    writer_.branch(isShort(), [&] {
+      forKeys(1, [&](const Lanes& lanes) {
+        writer_.branch(isShort(),
+                       [&] { admit(keysAt(lanes), lanes.first, [&](Val key) { return equal(key, greatest_); }); });
       });
     });
     indexer_.loop(kept_, [&](Expr k) {
@@ -60,42 +65,47 @@ class Sort {
   Val read(Val table, Val place) { return load(indexer_, entry(table, place)); }
   void put(Val table, Val place, Val value) { store(indexer_, entry(table, place), value); }
 
+  void forKeys(Expr isNeeded, const std::function<void(const Lanes&)>& body) {
+    const int64_t lanes = context_.lanes();
+    indexer_.loop(isNeeded * ceilDiv(length_, lanes),
+                  [&](Expr vector) { body(lanesFrom(indexer_, vector * lanes, length_, mod(length_, lanes) != 0)); });
+  }
+
   Val keysAt(const Lanes& lanes) {
     const Index index = placed(row_.position, {sort_.axis}, {lanes.position});
     const Val x = splat(Elements(context_, row_).at(node_.inputs[0], index, lanes.active), context_.lanes());
     const DType type = x.type().element;
     const int top = static_cast<int>(bitWidth(keyType_)) - 1;
     const Val sign = writer_.constant({keyType_, uint64_t{1} << top});
-    const Val all = writer_.constant({keyType_, UINT64_MAX >> (63 - top)});
     Val keys;
     if (isFloat(type)) {
       // Both zeros get one key, and every NaN the greatest.
       const Val size = reinterpret(unary(ScalarOp::Abs, x), keyType_);
-      keys = select(equal(x, x), select(x < 0, sign - size, sign + size), all);
+      keys = select(equal(x, x), select(x < 0, sign - size, sign + size), greatest_);
     } else {
       keys = isSigned(type) ? convert(x, keyType_) + sign : convert(x, keyType_);
     }
-    return sort_.descending ? all - keys : keys;
+    return sort_.descending ? greatest_ - keys : keys;
   }
 
-  /// Of equal keys the earlier wins, so one that only equals the bound stays out.
-  void admit(Val keys, Expr first) {
+  void admit(Val keys, Expr first, const std::function<Val(Val key)>& isWanted) {
     store(indexer_, {incoming_, indexer_.lane()}, keys);
     indexer_.loop(min(length_ - first, context_.lanes()), [&](Expr lane) {
       const Val key = load(indexer_, {incoming_, lane, 1, true});
       const Val count = writer_.get(count_);
       put(keys_, writer_.get(start_) + count, key);
       put(positions_, writer_.get(start_) + count, number(first + lane));
-      writer_.set(count_, count + convert((key < writer_.get(bound_)) | !writer_.get(isFull_), DType::I64));
+      writer_.set(count_, count + convert(isWanted(key), DType::I64));
     });
   }
 
   void keepFirst() {
     const Val count = writer_.get(count_);
     writer_.branch(count < kMostRanked + 1, [&] { sortByRanks(count); }, [&] { sortByDigits(count); });
-    writer_.set(count_, number(kept_));
-    writer_.set(isFull_, writer_.constant({DType::Bool, 1}));
-    writer_.set(bound_, read(keys_, writer_.get(start_) + number(kept_ - 1)));
+    writer_.branch(number(kept_) <= count, [&] {
+      writer_.set(count_, number(kept_));
+      writer_.set(bound_, read(keys_, writer_.get(start_) + number(kept_ - 1)));
+    });
   }
 
   /// Moves each entry to its place in the other half of the tables, which then is the one in use.
@@ -169,10 +179,10 @@ class Sort {
   Val positions_;
   Val counts_;
   Val incoming_;
+  Val greatest_;
   // Variables: where the half in use starts, how many candidates it has, and once k are known, the last one's key.
   Val start_;
   Val count_;
-  Val isFull_;
   Val bound_;
 };
 

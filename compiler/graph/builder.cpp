@@ -65,7 +65,9 @@ Expr withoutQuotient(Expr margin) {
   const Expr divisor = quotient->operands[1];
   const bool isPositive = divisor.isConstant() && divisor.value() > 0;
   const bool isSmall = Interval{-kMaxDimension, kMaxDimension}.contains(margin.constantTerm());
-  return isPositive && isSmall && divisor.value() <= kMaxDimension ? quotient->operands[0] + divisor * margin.constantTerm() : margin;
+  return isPositive && isSmall && divisor.value() <= kMaxDimension
+             ? quotient->operands[0] + divisor * margin.constantTerm()
+             : margin;
 }
 
 }  // namespace
@@ -245,7 +247,8 @@ bool Builder::isRequiredAtMost(Expr a, Expr b) const {
   if (gap.bounds().lo >= 0 || gap.bounds().hi < 0) return gap.bounds().lo >= 0;
   const Expr plainGap = withoutQuotient(gap);
   const auto implies = [&](Expr margin) {
-    return provably(lessEqual(margin, gap)) || (plainGap != gap && provably(lessEqual(withoutQuotient(margin), plainGap)));
+    return provably(lessEqual(margin, gap)) ||
+           (plainGap != gap && provably(lessEqual(withoutQuotient(margin), plainGap)));
   };
   return std::ranges::any_of(scopes_,
                              [&](const Scope& scope) { return std::ranges::any_of(scope.nonNegative, implies); });

@@ -97,6 +97,8 @@ struct FusedGraph {
   std::unordered_set<Value> rowMajor;
   std::unordered_map<Value, Storage> layouts;
   std::vector<Cache> caches;
+  /// Scatters that write into their input's buffer.
+  std::unordered_set<Value> inPlace;
   /// Whether it has products, and each is of a vector and weights, as in a decoder's step.
   bool streamsWeights = false;
   Precision precision = Precision::Full;

@@ -94,7 +94,9 @@ std::optional<Value> inTwoStages(ImageSums which, Rewriter& rewriter, const Node
 
 }  // namespace
 
-Graph splitImageSums(const Graph& graph, ImageSums which) { return Rewriter::apply(graph, std::bind_front(inTwoStages, which)); }
+Graph splitImageSums(const Graph& graph, ImageSums which) {
+  return Rewriter::apply(graph, std::bind_front(inTwoStages, which));
+}
 
 void keepLineSumsWide(FusedGraph& fused) {
   for (Group& group : fused.groups) {

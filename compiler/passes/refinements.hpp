@@ -33,4 +33,7 @@ void layOutHeadsForProducts(FusedGraph& fused);
 /// sines, runs along their innermost loop.
 void layOutTablesForReaders(FusedGraph& fused);
 
+/// Lets a loop scatter into what it carries, with no copy in each turn, if nothing else in the turn reads that.
+void scatterInPlace(FusedGraph& fused);
+
 }  // namespace ingot

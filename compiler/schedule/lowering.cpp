@@ -281,6 +281,8 @@ class Lowering {
       const Value parameter = loop.body.parameters[k];
       const BufferId carried = bufferOf(parameter);
       buffers_[node.result(k)] = carried;
+      if (const Value next = loop.body.results[k]; fused_->inPlace.contains(next))
+        buffers_[next] = bufferOf(next.input(0));
       copy(node.inputs[k], carried);
       bindSizes(first, parameter.shape(), node.inputs[k].shape());
     }
@@ -310,7 +312,7 @@ class Lowering {
       return aside;
     });
     for (size_t k = 0; k < parameters.size(); ++k) {
-      if (results[k] != parameters[k]) copy(sources[k], bufferOf(parameters[k]), bytesOf(results[k]));
+      if (sources[k] != bufferOf(parameters[k])) copy(sources[k], bufferOf(parameters[k]), bytesOf(results[k]));
       bindSizes(next, parameters[k].shape(), results[k].shape());
     }
     steps_.push_back({std::move(next)});

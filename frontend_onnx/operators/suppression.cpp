@@ -1,6 +1,8 @@
 // NonMaxSuppression. The candidates of every batch and class are sorted once, and then settled a block at a time, until
 // each list has enough. Arrays are [batch, class, candidates], and pairs add an axis of earlier candidates before the
 // last.
+#include <cmath>
+
 #include "frontend_onnx/loops.hpp"
 #include "frontend_onnx/operators/table.hpp"
 
@@ -64,8 +66,8 @@ Data suppressNonMaxima(const Call& call) {
   const Array counts = isCandidate.cast(DType::I32).sum({2});
   const Expr most = min(builder.readSizes(counts.reduce(ScalarOp::Max, {0, 1}), {0, kMaxDimension})[0], boxCount);
 
-  // NaN sorts last. The others have the lower scores, and so come after the candidates.
-  const Array order = (-scores).sortedPositions(2, most, false);
+  // NaN sorts last, and at least cost.
+  const Array order = where(isCandidate, -scores, scores.like(NAN)).sortedPositions(2, most, false);
   const Shape lists = scores.sizes(0, 2);
   const Shape sorted = concatenated(lists, {most, 4});
   const Index at = anyIndex(sorted);

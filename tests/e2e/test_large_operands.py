@@ -114,3 +114,76 @@ def test_what_is_gathered_and_then_transposed(pair):
         half=np.float32([0.5, 1, 1]),
     )
     model.check(x=normal(6, 33, 50), i=np.array([3, 1, 5]))
+
+
+@every_target
+def test_the_greatest_keys_come_last_in_their_own_order(pair):
+    model = pair("(int32[?] x, int64[1] k) => (int32[] a, int64[] i) { a, i = TopK<largest = 0>(x, k) }")
+    for length, share in (7, 1), (100, 0.5), (1000, 0.99):
+        x = np.where(RANDOM.random(length) < share, 2**31 - 1, RANDOM.integers(0, 9, length)).astype(np.int32)
+        for kept in 1, length // 2, length:
+            positions = model.check(x=x, k=np.array([kept]))[1]
+            np.testing.assert_array_equal(positions, np.argsort(x, kind="stable")[:kept])
+
+
+@every_target
+@pytest.mark.parametrize("other", ["Identity(after)", "Neg(before)", "Add(after, old)", "Identity(before)"])
+def test_a_loop_that_scatters_keeps_what_others_read(pair, other):
+    model = pair(
+        "(float[?, 5] x, int64 turns) => (float[] a, float[] b, float[] c, float[] d) {"
+        "a, b, c = Loop<body = g (int64 i, bool go, float[?, 5] before, float[?, 5] old) => "
+        "(bool again, float[?, 5] after, float[?, 5] new, float[?, 5] each) {"
+        "again = Identity(go)  at = Unsqueeze(i, front)  row = Gather(old, i)  twice = Add(row, row) "
+        f'after = ScatterND(before, at, twice)  new = {other}  each = Identity(after) }}>(turns, "", x, x) '
+        "d = Neg(x) }",
+        front=[0],
+    )
+    for rows in 1, 6:
+        model.check(x=normal(rows, 5), turns=np.array(rows))
+
+
+@every_target
+@pytest.mark.parametrize("size", ["?, ?", "12, 20"])
+def test_group_norm_straight_after_a_convolution(pair, size):
+    model = pair(
+        f"(float[?, 3, {size}] x) => (float[] y) {{ c = Conv(x, taps)  shape = Shape(c) "
+        "groups = Reshape(c, split)  n = InstanceNormalization(groups, gain, bias)  y = Reshape(n, shape) }",
+        taps=normal(24, 3, 3, 3),
+        split=[0, 4, -1],
+        gain=normal(4),
+        bias=normal(4),
+    )
+    model.check(x=normal(2, 3, 12, 20) + 3)
+
+
+@every_target
+def test_constants_repeated_for_a_batch_and_stacked_images(pair):
+    model = pair(
+        "(float[?, 8, 6, 6] x) => (float[] y) { shape = Shape(x)  spread = Expand(table, shape) "
+        "mixed = MatMul(spread, square)  weights = Softmax(mixed) "
+        "a = Conv<pads = [1, 1, 1, 1]>(x, taps)  b = Mul(a, weights)  p = Unsqueeze(a, one)  q = Unsqueeze(b, one) "
+        "both = Concat<axis = 1>(p, q)  sum = ReduceSum<keepdims = 0>(both, one)  y = Conv(sum, taps) }",
+        table=normal(8, 6, 6),
+        square=normal(6, 6),
+        taps=normal(8, 8, 3, 3),
+        one=[1],
+    )
+    for batch in 1, 3:
+        model.check(x=normal(batch, 8, 6, 6))
+
+
+def test_a_length_after_strides_stays_simple_through_reshapes(make_model, tmp_path):
+    """As in WavLM. Were the length not known to be above 0, its formula would grow threefold in each layer."""
+    layers = " ".join(
+        f"r{k} = Reshape(h{k}, column)  g{k} = Mul(r{k}, row)  t{k} = Reshape(g{k}, square) "
+        f"s{k} = Softmax(t{k})  m{k} = MatMul(s{k}, r{k})  h{k + 1} = Transpose<perm = [0, 2, 1]>(m{k})"
+        for k in range(12)
+    )
+    graph = (
+        "(float[?, 1, ?] x) => (float[] h12) { a = Conv<strides = [5]>(x, taps)  b = Conv<strides = [2]>(a, taps) "
+        "h0 = Conv<strides = [2]>(b, taps)  n = Shape<start = 2>(h0)  row = Relu(h0) "
+        f"column = Concat<axis = 0>(rest, n, one)  square = Concat<axis = 0>(rest, n, n)  {layers} }}"
+    )
+    model = Pair(make_model(graph, opset=19, taps=normal(1, 1, 10) / 3, rest=[-1], one=[1]), tmp_path / "p")
+    for samples in 145, 700:
+        model.check(x=normal(2, 1, samples))

@@ -74,7 +74,8 @@ FusedGraph fuseFor(const Backend& backend, Graph graph, const std::vector<Cache>
   const bool inHalves = usesTensorCores(graph, backend, options);
   graph = stages.run("fold-broadcast-constants", foldBroadcastConstants, graph);
   graph = stages.run("dissolve-trivial-anchors", dissolveTrivialAnchors, graph);
-  graph = stages.run("split-image-sums", splitImageSums, graph, target.hasWorkGroups ? ImageSums::Large : ImageSums::OfChannelGroups);
+  graph = stages.run("split-image-sums", splitImageSums, graph,
+                     target.hasWorkGroups ? ImageSums::Large : ImageSums::OfChannelGroups);
   if (inHalves) graph = stages.run("fold-grouped-heads", foldGroupedHeads, graph, target.multiprocessors);
   Usages usages = analyseUsage(graph, backend.operandAccess);
   if (inHalves && target.hasCopyEngine) storeOperandsOfAttention(graph, usages);
@@ -117,6 +118,7 @@ LoweredModel generate(const std::vector<GraphCopy>& copies, const std::vector<Hi
     fused.exactHalves = exactHalves;
     readTablesAsPacked(fused, backend);
     stages.show("lower-precision", fused);
+    scatterInPlace(fused);
     fusedCopies.push_back({condition, std::move(fused)});
     likelySizes.push_back(kernel::likelySizesOf(copy, options.sizeHints));
     // Only launches outside every branch keep their results in images.
