@@ -1,11 +1,12 @@
 """A small member of each family of timm 1.0, and fifty architectures of transformers."""
 
+# Neither of PyTorch's exporters takes the family gemma4_vit with a free batch.
 TIMM = """
     beit_base_patch16_224 botnet26t_256 mobileone_s0 cait_xxs24_224 coat_lite_tiny convit_tiny
     convmixer_1024_20_ks9_p14 convnext_atto crossvit_tiny_240 csatv2 cs3darknet_s davit_tiny
     deit_tiny_patch16_224 densenet121 dla34 dpn68 edgenext_xx_small efficientformer_l1 efficientformerv2_s0
     efficientnet_b0 efficientvit_b0 efficientvit_m0 eva02_tiny_patch14_224 fasternet_t0 fastvit_t8
-    focalnet_tiny_srf gcvit_xxtiny gemma4_vit_167m ghostnet_100 hardcorenas_a hgnetv2_b0 hiera_tiny_224
+    focalnet_tiny_srf gcvit_xxtiny ghostnet_100 hardcorenas_a hgnetv2_b0 hiera_tiny_224
     hieradet_small hrnet_w18_small inception_next_tiny inception_resnet_v2 inception_v3 inception_v4
     levit_128s mambaout_femto maxvit_rmlp_pico_rw_256 poolformer_s12 mixer_s32_224 mobilenetv3_small_100
     mobilenetv5_base mobilevit_xxs mvitv2_tiny naflexvit_base_patch16_gap nasnetalarge nest_tiny
@@ -30,6 +31,4 @@ TRANSFORMERS = """
 #: Any other name in these libraries is a recipe too.
 ZOO = {"timm": TIMM, "transformers": TRANSFORMERS}
 #: The TorchScript exporter lacks an operator of each.
-NEED_DYNAMO = {
-    f"timm.{name}" for name in ["csatv2", "gemma4_vit_167m", "naflexvit_base_patch16_gap", "volo_d1_224"]
-}
+NEED_DYNAMO = {f"timm.{name}" for name in ["csatv2", "naflexvit_base_patch16_gap", "volo_d1_224"]}

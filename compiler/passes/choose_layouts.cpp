@@ -88,6 +88,11 @@ void layOutLast(FusedGraph& fused, const Node& contraction, size_t summedAxes,
   fused.layouts[value] = {order};
 }
 
+bool isStack(Value value) {
+  const auto* concat = value.as<op::Concat>();
+  return concat != nullptr && value.shape()[concat->axis] == std::ssize(value.node->inputs);
+}
+
 }  // namespace
 
 void layOutHeadsForProducts(FusedGraph& fused) {
@@ -98,8 +103,9 @@ void layOutHeadsForProducts(FusedGraph& fused) {
     }
     if (group.kind != GroupKind::Contraction) continue;
     const Node& node = *group.anchors[0].node;
+    const bool isMatmul = node.as<op::Contract>()->summed.size() == 1;
     layOutLast(fused, node, node.as<op::Contract>()->summed.size(),
-               [&](Value operand) { return attended.contains(operand); });
+               [&](Value operand) { return attended.contains(operand) || (isMatmul && isStack(operand)); });
   }
 }
 

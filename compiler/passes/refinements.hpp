@@ -27,7 +27,8 @@ Graph splitImageSums(const Graph& graph, ImageSums which);
 /// Undoes `lowerPrecision` for the results of those first stages, which may be far larger than any activation.
 void keepLineSumsWide(FusedGraph& fused);
 
-/// Has attention write the heads of each query side by side where a product sums over them, which then reads a matrix.
+/// Where a product sums over attention's heads, or over stacked parts such as a recurrent layer's directions, has them
+/// written side by side, so that it reads a matrix.
 void layOutHeadsForProducts(FusedGraph& fused);
 /// After `chooseLayouts`: a small table that pointwise groups read many times over, such as a rotary embedding's
 /// sines, runs along their innermost loop.

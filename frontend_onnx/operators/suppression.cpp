@@ -33,7 +33,8 @@ Array overlaps(const Boxes& earlier, const Boxes& later) {
   const auto shared = [&](size_t low) {
     const Array from = where(a[low] < b[low], b[low], a[low]);
     const Array to = where(b[low + 1] < a[low + 1], b[low + 1], a[low + 1]);
-    return where(from < to, to - from, 0);
+    // One use of each keeps them out of memory.
+    return maximum(to - from, 0);
   };
   const Array common = shared(0) * shared(2);
   return common / (areaOf(a) + areaOf(b) - common);
@@ -75,27 +76,35 @@ Data suppressNonMaxima(const Call& call) {
   const Boxes edges = edgesOf(ordered, call.flag("center_point_box"));
 
   const Expr size = clamp(most, 1, kMostInBlock);
-  const Array none = counts.like(0.0).broadcastTo(concatenated(lists, {0}));
-  const Array kept =
-      buildLoop(builder, ceilDiv(most, size), less(0, limit), {none}, [&](Expr turn, const Arrays& carried) {
+  // What is carried: the places in the order that some list has kept, and which lists did.
+  const Arrays none = {counts.like(0.0).broadcastTo({0}), counts.like(0.0).broadcastTo(concatenated(lists, {0}))};
+  const Arrays chosen =
+      buildLoop(builder, ceilDiv(most, size), less(0, limit), none, [&](Expr turn, const Arrays& carried) {
         const Expr first = clamp(turn * size, 0, most);
-        const Array before = carried[0].requireShape(concatenated(lists, {first}), "what is settled");
-        const Array positions = (arange(builder, size, DType::I32) + first).alignedAt(2, 3);
-        const Boxes block =
-            mapped(edges, [&](const Array& edge) { return edge.take(2, minimum(positions, most - 1).flattened()); });
-        const Boxes earlier = mapped(edges, [&](const Array& edge) { return edge.slice(2, 0, first); });
+        const Array before = carried[1].requireShape(concatenated(lists, carried[0].shape()), "what is settled");
+        const Array places = arange(builder, size, DType::I32) + first;
+        const Array positions = places.alignedAt(2, 3);
+        const auto boxesAt = [&](const Array& which) {
+          return mapped(edges, [&](const Array& edge) { return edge.take(2, which); });
+        };
+        const Boxes block = boxesAt(minimum(places, most - 1));
         const auto strikes = [&](const Boxes& striking) {
           return (overlaps(striking, block) > mostOverlap).cast(DType::I32);
         };
-        const Array alive = (positions < counts).cast(DType::I32) & unstruck(strikes(earlier), before);
+        const Array alive = (positions < counts).cast(DType::I32) & unstruck(strikes(boxesAt(carried[0])), before);
         const Array isEarlier = (stack({positions}, 3) < stack({positions}, 2)).cast(DType::I32);
-        const Array all = concat({before, settled(strikes(block) & isEarlier, alive)}, 2);
-        return Turn{{all}, {}, anyOf(((all.sum({2}) < limit) & (counts > first + size)).cast(DType::I32))};
-      })[0];
+        const Array survivors = settled(strikes(block) & isEarlier, alive);
+        const Array used = truePositions(survivors.reduce(ScalarOp::Max, {0, 1}).flattened() > 0);
+        const Array all = concat({before, survivors.take(2, used)}, 2);
+        const Array wantsMore = (all.sum({2}) < limit) & (counts > first + size);
+        return Turn{{concat({carried[0], places.take(0, used)}, 0), all}, {}, anyOf(wantsMore.cast(DType::I32))};
+      });
 
+  const Array& kept = chosen[1];
   const Array taken = truePositions(((kept > 0) & (kept.scan(ScalarOp::Add, 2) <= limit)).flattened());
   const Array list = taken / kept.size(2);
-  return stack({list / lists[1], list % lists[1], order.flattened().take(0, list * most + taken % kept.size(2))}, 1);
+  const Array place = chosen[0].take(0, taken % kept.size(2)).cast(DType::I64);
+  return stack({list / lists[1], list % lists[1], order.flattened().take(0, list * most + place)}, 1);
 }
 
 }  // namespace
