@@ -91,6 +91,8 @@ Val Elements::compute(Value value, const Index& index, Expr mask) {
                  [&](const op::Map& map) {
                    const Group& group = context_->group();
                    const bool rough = group.isRounded && group.members.contains(value);
+                   if (const auto power = rough ? std::nullopt : exponentialBesideOne(value))
+                     return onePlusExponential(operandAt(*power, power->input(0), index, mask));
                    const bool isRoughGate = rough && context_->target().hasApproximations && isGate(value, group);
                    const Vals operands = mapped(node.inputs, [&](Value input) {
                      return isRoughGate ? roughTermAt(input, index, mask) : operandAt(value, input, index, mask);
@@ -105,6 +107,17 @@ Val Elements::compute(Value value, const Index& index, Expr mask) {
                  },
                  [](const auto&) -> Val { internalError("a value is neither stored nor computable in place"); }},
       node.operation);
+}
+
+std::optional<Value> Elements::exponentialBesideOne(Value sum) const {
+  if (!isMap(sum, ScalarOp::Add) || sum.dtype() != DType::F32) return std::nullopt;
+  for (const size_t k : counting(2)) {
+    const Value power = sum.input(k);
+    const bool isOnlyComputed = !known_.contains(power) && !context_->fused().stored.contains(power);
+    if (isMap(power, ScalarOp::Exp) && isOnlyComputed && splatOf(sum.input(1 - k)) == Scalar::ofReal(DType::F32, 1))
+      return power;
+  }
+  return std::nullopt;
 }
 
 Val Elements::operandAt(Value reader, Value input, const Index& index, Expr mask) {

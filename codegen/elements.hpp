@@ -56,6 +56,8 @@ class Elements {
  private:
   bool isOutOfRehearsal(Value value) const;
   Val compute(Value value, const Index& index, Expr mask);
+  /// The exp(x) of 1 + exp(x), unless it is at hand anyway.
+  std::optional<Value> exponentialBesideOne(Value sum) const;
   Val operandAt(Value reader, Value input, const Index& index, Expr mask);
   /// An operand of a sum in which only the absolute error matters.
   Val roughTermAt(Value term, const Index& index, Expr mask);

@@ -48,16 +48,18 @@ struct Scaled {
   Val exponent;
 };
 
-Scaled splitExponential(Val x) {
+/// With `doubled`, the mantissa is twice as large and the exponent one less.
+Scaled splitExponential(Val x, bool doubled = false) {
   const FloatFormat format = formatOf(x);
   // Adding this pushes the fraction out of the float, and leaves the nearest integer in its low bits.
   const Val shifter = x.like(std::ldexp(1.5, format.fractionBits));
   const Val shifted = x * std::numbers::log2e + shifter;
   const Val doublings = shifted - shifter;
   const Val rest = (x + doublings * -format.ln2High) + doublings * -format.ln2Low;
-  std::vector<double> taylor = {1};
+  std::vector<double> taylor = {doubled ? 2.0 : 1.0};
   for (int k = 1; k < format.expTerms; ++k) taylor.push_back(taylor.back() / k);
-  return {polynomial(rest, taylor), reinterpret(shifted, format.bits) - reinterpret(shifter, format.bits)};
+  const Val exponent = reinterpret(shifted, format.bits) - reinterpret(shifter, format.bits);
+  return {polynomial(rest, taylor), doubled ? exponent - 1 : exponent};
 }
 
 Val powerOfTwo(Val exponent, Val like) {
@@ -207,6 +209,15 @@ Val exponential(Val x) {
   // Two factors reach the results whose exponents are out of one float's range.
   const Val half = exponent >> 1;
   return select(vanishes, x.like(0), mantissa * powerOfTwo(half, x) * powerOfTwo(exponent - half, x));
+}
+
+Val onePlusExponential(Val x) {
+  const FloatFormat format = formatOf(x);
+  // Below this the sum is 1. At the other bound the power of two is infinite.
+  const double least = -(format.fractionBits + 3) * std::numbers::ln2;
+  const auto [mantissa, exponent] =
+      splitExponential(atMost(atLeast(x, least), (format.bias + 2) * std::numbers::ln2), true);
+  return mantissa * powerOfTwo(exponent, x) + 1;
 }
 
 Val exponentialOfNonPositive(Val x) {

@@ -6,6 +6,8 @@ namespace ingot::kernel {
 
 // For float32 and float64, within a few units in the last place.
 Val exponential(Val x);
+/// As in a sigmoid. It costs less, since no result is tiny.
+Val onePlusExponential(Val x);
 Val logarithm(Val x);
 Val power(Val base, Val exponent);
 Val arcTangent(Val x);

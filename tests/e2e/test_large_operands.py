@@ -161,8 +161,9 @@ def test_constants_repeated_for_a_batch_and_stacked_images(pair):
     model = pair(
         "(float[?, 8, 6, 6] x) => (float[] y) { shape = Shape(x)  spread = Expand(table, shape) "
         "mixed = MatMul(spread, square)  weights = Softmax(mixed) "
-        "a = Conv<pads = [1, 1, 1, 1]>(x, taps)  b = Mul(a, weights)  p = Unsqueeze(a, one)  q = Unsqueeze(b, one) "
-        "both = Concat<axis = 1>(p, q)  sum = ReduceSum<keepdims = 0>(both, one)  y = Conv(sum, taps) }",
+        "a = Conv<pads = [1, 1, 1, 1]>(x, taps)  b = Mul(a, weights) "
+        "p = Unsqueeze(a, one)  q = Unsqueeze(b, one)  both = Concat<axis = 1>(p, q) "
+        "sum = ReduceSum<keepdims = 0>(both, one)  y = Conv(sum, taps) }",
         table=normal(8, 6, 6),
         square=normal(6, 6),
         taps=normal(8, 8, 3, 3),
@@ -173,17 +174,27 @@ def test_constants_repeated_for_a_batch_and_stacked_images(pair):
 
 
 def test_a_length_after_strides_stays_simple_through_reshapes(make_model, tmp_path):
-    """As in WavLM. Were the length not known to be above 0, its formula would grow threefold in each layer."""
+    """As in WavLM. Were the length not known to be above 0, its formula would grow with each layer."""
     layers = " ".join(
         f"r{k} = Reshape(h{k}, column)  g{k} = Mul(r{k}, row)  t{k} = Reshape(g{k}, square) "
         f"s{k} = Softmax(t{k})  m{k} = MatMul(s{k}, r{k})  h{k + 1} = Transpose<perm = [0, 2, 1]>(m{k})"
         for k in range(12)
     )
     graph = (
-        "(float[?, 1, ?] x) => (float[] h12) { a = Conv<strides = [5]>(x, taps)  b = Conv<strides = [2]>(a, taps) "
-        "h0 = Conv<strides = [2]>(b, taps)  n = Shape<start = 2>(h0)  row = Relu(h0) "
+        "(float[?, 1, ?] x) => (float[] h12) { a = Conv<strides = [5]>(x, taps) "
+        "b = Conv<strides = [2]>(a, taps)  h0 = Conv<strides = [2]>(b, taps) "
+        "n = Shape<start = 2>(h0)  row = Relu(h0) "
         f"column = Concat<axis = 0>(rest, n, one)  square = Concat<axis = 0>(rest, n, n)  {layers} }}"
     )
     model = Pair(make_model(graph, opset=19, taps=normal(1, 1, 10) / 3, rest=[-1], one=[1]), tmp_path / "p")
     for samples in 145, 700:
         model.check(x=normal(2, 1, samples))
+
+
+@every_target
+def test_a_sigmoid_is_accurate_to_its_last_places(pair):
+    model = pair("(float[?] x) => (float[] y) { y = Sigmoid(x) }")
+    x = np.float32([*np.linspace(-87, 30, 20_001), -89, -1e30, -np.inf, np.inf, np.nan])
+    with np.errstate(over="ignore"):
+        expected = 1 / (1 + np.exp(-x.astype(np.float64)))
+    np.testing.assert_allclose(model.sessions[0].run(None, {"x": x})[0], expected, rtol=4e-7, atol=1e-38)
