@@ -51,3 +51,11 @@ def test_a_detector_finds_the_same_boxes(load, name, sides):
     same = (np.abs(boxes[:, None] - their_boxes).max(2) < 1) & (labels[:, None] == their_labels)
     assert same[:-10].any(1).all()
     assert len(boxes) > 50
+
+
+@pytest.mark.parametrize("name", ["timm.convit_tiny", "timm.skresnet18", "transformers.wavlm"])
+def test_a_member_of_the_zoo_agrees_at_two_sizes(load, name):
+    pair = load(name, "--seeded")
+    [port] = pair.reference.get_inputs()
+    for sizes in {"batch": 1, "samples": 400}, {"batch": 2, "samples": 9000}:
+        pair.check(**{port.name: normal(*(sizes.get(size, size) for size in port.shape))})
