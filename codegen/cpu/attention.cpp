@@ -3,6 +3,7 @@
 // and values where they lie, since it needs each only once.
 #include "codegen/cpu/attention.hpp"
 
+#include "codegen/cpu/lookahead.hpp"
 #include "codegen/cpu/panel.hpp"
 #include "codegen/cpu/register_tile.hpp"
 #include "codegen/ir/math.hpp"
@@ -125,14 +126,13 @@ class Attention {
 
   /// A head's rows are too few for the processor to start fetching them by itself.
   void fetchRow(Value matrix, Expr key) {
-    constexpr int64_t kLineBytes = 64;
     constexpr int64_t kLongestRow = 256;
     const Expr length = matrix.shape().back();
     for (int64_t column = 0; length.bounds().hi <= kLongestRow && column < length.bounds().lo;) {
       const std::optional<StoredElement> stored = traceToMemory(context_, matrix, at(key, column), 1);
       if (!stored || stored->value.as<op::Constant>()) return;
       prefetch(indexer_, context_.locate(stored->value, stored->index, 1));
-      column += kLineBytes / static_cast<int64_t>(byteSize(context_.fused().storedType(stored->value)));
+      column += kCacheLine / static_cast<int64_t>(byteSize(context_.fused().storedType(stored->value)));
     }
   }
 

@@ -91,9 +91,8 @@ LoopsDesign chooseDimensions(Decider& decider) {
 
 /// Whether a tile of windows takes two vectors of channels, so as to use all of each line of the cache that it loads.
 bool pairsVectors(const Target& target, const LoopsDesign& design) {
-  constexpr int64_t kLineBytes = 64;
-  return design.hasWindows() && 2 * target.vectorBytes == kLineBytes && design.hasColumns() &&
-         design.vectorised->extent().bounds().lo >= kLineBytes;
+  return design.hasWindows() && 2 * target.vectorBytes == kCacheLine &&
+         design.vectorised->extent().bounds().lo >= kCacheLine;
 }
 
 int64_t preferredRows(const Target& target, const LoopsDesign& design) {

@@ -9,6 +9,7 @@
 #include <bit>
 #include <cmath>
 
+#include "codegen/cpu/lookahead.hpp"
 #include "codegen/cpu/register_tile.hpp"
 #include "codegen/ir/math.hpp"
 #include "compiler/support/sequences.hpp"
@@ -159,13 +160,12 @@ class SplitProduct {
 
   /// This block's share of the weights that are split next.
   Val weightsAhead(Expr number, Expr tile, Expr block) {
-    constexpr int64_t kLineBytes = 64;
     const int64_t slabDepth = design_.slabSteps * 2 * kWords;
     const Expr wraps = equal(number + 1, panels_);
     const Val next = *weights_.addressOf({matrix_, firstPanel_ + select(wraps, 0, number + 1), 0, 0});
     const Expr slab = select(less(slab_ + wraps, design_.slabs()), slab_ + wraps, 0);
     const int64_t share =
-        design_.slabSteps * design_.linesAhead * kLineBytes / static_cast<int64_t>(byteSize(next.type().element));
+        design_.slabSteps * design_.linesAhead * kCacheLine / static_cast<int64_t>(byteSize(next.type().element));
     const Expr within =
         min((tile * (width_ / kBlockSide) + block) * share, std::max<int64_t>(slabDepth * width_ - share, 0));
     return indexer_.advance(next, slab * slabDepth * width_ + within);

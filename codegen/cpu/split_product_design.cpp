@@ -1,10 +1,10 @@
+#include "codegen/cpu/lookahead.hpp"
 #include "codegen/cpu/split_product.hpp"
 #include "compiler/support/sequences.hpp"
 
 namespace ingot::kernel::cpu {
 namespace {
 
-constexpr int64_t kLineBytes = 64;
 constexpr int64_t kStepDepth = 2 * parts::kWords;
 /// The parts of that many rows, and their sums for that many columns, stay in the second-level cache.
 constexpr int64_t kMostRows = 256;
@@ -87,7 +87,7 @@ SplitProductDesign decideSplitProduct(Decider& decider, const MatrixProduct& pro
 
   const auto bytes = static_cast<int64_t>(byteSize(weights.tables[0].packing.element));
   const int64_t tiles = std::clamp<int64_t>(divideUp(decider.sizes().of(rows), kBlockSide), 2, 4);
-  design.linesAhead = divideUp(kStepDepth * kBlockSide * bytes / kLineBytes, tiles);
+  design.linesAhead = divideUp(kStepDepth * kBlockSide * bytes / kCacheLine, tiles);
   design.sweep = sweepOfProduct(decider, product, design.tiling.blockSize(), tasksPerBlock);
   decider.estimate(estimateOf(product));
   return design;

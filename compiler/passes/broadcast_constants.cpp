@@ -18,10 +18,9 @@ std::optional<Value> repeatedConstant(Builder& builder, Value value) {
   if (view == nullptr || view->mask != 1 || !isConstant(value.input(0))) return std::nullopt;
   const Shape shape = narrowed(value.shape());
   const Index index = substituteIndices(view->index, anyIndex(shape));
-  const auto isIndex = [](const Atom* variable) { return variable->kind == AtomKind::Index; };
-  const auto isFixed = [&](const Expr& at) { return std::ranges::all_of(at.variables(), isIndex); };
-  if (index != view->index || !std::ranges::all_of(index, isFixed)) return std::nullopt;
-  return builder.view(value.input(0), shape, {.index = index});
+  if (index != view->index) return std::nullopt;
+  const Value once = builder.view(value.input(0), shape, {.index = index});
+  return isConstant(once) ? std::optional(once) : std::nullopt;
 }
 
 bool sumsFixedSizes(const Node& node) {

@@ -49,7 +49,7 @@ Arrays weightedElements(const Array& x, const Arrays& leading, const std::vector
   if (count > kMostWeightedElements)
     throw UserError(text("it would interpolate between over ", kMostWeightedElements, " elements"));
   const std::optional<size_t> channels = channelAxisOf(leading, shape);
-  const std::optional<Array> table = channels ? std::optional(pixelTable(x, leading.size() - 1)) : std::nullopt;
+  const std::optional<Array> table = channels ? std::optional(pixelTable(x, *channels)) : std::nullopt;
   return mapped(counting(count), [&](size_t choice) {
     Arrays coordinates = leading;
     Array counts = x.with(x.builder().scalar(DType::Bool, 1));
@@ -70,7 +70,7 @@ Arrays weightedElements(const Array& x, const Arrays& leading, const std::vector
     Array pixel = coordinates.back().like(0.0);
     for (size_t axis = leading.size(); axis < x.rank(); ++axis) pixel = pixel * x.size(axis) + coordinates[axis];
     Values rows(leading.begin(), leading.end() - 1);
-    rows.push_back(where(counts, pixel, table->size(leading.size() - 1) - 1));
+    rows.push_back(where(counts, pixel, table->size(*channels) - 1));
     const Index index = concatenated(Index(rows.size()), {anyIndex(shape)[*channels]});
     return x.with(x.builder().gather(*table, rows, {index, counting(rows.size())}, shape)) * where(counts, weight, 0);
   });
