@@ -36,15 +36,19 @@ struct CpuCode {
   std::vector<Module> modules;
   /// C for the application to build, in place of the object. There may then be no shared object either.
   std::string source;
+  /// For WebAssembly, which has no shared object: the object again, for hosts that have relaxed SIMD.
+  std::string relaxedObject;
 };
 
-/// Kernels as text, which the device's driver compiles. See `printOpenCl` and `compileToPtx` for how they are called.
+/// Kernels as text, which the device's driver compiles. See `printOpenCl`, `printWgsl` and `compileToPtx` for how they are called.
 struct GpuCode {
-  enum class Api : uint8_t { OpenCl, Cuda };
+  enum class Api : uint8_t { OpenCl, Cuda, WebGpu };
   struct Module {
-    /// "opencl", or as PTX names it.
+    /// As PTX names it; or the target's name, and after a dash what sets it apart.
     std::string architecture;
     std::string text;
+    /// The extensions that it needs, by the API's names.
+    std::vector<std::string> features;
   };
 
   Api api = Api::OpenCl;

@@ -1,6 +1,6 @@
 # find_package(Ingot) gives the program Ingot::ingot, and this function:
 #
-#     ingot_add_model(NAME MODEL FILE [TARGET cpu|opencl|cuda|c] [EMBED] [FLAGS FLAG...] [DEPENDS FILE...])
+#     ingot_add_model(NAME MODEL FILE [TARGET cpu|opencl|cuda|webgpu|c] [EMBED] [FLAGS FLAG...] [DEPENDS FILE...])
 #
 # It compiles the model during the build, and again when the model, a file in DEPENDS or the compiler changes. It
 # defines the library ingot::NAME, and sets NAME_PACKAGE to the package's folder.
@@ -47,7 +47,19 @@ function(ingot_add_model name)
     list(APPEND objects "${package}/kernels/${name}-data.o")
   endif()
   if(CMAKE_CROSSCOMPILING AND NOT given_FLAGS MATCHES "(^|;)--triple")
-    list(APPEND flags --triple ${CMAKE_SYSTEM_PROCESSOR}-linux-gnu)
+    string(TOLOWER "${CMAKE_SYSTEM_PROCESSOR}" processor)
+    if(ANDROID)
+      set(system linux-android)
+    elseif(APPLE)
+      set(system apple-macos)
+    elseif(MINGW)
+      set(system w64-windows-gnu)
+    elseif(WIN32)
+      set(system pc-windows-msvc)
+    else()
+      set(system linux-gnu)
+    endif()
+    list(APPEND flags --triple ${processor}-${system})
   endif()
 
   add_custom_command(OUTPUT ${objects} "${package}/include/${name}.hpp"

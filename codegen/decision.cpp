@@ -18,6 +18,7 @@
 #include "codegen/gpu/loops.hpp"
 #include "codegen/gpu/one_query.hpp"
 #include "codegen/gpu/one_row.hpp"
+#include "codegen/gpu/scan.hpp"
 #include "codegen/serial/generators.hpp"
 #include "compiler/support/sequences.hpp"
 
@@ -28,7 +29,7 @@ using CpuDesign = std::variant<cpu::LoopsDesign, cpu::ContractionDesign, cpu::Wi
                                cpu::SplitProductDesign, cpu::CodeProductDesign, cpu::AttentionDesign, cpu::SortDesign,
                                cpu::ColumnScanDesign, SerialDesign>;
 using GpuDesign = std::variant<gpu::LoopsDesign, gpu::ContractionDesign, gpu::OneRowDesign, gpu::FourBitProductDesign,
-                               gpu::AttentionDesign, gpu::AttentionByCrewsDesign, gpu::OneQueryDesign, SerialDesign>;
+                               gpu::AttentionDesign, gpu::AttentionByCrewsDesign, gpu::OneQueryDesign, gpu::ScanDesign, SerialDesign>;
 
 CpuDesign decideForCpu(Decider& decider) {
   switch (decider.group().kind) {
@@ -62,6 +63,9 @@ GpuDesign decideForGpu(Decider& decider) {
       if (auto design = gpu::decideOneQuery(decider)) return *design;
       if (auto design = gpu::decideAttentionByCrews(decider)) return *std::move(design);
       return gpu::decideAttention(decider);
+    case GroupKind::Scan:
+      if (auto design = gpu::decideScan(decider)) return *std::move(design);
+      return decideSerial(decider);
     default: return decideSerial(decider);
   }
 }

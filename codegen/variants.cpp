@@ -222,6 +222,14 @@ Decision decideBeside(const Decision& leader, const Sizes& sizes, const Chooser&
   return leader;
 }
 
+Decision decideFallback(const Decision& leader, const Sizes& sizes, const Target& target, const Chooser& chooser) {
+  const auto choose = [&](const std::string& option, int64_t preferred, const std::vector<int64_t>& legal) {
+    if (option != kPanelOption || leader.packings.empty()) return chooser(option, preferred, legal);
+    return leader.packings[0].panelWidth;
+  };
+  return decide(leader.problem.group(), leader.problem.fused(), sizes, target, choose);
+}
+
 const std::vector<Variant>& VariantPlanner::variantsOf(const Decision& usual, const Chooser& chooser) {
   Exprs measures = likely_.size() > 1 && !usual.choices.empty() ? measuresOf(usual.problem) : Exprs();
   const bool byThreads = dependsOnThreads(usual);

@@ -19,6 +19,8 @@ Exprs measuresOf(const Problem& problem);
 
 /// As `decide`, but with as many of `leader`'s first choices as it takes to pack the constants as that one does.
 Decision decideBeside(const Decision& leader, const Sizes& sizes, const Chooser& chooser);
+/// As `decide` for another target, whose products read the panels of `leader`'s weights.
+Decision decideFallback(const Decision& leader, const Sizes& sizes, const Target& target, const Chooser& chooser);
 
 /// Divides a graph's likely sizes among a few variants for each of its groups, so that the cost model's time is least.
 class VariantPlanner {

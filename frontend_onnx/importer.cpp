@@ -83,6 +83,7 @@ Graph buildGraph(const Model& model, const ImportOptions& options) {
   const auto build = [&](Builder& builder, const Values& parameters) {
     Import import{model, builder, options.supplied};
     import.fullAccuracy = options.fullAccuracy;
+    import.avoidsDoubles = options.avoidsDoubles;
     const Results results = Scope(import).lower(model.graph, argumentsFor(import, options, signature, parameters));
     return finished(builder, model.graph, results, options);
   };

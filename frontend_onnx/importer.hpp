@@ -76,6 +76,8 @@ struct ImportOptions {
   bool fullAccuracy = false;
   /// Inputs that have an initializer, and stay inputs that a call may leave out.
   std::vector<std::string> optionalInputs;
+  /// Whether float64 is only for the tensors that the model gives that type, as on a device that may lack it.
+  bool avoidsDoubles = false;
 };
 
 inline constexpr std::string_view kLogits = "logits";

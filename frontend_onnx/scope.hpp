@@ -45,6 +45,7 @@ struct Import {
   bool ignoresRegions = false;
   /// See ImportOptions.
   bool fullAccuracy = false;
+  bool avoidsDoubles = false;
   /// How often the rest of a graph has been lowered for both outcomes of a condition, and how often both still stand.
   int forksTried = 0;
   int forks = 0;

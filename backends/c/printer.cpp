@@ -248,6 +248,7 @@ CPrinter::Text CPrinter::arithmetic(const Instruction& instruction) const {
     case ScalarOp::Ceil: return called("ceil", type, {a});
     case ScalarOp::Round: return called("rint", type, {a});
     case ScalarOp::Sqrt: return called("sqrt", type, {a});
+    case ScalarOp::Div: return quotient(type, a, b);
     default: break;
   }
   // Contraction is switched off, so that only sums take it.

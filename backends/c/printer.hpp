@@ -33,6 +33,7 @@ class CPrinter {
   virtual Text blended(const Text& condition, const Text& ifTrue, const Text& ifFalse) const = 0;
   /// fma, min, max, abs, fabs, floor, ceil, rint or sqrt.
   virtual Text called(const Text& function, kernel::Type type, const Texts& arguments) const = 0;
+  virtual Text quotient(kernel::Type /*type*/, const Text& a, const Text& b) const { return a + " / " + b; }
   /// And or Or of booleans.
   virtual Text logic(const kernel::Instruction& instruction) const;
   virtual Text unrollPragma() const { return "#pragma unroll"; }

@@ -1,1 +1,1 @@
-ingot_component(ingot_cpu ingot_llvm)
+ingot_component(ingot_cpu ingot_llvm ingot_runtime_v1)

@@ -5,9 +5,9 @@
 #include <llvm/Support/xxhash.h>
 
 #include "backends/cpu/amx.hpp"
-#include "backends/cpu/linker.hpp"
 #include "backends/cpu/word_products.hpp"
 #include "backends/llvm/emitter.hpp"
+#include "backends/llvm/linker.hpp"
 #include "backends/llvm/machine.hpp"
 #include "compiler/support/error.hpp"
 #include "compiler/support/sequences.hpp"
@@ -78,7 +78,8 @@ class TaskLoop : LlvmEmitter {
   /// Strength reduction would repeat a division inside the loops that use its result, so that result is made opaque.
   llvm::Value* finishDivision(llvm::Value* result, llvm::Value* divisor) override {
     llvm::Type* const type = result->getType();
-    if (llvm::isa<llvm::Constant>(divisor) || !(type->isIntegerTy(32) || type->isIntegerTy(64))) return result;
+    const bool isRegister = type->isIntegerTy(32) || type->isIntegerTy(64);
+    if (llvm::isa<llvm::Constant>(divisor) || !isRegister || target_.isWebAssembly()) return result;
     llvm::CallInst* const copy = builder_.CreateCall(
         llvm::InlineAsm::get(llvm::FunctionType::get(type, {type}, false), "", "=r,0", false), {result});
     copy->setDoesNotAccessMemory();
@@ -88,15 +89,15 @@ class TaskLoop : LlvmEmitter {
   }
 
   llvm::Value* emitCall(const kernel::Instruction& call) {
-    const auto listOf = [&](size_t first, size_t end) {
-      llvm::Value* const list = stackSlot(llvm::ArrayType::get(builder_.getInt64Ty(), end - first));
+    const auto listOf = [&](llvm::Type* type, size_t first, size_t end) {
+      llvm::Value* const list = stackSlot(llvm::ArrayType::get(type, end - first));
       for (size_t k = first; k < end; ++k)
-        builder_.CreateStore(operand(call, k), builder_.CreateConstGEP1_64(builder_.getInt64Ty(), list, k - first));
+        builder_.CreateStore(operand(call, k), builder_.CreateConstGEP1_64(type, list, k - first));
       return list;
     };
     const size_t firstScalar = 2 + kernel_.callees[call.immediate].buffers.size();
     llvm::CallInst* const made = builder_.CreateCall(
-        callees_[call.immediate], {listOf(2, firstScalar), listOf(firstScalar, call.operands.size()), operand(call, 0),
+        callees_[call.immediate], {listOf(builder_.getPtrTy(), 2, firstScalar), listOf(builder_.getInt64Ty(), firstScalar, call.operands.size()), operand(call, 0),
                                    operand(call, 1), function_.getArg(kScratch)});
     made->setIsNoInline();
     return made;
@@ -139,14 +140,47 @@ std::vector<std::string> featuresFor(const kernel::Kernels& kernels, const CpuTa
   return features;
 }
 
+constexpr const char* kStackProbe = "ingot_probe_stack";
+
+/// Windows grows a stack a page at a time, so a large frame is touched from the top first. Each C library has its own
+/// function for that, and its own flag for code with floats; with these, an object needs none.
+void defineWhatWindowsExpects(llvm::Module& module) {
+  llvm::LLVMContext& context = module.getContext();
+  auto* const type = llvm::FunctionType::get(llvm::Type::getVoidTy(context), false);
+  auto* const probe = llvm::Function::Create(type, llvm::GlobalValue::InternalLinkage, kStackProbe, module);
+  probe->addFnAttr(llvm::Attribute::Naked);
+  llvm::IRBuilder<> builder(llvm::BasicBlock::Create(context, "", probe));
+  // The frame's size is in rax, and only r10 and r11 may change.
+  builder.CreateCall(llvm::InlineAsm::get(type, R"(
+        mov %rsp, %r10
+        mov %rsp, %r11
+        sub %rax, %r11
+     1: sub $$4096, %r10
+        test %r10, (%r10)
+        cmp %r11, %r10
+        ja 1b
+        ret)",
+                                          "", true));
+  builder.CreateUnreachable();
+
+  llvm::GlobalVariable* const flag = module.getOrInsertGlobal("_fltused", builder.getInt32Ty());
+  flag->setInitializer(builder.getInt32(0));
+  flag->setLinkage(llvm::GlobalValue::WeakODRLinkage);
+  flag->setComdat(module.getOrInsertComdat("_fltused"));
+}
+
 llvm::Function* define(llvm::Module& module, const kernel::Kernel& kernel, const std::string& name,
                        const CpuTarget& target) {
   auto* const function = llvm::Function::Create(TaskLoop::signature(module.getContext()),
                                                 llvm::GlobalValue::InternalLinkage, name, module);
   function->setDoesNotThrow();
   function->addFnAttr("no-builtins");
+  if (target.processor.system == kernel::System::Windows) {
+    function->addFnAttr("probe-stack", kStackProbe);
+    function->setUWTableKind(llvm::UWTableKind::Default);
+  }
   function->addFnAttr("target-cpu", target.level);
-  if (const auto extensions = extensionsFor(kernel, target); !extensions.empty())
+  if (const auto extensions = extensionsFor(kernel, target); !extensions.empty() && !target.isWebAssembly())
     function->addFnAttr("target-features", '+' + join(extensions, ",+"));
   function->addFnAttr("tune-cpu", target.tuning);
   for (const char* attribute : {"prefer-vector-width", "min-legal-vector-width"}) {
@@ -163,20 +197,15 @@ llvm::Function* declare(llvm::Module& module, const std::string& name) {
                                 module);
 }
 
-}  // namespace
-
-std::string handWrittenSymbol(const CpuCode& code, size_t module, size_t kernel) {
-  return text(code.tableSymbol, '_', module, '_', kernel);
-}
-
-CpuCode compileForCpu(const std::vector<kernel::Kernels>& kernels, const std::vector<CpuTarget>& targets,
-                      const std::string& name) {
-  CpuCode code{.tableSymbol = name + "_ingot_kernels", .triple = targets.back().triple};
-  const LlvmMachine machine(code.triple, targets.back().level);
+/// Fills in the modules and the fingerprint too.
+std::string objectOf(CpuCode& code, const std::vector<kernel::Kernels>& kernels, const std::vector<CpuTarget>& targets,
+                     const std::string& name, const std::string& features = {}) {
+  const LlvmMachine machine(code.triple, targets.back().level, features);
   llvm::LLVMContext context;
   context.setDiscardValueNames(true);
   llvm::Module module(name, context);
   machine.prepare(llvm::wrap(&module));
+  if (targets.back().processor.system == kernel::System::Windows) defineWhatWindowsExpects(module);
 
   const size_t count = std::ranges::max(kernels, {}, &kernel::Kernels::size).size();
   std::vector<llvm::Constant*> table(2 + (targets.size() * count),
@@ -199,9 +228,33 @@ CpuCode compileForCpu(const std::vector<kernel::Kernels>& kernels, const std::ve
   symbol->setInitializer(contents);
   symbol->setConstant(true);
 
-  code.object = machine.compile(llvm::wrap(&module), LLVMObjectFile);
+  return machine.compile(llvm::wrap(&module), LLVMObjectFile);
+}
+
+}  // namespace
+
+std::string handWrittenSymbol(const CpuCode& code, size_t module, size_t kernel) {
+  return text(code.tableSymbol, '_', module, '_', kernel);
+}
+
+CpuCode compileForCpu(const std::vector<kernel::Kernels>& kernels, const std::vector<CpuTarget>& targets,
+                      const std::string& name) {
+  CpuCode code{.tableSymbol = name + "_ingot_kernels", .triple = targets.back().triple};
+  code.object = objectOf(code, kernels, targets, name);
   if (std::ranges::none_of(kernels[0], &kernel::Kernel::isHandWritten))
-    code.sharedObject = linkSharedObject(code.object);
+    code.sharedObject = linkSharedObject(code.object, code.triple, code.tableSymbol);
+  return code;
+}
+
+CpuCode compileToWasm(const kernel::Kernels& kernels, const std::string& name) {
+  // Without atomics an object may not be in a shared memory.
+  const std::string features = "+simd128,+atomics,+bulk-memory,+nontrapping-fptoint,+sign-ext";
+  CpuTarget target = CpuTarget::webAssembly();
+  CpuCode code{.tableSymbol = name + "_ingot_kernels", .triple = target.triple};
+  CpuCode relaxed = code;
+  code.object = objectOf(code, {kernels}, {target}, name, features);
+  target.dotFeature = "relaxed-simd";
+  code.relaxedObject = objectOf(relaxed, {kernels}, {target}, name, features + ",+relaxed-simd");
   return code;
 }
 

@@ -5,13 +5,13 @@
 #include <llvm/TargetParser/Host.h>
 #include <llvm/TargetParser/Triple.h>
 #include <llvm/TargetParser/X86TargetParser.h>
-#include <sys/syscall.h>
-#include <unistd.h>
 
 #include <ranges>
 
+#include "backends/llvm/triple.hpp"
 #include "compiler/support/error.hpp"
 #include "compiler/support/sequences.hpp"
+#include "runtime_stub/runtime/platform.hpp"
 
 namespace ingot {
 namespace {
@@ -54,17 +54,6 @@ std::vector<std::string> x86Features(const std::string& cpu) {
   return features;
 }
 
-/// Linux saves AMX's registers only for a process that asks, and older kernels and some sandboxes refuse.
-bool systemGrantsTiles() {
-#ifdef __x86_64__
-  constexpr int kRequestPermission = 0x1023;
-  constexpr int kTileData = 18;
-  return syscall(SYS_arch_prctl, kRequestPermission, kTileData) == 0;
-#else
-  return false;
-#endif
-}
-
 CpuTarget x86Target(const std::string& triple, const std::string& cpu) {
   const std::vector<std::string> available = x86Features(cpu);
   CpuTarget target{.triple = triple,
@@ -89,7 +78,7 @@ CpuTarget x86Target(const std::string& triple, const std::string& cpu) {
   processor.multipliesBfloats = contains(available, "avx512bf16");
   // The runtime knows only Linux's way to ask for the registers.
   processor.multipliesBlocks = contains(available, "amx-int8") && contains(available, "amx-bf16") &&
-                               processor.system == kernel::System::Linux && (!cpu.empty() || systemGrantsTiles());
+                               processor.system == kernel::System::Linux && (!cpu.empty() || runtime_v1::platform::requestTiles());
   if (contains(available, "avx512fp16")) target.halfFeature = "avx512fp16";
   return target;
 }
@@ -120,49 +109,20 @@ auto rankOf(const CpuTarget& target) {
                     target.processor.multipliesBlocks);
 }
 
-kernel::System systemOf(const llvm::Triple& triple) {
-  using enum kernel::System;
-  if (triple.isAndroid()) return Android;
-  if (triple.isOSLinux()) return Linux;
-  if (triple.isOSWindows()) return Windows;
-  if (triple.isMacOSX()) return MacOs;
-  return triple.getOS() == llvm::Triple::UnknownOS ? None : Other;
-}
-
-kernel::ObjectFormat objectFormatOf(const llvm::Triple& triple) {
-  switch (triple.getObjectFormat()) {
-    case llvm::Triple::ELF: return kernel::ObjectFormat::Elf;
-    case llvm::Triple::COFF: return kernel::ObjectFormat::Coff;
-    case llvm::Triple::MachO: return kernel::ObjectFormat::MachO;
-    case llvm::Triple::Wasm: return kernel::ObjectFormat::Wasm;
-    default: return kernel::ObjectFormat::Other;
-  }
-}
-
 }  // namespace
 
-kernel::Target platformOf(const std::string& triple) {
-  const llvm::Triple parsed(llvm::Triple::normalize(triple));
-  // These have 64-bit registers and 32-bit pointers.
-  const bool isNarrow = parsed.isX32() || parsed.getEnvironment() == llvm::Triple::GNUILP32;
-  return {.system = systemOf(parsed),
-          .objectFormat = objectFormatOf(parsed),
-          .pointerBits = parsed.isArch32Bit() || isNarrow ? 32 : 64};
+CpuTarget CpuTarget::named(const std::string& triple, const std::string& cpu) {
+  const llvm::Triple wanted(canonicalTriple(triple));
+  requireMachineCode(wanted.str(), "pass --target c, and build the kernels with your own compiler");
+  const bool isHost = wanted.getArch() == llvm::Triple(llvm::sys::getProcessTriple()).getArch();
+  if (wanted.getArch() == llvm::Triple::x86_64) return x86Target(wanted.str(), cpu.empty() && !isHost ? "x86-64-v3" : cpu);
+  return armTarget(wanted.str(), cpu.empty() && wanted.isMacOSX() ? "apple-m1" : cpu, isHost && !wanted.isAndroid());
 }
 
-CpuTarget CpuTarget::named(const std::string& triple, const std::string& cpu) {
-  const llvm::Triple host(llvm::sys::getProcessTriple());
-  const llvm::Triple wanted(triple.empty() ? text(host.getArchName().str(), "-unknown-linux-gnu")
-                                           : llvm::Triple::normalize(triple));
-  const kernel::Target platform = platformOf(wanted.str());
-  const bool isLinkable = platform.objectFormat == kernel::ObjectFormat::Elf && platform.pointerBits == 64;
-  if (isLinkable && wanted.getArch() == llvm::Triple::x86_64) {
-    return x86Target(wanted.str(), cpu.empty() && host.getArch() != wanted.getArch() ? "x86-64-v3" : cpu);
-  }
-  if (!isLinkable || wanted.getArch() != llvm::Triple::aarch64) {
-    throw UserError(text("cannot compile for ", quote(triple)), "pass --triple x86_64-linux-gnu or aarch64-linux-gnu");
-  }
-  return armTarget(wanted.str(), cpu, host.getArch() == wanted.getArch());
+CpuTarget CpuTarget::webAssembly() {
+  CpuTarget target{kWasmTriple, "generic", "generic", {}, platformOf(kWasmTriple)};
+  target.processor.multipliesBytes = true;
+  return target;
 }
 
 std::vector<CpuTarget> CpuTarget::listed(const std::string& triple, const std::string& cpus) {

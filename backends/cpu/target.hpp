@@ -23,11 +23,11 @@ struct CpuTarget {
 
   /// Empty names mean this machine.
   static CpuTarget named(const std::string& triple, const std::string& cpu);
+  /// With vectors of 128 bits.
+  static CpuTarget webAssembly();
+  bool isWebAssembly() const { return processor.objectFormat == kernel::ObjectFormat::Wasm; }
   /// One for each level among names with commas between, the highest first.
   static std::vector<CpuTarget> listed(const std::string& triple, const std::string& cpus);
 };
-
-/// The least processor that has this triple's system, object format and pointers.
-kernel::Target platformOf(const std::string& triple);
 
 }  // namespace ingot

@@ -1,11 +1,14 @@
 find_package(LLVM 22.1 REQUIRED CONFIG)
 
-set(targets X86 AArch64 NVPTX)
-llvm_map_components_to_libnames(llvm_libraries ${targets} Passes LTO DTLTO Option DebugInfoDWARF)
-find_library(LLD_ELF liblldELF.a HINTS ${LLVM_LIBRARY_DIR} REQUIRED)
-find_library(LLD_COMMON liblldCommon.a HINTS ${LLVM_LIBRARY_DIR} REQUIRED)
+set(targets X86 AArch64 NVPTX WebAssembly)
+llvm_map_components_to_libnames(llvm_libraries ${targets} Passes LTO DTLTO Option DebugInfoDWARF DebugInfoPDB LibDriver
+                                WindowsDriver ObjCARCOpts TextAPI)
+foreach(part ELF COFF MachO Wasm Common)
+  find_library(LLD_${part} liblld${part}.a HINTS ${LLVM_LIBRARY_DIR} REQUIRED)
+  list(APPEND lld_libraries ${LLD_${part}})
+endforeach()
 
-ingot_component(ingot_llvm ingot_codegen ${LLD_ELF} ${LLD_COMMON} ${llvm_libraries})
+ingot_component(ingot_llvm ingot_codegen ${lld_libraries} ${llvm_libraries})
 target_include_directories(ingot_llvm SYSTEM PUBLIC ${LLVM_INCLUDE_DIRS})
 
 # lld registers every target that LLVM was built with. Empty stand-ins keep the unused ones out of the program.
@@ -18,6 +21,9 @@ foreach(target IN LISTS LLVM_TARGETS_TO_BUILD)
   endif()
 endforeach()
 file(CONFIGURE OUTPUT unused_targets.c CONTENT "${stand_ins}")
-add_library(ingot_unused_targets OBJECT ${CMAKE_CURRENT_BINARY_DIR}/unused_targets.c)
-target_link_libraries(ingot_llvm INTERFACE $<TARGET_OBJECTS:ingot_unused_targets>)
-add_dependencies(ingot_llvm ingot_unused_targets)
+add_library(ingot_llvm_stand_ins OBJECT ${CMAKE_CURRENT_BINARY_DIR}/unused_targets.c
+            ${PROJECT_SOURCE_DIR}/cmake/windows_manifests.cpp)
+target_include_directories(ingot_llvm_stand_ins SYSTEM PRIVATE ${LLVM_INCLUDE_DIRS})
+target_link_libraries(ingot_llvm_stand_ins PRIVATE ingot_settings)
+target_link_libraries(ingot_llvm INTERFACE $<TARGET_OBJECTS:ingot_llvm_stand_ins>)
+add_dependencies(ingot_llvm ingot_llvm_stand_ins)

@@ -33,6 +33,7 @@ void registerLlvmTargets() {
     LLVMInitializeAllTargets();
     LLVMInitializeAllTargetMCs();
     LLVMInitializeAllAsmPrinters();
+    LLVMInitializeX86AsmParser();
   });
 }
 

@@ -29,25 +29,29 @@ bool suitsAnImage(const kernel::Kernel& kernel, size_t position) {
 }
 
 /// The element type of each buffer that can be an image. Buffers that nested steps touch cannot.
-std::map<BufferId, DType> findCandidates(const Schedule& schedule, const kernel::Kernels& kernels) {
+std::map<BufferId, DType> findCandidates(const Schedule& schedule, const std::vector<kernel::Kernels>& modules) {
   std::map<BufferId, DType> candidates;
   std::vector<BufferId> unfit;
   forEachStep(schedule.steps, [&](const Step& step) {
     if (const auto* copy = std::get_if<step::Copy>(&step.action)) unfit.insert(unfit.end(), {copy->from, copy->to});
-    const auto* launch = std::get_if<step::Launch>(&step.action);
-    if (launch == nullptr) return;
+    const auto* preferred = std::get_if<step::Launch>(&step.action);
+    if (preferred == nullptr) return;
     const bool nested = std::ranges::none_of(schedule.steps, [&](const Step& top) { return &top == &step; });
-    size_t images = 0;
-    for (size_t k = 0; k < launch->buffers.size(); ++k) {
-      const BufferId id = launch->buffers[k];
-      const Buffer& buffer = schedule.buffers[id];
-      const bool placeable = buffer.region == Region::Weight
-                                 ? schedule.weights[buffer.position].bytes >= kLeastWeightBytes
-                                 : buffer.region == Region::Arena && !nested;
-      if (placeable && !launch->supply && suitsAnImage(kernels[launch->kernel], k) && ++images <= kMostImages) {
-        candidates[id] = kernels[launch->kernel].buffers[k].type;
-      } else {
-        unfit.push_back(id);
+    for (const size_t module : counting(modules.size())) {
+      const step::Launch& launch = preferred->forModule(module);
+      const kernel::Kernel& kernel = modules[module][launch.kernel];
+      size_t images = 0;
+      for (size_t k = 0; k < launch.buffers.size(); ++k) {
+        const BufferId id = launch.buffers[k];
+        const Buffer& buffer = schedule.buffers[id];
+        const bool placeable = buffer.region == Region::Weight
+                                   ? schedule.weights[buffer.position].bytes >= kLeastWeightBytes
+                                   : buffer.region == Region::Arena && !nested;
+        if (placeable && !preferred->supply && suitsAnImage(kernel, k) && ++images <= kMostImages) {
+          candidates[id] = kernel.buffers[k].type;
+        } else {
+          unfit.push_back(id);
+        }
       }
     }
   });
@@ -80,8 +84,10 @@ void shareImages(Schedule& schedule) {
         std::erase(vacant, homes[id]);
         steps.push_back({step::Allocate{homes[id], buffer.bytes}});
       }
-      launch->buffers[k] = homes[id];
       if (lastUse[id] == &step) leaving.push_back(homes[id]);
+    }
+    for (size_t module = 0; launch != nullptr && module <= launch->fallbacks.size(); ++module) {
+      for (BufferId& id : launch->forModule(module).buffers) id = homes.contains(id) ? homes[id] : id;
     }
     vacant = concatenated(vacant, leaving);
     steps.push_back(std::move(moved));
@@ -91,15 +97,17 @@ void shareImages(Schedule& schedule) {
 
 }  // namespace
 
-void placeInImages(Schedule& schedule, kernel::Kernels& kernels) {
-  for (const auto& [id, type] : findCandidates(schedule, kernels)) {
+void placeInImages(Schedule& schedule, std::vector<kernel::Kernels>& modules) {
+  for (const auto& [id, type] : findCandidates(schedule, modules)) {
     Buffer& buffer = schedule.buffers[id];
     buffer.image = type;
     if (buffer.region == Region::Arena) buffer.region = Region::Dynamic;
   }
-  forEachLaunch(schedule.steps, [&](const step::Launch& launch) {
-    for (size_t k = 0; k < kernels[launch.kernel].buffers.size(); ++k) {
-      kernels[launch.kernel].buffers[k].isImage = schedule.buffers[launch.buffers[k]].image.has_value();
+  forEachLaunch(schedule.steps, [&](const step::Launch& preferred) {
+    for (const size_t module : counting(modules.size())) {
+      const step::Launch& launch = preferred.forModule(module);
+      std::vector<kernel::Parameter>& parameters = modules[module][launch.kernel].buffers;
+      for (size_t k = 0; k < parameters.size(); ++k) parameters[k].isImage = schedule.buffers[launch.buffers[k]].image.has_value();
     }
   });
   shareImages(schedule);

@@ -33,7 +33,45 @@ HALF_CONVERSIONS(8)
 #pragma OPENCL EXTENSION cl_khr_fp16 : enable
 #define HALF_FMA(A, B, SUM) as_ushort4(fma(as_half4(A), as_half4(B), as_half4(SUM)))
 #else
-#define HALF_FMA(A, B, SUM) narrow_half4(fma(widen_half4(A), widen_half4(B), widen_half4(SUM)))
+#define HALF_FMA(A, B, SUM) narrow_half4(FMA(widen_half4(A), widen_half4(B), widen_half4(SUM)))
+#endif
+
+// The runtime defines these two for a device that needs them.
+#ifdef EMULATES_FMA
+#define FMA(A, B, SUM) ((A) * (B) + (SUM))
+#else
+#define FMA fma
+#endif
+
+#ifdef ROUNDS_ROUGHLY
+// A quotient or a root is a few units off, so the low words of the significands' products give the exact remainder.
+#define EXPONENT(N, X) (as_uint##N(X) >> 23 & 255u)
+#define DIGITS(N, X) ((as_uint##N(X) & 0x7fffffu) | 0x800000u)
+#define MENDED(N, X, REST, DIVISOR) \
+  X + convert_float##N(as_int##N(REST)) / convert_float##N(DIVISOR) * as_float##N((as_uint##N(X) & 0xff800000u) - (23u << 23))
+#define EXACT_ROUNDING(N)                                                                           \
+  float##N divide##N(float##N a, float##N b) {                                                      \
+    const float##N q = a / b;                                                                       \
+    const uint##N shift = EXPONENT(N, a) + 150u - EXPONENT(N, b) - EXPONENT(N, q);                  \
+    const uint##N rest = (DIGITS(N, a) << shift) - DIGITS(N, q) * DIGITS(N, b);                     \
+    return EXPONENT(N, q) - 48u < 207u && min(EXPONENT(N, a), EXPONENT(N, b)) > 0u                  \
+               ? MENDED(N, q, rest, DIGITS(N, b)) : q;                                              \
+  }                                                                                                 \
+  float##N square_root##N(float##N x) {                                                             \
+    const float##N s = sqrt(x);                                                                     \
+    const uint##N shift = EXPONENT(N, x) + 150u - 2u * EXPONENT(N, s);                              \
+    const uint##N rest = (DIGITS(N, x) << shift) - DIGITS(N, s) * DIGITS(N, s);                     \
+    return EXPONENT(N, x) - 1u < 254u && x > 0.0f ? MENDED(N, s, rest, 2u * DIGITS(N, s)) : s;      \
+  }
+EXACT_ROUNDING()
+EXACT_ROUNDING(2)
+EXACT_ROUNDING(4)
+EXACT_ROUNDING(8)
+#define DIVIDE(N, A, B) divide##N(A, B)
+#define SQUARE_ROOT(N, X) square_root##N(X)
+#else
+#define DIVIDE(N, A, B) ((A) / (B))
+#define SQUARE_ROOT(N, X) sqrt(X)
 #endif
 
 // The texel that holds an element, and the element's place in it.
@@ -57,19 +95,28 @@ class OpenClPrinter : CPrinter {
   using CPrinter::CPrinter;
 
   std::string print(size_t number) {
+    constexpr size_t kMostArguments = 1024 / sizeof(int64_t);
+    const bool listsNumbers = (2 * kernel_.buffers.size()) + kernel_.scalars + 2 > kMostArguments;
     Texts parameters;
+    Texts listed;
+    const auto addNumber = [&](const Text& name) {
+      listsNumbers ? listed.push_back(text("  const long ", name, " = numbers[", listed.size(), "];"))
+                   : void(parameters.back() += ", long " + name);
+    };
     for (size_t k = 0; k < kernel_.buffers.size(); ++k) {
       const char* const access = kernel_.buffers[k].use == kernel::Parameter::Use::Written ? "write" : "read";
-      parameters.push_back(kernel_.buffers[k].isImage
-                               ? text("__", access, "_only image2d_t image", k, ", long log_width", k)
-                               : text(qualifierOf(k), " uchar* restrict memory", k, ", long start", k));
+      const bool isImage = kernel_.buffers[k].isImage;
+      parameters.push_back(isImage ? text("__", access, "_only image2d_t image", k) : text(qualifierOf(k), " uchar* restrict memory", k));
+      addNumber(text(isImage ? "log_width" : "start", k));
     }
-    for (size_t k = 0; k < kernel_.scalars; ++k) parameters.push_back(text("long size", k));
+    for (size_t k = 0; k < kernel_.scalars; ++k) listsNumbers ? addNumber(text("size", k)) : parameters.push_back(text("long size", k));
+    if (listsNumbers) parameters.emplace_back("__global const long* restrict numbers");
     if (kernel_.mayFault) parameters.emplace_back("__global long* status, long launch");
     line(text("\n__kernel __attribute__((reqd_work_group_size(", kernel_.workGroup.threads, ", 1, 1)))"));
     line(text("void kernel_", number, "(\n    ", join(parameters, ",\n    "), ") {"));
     if (const int64_t bytes = kernel_.workGroup.scratchBytes; bytes > 0)
       line(text("  __local uint4 scratch[", bytes / 16, "];"));
+    for (const Text& number : listed) line(number);
     printBody(kernel_.body);
     line("}");
     return take();
@@ -171,8 +218,14 @@ class OpenClPrinter : CPrinter {
     return instruction.type.lanes == 1 ? result : "-(" + result + ')';
   }
 
-  Text called(const Text& function, Type /*type*/, const Texts& arguments) const override {
-    return text(function, '(', join(arguments), ')');
+  Text called(const Text& function, Type type, const Texts& arguments) const override {
+    const bool isSingle = type.element == DType::F32;
+    if (isSingle && function == "sqrt") return text("SQUARE_ROOT(", suffixOf(type.lanes), ", ", arguments[0], ')');
+    return text(isSingle && function == "fma" ? "FMA" : function, '(', join(arguments), ')');
+  }
+
+  Text quotient(Type type, const Text& a, const Text& b) const override {
+    return type.element == DType::F32 ? text("DIVIDE(", suffixOf(type.lanes), ", ", a, ", ", b, ')') : CPrinter::quotient(type, a, b);
   }
 
   /// An aligned vector moves in pieces of at most 16 bytes, through a pointer to such pieces.

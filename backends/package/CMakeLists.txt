@@ -1,4 +1,5 @@
-ingot_component(ingot_package ingot_compiler)
+ingot_component(ingot_package ingot_llvm)
+target_link_libraries(ingot_package PRIVATE ingot_wasm_runtimes)
 
 find_package(nlohmann_json 3.11 REQUIRED)
 find_package(Threads REQUIRED)
@@ -8,7 +9,8 @@ set_source_files_properties(manifest.cpp PROPERTIES COMPILE_DEFINITIONS INGOT_VE
 
 # The runtime's sources go into the compiler as text, so that it needs no data files.
 set(stub ${PROJECT_SOURCE_DIR}/runtime_stub)
-file(GLOB_RECURSE runtime_files CONFIGURE_DEPENDS RELATIVE ${stub} ${stub}/include/* ${stub}/runtime/*)
+file(GLOB_RECURSE runtime_files CONFIGURE_DEPENDS RELATIVE ${stub} ${stub}/include/* ${stub}/runtime/* ${stub}/web/*.mjs
+     ${stub}/web/*.mts)
 foreach(file IN LISTS runtime_files)
   file(READ ${stub}/${file} contents)
   string(APPEND entries "{\"${file}\", R\"INGOT(${contents})INGOT\"},\n")

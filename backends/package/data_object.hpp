@@ -1,4 +1,4 @@
-// Files as an ELF object, so that a program holds them however it is built: no assembler and no paths are involved.
+// Files as an object file, so that a program holds them however it is built: no assembler and no paths are involved.
 #pragma once
 
 #include <string>
@@ -14,7 +14,6 @@ struct EmbeddedFile {
   Contents contents;
 };
 
-/// `architecture` is the first part of a target triple.
-Contents dataObject(const std::vector<EmbeddedFile>& files, std::string_view architecture);
+Contents dataObject(const std::vector<EmbeddedFile>& files, const std::string& triple);
 
 }  // namespace ingot

@@ -1,7 +1,6 @@
 #include "backends/package/glue.hpp"
 
 #include <iomanip>
-#include <map>
 
 #include "backends/package/identifiers.hpp"
 #include "compiler/support/error.hpp"
@@ -146,26 +145,6 @@ constexpr std::string_view kCSettings =
 set_target_properties(ingot_package_@NAME@ PROPERTIES POSITION_INDEPENDENT_CODE ON)
 )";
 
-/// Replaces each @KEY@ of the pattern. Values are never searched for keys.
-std::string fillIn(std::string_view pattern, const std::map<std::string_view, std::string>& values) {
-  std::string result;
-  for (size_t open = pattern.find('@'); open != std::string_view::npos; open = pattern.find('@')) {
-    const size_t close = pattern.find('@', open + 1);
-    result.append(pattern.substr(0, open)).append(values.at(pattern.substr(open + 1, close - open - 1)));
-    pattern.remove_prefix(close + 1);
-  }
-  return result.append(pattern);
-}
-
-/// For the middle of a line comment: with no line break, and nothing that a compiler would warn of.
-std::string printable(std::string_view name) {
-  std::string result;
-  for (const unsigned char c : name) {
-    result += c >= ' ' && c <= '~' ? text(c) : text("\\x", std::hex, std::setfill('0'), std::setw(2), int{c});
-  }
-  return result;
-}
-
 std::string elementType(DType type) {
   if (type == DType::F32) return "float";
   if (type == DType::F64) return "double";
@@ -220,6 +199,24 @@ Side describeSide(const std::vector<Manifest::Port>& ports, std::string_view rol
 }
 
 }  // namespace
+
+std::string fillIn(std::string_view pattern, const std::map<std::string_view, std::string>& values) {
+  std::string result;
+  for (size_t open = pattern.find('@'); open != std::string_view::npos; open = pattern.find('@')) {
+    const size_t close = pattern.find('@', open + 1);
+    result.append(pattern.substr(0, open)).append(values.at(pattern.substr(open + 1, close - open - 1)));
+    pattern.remove_prefix(close + 1);
+  }
+  return result.append(pattern);
+}
+
+std::string printable(std::string_view name) {
+  std::string result;
+  for (const unsigned char c : name) {
+    result += c >= ' ' && c <= '~' ? text(c) : text("\\x", std::hex, std::setfill('0'), std::setw(2), int{c});
+  }
+  return result;
+}
 
 std::string typedHeader(const Manifest& manifest) {
   const Side inputs = describeSide(manifest.inputs, "input", "In");

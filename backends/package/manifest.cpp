@@ -1,9 +1,8 @@
 #include "backends/package/manifest.hpp"
 
-#include <sys/utsname.h>
-
 #include <iomanip>
 
+#include "backends/llvm/triple.hpp"
 #include "compiler/graph/queries.hpp"
 #include "compiler/support/sequences.hpp"
 #include "compiler/support/text.hpp"
@@ -87,15 +86,21 @@ int64_t exampleArenaBytes(const Schedule& schedule, const std::vector<Manifest::
   return std::ranges::max(ends);
 }
 
-Manifest::Code describeCode(const CpuCode& code, const std::string& name, const PackageOptions& /*options*/) {
+/// `name` is the package's, or that of its steps.
+Manifest::Code describeCode(const CpuCode& code, const std::string& name, const CompiledModel& model,
+                            const PackageOptions& /*options*/) {
+  const bool isWasm = code.triple == kWasmTriple;
+  const std::string object =
+      isWasm ? text("kernels/", model.name, ".wasm") : text("kernels/", name, code.source.empty() ? ".o" : ".c");
   // The dynamic loader knows a library by its path, so a process that loads a recompiled package needs a new one.
-  const std::string fingerprint = text(std::hex, std::setfill('0'), std::setw(16), code.fingerprint);
-  const std::string object = text("kernels/", name, code.source.empty() ? ".o" : ".c");
+  const std::string shared = text("kernels/", name, '-', std::hex, std::setfill('0'), std::setw(16), code.fingerprint,
+                                  sharedObjectExtensionOf(code.triple));
   const auto describeModule = [&](const CpuCode::Module& module) {
-    return Manifest::Module{module.cpu, module.features,
-                            code.sharedObject.empty() ? object : text("kernels/", name, '-', fingerprint, ".so")};
+    return Manifest::Module{module.cpu, module.features, code.sharedObject.empty() ? object : shared};
   };
-  return {.target = code.source.empty() ? "cpu" : "c",
+  return {.target = isWasm                ? "wasm"
+                    : code.source.empty() ? "cpu"
+                                          : "c",
           .triple = code.triple,
           .fingerprint = code.fingerprint,
           .modules = mapped(code.modules, describeModule),
@@ -103,17 +108,20 @@ Manifest::Code describeCode(const CpuCode& code, const std::string& name, const 
           .object = object};
 }
 
-Manifest::Code describeCode(const GpuCode& code, const std::string& name, const PackageOptions& options) {
-  const bool isCuda = code.api == GpuCode::Api::Cuda;
-  utsname machine{};
-  uname(&machine);
-  Manifest::Code described{.target = isCuda ? "cuda" : "opencl",
-                           .triple = options.triple.empty() ? text(machine.machine, "-linux-gnu") : options.triple,
+Manifest::Code describeCode(const GpuCode& code, const std::string& name, const CompiledModel& /*model*/,
+                            const PackageOptions& options) {
+  constexpr std::array kTargets = {"opencl", "cuda", "webgpu"};
+  constexpr std::array kExtensions = {".cl", ".ptx", ".wgsl"};
+  const auto api = static_cast<size_t>(code.api);
+  Manifest::Code described{.target = kTargets[api],
+                           .triple = canonicalTriple(options.triple),
                            .symbol = text("ingot_", name, "_kernels"),
                            .object = text("kernels/", name, ".o")};
-  for (const auto& [architecture, source] : code.modules) {
-    described.modules.push_back(
-        {architecture, {}, text("kernels/", name, isCuda ? '-' + architecture + ".ptx" : ".cl")});
+  for (const auto& [architecture, source, features] : code.modules) {
+    // The extension says the target already.
+    const std::string suffix =
+        architecture.starts_with(described.target) ? architecture.substr(described.target.size()) : '-' + architecture;
+    described.modules.push_back({architecture, features, text("kernels/", name, suffix, kExtensions[api])});
     described.fingerprint = runtime_v1::format::checksum(source.data(), source.size(), described.fingerprint);
   }
   return described;
@@ -143,7 +151,7 @@ Manifest describePackage(const CompiledModel& model, const PackageOptions& optio
   Manifest manifest{
       .name = model.name,
       .compiler = compilerVersion(),
-      .code = std::visit([&](const auto& code) { return describeCode(code, model.name, options); }, model.code),
+      .code = std::visit([&](const auto& code) { return describeCode(code, model.name, model, options); }, model.code),
       .compute = text(model.precision),
       .dimensions = describeDimensions(schedule),
       .inputs = mapped(schedule.inputs, describePort),
@@ -160,7 +168,7 @@ Manifest describePackage(const CompiledModel& model, const PackageOptions& optio
   }
   for (const State& state : schedule.states) manifest.states.push_back(describeState(state, schedule));
   if (model.steps) {
-    manifest.steps = std::visit([&](const auto& code) { return describeCode(code, nameOfSteps(model.name), options); },
+    manifest.steps = std::visit([&](const auto& code) { return describeCode(code, nameOfSteps(model.name), model, options); },
                                 model.steps->code);
   }
   if (options.embed) {
@@ -183,7 +191,8 @@ Manifest describePackage(const CompiledModel& model, const PackageOptions& optio
 
 std::string describeProcessors(const Manifest::Code& code) {
   const std::string modules = join(mapped(code.modules, [](const Manifest::Module& module) { return module.name; }));
-  return code.target == "cuda" || code.target == "c" ? text(code.target, " (", modules, ')') : modules;
+  if (code.target == "cuda" || code.target == "c") return text(code.target, " (", modules, ')');
+  return code.target == "cpu" ? modules : code.target;
 }
 
 std::string describeType(const Manifest::Port& port) {

@@ -96,7 +96,10 @@ struct Manifest {
     std::string symbol;
     std::string object;
 
-    bool isForGpu() const { return target == "opencl" || target == "cuda"; }
+    bool isForGpu() const { return target == "opencl" || target == "cuda" || target == "webgpu"; }
+    /// Whether a program can link it, and whether a page can import it.
+    bool isNative() const { return target != "wasm"; }
+    bool isForWeb() const { return target == "wasm" || target == "webgpu"; }
     std::string architecture() const { return triple.substr(0, triple.find('-')); }
   };
 

@@ -5,6 +5,7 @@
 #include "backends/package/identifiers.hpp"
 #include "backends/package/launches_file.hpp"
 #include "backends/package/schedule_encoder.hpp"
+#include "backends/package/web.hpp"
 #include "compiler/support/error.hpp"
 #include "compiler/support/sequences.hpp"
 #include "runtime_stub/runtime/generation/format.hpp"
@@ -25,6 +26,7 @@ constexpr RuntimeFile kRuntimeFiles[] = {
 };
 
 void addCode(const CpuCode& code, const Manifest::Code& names, Package& package) {
+  if (!names.isNative()) return;
   package.files.emplace(names.object, code.source.empty() ? code.object : code.source);
   if (!code.sharedObject.empty()) package.files.emplace(names.modules.front().file, code.sharedObject);
 }
@@ -37,7 +39,7 @@ void addCode(const GpuCode& code, const Manifest::Code& names, Package& package)
     package.files.emplace(names.modules[k].file, code.modules[k].text);
     table.append(code.modules[k].text).push_back('\0');
   }
-  package.files.emplace(names.object, dataObject({{names.symbol, Contents(table)}}, names.architecture()));
+  package.files.emplace(names.object, dataObject({{names.symbol, Contents(table)}}, names.triple));
 }
 
 /// A schedule records the weights' checksum, so it is sealed only when it is read.
@@ -85,7 +87,7 @@ Contents embeddedData(const Package& package, const Manifest::Embedding& embeddi
                                        {embedding.scheduleSymbol, package.files.at(format::kScheduleFile)}};
   if (package.manifest.steps)
     symbols.push_back({embedding.generationSymbol, package.files.at(format::kGenerationFile)});
-  return dataObject(symbols, package.manifest.code.architecture());
+  return dataObject(symbols, package.manifest.code.triple);
 }
 
 }  // namespace
@@ -101,11 +103,17 @@ Package buildPackage(const CompiledModel& model, const PackageOptions& options) 
   invariant(packageNameFor(model.name) == model.name, "a package's name must be a free identifier");
   Package package{describePackage(model, options)};
   auto& [manifest, files] = package;
-  for (const RuntimeFile& file : kRuntimeFiles) files.emplace(file.path, file.contents);
-  files.emplace("CMakeLists.txt", cmakeProject(manifest));
-  files.emplace(manifest.header(), typedHeader(manifest));
+  const bool isNative = manifest.code.isNative();
+  const bool isForWeb = manifest.code.isForWeb();
+  for (const RuntimeFile& file : kRuntimeFiles) {
+    if (file.path.starts_with("web/") ? isForWeb : isNative) files.emplace(file.path, file.contents);
+  }
+  if (isNative) files.emplace("CMakeLists.txt", cmakeProject(manifest));
+  if (isNative) files.emplace(manifest.header(), typedHeader(manifest));
   std::visit([&](const auto& code) { addCode(code, package.manifest.code, package); }, model.code);
+  if (isForWeb) addWebModules(model, package);
   addSchedulesAndWeights(model, package);
+  if (isForWeb) addWebEntry(package);
   if (const auto& embedding = manifest.embedding) files.emplace(embedding->object, embeddedData(package, *embedding));
   files.emplace(kLaunchesFile, encodeLaunches(model));
   for (const auto& [path, contents] : files) manifest.files.push_back(path);

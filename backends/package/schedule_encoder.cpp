@@ -3,6 +3,7 @@
 #include <bit>
 #include <cstring>
 
+#include "backends/llvm/triple.hpp"
 #include "compiler/graph/random_key.hpp"
 #include "compiler/support/error.hpp"
 #include "compiler/support/sequences.hpp"
@@ -232,9 +233,10 @@ class Encoder {
     return {.fingerprint = code.fingerprint,
             .target = code.target == "cuda"     ? INGOT_CUDA
                       : code.target == "opencl" ? INGOT_OPENCL
+                      : code.target == "webgpu" ? INGOT_WEBGPU
                                                 : INGOT_CPU,
             .isSource = code.target == "c",
-            .architecture = store(code.architecture()),
+            .architecture = store(machineNameOf(code.triple)),
             .modules = storeList(mapped(counting(code.modules.size()), storeModule)),
             .objectChecksum = checksumOf(package.files.at(code.object)),
             .tableSymbol = store(code.symbol)};

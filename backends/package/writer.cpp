@@ -25,8 +25,8 @@ std::optional<Manifest> manifestIn(const fs::path& folder) {
 bool isPackage(const fs::path& folder) {
   uint64_t magic = 0;
   std::ifstream(folder / format::kScheduleFile, std::ios::binary).read(reinterpret_cast<char*>(&magic), sizeof magic);
-  if (magic == format::kScheduleMagic) return fs::exists(folder / "runtime" / "schedule_format.hpp");
-  return manifestIn(folder).has_value();
+  const bool hasRuntime = fs::exists(folder / "runtime/schedule_format.hpp") || fs::exists(folder / "web/engine.mjs");
+  return magic == format::kScheduleMagic ? hasRuntime : manifestIn(folder).has_value();
 }
 
 /// Empty folders do not count: a build system makes those for a command's outputs before it runs the command.

@@ -14,7 +14,18 @@ namespace {
 
 constexpr int64_t kThreads = 128;
 
+/// Sixteen queries by as many keys, for one warp or two.
+AttentionDesign chooseSmallPlans(Decider& decider) {
+  const int64_t threads = decider.choose("threads", 2 * kWarp, {kWarp, 2 * kWarp});
+  const TilePlan plan{.rows = 16, .engineRows = threads / 4, .engineColumns = 4, .followsMemory = decider.target().storesVectorsWhole};
+  AttentionDesign design{plan, plan, {threads / plan.rows, 1}};
+  design.scoring.depth = design.weighing.columns = 64;
+  design.scoring.columns = design.weighing.depth = 16;
+  return design;
+}
+
 AttentionDesign choosePlans(Decider& decider, const AttentionShape& shape) {
+  if (isCramped(decider.target()) || mostThreads(decider.target()) < kThreads) return chooseSmallPlans(decider);
   const Sizes& sizes = decider.sizes();
   const std::optional<DType> tensorCores = tensorCoreType(decider, picked(decider.anchor().inputs, {0, 1, 2}));
   TilePlan plan{.engine = tensorCores ? kWarpEngine : kThread, .factorType = tensorCores.value_or(DType::F32)};
@@ -65,7 +76,7 @@ class Attention {
     indexer_.useLanes(scoring_.lanes());
     head_ = context_.workGroups(
         concatenated(shape_.heads, {ceilDiv(shape_.queries, scoring_.rows), ceilDiv(shape_.width, weighing_.columns)}),
-        kThreads);
+        scoring_.threads());
     firstQuery_ = head_[shape_.heads.size()] * scoring_.rows;
     firstColumn_ = head_.back() * weighing_.columns;
     head_.resize(shape_.heads.size());

@@ -86,6 +86,8 @@ class Contraction {
       if (needed && side.feeder.method() == Feeder::kThroughRegisters) start(side, side.ring, step);
     }
     meanwhile();
+    // With one slot, its readers must be done first.
+    if (plan_.stages == 1 && step != 0 && needed) context_.barrier();
     indexer_.when(sidesFed(Feeder::kThroughRegisters) > 0 ? less(step, steps_) : 0, [&] {
       for (Side& side : sides_) side.feeder.finish(tileOf(side, step));
     });

@@ -26,8 +26,9 @@ bool takesCopyEngine(const Problem& problem, const Factor& factor, bool alongDep
 }
 
 ProductShape shapeOf(const Problem& problem, const MatrixProduct& product, const Factor& lhs, const Factor& rhs) {
-  const bool lhsAlongDepth = lhs.prefersDepth(8);
-  const bool rhsAlongDepth = product.hasPlainWeights() || rhs.prefersDepth(8);
+  const bool isForThreads = problem.target().storesVectorsWhole;
+  const bool lhsAlongDepth = lhs.prefersDepth(isForThreads ? 4 : 8);
+  const bool rhsAlongDepth = product.hasPlainWeights() ? !isForThreads : rhs.prefersDepth(isForThreads ? 4 : 8);
   return {.batch = product.batch.extent(),
           .rows = lhs.extent(),
           .columns = rhs.extent(),
@@ -43,7 +44,7 @@ ProductShape shapeOf(const Problem& problem, const MatrixProduct& product, const
 /// For threads: the columns of a panel, or 0 for those of a tile. Variants with other tiles can share any but that.
 int64_t choosePanelWidth(Decider& decider, const MatrixProduct& product) {
   if (!product.hasPlainWeights() || tensorCoreType(decider, product.node->inputs)) return 0;
-  return decider.choose("panel", product.rows.extent().isConstant() ? 0 : 32, {0, 16, 32, 64});
+  return decider.choose(kPanelOption, product.rows.extent().isConstant() ? 0 : 32, {0, 16, 32, 64});
 }
 
 /// A panel holds the lines of one tile, or of one slab of it, unless it is given a width.

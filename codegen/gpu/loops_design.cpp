@@ -7,7 +7,6 @@
 namespace ingot::kernel::gpu {
 namespace {
 
-constexpr int64_t kMostThreads = 256;
 constexpr int64_t kWidestWindow = 7;
 
 /// The powers of two up to `most`.
@@ -26,6 +25,7 @@ class Designer {
         addressing_(addressingOf(decider)),
         results_(sizes_.countOf(picked(group_.domain, otherAxes(group_.domain.size(), group_.reduced)))),
         busyThreads_(static_cast<double>(busyThreads(decider.target()))),
+        mostThreads_(mostThreads(decider.target())),
         design_{{group_.domain, axes(true)}, {group_.domain, {}}, {group_.domain, {}}},
         reduced_(coalesce(group_.domain, axes(true), addressing_)) {}
 
@@ -108,10 +108,14 @@ class Designer {
     const double wanted = design_.alongRows
                               ? std::max({steps / 3, std::min(steps, 4.0), std::min(steps * 1.5, busyThreads_ / items)})
                               : std::min(steps / 6, threads / items);
-    // Each reduction may take two rounds through scratch memory, with a vector of the widest type for each thread.
-    const int64_t boardBytes = std::ssize(group_.anchors) * design_.windows * 2 * kMostThreads * 8 * columnLanes();
+    // Each reduction may take two rounds through scratch memory, with a vector for each thread.
+    int64_t boardBytes = 0;
+    for (const Anchor& anchor : group_.anchors) {
+      const auto elementBytes = static_cast<int64_t>(std::max<size_t>(byteSize(anchor.node->types[0].dtype), 4));
+      boardBytes += design_.windows * 2 * mostThreads_ * elementBytes * columnLanes();
+    }
     const bool fits = boardBytes <= decider_.target().workGroupScratchBytes;
-    const int64_t most = fits ? (design_.alongRows ? kMostThreads : 32) : 1;
+    const int64_t most = fits ? (design_.alongRows ? mostThreads_ : 32) : 1;
     design_.team.size = decider_.choose("team", powerOfTwoWithin(wanted, most), powersOfTwo(most));
   }
 
@@ -135,10 +139,10 @@ class Designer {
         {ceilDiv(design_.tiled.extent(), design_.windows), floorDiv(design_.vectorised.extent(), columnLanes())});
     const double wanted = threadsInAll();
     // The columns of a work-group should fill a sector of memory between them.
-    const int64_t forSector = design_.alongRows ? 1 : std::min(design_.team.size * 16 / design_.lanes, kMostThreads);
+    const int64_t forSector = design_.alongRows ? 1 : std::min(design_.team.size * 16 / design_.lanes, mostThreads_);
     const bool isShort = reduced_.empty() && wanted >= 8 * busyThreads_;
     const int64_t preferred = std::max<int64_t>(wanted < 2 * busyThreads_ ? 64 : isShort ? 256 : 128, forSector);
-    design_.threads = std::max(design_.team.size, decider_.choose("threads", preferred, {64, 128, 256}));
+    design_.threads = std::max(design_.team.size, decider_.choose("threads", std::min(preferred, mostThreads_), allowedThreads(decider_.target(), {64, 128, 256})));
     design_.team.stride = design_.alongRows ? 1 : design_.threads / design_.team.size;
     // A launch that cannot fill the GPU may spend many registers, to have all its loads in flight.
     design_.residents = std::max<int64_t>(powerOfTwoWithin(256 * wanted / busyThreads_, 512) / design_.threads, 1);
@@ -183,6 +187,7 @@ class Designer {
   Exprs addressing_;
   double results_;
   double busyThreads_;
+  int64_t mostThreads_;
   LoopsDesign design_;
   std::vector<Dimension> reduced_;
 };

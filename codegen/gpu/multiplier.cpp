@@ -96,30 +96,48 @@ void Multiplier::add(const SharedTile& lhs, const SharedTile& rhs) {
   }
 }
 
+/// For each of `steps` from `k` on, the elements at `count` neighbouring positions.
+Vals Multiplier::runsOf(const SharedTile& tile, Expr position, int count, Expr k, int steps) {
+  if (!tile.layout.alongDepth) {
+    return mapped(counting(steps), [&](int step) { return loadRun(indexer_, tile.at(indexer_, position, k + step), count); });
+  }
+  const Vals lines = mapped(counting(count), [&](int line) { return loadRun(indexer_, tile.at(indexer_, position + line, k), steps); });
+  return mapped(counting(steps), [&](int step) {
+    if (count == 1) return laneOf(lines[0], step);
+    const auto pairOf = [&](size_t first) { return writer_.shuffle(lines[first], lines[first + 1], {step, steps + step}); };
+    const Val lower = pairOf(0);
+    return count == 2 ? lower : writer_.shuffle(lower, pairOf(2), {0, 1, 2, 3});
+  });
+}
+
+void Multiplier::addProduct(Val sum, Val left, int lane, Val right) {
+  if (halfSums_.empty()) {
+    const Val product = laneOf(left, lane) * right;
+    return writer_.set(sum, writer_.get(sum) + product);
+  }
+  const auto half = [](Val factor) { return apply(ScalarOp::Cast, {factor}, DType::F16); };
+  const Vals operands = {writer_.get(sum), splat(laneOf(half(left), lane), kThreadRun), half(right)};
+  writer_.set(sum, writer_.pure(Op::Dot, sum.type(), operands));
+}
+
 void Multiplier::addByThread(const SharedTile& lhs, const SharedTile& rhs, Expr start) {
   const int run = static_cast<int>(std::min(std::ssize(rows_), kThreadRun));
-  const auto step = [&](Expr k) {
-    k = start + k;
-    const Vals right =
-        mapped(columns_, [&](Expr column) { return loadRun(indexer_, rhs.at(indexer_, column, k), kThreadRun); });
+  // A vector along the depth serves that many steps.
+  const int steps = static_cast<int>(lhs.layout.alongDepth || rhs.layout.alongDepth ? std::min(partDepth_, kThreadRun) : 1);
+  const auto turn = [&](Expr number) {
+    const Expr k = start + number * steps;
+    const auto right = mapped(columns_, [&](Expr column) { return runsOf(rhs, column, kThreadRun, k, steps); });
     for (size_t first = 0; first < rows_.size(); first += run) {
-      const Val left = loadRun(indexer_, lhs.at(indexer_, rows_[first], k), run);
-      for (int row = 0; row < run; ++row) {
-        for (size_t column = 0; column < right.size(); ++column) {
-          const Val sum = targetAt(first + row, column);
-          if (!halfSums_.empty()) {
-            const auto half = [](Val factor) { return apply(ScalarOp::Cast, {factor}, DType::F16); };
-            const Vals operands = {writer_.get(sum), splat(laneOf(half(left), row), kThreadRun), half(right[column])};
-            writer_.set(sum, writer_.pure(Op::Dot, sum.type(), operands));
-            continue;
-          }
-          const Val product = laneOf(left, row) * right[column];
-          writer_.set(sum, writer_.get(sum) + product);
+      const Vals left = runsOf(lhs, rows_[first], run, k, steps);
+      for (int step = 0; step < steps; ++step) {
+        for (int row = 0; row < run; ++row) {
+          for (size_t column = 0; column < right.size(); ++column)
+            addProduct(targetAt(first + row, column), left[step], row, right[column][step]);
         }
       }
     }
   };
-  indexer_.loop(partDepth_, step, static_cast<int>(partDepth_));
+  indexer_.loop(partDepth_ / steps, turn, static_cast<int>(partDepth_ / steps));
 }
 
 /// Four 8-line blocks: the upper and lower positions at the first half of the depth, then at the second.

@@ -56,6 +56,8 @@ class Multiplier {
   Results placesOf(Expr turn) const;
   Result placeInQuad(size_t row, size_t firstColumn) const;
   Result gatherInQuad(size_t row, size_t firstColumn);
+  Vals runsOf(const SharedTile& tile, Expr position, int count, Expr k, int steps);
+  void addProduct(Val sum, Val left, int lane, Val right);
   void addByThread(const SharedTile& lhs, const SharedTile& rhs, Expr start);
   void addByWarp(const SharedTile& lhs, const SharedTile& rhs, Expr start);
   void startPart(const SharedTile& lhs, const SharedTile& rhs, Expr start, bool overwrites);

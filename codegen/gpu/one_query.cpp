@@ -137,7 +137,8 @@ std::optional<OneQueryDesign> decideOneQuery(Decider& decider) {
   };
   if (queries != 1 || !isShort(depth) || !isShort(width)) return std::nullopt;
   const auto team = static_cast<int64_t>(std::bit_ceil<uint64_t>(divideUp(max(depth, width).value(), kLanes)));
-  const int64_t teams = std::min(kMostThreads, decider.target().workGroupThreads) / team;
+  const Target& target = decider.target();
+  const int64_t teams = std::min(isCramped(target) ? kMostThreads / 4 : kMostThreads, target.workGroupThreads) / team;
   const auto elementBytes = static_cast<int64_t>(byteSize(halfTypeOf(decider.fused().precision).value_or(DType::F32)));
   decider.estimate(streamingEstimate(decider.target(), concatenated(heads, {team * teams}),
                                      ceilDiv(keys, teams * kKeysInFlight) + 1,

@@ -42,11 +42,13 @@ void addThreadPlans(Plans& plans, TilePlan plan, const Target& target) {
       plan.depth = depth;
       const int64_t loaded = (plan.rows + plan.columns) * depth / plan.threads();
       const bool fits =
-          Interval{2 * kWarp, kMostThreads}.contains(plan.threads()) && kSteps.contains(depth / plan.slices);
+          Interval{2 * kWarp, mostThreads(target)}.contains(plan.threads()) && kSteps.contains(depth / plan.slices);
       if (!fits || plan.threads() % kWarp != 0 || loaded > kMostLoaded) continue;
       // Through registers only one tile can be on its way.
       for (plan.stages = 2; plan.stages <= (target.copiesAsynchronously ? 4 : 2); plan.stages += 2)
         plans.push_back(plan);
+      plan.stages = 1;
+      if (isCramped(target)) plans.push_back(plan);
     }
   }
 }
@@ -123,7 +125,8 @@ Plans allPlans(const Problem& problem, const ProductShape& shape) {
                             .slices = slices,
                             .factorType = tensorCores.value_or(sumType),
                             .sumType = sumType,
-                            .halfSumSteps = halfSumSteps};
+                            .halfSumSteps = halfSumSteps,
+                            .followsMemory = target.storesVectorsWhole};
         tensorCores ? addWarpPlans(plans, plan) : addThreadPlans(plans, plan, target);
         if (!target.multipliesInWarpgroups || !tensorCores || tensorCores == DType::F32) continue;
         addWarpgroupPlans(plans, plan, target);
@@ -239,7 +242,7 @@ double cyclesOf(const Target& target, const TilePlan& plan, const ProductShape& 
   const double addressing = plan.engine == kWarpEngine && shape.takesCopyEngine ? kAddressingCycles : 0;
   // It waits for memory at its start, and again in its epilogue.
   const double chain = (2 * kMemoryLatency) + addressing + ending + alone +
-                       ((steps - 1) * std::max(alone + kBarrierLatency, kMemoryLatency / inFlight));
+                       ((steps - 1) * std::max(alone + (plan.stages == 1 ? 2 : 1) * kBarrierLatency, kMemoryLatency / inFlight));
   const double waves = std::max(share / static_cast<double>(residents), 1.0);
   return std::hypot(share * ((steps * step) + ending), waves * chain);
 }
@@ -256,7 +259,7 @@ int64_t TilePlan::engineThreads() const {
 
 TileLayout TilePlan::layoutFor(int64_t extent, bool memoryRunsAlongDepth) const {
   // Only 16-bit fragments can be transposed as they are loaded.
-  const bool alongDepth = isStorageOnly(factorType) ? memoryRunsAlongDepth : engine != kThread;
+  const bool alongDepth = isStorageOnly(factorType) || followsMemory ? memoryRunsAlongDepth : engine != kThread;
   return {factorType, extent, depth, alongDepth, engine != kThread};
 }
 

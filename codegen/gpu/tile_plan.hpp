@@ -38,6 +38,8 @@ struct TilePlan {
   DType sumType = DType::F32;
   /// How many products at a time the engines sum in float16, if any.
   int64_t halfSumSteps = 0;
+  /// Whether threads leave each tile as it lies in memory, and so store only whole vectors.
+  bool followsMemory = false;
 
   int64_t engineThreads() const;
   int64_t threads() const { return engineRows * engineColumns * slices * engineThreads(); }

@@ -1,8 +1,13 @@
 #include "codegen/gpu/work_group.hpp"
 
 #include "compiler/support/error.hpp"
+#include "compiler/support/sequences.hpp"
 
 namespace ingot::kernel::gpu {
+
+std::vector<int64_t> allowedThreads(const Target& target, const std::vector<int64_t>& sizes) {
+  return filtered(sizes, [&](int64_t size) { return size <= mostThreads(target); });
+}
 
 Index GpuContext::workGroups(const Shape& counts, int64_t threads, int64_t residents) {
   launch().tasks = product(counts);
@@ -70,6 +75,7 @@ int64_t GpuContext::addTensorMap(const TensorMap& map) {
 Generated GpuContext::finish() {
   launch().threads = workGroup_.threads;
   workGroup_.scratchBytes = launch().scratchBytes.value();
+  invariant(workGroup_.threads <= target().workGroupThreads, "a kernel has too many threads");
   invariant(workGroup_.scratchBytes <= target().workGroupScratchBytes, "a kernel has too much scratch memory");
   Generated generated = Context::finish();
   generated.kernel.workGroup = workGroup_;

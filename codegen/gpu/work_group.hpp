@@ -8,6 +8,13 @@ namespace ingot::kernel::gpu {
 inline constexpr int64_t kWarp = 32;
 inline constexpr int64_t kWarpgroupThreads = 4 * kWarp;
 
+/// With more, a thread would have too few registers.
+inline int64_t mostThreads(const Target& target) { return std::min<int64_t>(target.workGroupThreads, 256); }
+/// Whether scratch memory is too small for the usual tiles.
+inline bool isCramped(const Target& target) { return target.workGroupScratchBytes < (32 << 10); }
+/// Those of these sizes of a work-group or a team that the target allows.
+std::vector<int64_t> allowedThreads(const Target& target, const std::vector<int64_t>& sizes);
+
 /// Threads that work on one result. Their numbers lie `stride` apart, and both figures are powers of two.
 struct Team {
   int64_t size = 1;

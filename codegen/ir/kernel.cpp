@@ -1,6 +1,7 @@
 #include "codegen/ir/kernel.hpp"
 
 #include <array>
+#include <functional>
 #include <ostream>
 #include <tuple>
 
@@ -98,6 +99,15 @@ void print(std::ostream& out, const Kernel& kernel, const Body& body, const std:
 const Instruction& Kernel::originOf(Id address) const {
   const Instruction& instruction = instructions[address];
   return instruction.op == Op::Advance ? originOf(instruction.operands[0]) : instruction;
+}
+
+bool Kernel::computesWith(DType type) const {
+  const std::function<bool(const Body&)> holdsOne = [&](const Body& ids) {
+    return std::ranges::any_of(ids, [&](Id id) {
+      return instructions[id].type.element == type || std::ranges::any_of(instructions[id].bodies, holdsOne);
+    });
+  };
+  return holdsOne(body);
 }
 
 std::string Kernel::handWrittenAs(const std::string& name) const { return replaced(handWritten, kOwnName, name); }

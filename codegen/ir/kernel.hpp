@@ -199,6 +199,8 @@ struct Kernel {
   bool isHandWritten() const { return !handWritten.empty(); }
   std::string handWrittenAs(const std::string& name) const;
 
+  /// Whether some value that it uses has such elements.
+  bool computesWith(DType type) const;
   /// The instruction that an address was advanced from.
   const Instruction& originOf(Id address) const;
   // Defined later, when the type of the callees is complete.

@@ -76,24 +76,27 @@ Val integerDivision(ScalarOp function, Val a, Val b) {
                 function == ScalarOp::Div ? select(byMinusOne, unary(ScalarOp::Neg, a), plain) : plain);
 }
 
-/// A float64's size, as significand * 2^(exponent - 1075).
+/// A float's size, as a whole number and the biased exponent of its last place.
 struct Decomposed {
   Val significand;
   Val exponent;
 };
 
 Decomposed decomposed(Val size) {
-  const Val bits = reinterpret(size, DType::U64);
-  const Val exponent = binary(ScalarOp::Max, bits >> 52, bits.like(1));
-  return {bits - ((exponent - 1) << 52), convert(exponent, DType::I32)};
+  const bool isSingle = size.type().element == DType::F32;
+  const int fractionBits = isSingle ? 23 : 52;
+  const Val bits = reinterpret(size, isSingle ? DType::U32 : DType::U64);
+  const Val exponent = binary(ScalarOp::Max, bits >> fractionBits, bits.like(1));
+  return {bits - ((exponent - 1) << fractionBits), convert(exponent, DType::I32)};
 }
 
-/// Long division of the significands, by as many bits a turn as 64 have room for. A quotient below 2^10 takes one turn.
+/// Long division of the significands, by as many bits a turn as their words have room for.
 Val floatRemainder(Val dividend, Val divisor) {
-  constexpr int kBitsPerTurn = 11;
+  const DType type = dividend.type().element;
+  const int bitsPerTurn = type == DType::F32 ? 8 : 11;
   Writer& writer = *dividend.writer;
-  const Val a = unary(ScalarOp::Abs, convert(dividend, DType::F64));
-  const Val b = unary(ScalarOp::Abs, convert(divisor, DType::F64));
+  const Val a = unary(ScalarOp::Abs, dividend);
+  const Val b = unary(ScalarOp::Abs, divisor);
   const Decomposed top = decomposed(a);
   const Decomposed bottom = decomposed(b);
   const Val modulus = binary(ScalarOp::Max, bottom.significand, bottom.significand.like(1));
@@ -103,14 +106,14 @@ Val floatRemainder(Val dividend, Val divisor) {
 
   const Val bitsLeft = writer.variable(gap);
   const Val rest = writer.variable(splat(top.significand, gap.type().lanes));
-  writer.repeat(widestGap / widestGap.like(kBitsPerTurn) + 1, [&](Val) {
-    const Val bits = binary(ScalarOp::Min, writer.get(bitsLeft), gap.like(kBitsPerTurn));
-    const Val shifted = binary(ScalarOp::ShiftLeft, writer.get(rest), convert(bits, DType::U64));
+  writer.repeat(widestGap / widestGap.like(bitsPerTurn) + 1, [&](Val) {
+    const Val bits = binary(ScalarOp::Min, writer.get(bitsLeft), gap.like(bitsPerTurn));
+    const Val shifted = binary(ScalarOp::ShiftLeft, writer.get(rest), convert(bits, modulus.type().element));
     writer.set(rest, binary(ScalarOp::Rem, shifted, modulus));
     writer.set(bitsLeft, writer.get(bitsLeft) - bits);
   });
-  const Val lastPlace = b / convert(modulus, DType::F64);
-  const Val size = convert(convert(writer.get(rest), DType::F64) * lastPlace, dividend.type().element);
+  const Val lastPlace = b / convert(modulus, type);
+  const Val size = convert(writer.get(rest), type) * lastPlace;
   return select(divides, select(dividend < 0, unary(ScalarOp::Neg, size), size),
                 select(a < b, dividend, dividend.like(NAN)));
 }

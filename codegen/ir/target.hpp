@@ -18,6 +18,10 @@ struct Target {
 
   // Arithmetic.
 
+  /// Float64, which a device that has it may still lack or be slow at: only a model's own should be used there.
+  bool hasDoubles = true;
+  /// Whether its compiler may regroup sums, so that (x + c) - c need not round x.
+  bool reassociates = false;
   /// Whether a Cast converts between float32 and each 16-bit float.
   bool convertsHalves = false;
   bool convertsBfloats = false;
@@ -44,6 +48,8 @@ struct Target {
   bool needsAlignedVectors = false;
   /// Whether the mask of a Load may be a scalar. Otherwise such a load chooses between its address and Zeros.
   bool predicatesLoads = false;
+  /// Whether scratch memory that is read by vectors must be written by vectors too.
+  bool storesVectorsWhole = false;
 
   // A core, where a task is one thread.
 
@@ -72,6 +78,8 @@ struct Target {
   /// The most that a work-group may have, on any device that runs the code.
   int64_t workGroupThreads = 0;
   int64_t workGroupScratchBytes = 0;
+  /// The most buffers that a kernel may take.
+  int64_t launchBuffers = INT32_MAX;
   /// For cost models only: the device's multiprocessors, and what the work-groups on each share.
   int64_t multiprocessors = 0;
   int64_t multiprocessorRegisters = 0;

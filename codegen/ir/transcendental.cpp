@@ -54,11 +54,12 @@ Scaled splitExponential(Val x, bool doubled = false) {
   // Adding this pushes the fraction out of the float, and leaves the nearest integer in its low bits.
   const Val shifter = x.like(std::ldexp(1.5, format.fractionBits));
   const Val shifted = x * std::numbers::log2e + shifter;
-  const Val doublings = shifted - shifter;
+  const bool mayCancel = x.writer->target().reassociates;
+  const Val doublings = mayCancel ? unary(ScalarOp::Round, x * std::numbers::log2e) : shifted - shifter;
   const Val rest = (x + doublings * -format.ln2High) + doublings * -format.ln2Low;
   std::vector<double> taylor = {doubled ? 2.0 : 1.0};
   for (int k = 1; k < format.expTerms; ++k) taylor.push_back(taylor.back() / k);
-  const Val exponent = reinterpret(shifted, format.bits) - reinterpret(shifter, format.bits);
+  const Val exponent = reinterpret(mayCancel ? doublings + shifter : shifted, format.bits) - reinterpret(shifter, format.bits);
   return {polynomial(rest, taylor), doubled ? exponent - 1 : exponent};
 }
 
@@ -77,8 +78,7 @@ Val oddSaturating(Val x, double limit, const std::vector<double>& p, const std::
                 1);
 }
 
-/// x = (quarters + fraction) * pi/2, with the fraction in [-1/2, 1/2] and the quarters right modulo 4. Both are
-/// float64.
+/// x = (quarters + fraction) * pi/2, with the fraction in [-1/2, 1/2] and the quarters right modulo 4.
 struct ReducedAngle {
   Val quarters;
   Val fraction;
@@ -141,10 +141,42 @@ ReducedAngle reduceSmallAngle(Val x) {
   return {quarters, (high - quarters) + low};
 }
 
+/// The same for a float32 without float64. The significand meets the 96 bits of 2/pi that give neither whole circles nor
+/// too little to matter, and the top of their product is the angle in circles.
+ReducedAngle reduceAngleInIntegers(Val x) {
+  const Val bits = reinterpret(x, DType::U32);
+  const Val exponent = (bits >> 23) & bits.like(0xff);
+  const Val significand = convert((bits & bits.like(0x7fffff)) | bits.like(0x800000), DType::U64);
+  // After a word of zeros, the first bit that counts is this one.
+  const Val first = binary(ScalarOp::Max, exponent, bits.like(120)) - 120;
+  const auto wordOf = [](int number) {
+    uint64_t word = 0;
+    for (int bit = 32 * (number - 1); number > 0 && bit < 32 * number; ++bit)
+      word = (word << 1) | ((kTwoOverPi[bit / 24] >> (23 - (bit % 24))) & 1);
+    return static_cast<double>(word);
+  };
+  const auto wordAt = [&](int offset) {
+    Val word = bits.like(wordOf(offset));
+    for (int skipped = 1; skipped <= 4; ++skipped) word = select(first < 32 * skipped, word, bits.like(wordOf(offset + skipped)));
+    return convert(word, DType::U64);
+  };
+  const auto productAt = [&](int offset) {
+    const Val window = binary(ScalarOp::ShiftLeft, (wordAt(offset) << 32) | wordAt(offset + 1), convert(first & first.like(31), DType::U64));
+    return significand * (window >> 32);
+  };
+  const Val circles = (productAt(0) << 32) + productAt(1) + (productAt(2) >> 32);
+  const Val quarters = convert((circles + 0x1p61) >> 62, DType::F32);
+  const Val fraction = convert(reinterpret(circles << 2, DType::I64), DType::F32) * 0x1p-64;
+  const Val isReduced = unary(ScalarOp::Abs, x) < 0.75;
+  const auto signedLikeX = [&](Val size) { return select(x < 0, unary(ScalarOp::Neg, size), size); };
+  return {select(isReduced, x.like(0), signedLikeX(quarters)), select(exponent < 0xff, signedLikeX(fraction), x.like(NAN))};
+}
+
 /// A core takes the long way only for the vectors that need it.
 ReducedAngle reduceAnyAngle(Val x) {
   Writer& writer = *x.writer;
-  if (x.type().element != DType::F32 || writer.target().hasWorkGroups) return reduceAngle(x);
+  if (x.type().element != DType::F32) return reduceAngle(x);
+  if (writer.target().hasWorkGroups) return reduceAngleInIntegers(x);
   const ReducedAngle small = reduceSmallAngle(x);
   const Val quarters = writer.variable(small.quarters);
   const Val fraction = writer.variable(small.fraction);
@@ -162,7 +194,9 @@ ReducedAngle reduceAnyAngle(Val x) {
 Val shiftedSine(Val x, int quarters) {
   const DType type = x.type().element;
   const ReducedAngle reduced = reduceAnyAngle(x);
-  const Val angle = convert(reduced.fraction * (std::numbers::pi / 2), type);
+  Val angle = convert(reduced.fraction * (std::numbers::pi / 2), type);
+  // Integers would lose the last digits of a tiny one.
+  if (reduced.fraction.type().element == DType::F32) angle = select(unary(ScalarOp::Abs, x) < 0.75, x, angle);
   std::vector<double> odd = {1};
   std::vector<double> even = {1};
   for (int k = 2; k < (type == DType::F32 ? 12 : 20); k += 2) {
@@ -174,6 +208,54 @@ Val shiftedSine(Val x, int quarters) {
   const Val cosinePart = polynomial(angle * angle, even);
   const Val size = select(equal(quadrant & quadrant.like(1), 0), sinePart, cosinePart);
   return select(equal(quadrant & quadrant.like(2), 0), size, unary(ScalarOp::Neg, size));
+}
+
+/// x = mantissa * 2^exponent, both floats, with the mantissa in [sqrt(1/2), sqrt(2)). Its logarithm is then twice the
+/// inverse hyperbolic tangent of (m - 1) / (m + 1).
+Scaled normalised(Val x) {
+  const FloatFormat format = formatOf(x);
+  const DType type = x.type().element;
+  const Val subnormal = x < std::ldexp(1, 1 - format.bias);
+  const Val bits = reinterpret(select(subnormal, x * std::ldexp(1, format.fractionBits), x), format.bits);
+  const Val exponent = (bits - reinterpret(x.like(std::numbers::sqrt2 / 2), format.bits)) >> format.fractionBits;
+  return {reinterpret(bits - (exponent << format.fractionBits), type),
+          convert(convert(exponent, DType::I32), type) - select(subnormal, x.like(format.fractionBits), x.like(0))};
+}
+
+/// A float32's first 12 bits. The product of two such is exact.
+Val upperHalf(Val x) {
+  const Val bits = reinterpret(x, DType::U32);
+  return reinterpret(bits & bits.like(0xfffff000), DType::F32);
+}
+
+/// size^y without float64: the logarithm and its product with y each have a high part, which is exact, and a low one.
+Val powerInPairs(Val size, Val y) {
+  const FloatFormat format = formatOf(size);
+  const auto [m, doublings] = normalised(size);
+  const Val s = (m - 1) / (m + 1);
+  const Val sHigh = upperHalf(s);
+  const Val belowHigh = upperHalf(m + 1);
+  const Val sLow = (((m - 1) - sHigh * belowHigh) - sHigh * (m - (belowHigh - 1))) / (m + 1);
+  const Val tail = s * s * s * polynomial(s * s, {2.0 / 3, 2.0 / 5, 2.0 / 7, 2.0 / 9, 2.0 / 11, 2.0 / 13});
+  const Val small = (sLow * 2 + tail) + doublings * format.ln2Low;
+  const Val logHigh = upperHalf(doublings * format.ln2High + (sHigh * 2 + small));
+  const Val logLow = ((doublings * format.ln2High - logHigh) + sHigh * 2) + small;
+
+  const Val high = upperHalf(y) * logHigh;
+  const Val low = (y - upperHalf(y)) * logHigh + y * logLow;
+  const Val scale = unary(ScalarOp::Round, (high + low) * std::numbers::log2e);
+  const Val restHigh = high - scale * format.ln2High;
+  const Val restLow = low - scale * format.ln2Low;
+  const Val rest = restHigh + restLow;
+  const Val coarse = unary(ScalarOp::Round, rest * 0x1p10) * 0x1p-10;
+  const Val curve = rest * rest * polynomial(rest, {1.0 / 2, 1.0 / 6, 1.0 / 24, 1.0 / 120, 1.0 / 720, 1.0 / 5040, 1.0 / 40320});
+  const Val mantissa = (coarse + 1) + (((restHigh - coarse) + restLow) + curve);
+  const Val exponent = convert(scale, DType::I32);
+  const Val inRange = mantissa * powerOfTwo(exponent >> 1, size) * powerOfTwo(exponent - (exponent >> 1), size);
+
+  const Val rough = y * logarithm(size);
+  const Val beyond = select(equal(rough, rough), select(rough < 0, size.like(0), size.like(HUGE_VAL)), rough);
+  return select(equal(rough, rough) & (unary(ScalarOp::Abs, rough) < 110), inRange, beyond);
 }
 
 }  // namespace
@@ -229,17 +311,10 @@ Val exponentialOfNonPositive(Val x) {
 
 Val logarithm(Val x) {
   const FloatFormat format = formatOf(x);
-  const DType type = x.type().element;
-  const Val subnormal = x < std::ldexp(1, 1 - format.bias);
-  const Val bits = reinterpret(select(subnormal, x * std::ldexp(1, format.fractionBits), x), format.bits);
-  // x = m * 2^exponent with m in [sqrt(1/2), sqrt(2)), and ln m = 2 atanh((m - 1) / (m + 1)).
-  const Val exponent = (bits - reinterpret(x.like(std::numbers::sqrt2 / 2), format.bits)) >> format.fractionBits;
-  const Val m = reinterpret(bits - (exponent << format.fractionBits), type);
+  const auto [m, doublings] = normalised(x);
   const Val s = (m - 1) / (m + 1);
   std::vector<double> series(format.logTerms);
   for (int k = 0; k < format.logTerms; ++k) series[k] = 2.0 / ((2 * k) + 1);
-  const Val doublings =
-      convert(convert(exponent, DType::I32), type) - select(subnormal, x.like(format.fractionBits), x.like(0));
   const Val finite = doublings * format.ln2High + (doublings * format.ln2Low + s * polynomial(s * s, series));
   const Val special = select(equal(x, 0), x.like(-HUGE_VAL), select(x < 0, x.like(NAN), x));
   return select((x.like(0) < x) & (x < HUGE_VAL), finite, special);
@@ -247,14 +322,15 @@ Val logarithm(Val x) {
 
 Val power(Val base, Val exponent) {
   const DType type = base.type().element;
-  // The exponential magnifies the logarithm's error, so both are taken in float64.
-  const Val x = convert(base, DType::F64);
-  const Val y = convert(exponent, DType::F64);
+  // The exponential magnifies the logarithm's error, so both are taken in float64, or on a device in pairs.
+  const bool inPairs = type == DType::F32 && base.writer->target().hasWorkGroups;
+  const Val x = inPairs ? base : convert(base, DType::F64);
+  const Val y = inPairs ? exponent : convert(exponent, DType::F64);
   const Val size = unary(ScalarOp::Abs, x);
-  const Val magnitude = select(equal(size, 1), x.like(1), exponential(y * logarithm(size)));
+  const Val magnitude = select(equal(size, 1), x.like(1), inPairs ? powerInPairs(size, y) : exponential(y * logarithm(size)));
   const auto isWhole = [](Val value) { return equal(unary(ScalarOp::Floor, value), value); };
   const Val odd = isWhole(y) & !isWhole(y * 0.5);
-  const Val signedResult = select(odd & (reinterpret(x, DType::I64) < 0), unary(ScalarOp::Neg, magnitude), magnitude);
+  const Val signedResult = select(odd & (reinterpret(x, formatOf(x).bits) < 0), unary(ScalarOp::Neg, magnitude), magnitude);
   const Val undefined = (x < 0) & (size < HUGE_VAL) & !isWhole(y);
   return convert(select(equal(y, 0), x.like(1), select(undefined, x.like(NAN), signedResult)), type);
 }

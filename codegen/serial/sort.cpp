@@ -39,14 +39,24 @@ class RowSort {
   }
 
   void writeRank(Expr element) {
+    constexpr int64_t kBlock = 256;
     const Val position = convert(indexer_.integer(element), DType::I64);
     const Val rank = writer_.variable(writer_.integer(0));
-    indexer_.loop(length_, [&](Expr other) {
-      writer_.set(rank, writer_.get(rank) +
-                            convert(precedes(convert(indexer_.integer(other), DType::I64), position), DType::I64));
+    const Val kept = convert(indexer_.integer(kept_), DType::I64);
+    const Expr blocks = ceilDiv(length_, kBlock);
+    // From both ends in turn, so that in a row that is sorted either way most soon find that they are not kept.
+    indexer_.loop(blocks, [&](Expr turn) {
+      const Expr block = select(equal(mod(turn, 2), 0), floorDiv(turn, 2), blocks - 1 - floorDiv(turn, 2));
+      const Val first = convert(indexer_.integer(block * kBlock), DType::I64);
+      const Val count = convert(indexer_.integer(min(length_ - block * kBlock, kBlock)), DType::I32);
+      writer_.branch(writer_.get(rank) < kept, [&] {
+        writer_.repeat(count, [&](Val k) {
+          writer_.set(rank, writer_.get(rank) + convert(precedes(first + convert(k, DType::I64), position), DType::I64));
+        }, 8);
+      });
     });
     const Val place = writer_.get(rank);
-    writer_.branch(place < convert(indexer_.integer(kept_), DType::I64), [&] { setEntry(place, position); });
+    writer_.branch(place < kept, [&] { setEntry(place, position); });
   }
 
  private:
@@ -102,11 +112,13 @@ class RowSort {
 }  // namespace
 
 Expr tasksPerSortedRow(const Node& sort) {
-  constexpr int64_t kLongestRanked = 1 << 15;
+  constexpr int64_t kLongestRanked = 1 << 18;
+  constexpr int64_t kMostComparisons = int64_t{1} << 35;
   constexpr int64_t kMostRanked = 1 << 20;
   const Shape& shape = sort.inputs[0].shape();
   const Expr length = shape[sort.as<op::Sort>()->axis];
-  return select(both(lessEqual(length, kLongestRanked), lessEqual(product(shape), kMostRanked)), max(length, 1), 1);
+  const Expr isQuick = lessEqual(min(product(shape), kMostRanked) * min(length, kLongestRanked), kMostComparisons);
+  return select(product(Exprs{lessEqual(length, kLongestRanked), lessEqual(product(shape), kMostRanked), isQuick}), max(length, 1), 1);
 }
 
 void writeSort(Context& context, const Point& row, Expr task) {

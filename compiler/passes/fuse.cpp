@@ -1,6 +1,7 @@
 // Fusion is greedy and runs forward. Each node joins the latest group that it depends on, provided that it needs only
 // the elements that the group holds at one position. Failing that it floats, or starts a group.
 #include <ranges>
+#include <unordered_set>
 #include <utility>
 
 #include "compiler/passes/passes.hpp"
@@ -26,7 +27,8 @@ Axes axesIn(const Index& coordinates, const Shape& domain) {
 
 class Fusion {
  public:
-  Fusion(const Graph& graph, Usages usages, const std::vector<Cache>& caches) : usage_(std::move(usages)) {
+  Fusion(const Graph& graph, Usages usages, const std::vector<Cache>& caches, size_t mostBuffers)
+      : usage_(std::move(usages)), mostBuffers_(mostBuffers) {
     fused_.graph = std::make_shared<const Graph>(graph);
     fused_.caches = caches;
     for (const Cache& cache : caches) {
@@ -239,6 +241,7 @@ class Fusion {
     if (!latest || *latest < firstOpen_) return std::nullopt;
     const Group& group = fused_.groups[*latest];
     if (group.members.size() + group.stores.size() >= kMostMembers) return std::nullopt;
+    if (mostBuffers_ < INT32_MAX && mostBuffersWith(value, group) > mostBuffers_) return std::nullopt;
     std::optional<Placement> placement = inheritedPlacement(value, group);
     // As in x - mean(x), which depends on the group through a broadcast only.
     if (!placement && group.kind == GroupKind::Reduction && value.shape() == group.domain) {
@@ -246,6 +249,22 @@ class Fusion {
     }
     return placement && isAvailable(value, *placement, *latest) ? std::optional(Site{*latest, *placement})
                                                                 : std::nullopt;
+  }
+
+  /// Any member may yet be stored.
+  size_t mostBuffersWith(Value joining, const Group& group) const {
+    std::unordered_set<Value> buffers = {joining};
+    const std::function<void(const Values&)> read = [&](const Values& values) {
+      for (const Value value : values) {
+        if (floats(value)) read(value.node->inputs);
+        if (!floats(value) && !splatOf(value)) buffers.insert(value);
+      }
+    };
+    read(floats(joining) ? joining.node->inputs : Values());
+    for (const Anchor& anchor : group.anchors) read(anchor.node->inputs);
+    for (const Value member : group.members | std::views::keys) read(concatenated(member.node->inputs, {member}));
+    for (const Store& store : group.stores) read({store.source, store.target});
+    return buffers.size();
   }
 
   /// The placement that follows from a member's through maps and rearrangements.
@@ -299,6 +318,7 @@ class Fusion {
   }
 
   Usages usage_;
+  size_t mostBuffers_;
   Values inCaches_;
   FusedGraph fused_;
   /// The last group that computes a value or writes a part of it.
@@ -310,8 +330,8 @@ class Fusion {
 
 }  // namespace
 
-FusedGraph fuse(const Graph& graph, Usages usages, const std::vector<Cache>& caches) {
-  return Fusion(graph, std::move(usages), caches).run();
+FusedGraph fuse(const Graph& graph, Usages usages, const std::vector<Cache>& caches, size_t mostBuffers) {
+  return Fusion(graph, std::move(usages), caches, mostBuffers).run();
 }
 
 }  // namespace ingot

@@ -32,8 +32,9 @@ std::optional<Specialised> specialiseForOneColumn(const Graph& graph);
 /// The same graph for calls in which the inputs' sizes that might broadcast are equal, if it has any.
 std::optional<Specialised> specialiseForEqualSizes(const Graph& graph);
 
-/// Divides the nodes among kernels, and so decides which values reach memory.
-FusedGraph fuse(const Graph& graph, Usages usages, const std::vector<Cache>& caches);
+/// Divides the nodes among kernels, and so decides which values reach memory. No node joins a kernel that might then
+/// have more than `mostBuffers`.
+FusedGraph fuse(const Graph& graph, Usages usages, const std::vector<Cache>& caches, size_t mostBuffers = SIZE_MAX);
 
 /// The axes of a concat that this part of it spans with one element.
 Axes stackedAxesOf(const Store& store);

@@ -2,6 +2,7 @@
 #include <cmath>
 
 #include "frontend_onnx/narrow_types.hpp"
+#include "frontend_onnx/operators/precise_type.hpp"
 #include "frontend_onnx/operators/table.hpp"
 
 namespace ingot::frontend {
@@ -63,8 +64,9 @@ Data power(const Call& call) {
   if (isFloat(x.dtype())) return pow(x, exponent.cast(x.dtype()));
   if (!isFloat(exponent.dtype())) return integerPower(x, exponent.cast(DType::I64));
   const Array whole = exponent.cast(DType::I64);
+  const DType real = preciseType(call, exponent.dtype());
   return where(equals(whole.cast(exponent.dtype()), exponent), integerPower(x, whole),
-               pow(x.cast(DType::F64), exponent.cast(DType::F64)).cast(x.dtype()));
+               pow(x.cast(real), exponent.cast(real)).cast(x.dtype()));
 }
 
 Data modulo(const Call& call) {

@@ -1,5 +1,6 @@
 // Operators that make a tensor from attributes and sizes.
 #include "compiler/graph/folding.hpp"
+#include "frontend_onnx/operators/precise_type.hpp"
 #include "frontend_onnx/operators/table.hpp"
 
 namespace ingot::frontend {
@@ -43,6 +44,19 @@ std::optional<Expr> knownInteger(const Array& x) {
   return elements ? std::optional(elements->front()) : std::nullopt;
 }
 
+/// ceil((limit - start) / delta) as int64, where a float32 quotient might round to a whole number that it is just above.
+Array stepsToCover(const Call& call, const Array& start, const Array& limit, const Array& delta) {
+  const bool isReal = isFloat(start.dtype());
+  const DType type = isReal ? preciseType(call, start.dtype()) : DType::I64;
+  const Array distance = isReal ? (limit - start).cast(type) : limit.cast(type) - start.cast(type);
+  const Array step = delta.cast(type);
+  if (type == DType::F64) return ceil(distance / step).cast(DType::I64);
+  const Array rest = distance % step;
+  const Array whole = (isReal ? floor((distance - rest) / step + 0.5) : distance / step).cast(DType::I64);
+  const Array fallsShort = where(step > 0, rest > 0, rest < 0);
+  return where(equals(step, 0), kMaxDimension + 1, whole + fallsShort.cast(DType::I64));
+}
+
 Data range(const Call& call) {
   Builder& builder = call.builder();
   // Each element is worked out on its own, in float32 or better, so no error builds up.
@@ -57,9 +71,7 @@ Data range(const Call& call) {
     const Expr count = builder.knownMax(ceilDiv((*end - *first) * direction, *step * direction), 0);
     return call.wrap(builder.iota({count}, *first + Expr::index(0, count) * *step, start.dtype()));
   }
-  const Array steps = isFloat(start.dtype()) ? (limit - start).cast(DType::F64)
-                                             : (limit.cast(DType::I64) - start.cast(DType::I64)).cast(DType::F64);
-  const Expr count = builder.readSizes(ceil(steps / delta.cast(DType::F64)).cast(DType::I64), {0, kMaxSizeValue})[0];
+  const Expr count = builder.readSizes(stepsToCover(call, start, limit, delta), {0, kMaxSizeValue})[0];
   builder.require(lessEqual(count, kMaxDimension), "the range is too long, or its step is 0");
   return start + arange(builder, count, start.dtype()) * delta;
 }

@@ -1,6 +1,7 @@
 // Reductions, running sums and the positions of extremes.
 #include <cmath>
 
+#include "frontend_onnx/operators/precise_type.hpp"
 #include "frontend_onnx/operators/table.hpp"
 
 namespace ingot::frontend {
@@ -8,9 +9,7 @@ namespace {
 
 using Reducer = Array (*)(const Array&, const Axes&);
 
-template <Reducer reducer>
-Data reduce(const Call& call) {
-  const Array x = call[0];
+Array reduced(const Call& call, const Array& x, Array (*reducer)(const Array&, const Axes&)) {
   const Integers listed = call.constantList("axes", 1).value_or(Integers{});
   const bool noneMeansAll = !call.flag("noop_with_empty_axes");
   const Axes axes = listed.empty() && noneMeansAll ? counting(x.rank()) : axesOf(listed, x.rank());
@@ -18,23 +17,33 @@ Data reduce(const Call& call) {
   return call.flag("keepdims", true) ? result : result.without(axes);
 }
 
+template <Array (*reducer)(const Array&, const Axes&)>
+Data reduce(const Call& call) {
+  return reduced(call, call[0], reducer);
+}
+
 template <ScalarOp combine>
 Array by(const Array& x, const Axes& axes) {
   return x.reduce(combine, axes);
 }
 
-Array asReal(const Array& x) { return isFloat(x.dtype()) ? x : x.cast(DType::F64); }
+/// For a reducer that takes only floats.
+template <Array (*reducer)(const Array&, const Axes&)>
+Data reduceAsReal(const Call& call) {
+  const Array x = call[0];
+  return reduced(call, isFloat(x.dtype()) ? x : x.cast(preciseType(call, x.dtype())), reducer).cast(x.dtype());
+}
 
 Array mean(const Array& x, const Axes& axes) { return x.mean(axes); }
 Array sumOfSquares(const Array& x, const Axes& axes) { return (x * x).sum(axes); }
 Array norm1(const Array& x, const Axes& axes) { return abs(x).sum(axes); }
-Array norm2(const Array& x, const Axes& axes) { return sqrt(sumOfSquares(asReal(x), axes)).cast(x.dtype()); }
-Array logSum(const Array& x, const Axes& axes) { return log(asReal(x).sum(axes)).cast(x.dtype()); }
+Array norm2(const Array& x, const Axes& axes) { return sqrt(sumOfSquares(x, axes)); }
+Array logSum(const Array& x, const Axes& axes) { return log(x.sum(axes)); }
 
 Array logSumExp(const Array& x, const Axes& axes) {
-  const Array peak = asReal(x).reduce(ScalarOp::Max, axes);
+  const Array peak = x.reduce(ScalarOp::Max, axes);
   const Array shift = where(abs(peak) < HUGE_VAL, peak, 0);
-  return (log(exp(asReal(x) - shift).sum(axes)) + shift).cast(x.dtype());
+  return log(exp(x - shift).sum(axes)) + shift;
 }
 
 template <ScalarOp extreme>
@@ -81,9 +90,9 @@ void addReductions(OperatorTable& table) {
       {"CumSum", cumulative<Add>},
       {"Hardmax", hardmax},
       {"ReduceL1", reduce<norm1>},
-      {"ReduceL2", reduce<norm2>},
-      {"ReduceLogSum", reduce<logSum>},
-      {"ReduceLogSumExp", reduce<logSumExp>},
+      {"ReduceL2", reduceAsReal<norm2>},
+      {"ReduceLogSum", reduceAsReal<logSum>},
+      {"ReduceLogSumExp", reduceAsReal<logSumExp>},
       {"ReduceMax", reduce<by<Max>>},
       {"ReduceMean", reduce<mean>},
       {"ReduceMin", reduce<by<Min>>},

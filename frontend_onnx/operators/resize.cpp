@@ -4,6 +4,7 @@
 
 #include "compiler/graph/folding.hpp"
 #include "frontend_onnx/operators/interpolation.hpp"
+#include "frontend_onnx/operators/precise_type.hpp"
 #include "frontend_onnx/operators/table.hpp"
 
 namespace ingot::frontend {
@@ -153,7 +154,8 @@ class Resizing {
     if (transform_ == "half_pixel_symmetric") {
       // ONNX Runtime's roundings, which decide on which side of a whole number a coordinate falls.
       const Array offset = real(from) * 0.5 * (1 - to / (scale * from));
-      return (offset.cast(DType::F64) + (x.cast(DType::F64) + 0.5) / scale.cast(DType::F64) - 0.5).cast(DType::F32);
+      const DType wide = preciseType(call_, DType::F32);
+      return (offset.cast(wide) + (x.cast(wide) + 0.5) / scale.cast(wide) - 0.5).cast(DType::F32);
     }
     if (transform_ == "pytorch_half_pixel") return where(real(to) > 1, centered, 0);
     if (transform_ == "asymmetric") return x / scale;

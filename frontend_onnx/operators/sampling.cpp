@@ -3,6 +3,7 @@
 
 #include <cmath>
 
+#include "frontend_onnx/operators/precise_type.hpp"
 #include "frontend_onnx/operators/table.hpp"
 
 namespace ingot::frontend {
@@ -137,7 +138,7 @@ Data gridSample(const Call& call, Weigher weigh) {
   const auto taps = mapped(counting(spatial), [&](size_t k) {
     return gridTaps(call, stack({grid.at(1 + spatial, spatial - 1 - k)}, 1), x.size(2 + k));
   });
-  const Array values = x.cast(isFloat(x.dtype()) ? x.widened().dtype() : DType::F64);
+  const Array values = x.cast(isFloat(x.dtype()) ? x.widened().dtype() : preciseType(call, x.dtype()));
   const Arrays elements = weigh(values, {x.positions(0), x.positions(1)}, taps, concatenated(x.sizes(0, 2), positions));
   return combineAll(ScalarOp::Add, elements).cast(x.dtype());
 }

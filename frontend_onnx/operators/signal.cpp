@@ -1,7 +1,8 @@
-// Fourier transforms and the mel scale. Transforms are matrix products in float64, split up when they are long.
+// Fourier transforms and the mel scale. Transforms are matrix products in the precise type, split up when they are long.
 #include <cmath>
 #include <numbers>
 
+#include "frontend_onnx/operators/precise_type.hpp"
 #include "frontend_onnx/operators/table.hpp"
 
 namespace ingot::frontend {
@@ -27,8 +28,9 @@ Complex multiplied(const Complex& a, const Complex& b, const Multiply& by) {
 }
 
 /// The matrix of exp(-2 pi i * row * column / period).
-Complex rootsOfUnity(Builder& builder, Expr rows, Expr columns, Expr period) {
-  const Array angles = arange(builder, period, DType::F64) * (-2 * std::numbers::pi) / period;
+Complex rootsOfUnity(const Array& like, Expr rows, Expr columns, Expr period) {
+  Builder& builder = like.builder();
+  const Array angles = arange(builder, period, like.dtype()) * (-2 * std::numbers::pi) / period;
   const Array turns = stack({arange(builder, rows)}, 1) * arange(builder, columns) % period;
   return {cos(angles).take(0, turns), sin(angles).take(0, turns)};
 }
@@ -44,16 +46,15 @@ int64_t splittingFactor(Expr length) {
 
 /// The first `bins` of the transform along the last axis.
 Complex transform(const Complex& x, Expr bins) {
-  Builder& builder = x.real.builder();
   const size_t last = x.real.rank() - 1;
   const Expr length = x.real.size(last);
   const int64_t rows = splittingFactor(length);
-  if (rows == 1) return multiplied(x, rootsOfUnity(builder, length, bins, length), matmul);
+  if (rows == 1) return multiplied(x, rootsOfUnity(x.real, length, bins, length), matmul);
   // Cooley and Tukey's split: transform the columns of a matrix, twist, then transform its rows.
   const Expr columns = length.value() / rows;
   const auto flipped = [&](const Array& part) { return part.moveAxis(last, last + 1); };
   const Complex inner = transform(x.map([&](const Array& part) { return flipped(part.splitAxis(last, rows)); }), rows);
-  const Complex twisted = multiplied(inner, rootsOfUnity(builder, columns, rows, length),
+  const Complex twisted = multiplied(inner, rootsOfUnity(x.real, columns, rows, length),
                                      [](const Array& a, const Array& b) { return a * b; });
   return transform(twisted.map(flipped), columns).map([&](const Array& part) {
     return flipped(part).mergeAxes(last, last + 2).slice(last, 0, bins);
@@ -61,9 +62,9 @@ Complex transform(const Complex& x, Expr bins) {
 }
 
 /// From a tensor whose last axis has one part or two.
-Complex complexOf(const Array& x) {
+Complex complexOf(const Call& call, const Array& x) {
   const size_t last = x.rank() - 1;
-  const Array wide = x.cast(DType::F64);
+  const Array wide = x.cast(preciseType(call, x.dtype()));
   if (x.size(last) == 1) return {wide.at(last, 0)};
   x.builder().requireEqual(x.size(last), 2, "the size of its last axis and 2");
   return {wide.at(last, 0), wide.at(last, 1)};
@@ -102,14 +103,14 @@ Data fourier(const Call& call) {
                                                          : given,
                                    "length");
   const Complex x =
-      complexOf(input).map([&](const Array& part) { return withLength(part.moveAxis(axis, last), length); });
+      complexOf(call, input).map([&](const Array& part) { return withLength(part.moveAxis(axis, last), length); });
   const auto restored = [&](const Array& part) { return (inverse ? part / length : part).moveAxis(last, axis); };
   if (!inverse)
     return interleaved(transform(x, oneSided ? floorDiv(length, 2) + 1 : length).map(restored), input.dtype());
   if (!oneSided) return interleaved(transform(x.conjugate(), length).conjugate().map(restored), input.dtype());
   // A bin that has a mirror image counts for both.
   const Array twice = x.real.positions(last) * 2;
-  const Array copies = (twice <= length).cast(DType::F64) + ((twice > 0) & (twice < length)).cast(DType::F64);
+  const Array copies = (twice <= length).cast(x.real.dtype()) + ((twice > 0) & (twice < length)).cast(x.real.dtype());
   const Array signal =
       transform(x.conjugate().map([&](const Array& part) { return where(copies > 0, part * copies, 0); }), length).real;
   return stack({restored(signal).cast(input.dtype())}, last + 1);
@@ -124,9 +125,9 @@ Data shortTimeFourier(const Call& call) {
   call.builder().require(lessEqual(length, signal.size(1)), "its signal is shorter than a frame");
   const Shape shape = {signal.size(0), floorDiv(signal.size(1) - length, step) + 1, length};
   const Index at = anyIndex(shape);
-  const Complex frames = complexOf(signal).map([&](const Array& part) {
+  const Complex frames = complexOf(call, signal).map([&](const Array& part) {
     const Array framed = part.view(shape, {.index = {at[0], at[1] * step + at[2]}});
-    return call.hasInput(2) ? framed * call[2].cast(DType::F64) : framed;
+    return call.hasInput(2) ? framed * call[2].cast(part.dtype()) : framed;
   });
   return interleaved(transform(frames, call.flag("onesided", true) ? floorDiv(length, 2) + 1 : length), signal.dtype());
 }
@@ -134,15 +135,19 @@ Data shortTimeFourier(const Call& call) {
 Data melWeights(const Call& call) {
   const Expr bands = positiveSize(call, call.size(0), "number of bands");
   const Expr length = positiveSize(call, call.size(1), "length");
-  const auto real = [&](size_t k) { return call[k].scalar().cast(DType::F64); };
+  const DType type = preciseType(call, call[3].dtype());
+  // The edges are rounded down, so they keep all their digits if they can be worked out now.
+  const bool areKnown = bands.isConstant() && length.isConstant() && splatOf(call[2]) && splatOf(call[3]) && splatOf(call[4]);
+  const DType ofEdges = areKnown ? DType::F64 : type;
+  const auto real = [&](size_t k) { return call[k].scalar().cast(ofEdges); };
   // The mel scale's constant factor cancels on the way back to hertz.
   const Array lowest = log(1 + real(3) / 700);
   const Array step = (log(1 + real(4) / 700) - lowest) / (bands + 2);
-  const Array hertz = (exp(arange(call.builder(), bands + 2, DType::F64) * step + lowest) - 1) * 700;
-  const Array edges = floor(hertz * (length + 1) / real(2));
+  const Array hertz = (exp(arange(call.builder(), bands + 2, ofEdges) * step + lowest) - 1) * 700;
+  const Array edges = floor(hertz * (length + 1) / real(2)).cast(type);
   const auto [left, center, right] =
       std::tuple(edges.slice(0, 0, bands), edges.slice(0, 1, bands), edges.slice(0, 2, bands));
-  const Array bin = stack({arange(call.builder(), floorDiv(length, 2) + 1, DType::F64)}, 1);
+  const Array bin = stack({arange(call.builder(), floorDiv(length, 2) + 1, type)}, 1);
   const Array slopes = where(bin < center, (bin - left) / (center - left), (right - bin) / (right - center));
   return where(equals(bin, center), 1, maximum(slopes, 0)).cast(call.elementType("output_datatype", DType::F32));
 }

@@ -6,6 +6,7 @@
 
 #include "failure.hpp"
 #include "machine.hpp"
+#include "platform.hpp"
 #include "session.hpp"
 
 using namespace ingot::runtime_v1;
@@ -59,7 +60,7 @@ ingot_status transfer(ingot_session* session, const void* from, void* to, size_t
     requirePointer(from, "from");
     requirePointer(to, "to");
     const Device& device = held.device();
-    if (bytes > kMaxBytes || !device.holds(toDevice ? to : from, bytes)) {
+    if (bytes > static_cast<size_t>(kMaxBytes) || !device.holds(toDevice ? to : from, bytes)) {
       fail(INGOT_INVALID_ARGUMENT, "%s is not a buffer of %zu bytes on %s", toDevice ? "to" : "from", bytes,
            device.description().name);
     }
@@ -78,7 +79,7 @@ ingot_session* ingot::runtime_v1::newSession(const std::shared_ptr<const Model>&
   if (chosen.threads < 0 || chosen.threads > INGOT_MAX_THREADS) {
     fail(INGOT_INVALID_ARGUMENT, "threads must be from 0 to %d, not %d", INGOT_MAX_THREADS, chosen.threads);
   }
-  if (chosen.threads == 0) chosen.threads = usableProcessors();
+  if (chosen.threads == 0) chosen.threads = std::min(platform::usableProcessors(), INGOT_MAX_THREADS);
   return new ingot_session{Session(model, chosen)};
 }
 

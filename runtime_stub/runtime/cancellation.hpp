@@ -1,9 +1,9 @@
 #pragma once
 
 #include <ingot/ingot.h>
-#include <pthread.h>
 
 #include <atomic>
+#include <thread>
 
 namespace ingot::runtime_v1 {
 
@@ -16,14 +16,14 @@ class Cancellation {
   }
   void beginCall() {
     isRequested_.store(false, std::memory_order_relaxed);
-    caller_ = pthread_self();
+    caller_ = std::this_thread::get_id();
   }
 
   void request() { isRequested_.store(true, std::memory_order_relaxed); }
   bool isRequested() const { return isRequested_.load(std::memory_order_relaxed); }
   /// On the calling thread it asks the hook too.
   bool poll() {
-    if (hook_ != nullptr && !isRequested() && pthread_equal(caller_, pthread_self()) != 0 && hook_(context_) != 0)
+    if (hook_ != nullptr && !isRequested() && caller_ == std::this_thread::get_id() && hook_(context_) != 0)
       request();
     return isRequested();
   }
@@ -32,7 +32,7 @@ class Cancellation {
   std::atomic<bool> isRequested_{false};
   ingot_cancel_hook hook_ = nullptr;
   void* context_ = nullptr;
-  pthread_t caller_{};
+  std::thread::id caller_;
 };
 
 }  // namespace ingot::runtime_v1

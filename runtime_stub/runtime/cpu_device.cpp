@@ -3,7 +3,7 @@
 #include "cpu_queue.hpp"
 #include "failure.hpp"
 #include "machine.hpp"
-#include "shared_object.hpp"
+#include "platform.hpp"
 
 namespace ingot::runtime_v1 {
 namespace {
@@ -11,9 +11,9 @@ namespace {
 /// The first that this processor can run.
 uint32_t chooseModule(const ScheduleFile& schedule, const char* package) {
   const format::Code& code = schedule.root().code;
-  if (std::strcmp(schedule[code.architecture], machineArchitecture()) != 0) {
+  if (const std::string machine = machineName(); schedule[code.architecture] != machine) {
     fail(INGOT_UNSUPPORTED_MACHINE, "%s was compiled for %s, and this machine is %s", package,
-         schedule[code.architecture], machineArchitecture());
+         schedule[code.architecture], machine.c_str());
   }
   std::string missing;
   for (uint32_t k = 0; k < code.modules.count; ++k) {
@@ -27,6 +27,13 @@ uint32_t chooseModule(const ScheduleFile& schedule, const char* package) {
        "%s needs instructions that this processor lacks (%s); compile the model here, or with an older --cpu", package,
        missing.c_str());
 }
+
+struct SharedObject : platform::Library {
+  SharedObject() = default;
+  SharedObject(const SharedObject&) = delete;
+  ~SharedObject() { platform::closeLibrary(*this); }
+  using Library::operator=;
+};
 
 class CpuDevice : public Device {
  public:
@@ -63,8 +70,14 @@ class CpuDevice : public Device {
       fail(INGOT_BAD_PACKAGE, "%s is not built: link it into a program, or compile the model where there is a cc",
            file.path());
     }
-    library_.open(file);
-    return static_cast<const ingot_kernel_table*>(library_.find(schedule()[schedule().root().code.tableSymbol]));
+    library_ = file.isOnDisk() ? platform::openLibrary(file.path()) : platform::openLibraryInMemory(file.contents());
+    if (library_.handle == nullptr && file.isOnDisk()) fail(INGOT_BAD_PACKAGE, "%s", library_.failure.c_str());
+    if (library_.handle == nullptr)
+      fail(INGOT_OUT_OF_RESOURCES, "cannot load %s from memory: %s", file.path(), library_.failure.c_str());
+    const char* const symbol = schedule()[schedule().root().code.tableSymbol];
+    const void* const table = platform::findSymbol(library_, symbol);
+    if (table == nullptr) fail(INGOT_BAD_PACKAGE, "%s does not define %s", file.path(), symbol);
+    return static_cast<const ingot_kernel_table*>(table);
   }
 
   SharedObject library_;

@@ -1,5 +1,7 @@
 #include "cpu_quota.hpp"
 
+#ifdef __linux__
+
 #include <algorithm>
 #include <climits>
 #include <cstdio>
@@ -104,3 +106,5 @@ int32_t cpuQuota(const char* root) {
 }
 
 }  // namespace ingot::runtime_v1
+
+#endif

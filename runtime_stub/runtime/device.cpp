@@ -13,7 +13,22 @@ namespace {
        "a GPU's driver does not survive a fork; fork before loading any model for it, or start a new program");
 }
 
+[[noreturn]] void refuseUnlinked(const ScheduleFile& schedule, const char* device) {
+  fail(INGOT_UNSUPPORTED_MACHINE, "%s is for a GPU, and this program does not link ingot_runtime_v1_%s",
+       schedule.path(), device);
+}
+
 }  // namespace
+
+INGOT_REPLACEABLE(Device*, ingot_runtime_v1_opencl)(const ScheduleFile& schedule, const ingot_model_options&) {
+  refuseUnlinked(schedule, "opencl");
+}
+INGOT_REPLACEABLE(Device*, ingot_runtime_v1_cuda)(const ScheduleFile& schedule, const ingot_model_options&) {
+  refuseUnlinked(schedule, "cuda");
+}
+INGOT_REPLACEABLE(Device*, ingot_runtime_v1_webgpu)(const ScheduleFile& schedule, const ingot_model_options&) {
+  refuseUnlinked(schedule, "webgpu");
+}
 
 int64_t Queue::nanosecondsNow() {
   return std::chrono::nanoseconds(std::chrono::steady_clock::now().time_since_epoch()).count();
@@ -34,24 +49,18 @@ ingot_launch_event Queue::eventFor(const format::Launch& launch, const Sizes& si
 
 std::unique_ptr<Device> Device::open(const ScheduleFile& schedule, const ingot_model_options& options) {
   const int32_t target = schedule.root().code.target;
-  const bool isCuda = target == INGOT_CUDA;
-  auto* const opener = target == INGOT_CPU ? ingot_runtime_v1_cpu
-                       : isCuda            ? ingot_runtime_v1_cuda
-                                           : ingot_runtime_v1_opencl;
-  if (opener == nullptr) {
-    fail(INGOT_UNSUPPORTED_MACHINE, "%s is for a GPU, and this program does not link ingot_runtime_v1_%s",
-         schedule.path(), isCuda ? "cuda" : "opencl");
-  }
+  Opener* const openers[] = {ingot_runtime_v1_cpu, ingot_runtime_v1_opencl, ingot_runtime_v1_cuda,
+                             ingot_runtime_v1_webgpu};
   if (options.context != nullptr && target != INGOT_OPENCL) {
     fail(INGOT_INVALID_ARGUMENT, "only a package for OpenCL takes a context");
   }
   if (target != INGOT_CPU) {
-    static std::atomic<uint32_t> startedIn[2];
+    static std::atomic<uint32_t> startedIn[std::size(openers)];
     uint32_t first = 0;
-    startedIn[isCuda ? 1 : 0].compare_exchange_strong(first, processGeneration());
+    startedIn[target].compare_exchange_strong(first, processGeneration());
     if (first != 0 && first != processGeneration()) refuseAfterFork();
   }
-  return std::unique_ptr<Device>(opener(schedule, options));
+  return std::unique_ptr<Device>(openers[target](schedule, options));
 }
 
 void Device::requireNotInherited() const {

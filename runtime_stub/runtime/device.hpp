@@ -84,6 +84,8 @@ class Device : public Memory {
   /// How many parts of a launch run at once, in a session of this many threads.
   virtual int32_t workersFor(int32_t threads) const { return threads; }
   virtual int64_t largestAllocation() const { return kMaxBytes; }
+  /// Whether one launch may be given several parts of an allocation.
+  virtual bool takesParts() const { return true; }
   virtual Address addressOf(const void* handle) const { return Address::of(handle); }
   /// Whether an application's buffer is in this device's memory and has room, as far as the driver can tell.
   virtual bool holds(const void* handle, int64_t bytes) const = 0;
@@ -101,11 +103,12 @@ class Device : public Memory {
   ingot_device description_{};
 };
 
-/// Each gives a new Device. A program has those for GPUs only if it links their libraries.
+/// Each gives a new Device. Those for GPUs only fail, unless the program links their libraries. To take one from its
+/// archive, a linker is asked for its anchor.
+using Opener = Device*(const ScheduleFile& schedule, const ingot_model_options& options);
 extern "C" {
-Device* ingot_runtime_v1_cpu(const ScheduleFile& schedule, const ingot_model_options& options);
-[[gnu::weak]] Device* ingot_runtime_v1_opencl(const ScheduleFile& schedule, const ingot_model_options& options);
-[[gnu::weak]] Device* ingot_runtime_v1_cuda(const ScheduleFile& schedule, const ingot_model_options& options);
+Opener ingot_runtime_v1_cpu, ingot_runtime_v1_opencl, ingot_runtime_v1_cuda, ingot_runtime_v1_webgpu;
+extern const char ingot_runtime_v1_opencl_anchor, ingot_runtime_v1_cuda_anchor, ingot_runtime_v1_webgpu_anchor;
 }
 
 }  // namespace ingot::runtime_v1

@@ -1,21 +1,17 @@
 #include "draws.hpp"
 
-#include <sys/syscall.h>
-#include <unistd.h>
-
 #include <chrono>
 
 #include "machine.hpp"
+#include "platform.hpp"
 
 namespace ingot::runtime_v1 {
 namespace {
 
-uint64_t seedFromSystem() {
-  constexpr unsigned kWithoutBlocking = 1;
-  uint64_t seed = 0;
-  if (syscall(SYS_getrandom, &seed, sizeof seed, kWithoutBlocking) == sizeof seed) return seed;
+uint64_t seedFromSystem(const void* session) {
+  if (const uint64_t bits = platform::randomBits(); bits != 0) return bits;
   // Early in a boot, or in a sandbox.
-  return splitMix(std::chrono::system_clock::now().time_since_epoch().count(), syscall(SYS_gettid));
+  return splitMix(std::chrono::steady_clock::now().time_since_epoch().count(), reinterpret_cast<uintptr_t>(session));
 }
 
 }  // namespace
@@ -29,7 +25,7 @@ void Draws::seed(uint64_t seed) {
 uint64_t Draws::key() {
   if (!isSeeded_ && generation_ != processGeneration()) {
     generation_ = processGeneration();
-    start_ = seedFromSystem();
+    start_ = seedFromSystem(this);
   }
   return splitMix(start_, calls_);
 }

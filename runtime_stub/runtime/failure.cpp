@@ -11,7 +11,7 @@ namespace {
 
 thread_local char message[2048];
 
-[[gnu::format(printf, 2, 0)]] void writeAt(size_t start, const char* format, va_list arguments) {
+INGOT_PRINTF(2, 0) void writeAt(size_t start, const char* format, va_list arguments) {
   std::vsnprintf(message + start, sizeof message - start, format, arguments);
   // A name from a model may hold a line break, and a driver's log does.
   for (char* c = message + start; *c != 0; ++c) {

@@ -3,6 +3,8 @@
 
 #include <ingot/ingot.h>
 
+#include "platform/compiler.hpp"
+
 namespace ingot::runtime_v1 {
 
 struct Failure {
@@ -12,9 +14,9 @@ struct Failure {
 /// This thread's message. It has a fixed size, so that running out of memory can be reported too.
 const char* failureMessage();
 void setFailureMessage(const char* text);
-[[gnu::format(printf, 1, 2)]] void extendFailureMessage(const char* format, ...);
+INGOT_PRINTF(1, 2) void extendFailureMessage(const char* format, ...);
 
-[[noreturn, gnu::cold, gnu::format(printf, 2, 3)]] void fail(ingot_status status, const char* format, ...);
+[[noreturn]] INGOT_PRINTF(2, 3) void fail(ingot_status status, const char* format, ...);
 
 /// Refers to a function object, so that the code around it exists once and the runtime stays small.
 template <typename... Parameters>

@@ -1,24 +1,11 @@
 #include "machine.hpp"
 
-#include <pthread.h>
-#include <sched.h>
-
-#include <algorithm>
-
-#include "cpu_quota.hpp"
-
-#ifdef __x86_64__
-#include <cpuid.h>
-#include <sys/syscall.h>
-#include <unistd.h>
-#else
-#include <asm/hwcap.h>
-#include <sys/auxv.h>
-#endif
+#include "platform.hpp"
+#include "platform/compiler.hpp"
 
 namespace ingot::runtime_v1 {
 
-#ifdef __x86_64__
+#ifdef INGOT_X86_64
 
 namespace {
 
@@ -62,69 +49,50 @@ constexpr Feature kFeatures[] = {
 };
 
 bool cpuidBit(uint32_t leaf, Register word, unsigned bit, uint32_t subleaf = 0) {
-  unsigned words[4] = {};
-  __get_cpuid_count(leaf, subleaf, &words[Eax], &words[Ebx], &words[Ecx], &words[Edx]);
+  uint32_t words[4] = {};
+  platform::cpuid(leaf, subleaf, words);
   return ((words[word] >> bit) & 1) != 0;
 }
 
-uint32_t savedRegisterState() {
-  constexpr unsigned kOsxsave = 27;
-  if (!cpuidBit(1, Ecx, kOsxsave)) return 0;
-  uint32_t low = 0;
-  uint32_t high = 0;
-  __asm__ volatile("xgetbv" : "=a"(low), "=d"(high) : "c"(0));
-  return low;
-}
-
-/// Linux saves AMX's registers only for a process that asks.
-bool requestTiles() {
-  constexpr int kRequestPermission = 0x1023;
-  constexpr int kTileData = 18;
-  return syscall(SYS_arch_prctl, kRequestPermission, kTileData) == 0;
-}
+constexpr const char* kArchitecture = "x86_64";
 
 }  // namespace
 
-const char* machineArchitecture() { return "x86_64"; }
-
 bool machineHas(std::string_view feature) {
-  static const uint32_t saved = savedRegisterState();
+  constexpr unsigned kOsxsave = 27;
+  static const uint32_t saved = cpuidBit(1, Ecx, kOsxsave) ? platform::savedRegisterState() : 0;
   for (const Feature& known : kFeatures) {
     if (feature == known.name) {
       return (saved & known.state) == known.state && cpuidBit(known.leaf, known.word, known.bit, known.subleaf) &&
-             (known.state != kTileState || requestTiles());
+             (known.state != kTileState || platform::requestTiles());
     }
   }
   return false;
 }
 
-#elif defined(__aarch64__)
+#elif defined(INGOT_AARCH64)
 
-const char* machineArchitecture() { return "aarch64"; }
-bool machineHas(std::string_view feature) {
-  if (feature == "dotprod") return (getauxval(AT_HWCAP) & HWCAP_ASIMDDP) != 0;
-  if (feature == "i8mm") return (getauxval(AT_HWCAP2) & HWCAP2_I8MM) != 0;
-  if (feature == "fullfp16") return (getauxval(AT_HWCAP) & HWCAP_ASIMDHP) != 0;
-  return feature == "neon";
-}
+constexpr const char* kArchitecture = "aarch64";
+bool machineHas(std::string_view feature) { return feature == "neon" || platform::hasArmFeature(feature); }
 
 #else
 
+#ifdef __wasm__
+constexpr const char* kArchitecture = "wasm32";
+#else
 // Only kernels in C run here.
-const char* machineArchitecture() { return "another architecture"; }
+constexpr const char* kArchitecture = "another architecture";
+#endif
 bool machineHas(std::string_view /*feature*/) { return false; }
 
 #endif
 
-int32_t usableProcessors() {
-  cpu_set_t usable;
-  return sched_getaffinity(0, sizeof usable, &usable) == 0 ? std::min(CPU_COUNT(&usable), cpuQuota()) : 1;
-}
+std::string machineName() { return std::string(kArchitecture) + platform::machineSuffix(); }
 
 namespace {
 
 uint32_t generation = 1;
-[[maybe_unused]] const bool countsForks = pthread_atfork(nullptr, nullptr, [] { ++generation; }) == 0;
+[[maybe_unused]] const bool countsForks = (platform::aroundForks(nullptr, nullptr, [] { ++generation; }), true);
 
 }  // namespace
 

@@ -2,16 +2,15 @@
 #pragma once
 
 #include <cstdint>
+#include <string>
 #include <string_view>
 
 namespace ingot::runtime_v1 {
 
-/// As the first part of a target triple.
-const char* machineArchitecture();
+/// As `format::Code::architecture` has it.
+std::string machineName();
 /// Whether the processor has an instruction set, by LLVM's name, and the system saves its registers.
 bool machineHas(std::string_view feature);
-/// How many processors this process can keep busy.
-int32_t usableProcessors();
 /// Starts at 1, and is higher in a forked child than in its parent.
 uint32_t processGeneration();
 

@@ -1,21 +1,18 @@
 #include "memory.hpp"
 
-#include <malloc.h>
-#include <sys/mman.h>
-
 #include <algorithm>
 #include <cinttypes>
-#include <cstdlib>
 #include <cstring>
 
 #include "failure.hpp"
+#include "platform.hpp"
 
 namespace ingot::runtime_v1 {
 namespace {
 
 static_assert(format::kAlignment == INGOT_ALIGNMENT);
 
-constexpr int64_t kHugePageBytes = 2 << 20;
+constexpr int64_t kHugePageBytes = platform::kHugePageBytes;
 
 /// A large block asks for huge pages.
 class HostMemory : public Memory {
@@ -23,16 +20,13 @@ class HostMemory : public Memory {
   Address allocate(int64_t bytes, format::Storage /*storage*/, const void* contents) const override {
     const bool huge = bytes >= kHugePageBytes / 2;
     const int64_t alignment = huge ? kHugePageBytes : format::kAlignment;
-    void* data = nullptr;
-    if (posix_memalign(&data, alignment, alignUp(bytes, alignment)) != 0) {
-      fail(INGOT_OUT_OF_RESOURCES, "out of memory: cannot allocate %" PRId64 " bytes", bytes);
-    }
-    if (huge) madvise(data, alignUp(bytes, alignment), MADV_HUGEPAGE);
+    void* const data = platform::allocate(alignUp(bytes, alignment), alignment);
+    if (data == nullptr) fail(INGOT_OUT_OF_RESOURCES, "out of memory: cannot allocate %" PRId64 " bytes", bytes);
     if (contents != nullptr) std::memcpy(data, contents, bytes);
     return Address::of(data);
   }
 
-  void release(Address address) const noexcept override { std::free(address.handle()); }
+  void release(Address address) const noexcept override { platform::release(address.handle()); }
 };
 
 }  // namespace
@@ -43,22 +37,17 @@ const Memory& hostMemory() {
   return *memory;
 }
 
-void returnFreedPages() {
-#ifdef __GLIBC__
-  malloc_trim(0);
-#endif
-}
-
 bool clearLazily(const Block& block) {
   // A smaller one gains more from its huge pages.
-  if (block.capacity() < 4 * kHugePageBytes) return false;
-  const int64_t bytes = alignUp(block.capacity(), kHugePageBytes);
-  madvise(block.address().handle(), bytes, MADV_NOHUGEPAGE);
-  return madvise(block.address().handle(), bytes, MADV_DONTNEED) == 0;
+  return block.capacity() >= 4 * kHugePageBytes &&
+         platform::clearPages(block.address().handle(), alignUp(block.capacity(), kHugePageBytes));
 }
 
 Block::Block(const Memory& memory, int64_t bytes, format::Storage storage, const void* contents) {
-  if (bytes > kMaxBytes) fail(INGOT_OUT_OF_RESOURCES, "this call needs more memory than any machine has");
+  if (bytes > kMaxBytes) {
+    fail(INGOT_OUT_OF_RESOURCES, "this call needs more memory than %s",
+         kHasWidePointers ? "any machine has" : "the 2 GB that a 32-bit program can allocate at once");
+  }
   capacity_ = alignUp(std::max<int64_t>(bytes, 1), format::kAlignment);
   address_ = memory.allocate(capacity_, storage, contents);
   memory_ = &memory;

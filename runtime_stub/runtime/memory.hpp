@@ -9,8 +9,9 @@
 
 namespace ingot::runtime_v1 {
 
-/// More than any machine has, and little enough that sums of sizes cannot overflow.
-inline constexpr int64_t kMaxBytes = int64_t{1} << 48;
+inline constexpr bool kHasWidePointers = sizeof(void*) == 8;
+/// More than a program can allocate at once, and little enough that sums of sizes cannot overflow.
+inline constexpr int64_t kMaxBytes = int64_t{1} << (kHasWidePointers ? 48 : 31);
 
 constexpr int64_t alignUp(int64_t bytes, int64_t alignment) { return (bytes + alignment - 1) / alignment * alignment; }
 
@@ -25,9 +26,11 @@ struct Address {
   /// In bytes. For an image it is the base-2 logarithm of the width, which kernels take in the same place.
   int64_t offset = 0;
 
-  static Address of(const void* pointer) { return {nullptr, reinterpret_cast<intptr_t>(pointer)}; }
+  static Address of(const void* pointer) { return {nullptr, static_cast<int64_t>(reinterpret_cast<uintptr_t>(pointer))}; }
   /// As an application knows it: a pointer, or an object.
-  void* handle() const { return object != nullptr ? object : reinterpret_cast<void*>(offset); }  // NOLINT(*-int-to-ptr)
+  void* handle() const {
+    return object != nullptr ? object : reinterpret_cast<void*>(static_cast<uintptr_t>(offset));  // NOLINT(*-int-to-ptr)
+  }
   bool isAligned(int64_t alignment) const { return offset % alignment == 0; }
   Address operator+(int64_t bytes) const { return {object, offset + bytes}; }
 };
@@ -48,8 +51,6 @@ class Memory {
 };
 
 const Memory& hostMemory();
-/// Has the allocator give the pages of freed blocks back to the system.
-void returnFreedPages();
 
 /// Owns one allocation.
 class Block {

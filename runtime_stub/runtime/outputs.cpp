@@ -36,7 +36,7 @@ void Session::dropLeadingAxes(Outputs outputs) const {
 }
 
 void Session::requireRoom(const format::Port& port, const ingot_tensor& output) const {
-  if (output.capacity > 0 && output.capacity < static_cast<size_t>(sizes_[port.bytes])) {
+  if (output.capacity > 0 && output.capacity < static_cast<uint64_t>(sizes_[port.bytes])) {
     fail(INGOT_BUFFER_TOO_SMALL, "output \"%s\" needs %" PRId64 " bytes, and its buffer has %zu", schedule_[port.name],
          sizes_[port.bytes], output.capacity);
   }

@@ -1,15 +1,8 @@
 #include "package_file.hpp"
 
-#include <fcntl.h>
-#include <sys/mman.h>
-#include <sys/stat.h>
-#include <unistd.h>
-
-#include <cerrno>
-#include <cstring>
-
 #include "failure.hpp"
 #include "memory.hpp"
+#include "platform.hpp"
 
 namespace ingot::runtime_v1 {
 
@@ -29,35 +22,20 @@ PackageFile::PackageFile(const ingot_model_options& options, const char* name, c
   const char* const folder = options.folder;
   if (folder == nullptr || *folder == 0) fail(INGOT_INVALID_ARGUMENT, "no folder is given in which to find %s", name);
   path_.assign(folder).append("/").append(name);
-  map();
+  const std::string_view mapped = platform::mapFile(path());
+  if (mapped.empty()) fail(INGOT_BAD_PACKAGE, "%s is empty", path());
+  data_ = mapped.data();
+  size_ = mapped.size();
+  isMapped_ = true;
 }
 
 PackageFile::~PackageFile() {
-  if (isMapped_) munmap(const_cast<void*>(data_), size_);
+  if (isMapped_) platform::unmapFile(contents());
 }
 
 void PackageFile::requireChecksum(uint64_t checksum) const {
   if (format::checksum(data_, size_) != checksum)
     fail(INGOT_BAD_PACKAGE, "%s is cut off, damaged or from another compile", path());
-}
-
-void PackageFile::map() {
-  const int file = open(path(), O_RDONLY | O_CLOEXEC);
-  if (file < 0) fail(INGOT_BAD_PACKAGE, "%s: %s", path(), std::strerror(errno));
-  struct stat status = {};
-  size_ = fstat(file, &status) == 0 ? status.st_size : 0;
-  void* mapping = mmap(nullptr, size_, PROT_READ, MAP_PRIVATE, file, 0);
-  const int error = errno;
-  close(file);
-  if (size_ == 0) fail(INGOT_BAD_PACKAGE, "%s is empty", path());
-  if (mapping == MAP_FAILED) {
-    fail(error == ENOMEM ? INGOT_OUT_OF_RESOURCES : INGOT_BAD_PACKAGE, "%s cannot be mapped: %s", path(),
-         std::strerror(error));
-  }
-  // A file that is not cached yet is then read into huge pages, where the file system has them.
-  madvise(mapping, size_, MADV_HUGEPAGE);
-  data_ = mapping;
-  isMapped_ = true;
 }
 
 }  // namespace ingot::runtime_v1

@@ -5,6 +5,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <string>
+#include <string_view>
 
 namespace ingot::runtime_v1 {
 
@@ -21,12 +22,11 @@ class PackageFile {
   const char* path() const { return path_.c_str(); }
   const std::byte* data() const { return static_cast<const std::byte*>(data_); }
   size_t size() const { return size_; }
+  std::string_view contents() const { return {static_cast<const char*>(data_), size_}; }
   bool isOnDisk() const { return isMapped_; }
   void requireChecksum(uint64_t checksum) const;
 
  private:
-  void map();
-
   std::string path_;
   const void* data_;
   size_t size_;

@@ -241,7 +241,7 @@ struct Code {
   int32_t target;
   /// Whether an application that links the kernels builds them itself, for its own processor.
   uint32_t isSource;
-  /// The first part of the target triple.
+  /// The first part of the target triple, and then "-windows" or "-macos" for those systems.
   Text architecture;
   /// A device runs the first that it can.
   List<Module> modules;

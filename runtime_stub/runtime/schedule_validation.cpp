@@ -53,12 +53,12 @@ class Validator {
   }
 
  private:
-  [[gnu::noinline]] void require(bool holds) const {
+  INGOT_NOINLINE void require(bool holds) const {
     if (!holds)
       fail(INGOT_BAD_PACKAGE, "%s is malformed: a record refers to something that is not there", schedule_.path());
   }
 
-  [[gnu::noinline]] void requireInFile(uint64_t offset, uint64_t bytes, size_t alignment) const {
+  INGOT_NOINLINE void requireInFile(uint64_t offset, uint64_t bytes, size_t alignment) const {
     require(offset % alignment == 0 && offset + bytes <= bytes_);
   }
 
@@ -123,6 +123,7 @@ class Validator {
   }
 
   void check(const Code& code) const {
+    require(code.target >= INGOT_CPU && code.target <= INGOT_WEBGPU);
     check(code.architecture);
     check(code.tableSymbol);
     // Weight::modules has a bit for each.

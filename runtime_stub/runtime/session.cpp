@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "failure.hpp"
+#include "platform.hpp"
 
 namespace ingot::runtime_v1 {
 namespace {
@@ -123,8 +124,9 @@ void Session::releaseMemory() {
   for (Block& block : spares_) block = Block();
   for (Block& block : hostCopies_) block = Block();
   ownArena_ = Block();
+  levels_.clear();
   arenaIsLaidOut_ = false;
-  returnFreedPages();
+  platform::returnFreedPages();
 }
 
 int64_t Session::arenaBytes(Inputs inputs) {
@@ -133,6 +135,8 @@ int64_t Session::arenaBytes(Inputs inputs) {
 }
 
 void Session::setArena(void* arena, size_t bytes) {
+  if (arena != nullptr && !device_.takesParts())
+    fail(INGOT_INVALID_ARGUMENT, "%s cannot keep intermediate values in one buffer", device_.description().name);
   if (!device_.addressOf(arena).isAligned(INGOT_ALIGNMENT)) {
     fail(INGOT_INVALID_ARGUMENT, "the arena must start at a multiple of %d bytes", INGOT_ALIGNMENT);
   }
@@ -143,6 +147,7 @@ void Session::setArena(void* arena, size_t bytes) {
   givenArena_ = arena;
   givenArenaBytes_ = bytes;
   ownArena_ = Block();
+  levels_.clear();
   arenaIsLaidOut_ = false;
 }
 
@@ -173,13 +178,35 @@ int64_t Session::measureArena() {
 
 void Session::layOutArena() {
   const int64_t bytes = measureArena();
-  if (givenArena_ != nullptr && givenArenaBytes_ < static_cast<size_t>(bytes)) {
+  if (givenArena_ != nullptr && givenArenaBytes_ < static_cast<uint64_t>(bytes)) {
     fail(INGOT_BUFFER_TOO_SMALL, "the call needs an arena of %" PRId64 " bytes, and the one given has %zu", bytes,
          givenArenaBytes_);
   }
+  if (!device_.takesParts() || (givenArena_ == nullptr && bytes > device_.largestAllocation() && !device_.isHost()))
+    return layOutLevels();
   const Address base = givenArena_ != nullptr ? device_.addressOf(givenArena_) : reserve(ownArena_, device_, bytes);
   for (const format::Placement& placement : schedule_[root_.arena]) {
     addresses_[placement.buffer] = base + startInArena(placement);
+  }
+  arenaIsLaidOut_ = true;
+}
+
+/// For a device that cannot take the arena whole. A buffer is one level above the highest that it lies on, so those of a
+/// level are never needed together, and share an allocation.
+void Session::layOutLevels() {
+  const Span<format::Placement> placements = schedule_[root_.arena];
+  std::vector<size_t> levels(root_.bufferCount);
+  std::vector<int64_t> bytes;
+  for (const format::Placement& placement : placements) {
+    size_t& level = levels[placement.buffer];
+    for (const format::BufferId below : schedule_[placement.above]) level = std::max(level, levels[below] + 1);
+    bytes.resize(std::max(bytes.size(), level + 1));
+    bytes[level] = std::max(bytes[level], bytesInArena(sizes_[placement.bytes]));
+  }
+  levels_.resize(bytes.size());
+  for (const format::Placement& placement : placements) {
+    const size_t level = levels[placement.buffer];
+    addresses_[placement.buffer] = reserve(levels_[level], device_, bytes[level]);
   }
   arenaIsLaidOut_ = true;
 }

@@ -79,6 +79,7 @@ class Session {
   int64_t startInArena(const format::Placement& placement) const;
   int64_t measureArena();
   void layOutArena();
+  void layOutLevels();
   Address reserve(Block& block, const Memory& memory, int64_t bytes, format::Storage storage = {});
 
   // outputs.cpp: where results go.
@@ -148,6 +149,7 @@ class Session {
   /// By output: where the host gets it from a GPU, unless the caller gives a buffer.
   std::vector<Block> hostCopies_;
   Block ownArena_;
+  std::vector<Block> levels_;
   /// The application's arena, if it gives one.
   void* givenArena_ = nullptr;
   size_t givenArenaBytes_ = 0;

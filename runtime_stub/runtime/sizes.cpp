@@ -2,18 +2,20 @@
 
 #include <algorithm>
 
+#include "platform/compiler.hpp"
+
 namespace ingot::runtime_v1 {
 namespace {
 
 int64_t add(int64_t a, int64_t b) {
-  int64_t sum = 0;
-  if (__builtin_add_overflow(a, b, &sum)) return a < 0 ? INT64_MIN : INT64_MAX;
+  const auto sum = static_cast<int64_t>(static_cast<uint64_t>(a) + static_cast<uint64_t>(b));
+  if (((a ^ sum) & (b ^ sum)) < 0) return a < 0 ? INT64_MIN : INT64_MAX;
   return sum;
 }
 
 int64_t multiply(int64_t a, int64_t b) {
   int64_t product = 0;
-  if (__builtin_mul_overflow(a, b, &product)) return (a < 0) == (b < 0) ? INT64_MAX : INT64_MIN;
+  if (platform::multiplyOverflows(a, b, product)) return (a < 0) == (b < 0) ? INT64_MAX : INT64_MIN;
   return product;
 }
 

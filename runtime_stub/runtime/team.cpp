@@ -28,7 +28,6 @@ int32_t Team::run(const Job& job) {
     if (!scratch_.holds(stride * size)) scratch_.grow(hostMemory(), stride * size);
     scratchStride_ = stride;
   }
-  // A crew's threads start in this scope, and keep the mode.
   const DefaultFloatMode mode;
   Job round = job;
   round.grain = std::clamp<int64_t>(job.grain, 1, kTasksPerRound);

@@ -1,10 +1,13 @@
 #include "thread_pool.hpp"
 
-#include <pthread.h>
-
 #include <algorithm>
 #include <chrono>
+#include <mutex>
+#include <thread>
 #include <utility>
+
+#include "float_mode.hpp"
+#include "platform.hpp"
 
 namespace ingot::runtime_v1 {
 namespace {
@@ -16,14 +19,6 @@ constexpr std::chrono::microseconds kYieldAfter(50);
 /// Waking a sleeper takes tens of microseconds, which is little beside a gap of this length.
 constexpr std::chrono::microseconds kSleepAfter(1000);
 
-void pause() {
-#ifdef __x86_64__
-  __builtin_ia32_pause();
-#else
-  __asm__ volatile("yield");
-#endif
-}
-
 /// Whether `ready` came to hold within the limit.
 template <typename Condition>
 bool spinUntil(Clock::duration limit, Condition ready) {
@@ -34,7 +29,7 @@ bool spinUntil(Clock::duration limit, Condition ready) {
     if (waited > kYieldAfter) std::this_thread::yield();
     for (int spin = 0; spin < kSpinsPerClockReading; ++spin) {
       if (ready()) return true;
-      pause();
+      platform::pause();
     }
   }
   return false;
@@ -45,35 +40,37 @@ Crew* idleCrews = nullptr;
 ThreadPool* claims = nullptr;
 
 /// A forked child has none of its parent's threads, so it forgets them and starts its own.
-void surviveForks() {
+bool surviveForks() {
   const auto inChild = [] {
     idleCrews = nullptr;
     poolMutex.unlock();
   };
-  pthread_atfork([] { poolMutex.lock(); }, [] { poolMutex.unlock(); }, inChild);
+  platform::aroundForks([] { poolMutex.lock(); }, [] { poolMutex.unlock(); }, inChild);
+  return true;
 }
 
 }  // namespace
 
 Crew::~Crew() {
   isDismissed_ = true;
-  wakeAll();
-  for (std::thread& thread : threads_) thread.join();
+  alarm_.ring();
+  for (platform::Thread& thread : threads_) thread.join();
 }
 
 int32_t Crew::run(const Job& job) {
   // Before the tasks are dealt, in case a thread cannot start.
   while (threads_.size() + 1 < std::min<uint64_t>(shares_.size(), job.tasks / job.grain))
-    threads_.emplace_back([this, member = threads_.size() + 1] { serve(member); });
+    threads_.emplace_back([this, member = static_cast<uint32_t>(threads_.size() + 1)] { serve(member); });
   shares_.deal(job);
   // Both sides exchange, so either a worker sees its share before it sleeps, or this sees that it sleeps.
-  if (hasSleepers_.exchange(false)) wakeAll();
+  if (hasSleepers_.exchange(false)) alarm_.ring();
   shares_.work(0);
   spinUntil(Clock::duration::max(), [&] { return shares_.isDone(); });
   return shares_.fault();
 }
 
 void Crew::serve(uint32_t member) {
+  const DefaultFloatMode mode;
   while (!isDismissed_) {
     const bool isWanted = spinUntil(kSleepAfter, [&] { return shares_.hasWork(member) || isDismissed_; });
     isWanted ? shares_.work(member) : sleep(member);
@@ -81,21 +78,13 @@ void Crew::serve(uint32_t member) {
 }
 
 void Crew::sleep(uint32_t member) {
-  std::unique_lock<std::mutex> lock(mutex_);
+  const uint32_t heard = alarm_.rings();
   hasSleepers_.exchange(true);
-  if (!shares_.hasWork(member) && !isDismissed_) alarm_.wait(lock, [&, seen = alarms_] { return alarms_ != seen; });
-}
-
-void Crew::wakeAll() {
-  mutex_.lock();
-  ++alarms_;
-  mutex_.unlock();
-  alarm_.notify_all();
+  if (!shares_.hasWork(member) && !isDismissed_) alarm_.await(heard);
 }
 
 ThreadPool::ThreadPool(uint32_t members) : members_(members) {
-  static pthread_once_t once = PTHREAD_ONCE_INIT;
-  pthread_once(&once, surviveForks);
+  [[maybe_unused]] static const bool survives = surviveForks();
   const std::lock_guard<std::mutex> lock(poolMutex);
   next_ = std::exchange(claims, this);
 }

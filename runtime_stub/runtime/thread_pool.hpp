@@ -1,10 +1,7 @@
 // The process's one pool of worker threads. A session borrows a crew of them for the length of a call.
 #pragma once
 
-#include <condition_variable>
-#include <mutex>
-#include <thread>
-
+#include "platform/threads.hpp"
 #include "shares.hpp"
 
 namespace ingot::runtime_v1 {
@@ -24,15 +21,12 @@ class Crew {
 
   void serve(uint32_t member);
   void sleep(uint32_t member);
-  void wakeAll();
 
   Shares shares_;
   std::atomic<bool> isDismissed_{false};
   alignas(kSharingDistance) std::atomic<bool> hasSleepers_{false};
-  std::mutex mutex_;
-  std::condition_variable alarm_;
-  uint64_t alarms_ = 0;
-  std::vector<std::thread> threads_;
+  platform::Alarm alarm_;
+  std::vector<platform::Thread> threads_;
   Crew* nextIdle_ = nullptr;
 };
 

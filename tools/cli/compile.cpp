@@ -29,7 +29,9 @@ ExitStatus compile(const CompileArguments& arguments) {
   } else {
     std::cout << "wrote " << arguments.output.string() << " for " << describeProcessors(manifest.code) << " in "
               << formatDuration(seconds) << ": " << counted(manifest.launchCount(), "launch", "launches") << ", "
-              << formatBytes(manifest.weightBytes) << " of weights, CMake target ingot::" << manifest.name << '\n';
+              << formatBytes(manifest.weightBytes) << " of weights"
+              << (manifest.code.isNative() ? ", CMake target ingot::" + manifest.name : "")
+              << (manifest.code.isForWeb() ? ", module index.mjs" : "") << '\n';
   }
   return kSuccess;
 }

@@ -41,7 +41,7 @@ ExitStatus test(const TestArguments& arguments) {
   // A mistake in a flag is the caller's, not each case's.
   const Target target = compileOptionsOf(arguments.model).target;
   TestOptions options = arguments.options;
-  options.isOnGpu = target == Target::Cuda || target == Target::OpenCl;
+  options.isOnGpu = isForGpu(target);
   options.compileOptionsFor = [&](const fs::path& file) {
     ModelArguments model = arguments.model;
     model.path = file;

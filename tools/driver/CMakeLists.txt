@@ -1,1 +1,1 @@
-ingot_component(ingot_driver ingot_frontend_onnx ingot_cpu ingot_cuda ingot_opencl ingot_hand_written ingot_package)
+ingot_component(ingot_driver ingot_frontend_onnx ingot_cpu ingot_cuda ingot_opencl ingot_webgpu ingot_hand_written ingot_package)

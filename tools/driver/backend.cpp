@@ -3,8 +3,11 @@
 #include "backends/cpu/machine_code.hpp"
 #include "backends/cuda/ptx.hpp"
 #include "backends/cuda/target.hpp"
+#include "backends/llvm/triple.hpp"
 #include "backends/opencl/source.hpp"
 #include "backends/opencl/target.hpp"
+#include "backends/webgpu/source.hpp"
+#include "backends/webgpu/target.hpp"
 #include "compiler/support/error.hpp"
 #include "compiler/support/sequences.hpp"
 #include "tools/driver/c_compiler.hpp"
@@ -34,10 +37,10 @@ Backend cpuBackend(const CompileOptions& options) {
 
 /// An architecture that Ingot knows nothing of gets vectors of 16 bytes, which a C compiler can always emulate.
 Backend cBackend(const CompileOptions& options) {
-  const bool isKnown =
-      options.triple.empty() || options.triple.starts_with("x86_64") || options.triple.starts_with("aarch64");
-  CpuTarget target = isKnown ? CpuTarget::named(options.triple, options.cpu)
-                             : CpuTarget{options.triple, "generic", "", {}, platformOf(options.triple)};
+  const std::string triple = canonicalTriple(options.triple);
+  if (options.embed) requireMachineCode(triple, "leave out --embed");
+  CpuTarget target = hasMachineCode(triple) ? CpuTarget::named(triple, options.cpu)
+                                            : CpuTarget{triple, "generic", "", {}, platformOf(triple)};
   // C has no portable way to ask for these.
   kernel::Target& processor = target.processor;
   processor.convertsHalves = processor.multipliesBytes = processor.multipliesHalves = false;
@@ -49,14 +52,40 @@ Backend cBackend(const CompileOptions& options) {
           adaptForCpu};
 }
 
+std::string refuseHandWritten(const hand_written::Source& /*source*/, const step::Launch& /*launch*/, size_t) {
+  throw UserError("this target takes no hand-written kernels", "drop the entry, or pass --target cpu, c, opencl or cuda");
+}
+
+Backend wasmBackend(const CompileOptions& options) {
+  return {OperandAccess::InPlace,
+          {CpuTarget::webAssembly().processor},
+          [name = options.name](const auto& kernels) { return compileToWasm(kernels[0], name); },
+          refuseHandWritten};
+}
+
 Backend openClBackend() {
-  return {OperandAccess::ByTiles,
-          {kOpenClTarget},
-          [](const auto& kernels) { return GpuCode{GpuCode::Api::OpenCl, {{"opencl", printOpenCl(kernels[0])}}}; },
-          [](const auto& source, const auto& launch, size_t) {
-            requireFixedLocalBytes(launch);
-            return hand_written::adaptOpenCl(source, launch);
-          }};
+  const auto compile = [](const std::vector<kernel::Kernels>& kernels) {
+    const auto moduleOf = [](const char* name, const kernel::Kernels& own) {
+      GpuCode::Module module{name, printOpenCl(own)};
+      if (std::ranges::any_of(own, [](const kernel::Kernel& kernel) { return kernel.computesWith(DType::F64); }))
+        module.features.emplace_back("cl_khr_fp64");
+      return module;
+    };
+    return GpuCode{GpuCode::Api::OpenCl, {moduleOf("opencl", kernels[0]), moduleOf("opencl-small", kernels[1])}};
+  };
+  const auto adapt = [](const auto& source, const auto& launch, size_t) {
+    requireFixedLocalBytes(launch);
+    return hand_written::adaptOpenCl(source, launch);
+  };
+  return {OperandAccess::ByTiles, {kOpenClTarget, smallOpenClTarget()}, compile, adapt, true};
+}
+
+Backend webGpuBackend() {
+  const auto compile = [](const std::vector<kernel::Kernels>& kernels) {
+    return GpuCode{GpuCode::Api::WebGpu,
+                   {{"webgpu-subgroups", printWgsl(kernels[0]), {"subgroups"}}, {"webgpu", printWgsl(kernels[1])}}};
+  };
+  return {OperandAccess::ByTiles, {webGpuTarget(true), webGpuTarget(false)}, compile, refuseHandWritten, true};
 }
 
 /// The package gives up the GPUs that cannot run a hand-written kernel.
@@ -103,14 +132,23 @@ Backend backendFor(const CompileOptions& options) {
     if (misplaced)
       throw UserError(text(flag, " does not apply to this target"), text("drop it, or pass --target ", targets));
   };
-  const bool isGpu = target == Target::Cuda || target == Target::OpenCl;
-  refuseIf(!options.cpu.empty() && isGpu, "--cpu", "cpu");
+  const bool isGpu = isForGpu(target);
+  refuseIf(!options.cpu.empty() && (isGpu || target == Target::Wasm), "--cpu", "cpu");
+  refuseIf(!options.triple.empty() && target == Target::Wasm, "--triple", "cpu");
+  refuseIf(options.embed && target == Target::Wasm, "--embed", "cpu");
   refuseIf(!options.gpu.empty() && target != Target::Cuda, "--gpu", "cuda");
   refuseIf(options.openClImages && target != Target::OpenCl, "--opencl-images", "opencl");
   refuseIf(options.precision == Precision::Tf32 && !isGpu, "--compute tf32", "cuda or opencl");
   refuseIf(options.multiprocessors != 0 && !isGpu, "--multiprocessors", "cuda or opencl");
+  if (target == Target::Wasm) return wasmBackend(options);
   if (!isGpu) return target == Target::C ? cBackend(options) : cpuBackend(options);
-  Backend backend = target == Target::OpenCl ? openClBackend() : cudaBackend(options);
+
+  const std::string triple = canonicalTriple(options.triple);
+  requireMachineCode(triple, "pass a --triple for x86_64 or aarch64");
+  const kernel::System system = platformOf(triple).system;
+  if (target == Target::Cuda && system != kernel::System::Linux && system != kernel::System::Windows)
+    throw UserError(text("there is no CUDA for ", quote(options.triple)), "pass --target opencl or webgpu");
+  Backend backend = target == Target::OpenCl ? openClBackend() : target == Target::Cuda ? cudaBackend(options) : webGpuBackend();
   for (kernel::Target& device : backend.targets) {
     if (options.multiprocessors != 0) device.multiprocessors = options.multiprocessors;
   }

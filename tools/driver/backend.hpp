@@ -14,6 +14,8 @@ struct Backend {
   std::function<Code(const std::vector<kernel::Kernels>&)> compile;
   /// The text of Kernel::handWritten for one of those processors.
   std::function<std::string(const hand_written::Source&, const step::Launch&, size_t processor)> adapt;
+  /// Whether the others read weights as they are packed for the first.
+  bool sharesPanels = false;
 };
 
 /// Refuses options that do not apply to the target.

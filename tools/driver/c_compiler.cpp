@@ -7,6 +7,7 @@
 
 #include "backends/c/source.hpp"
 #include "backends/cpu/machine_code.hpp"
+#include "backends/llvm/triple.hpp"
 #include "backends/package/files.hpp"
 #include "compiler/support/error.hpp"
 #include "compiler/support/sequences.hpp"
@@ -55,8 +56,9 @@ Words flagsFor(const CpuTarget& target) {
 const Words kLinkFlags = {"-shared", "-s", "-lm", "-Wl,--no-undefined", "-o", "kernels.so"};
 
 bool isForThisMachine(const CpuTarget& target) {
-  const auto architectureOf = [](const std::string& triple) { return triple.substr(0, triple.find('-')); };
-  return architectureOf(target.triple) == architectureOf(CpuTarget::named("", "").triple);
+  const std::string own = canonicalTriple("");
+  return machineNameOf(target.triple) == machineNameOf(own) && target.processor.system == platformOf(own).system &&
+         target.processor.pointerBits == platformOf(own).pointerBits;
 }
 
 }  // namespace

@@ -53,7 +53,8 @@ ImportOptions importOptionsOf(const CompileOptions& options) {
           regionsOf(options),
           options.lastLogits,
           options.fullAccuracy,
-          options.optionalInputs};
+          options.optionalInputs,
+          options.target == Target::OpenCl || options.target == Target::WebGpu};
 }
 
 Graph importGraph(const ModelSource& model, const CompileOptions& options) {

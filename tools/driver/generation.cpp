@@ -86,8 +86,11 @@ class Generation {
       const auto& [variant, hint] = wishes[number];
       Subject& subject = enrol(whole, idOfVariant(launch.id, number), hint);
       subject.dependsOnSizes = !measures.empty();
+      std::optional<kernel::Decision> first;
       const auto launchFor = [&](size_t module) {
         const Settings* const settings = module == options_.plan.module ? subject.settings : nullptr;
+        if (module > 0 && backend_.sharesPanels && module != options_.plan.module)
+          return emit(kernel::decideFallback(*first, variant.sizes, backend_.targets[module], chooserFor(nullptr)), module);
         std::optional<kernel::Decision>& leader = leaders[module];
         // The first variant packs the constants for all, unless another is told to differ.
         const auto decide = [&](const kernel::Sizes& sizes) {
@@ -98,6 +101,7 @@ class Generation {
                                               ? kernel::decideBeside(*leader, variant.sizes, chooserFor(nullptr))
                                               : decide(variant.sizes);
         if (!leader) leader = decision;
+        if (module == 0) first = decision;
         if (module == options_.plan.module) {
           subject.generator = decision.generator;
           subject.choices = decision.choices;

@@ -33,10 +33,9 @@ PreparedModel prepare(const Graph& imported, const CompileOptions& options, Stag
   // Lossy forms are ordinary operations on codes and scales, so no later pass knows of them.
   Graph graph = stages.run("apply-forms", lowerLayers, exposeLayers(imported, stages), options, model.layers);
   // Before the graph is copied, so that the copies share the merged weights.
-  const bool isForGpu = options.target == Target::Cuda || options.target == Target::OpenCl;
   const bool mayMerge =
       !options.forcedOptions.contains(kMergeProjections) || options.forcedOptions.at(kMergeProjections) != 0;
-  if (isForGpu && mayMerge && !options.plan.migration) graph = stages.run("merge-projections", mergeProjections, graph);
+  if (isForGpu(options.target) && mayMerge && !options.plan.migration) graph = stages.run("merge-projections", mergeProjections, graph);
 
   // A decoder gets copies for one token, in which attention has one query. Another model may get one for a
   // product of one column, and one without broadcasts.
@@ -79,7 +78,7 @@ FusedGraph fuseFor(const Backend& backend, Graph graph, const std::vector<Cache>
   if (inHalves) graph = stages.run("fold-grouped-heads", foldGroupedHeads, graph, target.multiprocessors);
   Usages usages = analyseUsage(graph, backend.operandAccess);
   if (inHalves && target.hasCopyEngine) storeOperandsOfAttention(graph, usages);
-  return fuse(graph, std::move(usages), caches);
+  return fuse(graph, std::move(usages), caches, target.launchBuffers);
 }
 
 void checkSizeHints(const Graph& graph, const CompileOptions& options) {
@@ -97,6 +96,15 @@ void checkSizeHints(const Graph& graph, const CompileOptions& options) {
       if (!symbol->bounds().contains(size)) throw UserError(text("--size: ", quote(name), " cannot be ", size));
     }
   }
+}
+
+void refuseDoubles(LoweredModel& model) {
+  forEachLaunch(model.schedule.steps, [&](const step::Launch& launch) {
+    if (launch.supply || !model.kernels[0][launch.kernel].computesWith(DType::F64)) return;
+    const std::string& node = launch.mainOrigin.empty() && !launch.origins.empty() ? launch.origins[0] : launch.mainOrigin;
+    throw UserError(text("node ", quote(node), ": it or a node beside it works in float64, which this target lacks"),
+                    "export the model in float32, or pass --target wasm");
+  });
 }
 
 LoweredModel generate(const std::vector<GraphCopy>& copies, const std::vector<Hint>& hints, const Backend& backend,
@@ -128,12 +136,14 @@ LoweredModel generate(const std::vector<GraphCopy>& copies, const std::vector<Hi
   // Each group becomes a launch, with a kernel for each target and each range of sizes that wants its own.
   // Each call becomes the launches of its own kernels.
   options.progress("generate");
-  return generateLaunches(fusedCopies, likelySizes, hints, backend, options);
+  LoweredModel model = generateLaunches(fusedCopies, likelySizes, hints, backend, options);
+  if (!backend.targets[0].hasDoubles) refuseDoubles(model);
+  return model;
 }
 
 /// From here on the launches are settled, and only their buffers and kernels change.
 LoweredModel settled(LoweredModel model, const CompileOptions& options, Stages& stages) {
-  if (options.openClImages) placeInImages(model.schedule, model.kernels.front());
+  if (options.openClImages) placeInImages(model.schedule, model.kernels);
   shareEqualKernels(model);
   for (const kernel::Kernels& kernels : model.kernels) stages.show("kernels", kernels);
 

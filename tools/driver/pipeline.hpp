@@ -15,7 +15,11 @@
 
 namespace ingot {
 
-enum class Target : uint8_t { Cpu, OpenCl, Cuda, C };
+enum class Target : uint8_t { Cpu, OpenCl, Cuda, C, Wasm, WebGpu };
+
+constexpr bool isForGpu(Target target) {
+  return target == Target::OpenCl || target == Target::Cuda || target == Target::WebGpu;
+}
 
 struct CompileOptions {
   /// A C identifier: the prefix of generated symbols.

@@ -48,7 +48,7 @@ Json hintsJson(const std::vector<Hint>& hints) {
 }  // namespace
 
 std::string nameOf(Target target) {
-  constexpr std::array kNames = {"cpu", "opencl", "cuda", "c"};
+  constexpr std::array kNames = {"cpu", "opencl", "cuda", "c", "wasm", "webgpu"};
   return kNames[static_cast<size_t>(target)];
 }
 

@@ -65,6 +65,8 @@ hand_written::Source sourceOf(const PlanField& entry, const PlanContext& context
   const std::optional<Target> target = context.target;
   const PlanField field = entry["source"];
   const fs::path file = pathFrom(context.folder, field.string());
+  if (target == Target::Wasm || target == Target::WebGpu)
+    field.refuse("this target takes no hand-written kernels", "drop the entry, or compile for cpu, c, opencl or cuda");
   const std::string extension = target == Target::OpenCl ? ".cl" : target == Target::Cuda ? ".ptx" : ".c";
   if (target && strcasecmp(file.extension().c_str(), extension.c_str()) != 0) {
     field.refuse(text(quote(field.string()), " is for another target: this one takes a ", extension, " file"),

@@ -81,6 +81,7 @@ CompileOptions optionsLike(const PackageSession& session) {
       [](const Manifest::Port& port) { return port.dtype == DType::F16 || port.dtype == DType::BF16; });
   if (target == INGOT_CPU) return {.cpu = manifest.code.architecture() == "x86_64" ? session.device().module : ""};
   if (target == INGOT_OPENCL) return {.target = Target::OpenCl};
+  if (target == INGOT_WEBGPU) return {.target = Target::WebGpu};
   const Precision precision = manifest.compute == "tf32"               ? Precision::Tf32
                               : manifest.compute != "f32" || hasHalves ? Precision::F16
                                                                        : Precision::Full;

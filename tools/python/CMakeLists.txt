@@ -10,7 +10,8 @@ file(CREATE_LINK ../../bin ${module}/bin SYMBOLIC)
 # The runtime brings its own C++ library and exports only C functions, so that it loads beside any other.
 add_library(ingot_python_runtime MODULE quick_call.cpp signals.cpp $<TARGET_OBJECTS:ingot_runtime_v1>
             $<TARGET_OBJECTS:ingot_runtime_v1_generation>)
-target_link_libraries(ingot_python_runtime PRIVATE ingot_settings ingot_runtime_v1_opencl ingot_runtime_v1_cuda)
+target_link_libraries(ingot_python_runtime PRIVATE ingot_settings ingot_runtime_v1_opencl ingot_runtime_v1_cuda
+                      ingot_runtime_v1_webgpu)
 target_link_options(ingot_python_runtime PRIVATE -static-libstdc++ -static-libgcc LINKER:--gc-sections,--as-needed
                     LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
 # Python's stable ABI, so that one build serves every release from 3.10.

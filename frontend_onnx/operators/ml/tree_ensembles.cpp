@@ -4,6 +4,7 @@
 
 #include "frontend_onnx/operators/ml/forest.hpp"
 #include "frontend_onnx/operators/ml/scores.hpp"
+#include "frontend_onnx/operators/precise_type.hpp"
 #include "frontend_onnx/operators/table.hpp"
 
 namespace ingot::frontend {
@@ -174,7 +175,7 @@ Data classifier(const Call& call) {
   const bool areVotes =
       std::ranges::all_of(numbersIn(call, "class_weights"), [](double weight) { return weight >= 0; });
   // Votes tie often, and exact sums let the first class win, whatever their order.
-  const DType type = areVotes ? DType::F64 : x.dtype();
+  const DType type = areVotes ? preciseType(call, x.dtype()) : x.dtype();
   if (classes.count() != 2 || std::set(ids.begin(), ids.end()).size() != 1) {
     const Array scores = withBase(call, aggregated(trees, x, Aggregate::Sum, type), base);
     return {classes.best(scores), transformed(scores, transform).cast(DType::F32)};

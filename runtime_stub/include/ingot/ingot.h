@@ -203,7 +203,7 @@ size_t ingot_model_state_count(const ingot_model* model);
 const ingot_port* ingot_model_input(const ingot_model* model, size_t position);
 const ingot_port* ingot_model_output(const ingot_model* model, size_t position);
 
-enum { INGOT_CPU = 0, INGOT_OPENCL = 1, INGOT_CUDA = 2 };
+enum { INGOT_CPU = 0, INGOT_OPENCL = 1, INGOT_CUDA = 2, INGOT_WEBGPU = 3 };
 
 /* What a model runs on. Valid for as long as the model. */
 typedef struct ingot_device {

@@ -153,6 +153,8 @@ std::unique_ptr<Queue> CudaDevice::openQueue(const ingot_session_options& /*opti
 
 }  // namespace cuda
 
+const char ingot_runtime_v1_cuda_anchor = 0;
+
 Device* ingot_runtime_v1_cuda(const ScheduleFile& schedule, const ingot_model_options& options) {
   return new cuda::CudaDevice(schedule, options);
 }

@@ -79,7 +79,11 @@ struct Entry {
 };
 
 struct Driver {
+#ifdef _WIN32
+  DriverLibrary library{"CUDA", {"nvcuda.dll"}};
+#else
   DriverLibrary library{"CUDA", {"libcuda.so.1"}};
+#endif
 
   Entry<unsigned> init{library, "cuInit"};
   Entry<Result, const char**> getErrorName{library, "cuGetErrorName"};

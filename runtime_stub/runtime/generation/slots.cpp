@@ -3,6 +3,7 @@
 #include <cstring>
 
 #include "../failure.hpp"
+#include "../platform.hpp"
 
 namespace ingot::runtime_v1 {
 
@@ -69,7 +70,7 @@ void Slots::release() {
   blocks_.clear();
   slots_.clear();
   room_ = {};
-  returnFreedPages();
+  platform::returnFreedPages();
 }
 
 void Slots::describe(std::vector<ingot_tensor>& inputs) const {

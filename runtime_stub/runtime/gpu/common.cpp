@@ -1,8 +1,7 @@
 #include "common.hpp"
 
-#include <dlfcn.h>
-
 #include <algorithm>
+#include <cctype>
 #include <cinttypes>
 #include <cstring>
 
@@ -10,18 +9,27 @@
 #include "../kernel.hpp"
 
 namespace ingot::runtime_v1 {
+namespace {
+
+/// In either case.
+bool mentions(std::string_view name, std::string_view part) {
+  const auto same = [](unsigned char a, unsigned char b) { return std::tolower(a) == std::tolower(b); };
+  return std::search(name.begin(), name.end(), part.begin(), part.end(), same) != name.end();
+}
+
+}  // namespace
 
 DriverLibrary::DriverLibrary(const char* title, std::initializer_list<const char*> files) : title_(title) {
   std::string cause;
   for (const char* file : files) {
-    handle_ = dlopen(file, RTLD_NOW | RTLD_LOCAL);
-    if (handle_ != nullptr) return;
-    if (cause.empty()) cause = dlerror();
+    library_ = platform::openLibrary(file);
+    if (library_.handle != nullptr) return;
+    if (cause.empty()) cause = library_.failure;
   }
   fail(INGOT_UNSUPPORTED_MACHINE, "there is no %s driver: %s", title, cause.c_str());
 }
 
-void* DriverLibrary::find(const char* symbol) const { return dlsym(handle_, symbol); }
+void* DriverLibrary::find(const char* symbol) const { return platform::findSymbol(library_, symbol); }
 
 void* DriverLibrary::require(const char* symbol) const {
   void* const function = find(symbol);
@@ -36,7 +44,7 @@ size_t chooseDevice(const char* title, const std::vector<std::string>& names, co
   const bool isNumber = *wanted != 0 && std::strlen(wanted) <= 2 && wanted[std::strspn(wanted, "0123456789")] == 0;
   std::string list;
   for (size_t k = 0; k < names.size(); ++k) {
-    if (isNumber ? std::to_string(k) == wanted : strcasestr(names[k].c_str(), wanted) != nullptr) return k;
+    if (isNumber ? std::to_string(k) == wanted : mentions(names[k], wanted)) return k;
     list += (k == 0 ? "" : "; ") + std::to_string(k) + ": " + names[k];
   }
   fail(INGOT_UNSUPPORTED_MACHINE, "there is no %s device \"%s\"; this machine has %s", title, wanted, list.c_str());
@@ -74,7 +82,7 @@ void GpuDevice::loadModule(const ingot_model_options& options) {
   }
   // The build comes first, since the driver can say where a file is damaged.
   const PackageFile file(options, name);
-  build(std::string(reinterpret_cast<const char*>(file.data()), file.size()), file.path());
+  build(std::string(file.contents()), file.path());
   file.requireChecksum(module().checksum);
 }
 

@@ -1,4 +1,4 @@
-// What the devices for OpenCL and CUDA share.
+// What the devices for OpenCL, CUDA and WebGPU share.
 #pragma once
 
 #include <initializer_list>
@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "../device.hpp"
+#include "../platform.hpp"
 
 namespace ingot::runtime_v1 {
 
@@ -23,7 +24,7 @@ class DriverLibrary {
 
  private:
   const char* title_;
-  void* handle_ = nullptr;
+  platform::Library library_;
 };
 
 /// The position in `names` that `wanted`, a number or a part of a name, stands for. Null stands for the first.

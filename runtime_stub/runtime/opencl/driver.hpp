@@ -38,6 +38,7 @@ enum Query : uint32_t {
   kDeviceName = 0x102b,
   kDriverVersion = 0x102d,
   kDeviceVersion = 0x102f,
+  kDeviceExtensions = 0x1030,
   kDevicePlatform = 0x1031,
   kContextDevices = 0x1081,
   kQueueContext = 0x1090,
@@ -49,6 +50,8 @@ enum Query : uint32_t {
   kProgramBinarySizes = 0x1165,
   kProgramBinaries = 0x1166,
   kProgramBuildLog = 0x1183,
+  kKernelNumArgs = 0x1191,
+  kKernelWorkGroupSize = 0x11b0,
   kProfilingCommandStart = 0x1282,
   kProfilingCommandEnd = 0x1283,
 };
@@ -57,6 +60,7 @@ enum : uint64_t {
   kDeviceTypeCpu = 1 << 1,
   kDeviceTypeGpu = 1 << 2,
   kDeviceTypeAll = 0xffffffff,
+  kFpFma = 1 << 5,
   kFpCorrectlyRoundedDivideSqrt = 1 << 7,
   kQueueOutOfOrderExecModeEnable = 1 << 0,
   kQueueProfilingEnable = 1 << 1,
@@ -153,7 +157,13 @@ template <typename... Parameters>
 using Command = Entry<CommandQueue, Parameters..., uint32_t, const Event*, Event*>;
 
 struct Driver {
+#if defined(_WIN32)
+  DriverLibrary library{"OpenCL", {"OpenCL.dll"}};
+#elif defined(__APPLE__)
+  DriverLibrary library{"OpenCL", {"/System/Library/Frameworks/OpenCL.framework/OpenCL"}};
+#else
   DriverLibrary library{"OpenCL", {"libOpenCL.so.1", "libOpenCL.so"}};
+#endif
 
   Entry<uint32_t, Platform*, uint32_t*> getPlatformIds{library, "clGetPlatformIDs"};
   Info<Platform> platformInfo{library, "clGetPlatformInfo"};
@@ -175,6 +185,8 @@ struct Driver {
   Entry<Program> releaseProgram{library, "clReleaseProgram"};
   Maker<Kernel, Program, const char*> createKernel{library, "clCreateKernel"};
   Entry<Kernel, uint32_t, size_t, const void*> setKernelArg{library, "clSetKernelArg"};
+  Info<Kernel> kernelInfo{library, "clGetKernelInfo"};
+  Info<Kernel, DeviceId> kernelWorkGroupInfo{library, "clGetKernelWorkGroupInfo"};
   Entry<Kernel> releaseKernel{library, "clReleaseKernel"};
 
   Maker<Buffer, Context, uint64_t, size_t, void*> createBuffer{library, "clCreateBuffer"};

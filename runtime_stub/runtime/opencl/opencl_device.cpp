@@ -84,9 +84,37 @@ OpenClDevice::OpenClDevice(const ScheduleFile& schedule, const ingot_model_optio
   }
   const auto& info = driver().deviceInfo;
   largestAllocation_ = std::min<uint64_t>(info.value<uint64_t>(id_, kDeviceMaxMemAllocSize), kMaxBytes);
-  requireWorkGroupsFit(info.value<size_t>(id_, kDeviceMaxWorkGroupSize),
-                       info.value<uint64_t>(id_, kDeviceLocalMemSize));
-  loadModule(options);
+  requireExtensions();
+  // How many threads a kernel may have shows only once it is built.
+  for (uint32_t number = 0;; describe(++number, description().name, description().number, context())) {
+    try {
+      requireWorkGroupsFit(info.value<size_t>(id_, kDeviceMaxWorkGroupSize), info.value<uint64_t>(id_, kDeviceLocalMemSize));
+      loadModule(options);
+      requireKernelsFit();
+      return;
+    } catch (const Failure& failure) {
+      if (failure.status != INGOT_UNSUPPORTED_MACHINE || number + 1 == schedule.root().code.modules.count) throw;
+    }
+  }
+}
+
+void OpenClDevice::requireExtensions() const {
+  const std::string offered = ' ' + driver().deviceInfo.text(id_, kDeviceExtensions) + ' ';
+  for (const format::Text feature : schedule()[module().features]) {
+    if (offered.find(' ' + std::string(schedule()[feature]) + ' ') != std::string::npos) continue;
+    fail(INGOT_UNSUPPORTED_MACHINE, "%s lacks %s, which the model's float64 needs; export it in float32", description().name,
+         schedule()[feature]);
+  }
+}
+
+void OpenClDevice::requireKernelsFit() const {
+  for (const format::Launch& launch : launches()) {
+    const Owned<Kernel> kernel(driver().createKernel(program(), nameOf(launch).c_str()));
+    const auto most = driver().kernelWorkGroupInfo.value<size_t>(kernel.get(), id_, kKernelWorkGroupSize);
+    if (launch.threads <= most) continue;
+    fail(INGOT_UNSUPPORTED_MACHINE, "launch %u needs %u threads in a work-group, and %s allows its kernel %zu", launch.number,
+         launch.threads, description().name, most);
+  }
 }
 
 void OpenClDevice::build(const std::string& text, const char* name) {
@@ -150,6 +178,8 @@ std::unique_ptr<Queue> OpenClDevice::openQueue(const ingot_session_options& /*op
 }
 
 }  // namespace opencl
+
+const char ingot_runtime_v1_opencl_anchor = 0;
 
 Device* ingot_runtime_v1_opencl(const ScheduleFile& schedule, const ingot_model_options& options) {
   return new opencl::OpenClDevice(schedule, options);

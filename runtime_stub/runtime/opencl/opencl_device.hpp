@@ -21,6 +21,8 @@ class OpenClDevice : public GpuDevice {
 
  private:
   void build(const std::string& text, const char* name) override;
+  void requireExtensions() const;
+  void requireKernelsFit() const;
   Address allocateImage(int64_t bytes, bool isHalf, const void* contents) const;
 
   DeviceId id_ = nullptr;

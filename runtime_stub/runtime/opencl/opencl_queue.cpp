@@ -38,8 +38,9 @@ OpenClQueue::OpenClQueue(const OpenClDevice& device)
   for (const format::Launch& launch : device.launches()) {
     KernelCall& call = calls_.emplace_back();
     call.kernel.reset(driver().createKernel(device.program(), GpuDevice::nameOf(launch).c_str()));
-    const uint32_t operands = (2 * launch.buffers.count) + launch.scalars.count;
-    call.arguments.resize(operands + 2);
+    const auto operands = driver().kernelInfo.value<uint32_t>(call.kernel.get(), kKernelNumArgs) - (launch.faults.count > 0 ? 2 : 0);
+    call.listsNumbers = operands == launch.buffers.count + 1 && operands < (2 * launch.buffers.count) + launch.scalars.count;
+    call.arguments.resize((2 * launch.buffers.count) + launch.scalars.count + 2);
     if (launch.faults.count == 0) continue;
     call.set(operands, status_.get());
     call.set(operands + 1, int64_t{launch.number});
@@ -75,11 +76,20 @@ void OpenClQueue::launch(const format::Launch& launch, const Address* addresses,
   if (allThreads == 0) return;
   KernelCall& call = calls_[launch.number];
   uint32_t position = 0;
+  numbers_.clear();
+  const auto add = [&](int64_t number) { call.listsNumbers ? numbers_.push_back(number) : call.set(position++, number); };
   for (const format::BufferId id : device_.schedule()[launch.buffers]) {
     call.set(position++, bufferAt(addresses[id]));
-    call.set(position++, addresses[id].offset);
+    add(addresses[id].offset);
   }
-  for (const format::Slot slot : device_.schedule()[launch.scalars]) call.set(position++, sizes[slot]);
+  for (const format::Slot slot : device_.schedule()[launch.scalars]) add(sizes[slot]);
+  // A new object each time, since work in the queue may still read the old.
+  if (call.listsNumbers && numbers_ != call.numbers) {
+    const Owned<Buffer> list(driver().createBuffer(device_.context(), kMemReadWrite | kMemCopyHostPtr,
+                                                   numbers_.size() * sizeof(int64_t), numbers_.data()));
+    call.set(position, list.get());
+    call.numbers = numbers_;
+  }
   mayHaveFaulted_ |= launch.faults.count > 0;
   if (isTimed()) {
     runTimed(eventFor(launch, sizes), call.kernel.get(), allThreads, threads);
@@ -153,6 +163,7 @@ void OpenClQueue::abandon(Faults faults) noexcept {
 void OpenClQueue::releaseMemory() {
   for (KernelCall& call : calls_) {
     for (Argument& argument : call.arguments) argument = {};
+    call.numbers.clear();
   }
 }
 

@@ -31,6 +31,9 @@ class OpenClQueue : public Queue {
   struct KernelCall {
     Owned<Kernel> kernel;
     std::vector<Argument> arguments;
+    /// Whether its offsets and scalars are too many for arguments, and those that its memory object for them holds.
+    bool listsNumbers = false;
+    std::vector<int64_t> numbers;
 
     void set(uint32_t position, int64_t number);
     void set(uint32_t position, Buffer buffer);
@@ -53,6 +56,7 @@ class OpenClQueue : public Queue {
   Owned<Buffer> status_;
   /// By launch.
   std::vector<KernelCall> calls_;
+  std::vector<int64_t> numbers_;
 };
 
 }  // namespace ingot::runtime_v1::opencl

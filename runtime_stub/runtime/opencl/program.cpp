@@ -1,11 +1,8 @@
 #include "program.hpp"
 
-#include <unistd.h>
-
 #include <algorithm>
 #include <cinttypes>
 #include <cstdio>
-#include <cstdlib>
 #include <filesystem>
 #include <fstream>
 
@@ -14,11 +11,14 @@
 namespace ingot::runtime_v1::opencl {
 namespace {
 
+namespace fs = std::filesystem;
+
 /// The language is 1.2 by default. Naming it would have PoCL hide the functions for images.
 std::string flagsFor(DeviceId device) {
-  const bool roundsCorrectly =
-      (driver().deviceInfo.value<uint64_t>(device, kDeviceSingleFpConfig) & kFpCorrectlyRoundedDivideSqrt) != 0;
-  return std::string("-w") + (roundsCorrectly ? " -cl-fp32-correctly-rounded-divide-sqrt" : "");
+  const auto offered = driver().deviceInfo.value<uint64_t>(device, kDeviceSingleFpConfig);
+  return std::string("-w") +
+         ((offered & kFpCorrectlyRoundedDivideSqrt) != 0 ? " -cl-fp32-correctly-rounded-divide-sqrt" : " -DROUNDS_ROUGHLY") +
+         ((offered & kFpFma) != 0 ? "" : " -DEMULATES_FMA");
 }
 
 std::string cacheNameFor(DeviceId device, const std::string& flags, const std::string& source) {
@@ -32,9 +32,9 @@ std::string cacheNameFor(DeviceId device, const std::string& flags, const std::s
 }
 
 /// The file is a checksum and then the binary: a driver may crash on a damaged one.
-Owned<Program> loadBinary(Context context, DeviceId device, const std::string& flags, const std::string& file) {
+Owned<Program> loadBinary(Context context, DeviceId device, const std::string& flags, const fs::path& file) {
   std::error_code error;
-  const uintmax_t fileBytes = std::filesystem::file_size(file, error);
+  const uintmax_t fileBytes = fs::file_size(file, error);
   uint64_t checksum = 0;
   if (error || fileBytes <= sizeof checksum) return nullptr;
   const size_t bytes = fileBytes - sizeof checksum;
@@ -66,35 +66,31 @@ std::string binaryOf(Program program, DeviceId device) {
 }
 
 /// Under another name first, so that no process reads a part of it.
-void storeBinary(const std::string& binary, const std::string& file) {
-  std::error_code ignored;
-  std::filesystem::create_directories(std::filesystem::path(file).parent_path(), ignored);
-  std::string partial = file + ".XXXXXX";
-  const int descriptor = mkstemp(partial.data());
-  if (descriptor < 0) return;
-  close(descriptor);
+void storeBinary(const std::string& binary, const fs::path& file) {
+  std::error_code error;
+  fs::create_directories(file.parent_path(), error);
+  const fs::path partial = fs::path(file).concat('.' + std::to_string(platform::randomBits()));
   const uint64_t checksum = format::checksum(binary.data(), binary.size());
   const bool isWhole = std::ofstream(partial, std::ios::binary)
                            .write(reinterpret_cast<const char*>(&checksum), sizeof checksum)
                            .write(binary.data(), binary.size())
                            .flush()
                            .good();
-  if (!isWhole || std::rename(partial.c_str(), file.c_str()) != 0) std::remove(partial.c_str());
+  if (isWhole) fs::rename(partial, file, error);
+  fs::remove(partial, error);
 }
 
 }  // namespace
 
 std::string usualCacheFolder() {
-  if (const char* cache = std::getenv("XDG_CACHE_HOME"); cache != nullptr && *cache == '/')
-    return cache + std::string("/ingot/opencl");
-  const char* home = std::getenv("HOME");
-  return home != nullptr && *home == '/' ? home + std::string("/.cache/ingot/opencl") : "";
+  const std::string folder = platform::cacheFolder();
+  return folder.empty() ? "" : folder + "/ingot/opencl";
 }
 
 Owned<Program> buildProgram(Context context, DeviceId device, const std::string& source, const char* name,
                             const std::string& cacheFolder) {
   const std::string flags = flagsFor(device);
-  const std::string file = cacheFolder.empty() ? "" : cacheFolder + cacheNameFor(device, flags, source);
+  const fs::path file(platform::nativePath(cacheFolder.empty() ? "" : cacheFolder + cacheNameFor(device, flags, source)));
   if (Owned<Program> cached = loadBinary(context, device, flags, file)) return cached;
 
   const char* text = source.c_str();

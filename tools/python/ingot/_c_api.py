@@ -12,7 +12,7 @@ MAX_RANK = 16
 UNKNOWN_SIZE = -1
 LABELS_OF_ELEMENTS, STRING_KEYS = 1, 2
 HOST, DEVICE = range(2)
-CPU, OPENCL, CUDA = range(3)
+CPU, OPENCL, CUDA, WEBGPU = range(4)
 #: On CUDA it is the default stream, which DLPack numbers alike.
 SHARED_QUEUE = 1
 _ERRORS: dict[int, type[Error]] = {1: ArgumentError, 3: UnsupportedMachine, 4: InputError, 8: Cancelled}

@@ -12,6 +12,7 @@ CPU = 1
 CUDA = 2
 PINNED = 3
 OPENCL = 4
+WEBGPU = 15
 MANAGED = 13
 
 _CODES_OF_KINDS = {"i": 0, "u": 1, "f": 2, "b": 6}

@@ -68,7 +68,8 @@ class Runtime:
         self.model = model
         described = c.model_device(self.model).contents
         self.device_name: str = described.name.decode(errors="replace")
-        device_type = {c.CPU: dlpack.CPU, c.OPENCL: dlpack.OPENCL, c.CUDA: dlpack.CUDA}[described.target]
+        types = {c.CPU: dlpack.CPU, c.OPENCL: dlpack.OPENCL, c.CUDA: dlpack.CUDA, c.WEBGPU: dlpack.WEBGPU}
+        device_type = types[described.target]
         self.dlpack_device: tuple[int, int] = (device_type, described.number)
         self.is_gpu = device_type != dlpack.CPU
         self.is_cuda = device_type == dlpack.CUDA

@@ -1,0 +1,1 @@
+ingot_component(ingot_webgpu ingot_c)
