@@ -12,17 +12,15 @@ Array shiftedRight(const Array& bits, int count) { return apply(ScalarOp::ShiftR
 
 /// The bits of the power of two that `x` rounds to.
 Array encodeExponent(const Array& x, Narrowing how) {
-  constexpr double kLeast = 0x1p-127;
-  constexpr double kLargest = 0x1p127;
+  // In bits, since the least, 2^-127, is subnormal and a device may take it for 0.
+  constexpr int kLeast = 1 << (kFloatFractionBits - 1);
+  constexpr int kLargest = 254 << kFloatFractionBits;
   constexpr double kNan = 255;
-  const Array size = abs(x);
-  // Doubling the small ones keeps them normal.
-  const Array isSmall = size < 1;
+  const Array size = x.reinterpret(DType::U32) & INT32_MAX;
   const Array bounded = clip(size, kLeast, kLargest);
-  const Array bits = where(isSmall, bounded * 2, bounded).reinterpret(DType::U32);
+  const Array bits = where(bounded < 2 * kLeast, (bounded - kLeast) * 2, bounded);
   const Array code = shiftedRight(bits + std::ldexp(1 - how.roundsUpFrom, kFloatFractionBits), kFloatFractionBits);
-  const Array valid = how.saturates ? !isNan(x) : equals(bounded, size);
-  return where(valid, code - isSmall.cast(DType::U32), kNan);
+  return where(how.saturates ? !isNan(x) : equals(bounded, size), code, kNan);
 }
 
 Array encodeFloat(const Array& x, DType type, Narrowing how) {

@@ -1,4 +1,4 @@
-"""Checks and times the CUDA and OpenCL targets on an NVIDIA GPU.
+"""Checks and times the CUDA, OpenCL and WebGPU targets on an NVIDIA GPU.
 
 Needs the ingot module, and torch, torchvision, timm, transformers, onnx and onnxruntime.
 It downloads nothing.
@@ -18,7 +18,7 @@ from benchmarks.packages import Workshop
 from benchmarks.pool import Pool
 from ingot._compiler import EXECUTABLE
 
-from . import attention, checks, decoder, generation, llama, lossy, matmuls, networks, peers
+from . import attention, checks, decoder, generation, llama, lossy, matmuls, networks, peers, webgpu
 from .settings import Settings
 from .tables import Timekeeper
 
@@ -31,6 +31,7 @@ RACES = {
     "attention": attention.tables,
     "matmuls": matmuls.tables,
     "lossy": lossy.tables,
+    "webgpu": webgpu.tables,
 }
 PARTS = ["cases", "models", "sanitizer", *RACES, "sizes"]
 SIZES_SECONDS = 0.15

@@ -30,9 +30,16 @@ Complex multiplied(const Complex& a, const Complex& b, const Multiply& by) {
 /// The matrix of exp(-2 pi i * row * column / period).
 Complex rootsOfUnity(const Array& like, Expr rows, Expr columns, Expr period) {
   Builder& builder = like.builder();
-  const Array angles = arange(builder, period, like.dtype()) * (-2 * std::numbers::pi) / period;
+  // Whole quarters of the circle are taken off in integers, so that roots which should cancel do.
+  const Array fourths = arange(builder, period) * 4;
+  const Array quarter = (fourths * 2 + period) / (period * 2);
+  const Array angles = (fourths - quarter * period).cast(like.dtype()) * (std::numbers::pi / 2) / period;
+  const auto cosineAfter = [&](const Array& quarters) {
+    const Array size = where(equals(quarters % 2, 0), cos(angles), -sin(angles));
+    return where(quarters % 4 < 2, size, -size);
+  };
   const Array turns = stack({arange(builder, rows)}, 1) * arange(builder, columns) % period;
-  return {cos(angles).take(0, turns), sin(angles).take(0, turns)};
+  return {cosineAfter(quarter).take(0, turns), cosineAfter(quarter + 1).take(0, turns)};
 }
 
 /// The greatest factor of a long, fixed length that is at most its square root, or else 1.

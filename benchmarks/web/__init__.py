@@ -1,0 +1,1 @@
+"""Packages for the web, timed in Node and in Chromium."""
