@@ -40,7 +40,8 @@ struct CpuCode {
   std::string relaxedObject;
 };
 
-/// Kernels as text, which the device's driver compiles. See `printOpenCl`, `printWgsl` and `compileToPtx` for how they are called.
+/// Kernels as text, which the device's driver compiles. See `printOpenCl`, `printWgsl` and `compileToPtx` for how they
+/// are called.
 struct GpuCode {
   enum class Api : uint8_t { OpenCl, Cuda, WebGpu };
   struct Module {

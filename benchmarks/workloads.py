@@ -3,6 +3,9 @@
 import argparse
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
+
+import numpy as np
 
 from benchmarks.commands import model_path
 
@@ -62,3 +65,14 @@ def add_seeded_flag(parser: argparse.ArgumentParser) -> None:
 
 def chosen_workloads(arguments: argparse.Namespace) -> list[Workload]:
     return [workload for name in arguments.models for workload in CHOICES[name]]
+
+
+def feed_for(session: Any, sizes: dict[str, int]) -> dict[str, Any]:
+    """Random floats and integer ones, for a session's inputs."""
+    random = np.random.default_rng(0)
+    feed = {}
+    for port in session.get_inputs():
+        shape = [size if isinstance(size, int) else sizes[str(size)] for size in port.shape]
+        is_real = port.type == "tensor(float)"
+        feed[port.name] = random.standard_normal(shape, np.float32) if is_real else np.ones(shape, np.int64)
+    return feed

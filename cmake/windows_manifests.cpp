@@ -10,7 +10,9 @@ class WindowsManifestMerger::WindowsManifestMergerImpl {};
 bool isAvailable() { return false; }
 WindowsManifestMerger::WindowsManifestMerger() = default;
 WindowsManifestMerger::~WindowsManifestMerger() = default;
-Error WindowsManifestMerger::merge(MemoryBufferRef /*Manifest*/) { return createStringError("manifests are not merged"); }
+Error WindowsManifestMerger::merge(MemoryBufferRef /*Manifest*/) {
+  return createStringError("manifests are not merged");
+}
 std::unique_ptr<MemoryBuffer> WindowsManifestMerger::getMergedManifest() { return nullptr; }
 
 }  // namespace llvm::windows_manifest

@@ -28,8 +28,9 @@ namespace {
 using CpuDesign = std::variant<cpu::LoopsDesign, cpu::ContractionDesign, cpu::WinogradDesign, cpu::BlockProductDesign,
                                cpu::SplitProductDesign, cpu::CodeProductDesign, cpu::AttentionDesign, cpu::SortDesign,
                                cpu::ColumnScanDesign, SerialDesign>;
-using GpuDesign = std::variant<gpu::LoopsDesign, gpu::ContractionDesign, gpu::OneRowDesign, gpu::FourBitProductDesign,
-                               gpu::AttentionDesign, gpu::AttentionByCrewsDesign, gpu::OneQueryDesign, gpu::ScanDesign, SerialDesign>;
+using GpuDesign =
+    std::variant<gpu::LoopsDesign, gpu::ContractionDesign, gpu::OneRowDesign, gpu::FourBitProductDesign,
+                 gpu::AttentionDesign, gpu::AttentionByCrewsDesign, gpu::OneQueryDesign, gpu::ScanDesign, SerialDesign>;
 
 CpuDesign decideForCpu(Decider& decider) {
   switch (decider.group().kind) {

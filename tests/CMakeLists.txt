@@ -22,3 +22,13 @@ if(CUDA_HEADER_DIR)
   target_link_libraries(mock_cuda PRIVATE ingot_settings)
   set_target_properties(mock_cuda PROPERTIES OUTPUT_NAME cuda SOVERSION 1 LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/mock)
 endif()
+
+find_path(OPENCL_HEADER_DIR CL/cl_layer.h)
+if(OPENCL_HEADER_DIR)
+  add_library(phone_opencl MODULE mock/phone_opencl.cpp)
+  target_include_directories(phone_opencl SYSTEM PRIVATE ${OPENCL_HEADER_DIR})
+  target_link_libraries(phone_opencl PRIVATE ingot_settings)
+  # OpenCL's headers would include gcc's intrinsics, which clang-tidy cannot read.
+  target_compile_options(phone_opencl PRIVATE -U__MMX__ -U__SSE__ -U__SSE2__)
+  set_target_properties(phone_opencl PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/mock)
+endif()

@@ -5,6 +5,12 @@ pytest.register_assert_rewrite("tests.support")
 
 def pytest_addoption(parser):
     parser.addoption("--draws", type=int, default=6, help="models to draw from each operator recipe")
+    parser.addoption(
+        "--targets", default="cpu,c,opencl,cuda", help="for tests/sessions, which also takes webgpu"
+    )
+    parser.addoption(
+        "--whole", action="store_true", help="on other platforms, run every case and the long tests"
+    )
 
 
 @pytest.fixture

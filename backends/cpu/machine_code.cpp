@@ -96,9 +96,10 @@ class TaskLoop : LlvmEmitter {
       return list;
     };
     const size_t firstScalar = 2 + kernel_.callees[call.immediate].buffers.size();
-    llvm::CallInst* const made = builder_.CreateCall(
-        callees_[call.immediate], {listOf(builder_.getPtrTy(), 2, firstScalar), listOf(builder_.getInt64Ty(), firstScalar, call.operands.size()), operand(call, 0),
-                                   operand(call, 1), function_.getArg(kScratch)});
+    llvm::CallInst* const made =
+        builder_.CreateCall(callees_[call.immediate], {listOf(builder_.getPtrTy(), 2, firstScalar),
+                                                       listOf(builder_.getInt64Ty(), firstScalar, call.operands.size()),
+                                                       operand(call, 0), operand(call, 1), function_.getArg(kScratch)});
     made->setIsNoInline();
     return made;
   }

@@ -78,7 +78,8 @@ CpuTarget x86Target(const std::string& triple, const std::string& cpu) {
   processor.multipliesBfloats = contains(available, "avx512bf16");
   // The runtime knows only Linux's way to ask for the registers.
   processor.multipliesBlocks = contains(available, "amx-int8") && contains(available, "amx-bf16") &&
-                               processor.system == kernel::System::Linux && (!cpu.empty() || runtime_v1::platform::requestTiles());
+                               processor.system == kernel::System::Linux &&
+                               (!cpu.empty() || runtime_v1::platform::requestTiles());
   if (contains(available, "avx512fp16")) target.halfFeature = "avx512fp16";
   return target;
 }
@@ -115,7 +116,8 @@ CpuTarget CpuTarget::named(const std::string& triple, const std::string& cpu) {
   const llvm::Triple wanted(canonicalTriple(triple));
   requireMachineCode(wanted.str(), "pass --target c, and build the kernels with your own compiler");
   const bool isHost = wanted.getArch() == llvm::Triple(llvm::sys::getProcessTriple()).getArch();
-  if (wanted.getArch() == llvm::Triple::x86_64) return x86Target(wanted.str(), cpu.empty() && !isHost ? "x86-64-v3" : cpu);
+  if (wanted.getArch() == llvm::Triple::x86_64)
+    return x86Target(wanted.str(), cpu.empty() && !isHost ? "x86-64-v3" : cpu);
   return armTarget(wanted.str(), cpu.empty() && wanted.isMacOSX() ? "apple-m1" : cpu, isHost && !wanted.isAndroid());
 }
 

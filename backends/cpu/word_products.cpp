@@ -38,10 +38,12 @@ Value* addBytes(llvm::IRBuilder<>& builder, const CpuTarget& target, Value* sums
     return builder.CreateSub(call(dot, {sums, builder.CreateXor(a, offset), b}), excess);
   }
   // The second factor must have seven bits.
-  if (target.dotFeature == "relaxed-simd" && areSmall) return call("wasm.relaxed.dot.i8x16.i7x16.add.signed", {b, a, sums});
-  const std::string pairs = target.isWebAssembly() ? "wasm.dot" : bits == 512   ? "x86.avx512.pmaddw.d.512"
-                            : bits == 256 ? "x86.avx2.pmadd.wd"
-                                          : "x86.sse2.pmadd.wd";
+  if (target.dotFeature == "relaxed-simd" && areSmall)
+    return call("wasm.relaxed.dot.i8x16.i7x16.add.signed", {b, a, sums});
+  const std::string pairs = target.isWebAssembly() ? "wasm.dot"
+                            : bits == 512          ? "x86.avx512.pmaddw.d.512"
+                            : bits == 256          ? "x86.avx2.pmadd.wd"
+                                                   : "x86.sse2.pmadd.wd";
   Value* const left = inLanesOf(16, a);
   if (areSmall && bits > 128) {
     const std::string bytes = bits == 512 ? "x86.avx512.pmaddubs.w.512" : "x86.avx2.pmadd.ub.sw";

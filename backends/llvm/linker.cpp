@@ -27,7 +27,8 @@ class Workplace {
  public:
   Workplace() {
     if (const std::error_code error = llvm::sys::fs::createUniqueDirectory("ingot", folder_))
-      throw UserError("cannot create a temporary file: " + error.message(), "set TMPDIR to a folder that can be written");
+      throw UserError("cannot create a temporary file: " + error.message(),
+                      "set TMPDIR to a folder that can be written");
   }
   Workplace(const Workplace&) = delete;
   Workplace& operator=(const Workplace&) = delete;
@@ -97,7 +98,7 @@ std::string linkWasmModule(const std::vector<std::string_view>& objects, const s
                          "--stack-first",
                          "-zstack-size=1048576",
                          "--initial-memory=16777216",
- "--max-memory=4294967296",
+                         "--max-memory=4294967296",
                          "--strip-all",
                          "--compress-relocations",
                          "--threads=1"};

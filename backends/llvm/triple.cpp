@@ -61,7 +61,8 @@ std::string obstacleIn(const Triple& triple) {
 std::string canonicalTriple(const std::string& given) {
   const std::string architecture = given.empty() ? Triple(llvm::sys::getProcessTriple()).getArchName().str() : given;
   Triple triple(Triple::normalize(architecture.find('-') == std::string::npos ? architecture + "-linux-gnu" : given));
-  if (triple.isWasm()) throw UserError(text("cannot compile for ", quote(given), " by its triple"), "pass --target wasm");
+  if (triple.isWasm())
+    throw UserError(text("cannot compile for ", quote(given), " by its triple"), "pass --target wasm");
   if (const std::string obstacle = obstacleIn(triple); !obstacle.empty())
     throw UserError(text("cannot compile for ", quote(given), ": ", obstacle), kUsualTriples);
   if (triple.getArch() == Triple::x86_64) triple.setArchName("x86_64");

@@ -107,7 +107,8 @@ void placeInImages(Schedule& schedule, std::vector<kernel::Kernels>& modules) {
     for (const size_t module : counting(modules.size())) {
       const step::Launch& launch = preferred.forModule(module);
       std::vector<kernel::Parameter>& parameters = modules[module][launch.kernel].buffers;
-      for (size_t k = 0; k < parameters.size(); ++k) parameters[k].isImage = schedule.buffers[launch.buffers[k]].image.has_value();
+      for (size_t k = 0; k < parameters.size(); ++k)
+        parameters[k].isImage = schedule.buffers[launch.buffers[k]].image.has_value();
     }
   });
   shareImages(schedule);

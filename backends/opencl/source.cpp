@@ -106,10 +106,12 @@ class OpenClPrinter : CPrinter {
     for (size_t k = 0; k < kernel_.buffers.size(); ++k) {
       const char* const access = kernel_.buffers[k].use == kernel::Parameter::Use::Written ? "write" : "read";
       const bool isImage = kernel_.buffers[k].isImage;
-      parameters.push_back(isImage ? text("__", access, "_only image2d_t image", k) : text(qualifierOf(k), " uchar* restrict memory", k));
+      parameters.push_back(isImage ? text("__", access, "_only image2d_t image", k)
+                                   : text(qualifierOf(k), " uchar* restrict memory", k));
       addNumber(text(isImage ? "log_width" : "start", k));
     }
-    for (size_t k = 0; k < kernel_.scalars; ++k) listsNumbers ? addNumber(text("size", k)) : parameters.push_back(text("long size", k));
+    for (size_t k = 0; k < kernel_.scalars; ++k)
+      listsNumbers ? addNumber(text("size", k)) : parameters.push_back(text("long size", k));
     if (listsNumbers) parameters.emplace_back("__global const long* restrict numbers");
     if (kernel_.mayFault) parameters.emplace_back("__global long* status, long launch");
     line(text("\n__kernel __attribute__((reqd_work_group_size(", kernel_.workGroup.threads, ", 1, 1)))"));
@@ -225,7 +227,8 @@ class OpenClPrinter : CPrinter {
   }
 
   Text quotient(Type type, const Text& a, const Text& b) const override {
-    return type.element == DType::F32 ? text("DIVIDE(", suffixOf(type.lanes), ", ", a, ", ", b, ')') : CPrinter::quotient(type, a, b);
+    return type.element == DType::F32 ? text("DIVIDE(", suffixOf(type.lanes), ", ", a, ", ", b, ')')
+                                      : CPrinter::quotient(type, a, b);
   }
 
   /// An aligned vector moves in pieces of at most 16 bytes, through a pointer to such pieces.

@@ -168,8 +168,9 @@ Manifest describePackage(const CompiledModel& model, const PackageOptions& optio
   }
   for (const State& state : schedule.states) manifest.states.push_back(describeState(state, schedule));
   if (model.steps) {
-    manifest.steps = std::visit([&](const auto& code) { return describeCode(code, nameOfSteps(model.name), model, options); },
-                                model.steps->code);
+    manifest.steps =
+        std::visit([&](const auto& code) { return describeCode(code, nameOfSteps(model.name), model, options); },
+                   model.steps->code);
   }
   if (options.embed) {
     manifest.embedding = {.object = text("kernels/", model.name, "-data.o"),

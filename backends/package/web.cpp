@@ -110,8 +110,9 @@ void addWebEntry(Package& package) {
   if (!files.contains(plainModuleOf(manifest))) return;
   const bool isForGpu = manifest.code.isForGpu();
   if (const uint64_t bytes = files.at(format::kWeightsFile).size(); bytes > kMostFileBytes && !isForGpu) {
-    throw UserError(text("its weights take ", bytes >> 20, " MB, and WebAssembly's memory has room for 2,047 in one piece"),
-                    "store them in fewer bits with --weights f16, int8 or int4");
+    throw UserError(
+        text("its weights take ", bytes >> 20, " MB, and WebAssembly's memory has room for 2,047 in one piece"),
+        "store them in fewer bits with --weights f16, int8 or int4");
   }
 
   Json sizes = Json::object();

@@ -18,7 +18,8 @@ constexpr size_t kMostStorageBuffers = 8;
 constexpr size_t kSpill = SIZE_MAX - 1;
 constexpr size_t kScratch = SIZE_MAX;
 
-void forEachAccess(const kernel::Kernel& kernel, const kernel::Body& body, const std::function<void(const Instruction&)>& visit) {
+void forEachAccess(const kernel::Kernel& kernel, const kernel::Body& body,
+                   const std::function<void(const Instruction&)>& visit) {
   for (const kernel::Id id : body) {
     const Instruction& instruction = kernel.instructions[id];
     if (contains(std::array{Op::Load, Op::Gather, Op::Store, Op::Scatter}, instruction.op)) visit(instruction);
@@ -90,12 +91,15 @@ void Bindings::chooseUnits() {
 
 Text Bindings::declarations() const {
   size_t binding = 0;
-  const auto declare = [&](const Text& variable) { return text("@group(0) @binding(", binding++, ") var", variable, ";\n"); };
+  const auto declare = [&](const Text& variable) {
+    return text("@group(0) @binding(", binding++, ") var", variable, ";\n");
+  };
   const size_t pairs = 2 + kernel_.scalars + (storages_.contains(kSpill) ? uses_.size() : 0);
   Text lines = declare(text("<uniform> numbers: array<vec4<u32>, ", (pairs + 1) / 2, '>'));
   for (const auto& [key, storage] : storages_) {
     if (key == kScratch) continue;
-    lines += declare(text("<storage, read", storage.isWritten ? "_write" : "", "> ", storage.name, ": array<", storage.unitType(), '>'));
+    lines += declare(text("<storage, read", storage.isWritten ? "_write" : "", "> ", storage.name, ": array<",
+                          storage.unitType(), '>'));
   }
   if (kernel_.mayFault) lines += declare("<storage, read_write> status: vec2<u32>");
   const Storage& scratch = storages_.at(kScratch);

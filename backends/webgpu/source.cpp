@@ -20,7 +20,9 @@ using kernel::Type;
 
 constexpr const char* kZero = "numbers[0].w";
 
-bool holds(const kernel::Kernel& kernel, Op op) { return contains(mapped(kernel.instructions, std::mem_fn(&Instruction::op)), op); }
+bool holds(const kernel::Kernel& kernel, Op op) {
+  return contains(mapped(kernel.instructions, std::mem_fn(&Instruction::op)), op);
+}
 
 /// WGSL has no pointers to add to. This counts elements from a variable's start, in an i32 and a constant.
 struct Address {
@@ -30,7 +32,8 @@ struct Address {
   int64_t more = 0;
 
   Address operator+(int64_t elements) const { return {storage, elementBytes, count, more + elements}; }
-  /// The number of the run of `bytes` that it lies in, plus `further`. The constant stays apart, for an instruction's offset.
+  /// The number of the run of `bytes` that it lies in, plus `further`. The constant stays apart, for an instruction's
+  /// offset.
   Text inUnitsOf(int64_t bytes, int64_t further = 0) const {
     if (bytes <= elementBytes) {
       const int64_t units = elementBytes / bytes;
@@ -61,7 +64,8 @@ class Printer {
   Text print(size_t number) {
     line(text("\n//! ", bindings_.uses(), '\n', bindings_.declarations(), "@compute @workgroup_size(",
               kernel_.workGroup.threads, ')'));
-    line(text("fn kernel_", number, "(@builtin(workgroup_id) place: vec3<u32>, @builtin(local_invocation_index) thread: u32",
+    line(text("fn kernel_", number,
+              "(@builtin(workgroup_id) place: vec3<u32>, @builtin(local_invocation_index) thread: u32",
               holds(kernel_, Op::Exchange) ? ",\n    @builtin(subgroup_size) subgroup_size: u32" : "", ") {"));
     line("  let task = place.y * numbers[0].y + place.x;\n  if task >= numbers[0].x { return; }");
     printBlock(kernel_.body);
@@ -90,8 +94,12 @@ class Printer {
     return {value.type, mapped(value.pieces, [&](const Text& piece) { return named(piece); })};
   }
 
-  const Value& operand(const Instruction& instruction, size_t position) const { return values_[instruction.operands[position]]; }
-  static Text pairOfNumbers(size_t position) { return text("numbers[", position / 2, position % 2 == 0 ? "].xy" : "].zw"); }
+  const Value& operand(const Instruction& instruction, size_t position) const {
+    return values_[instruction.operands[position]];
+  }
+  static Text pairOfNumbers(size_t position) {
+    return text("numbers[", position / 2, position % 2 == 0 ? "].xy" : "].zw");
+  }
 
   void print(Id id) {
     const Instruction& instruction = kernel_.instructions[id];
@@ -121,14 +129,15 @@ class Printer {
     // Constants have names too: between two literals, an overflow would be an error.
     const bool mayNest = instruction.op == Op::Get || instruction.op == Op::Splat ||
                          (instruction.type.element == DType::F32 && instruction.function != ScalarOp::Div);
-    const bool isLane = instruction.op == Op::Shuffle && instruction.type.lanes == 1 && !nested_[instruction.operands[0]] &&
-                        !nested_[instruction.operands[1]];
+    const bool isLane = instruction.op == Op::Shuffle && instruction.type.lanes == 1 &&
+                        !nested_[instruction.operands[0]] && !nested_[instruction.operands[1]];
     values_[id] = (nested_[id] && mayNest) || isLane ? valueOf(instruction) : named(valueOf(instruction));
   }
 
   Value declare(Type type) {
     Value variable{type, Texts(type.lanes / Algebra::widthOf(type))};
-    for (Text& piece : variable.pieces) line(text("var ", piece = text('v', names_++), ": ", algebra_.pieceType(type), ';'));
+    for (Text& piece : variable.pieces)
+      line(text("var ", piece = text('v', names_++), ": ", algebra_.pieceType(type), ';'));
     return variable;
   }
 
@@ -142,7 +151,8 @@ class Printer {
       case Op::Thread: return algebra_.fromWords({"thread", "0u"}, type);
       case Op::Scalar: return everyLane(pairOfNumbers(2 + instruction.immediate));
       case Op::Arithmetic: return arithmetic(instruction);
-      case Op::Dot: return Algebra::multiplyAdd(operand(instruction, 1), operand(instruction, 2), operand(instruction, 0));
+      case Op::Dot:
+        return Algebra::multiplyAdd(operand(instruction, 1), operand(instruction, 2), operand(instruction, 0));
       case Op::Reinterpret: return algebra_.fromWords(algebra_.wordsOf(operand(instruction, 0)), type);
       case Op::Splat: return everyLane(operand(instruction, 0).lane(0));
       case Op::Shuffle:
@@ -150,14 +160,18 @@ class Printer {
           return operand(instruction, instruction.pattern[k] / width).lane(instruction.pattern[k] % width);
         });
       case Op::Any:
-        return everyLane(join(mapped(operand(instruction, 0).pieces, [](const Text& piece) { return "any(" + piece + ')'; }), " | "));
+        return everyLane(join(
+            mapped(operand(instruction, 0).pieces, [](const Text& piece) { return "any(" + piece + ')'; }), " | "));
       case Op::Load:
       case Op::Gather: return loaded(instruction);
       case Op::Get: return operand(instruction, 0);
       case Op::Exchange:
-        return algebra_.fromWords(mapped(algebra_.wordsOf(operand(instruction, 0)), [&](const Text& word) {
-          return named(text("exchange(", word, ", ", instruction.immediate, "u, thread, subgroup_size)"));
-        }), type);
+        return algebra_.fromWords(
+            mapped(algebra_.wordsOf(operand(instruction, 0)),
+                   [&](const Text& word) {
+                     return named(text("exchange(", word, ", ", instruction.immediate, "u, thread, subgroup_size)"));
+                   }),
+            type);
       default: internalError("a kernel for WebGPU holds an instruction for another target");
     }
   }
@@ -183,7 +197,8 @@ class Printer {
     const auto holdsOne = [&](const kernel::Body& body) {
       return std::ranges::any_of(body, [&](Id id) { return synchronises(kernel_.instructions[id]); });
     };
-    return instruction.op == Op::Barrier || instruction.op == Op::Exchange || std::ranges::any_of(instruction.bodies, holdsOne);
+    return instruction.op == Op::Barrier || instruction.op == Op::Exchange ||
+           std::ranges::any_of(instruction.bodies, holdsOne);
   }
 
   bool isProvablyUniform(Id id) {
@@ -191,7 +206,8 @@ class Printer {
     const Instruction& instruction = kernel_.instructions[id];
     const bool varies = contains(std::array{Op::Thread, Op::Get, Op::Exchange, Op::Scratch}, instruction.op) ||
                         (instruction.op == Op::Buffer && bindings_.storageOf(instruction).isWritten);
-    return uniform_[id] = !varies && std::ranges::all_of(instruction.operands, [&](Id operand) { return isProvablyUniform(operand); });
+    return uniform_[id] = !varies && std::ranges::all_of(instruction.operands,
+                                                         [&](Id operand) { return isProvablyUniform(operand); });
   }
 
   /// WGSL has no way to ask for a loop to be unrolled, so one of a known length is written out.
@@ -209,7 +225,8 @@ class Printer {
       return;
     }
     const Text counter = text('n', names_++);
-    const Text turns = named(steering(loop, text(byteSize(count.type.element) == 8 ? "turns_of(" : "i32(", operand(loop, 1).lane(0), ')'), "i32"));
+    const Text turns = named(steering(
+        loop, text(byteSize(count.type.element) == 8 ? "turns_of(" : "i32(", operand(loop, 1).lane(0), ')'), "i32"));
     line(text("for (var ", counter, " = 0i; ", counter, " < ", turns, "; ", counter, "++) {"));
     turn("u32(" + counter + ')');
   }
@@ -218,7 +235,8 @@ class Printer {
     const auto bytes = static_cast<int64_t>(byteSize(origin.type.element));
     const bool isSpilled = origin.op == Op::Buffer && bindings_.isSpilled(origin.immediate);
     return {&bindings_.storageOf(origin), bytes,
-            named(isSpilled ? text("i32(", pairOfNumbers(2 + kernel_.scalars + origin.immediate), ".x / ", bytes, "u)") : "0i")};
+            named(isSpilled ? text("i32(", pairOfNumbers(2 + kernel_.scalars + origin.immediate), ".x / ", bytes, "u)")
+                            : "0i")};
   }
 
   /// A buffer has under 2 GB, so the low word of each term is enough.
@@ -235,7 +253,8 @@ class Printer {
 
   Address placeOfLane(const Instruction& access, int lane) {
     const Address& first = addresses_[access.operands[0]];
-    return access.op == Op::Gather || access.op == Op::Scatter ? movedBy(first, operand(access, 1), lane) : first + lane;
+    return access.op == Op::Gather || access.op == Op::Scatter ? movedBy(first, operand(access, 1), lane)
+                                                               : first + lane;
   }
 
   /// The words of `bytes`, in steps of `stepBytes`. Where the mask is false, they are zeros and no stray place is read.
@@ -259,8 +278,8 @@ class Printer {
       const Text number = address.inUnitsOf(4, k);
       const Text word = storage.isAtomic     ? "atomicLoad(&" + unit(number) + ')'
                         : storage.words == 1 ? unit(number)
-                                             : text(unit(text('(', number, ") >> ", storage.words / 2, 'u')), "[(", number,
-                                                    ") & ", storage.words - 1, ']');
+                                             : text(unit(text('(', number, ") >> ", storage.words / 2, 'u')), "[(",
+                                                    number, ") & ", storage.words - 1, ']');
       words.push_back(masked(bytes < 4 ? text('(', word, " >> ", address.bit(), ')') : word, "u32"));
     }
     return words;

@@ -109,12 +109,18 @@ Text Value::lane(int number) const {
   return width() == 1 ? pieces[number] : text(pieces[number / width()], '.', "xyzw"[number % width()]);
 }
 
-int Algebra::widthOf(Type type) { return isWide(type.element) ? 1 : type.lanes % 4 == 0 ? 4 : type.lanes % 2 == 0 ? 2 : 1; }
+int Algebra::widthOf(Type type) {
+  return isWide(type.element) ? 1 : type.lanes % 4 == 0 ? 4 : type.lanes % 2 == 0 ? 2 : 1;
+}
 
 Text Algebra::scalarType(DType type) const {
   invariant(type != DType::F64, "WGSL has no float64");
   if (type == DType::F16 && holdsHalves_) return "half";
-  return type == DType::F32 ? "f32" : type == DType::Bool ? "bool" : isWide(type) ? "wide" : hasSign(type) ? "i32" : "u32";
+  return type == DType::F32    ? "f32"
+         : type == DType::Bool ? "bool"
+         : isWide(type)        ? "wide"
+         : hasSign(type)       ? "i32"
+                               : "u32";
 }
 
 Text Algebra::pieceType(Type type) const { return typed(scalarType(type.element).c_str(), widthOf(type)); }
@@ -140,14 +146,16 @@ Text Algebra::constant(DType type, uint64_t bits, const Text& zero) const {
 
 Text Algebra::cast(const Text& lane, DType from, DType to) const {
   if (from == to) return lane;
-  if (to == DType::Bool) return isWide(from) ? text("any(", lane, " != wide())") : text('(', lane, " != ", scalarType(from), "())");
+  if (to == DType::Bool)
+    return isWide(from) ? text("any(", lane, " != wide())") : text('(', lane, " != ", scalarType(from), "())");
   if (from == DType::F16) return text(holdsHalves_ ? "f32(" : "widen_half(", lane, ')');
   if (to == DType::F16) return text(holdsHalves_ ? "half(" : "narrow_half(", lane, ')');
   if (from == DType::F32) {
     if (byteSize(to) >= 4) return text("saturate_", hasSign(to) ? 'i' : 'u', 8 * byteSize(to), '(', lane, ')');
     return text(scalarType(to), "(clamp(saturate_i32(", lane, "), ", rangeOf(to).lo, ", ", rangeOf(to).hi, "))");
   }
-  if (to == DType::F32) return text(!isWide(from) ? "f32(" : hasSign(from) ? "float_of_i64(" : "float_of_u64(", lane, ')');
+  if (to == DType::F32)
+    return text(!isWide(from) ? "f32(" : hasSign(from) ? "float_of_i64(" : "float_of_u64(", lane, ')');
   if (!isWide(to)) return wrapped(text(scalarType(to), '(', lane, isWide(from) ? ".x)" : ")"), to, 1);
   return isWide(from) ? lane : hasSign(from) ? "widen_i32(" + lane + ')' : "wide(u32(" + lane + "), 0u)";
 }
@@ -167,7 +175,8 @@ Value Algebra::arithmetic(const kernel::Instruction& instruction, const std::vec
   // The prelude's functions take scalars.
   const bool callsPrelude = from == DType::F32 && (function == Div || function == Sqrt || function == Equal);
   if (function == Cast || isWide(from) || callsPrelude) {
-    return byLanes(type, [&](int k) { return formula(mapped(operands, [&](const Value& x) { return x.lane(k); }), 1); });
+    return byLanes(type,
+                   [&](int k) { return formula(mapped(operands, [&](const Value& x) { return x.lane(k); }), 1); });
   }
   return {type, mapped(counting(operands[0].pieces.size()), [&](size_t k) {
             return formula(mapped(operands, [&](const Value& x) { return x.pieces[k]; }), widthOf(type));
@@ -185,7 +194,11 @@ Text Algebra::bitsOf(const Text& lane, DType type) const {
   if (scalarType(type) == "half") return "narrow_half(f32(" + lane + "))";
   if (type == DType::Bool) return "u32(" + lane + ')';
   if (isWide(type) || !hasSign(type)) return lane;
-  return wrapped("u32(" + lane + ')', byteSize(type) == 4 ? DType::U32 : byteSize(type) == 2 ? DType::U16 : DType::U8, 1);
+  return wrapped("u32(" + lane + ')',
+                 byteSize(type) == 4   ? DType::U32
+                 : byteSize(type) == 2 ? DType::U16
+                                       : DType::U8,
+                 1);
 }
 
 Text Algebra::fromBits(const Text& bits, DType type) const {

@@ -37,7 +37,8 @@ class Algebra {
   Value arithmetic(const kernel::Instruction& instruction, const std::vector<Value>& operands) const;
   static Value multiplyAdd(const Value& a, const Value& b, const Value& sum);
 
-  /// A lane as it lies in memory: a word, or for 64 bits a pair. In what `fromBits` takes, the higher bits may be anything.
+  /// A lane as it lies in memory: a word, or for 64 bits a pair. In what `fromBits` takes, the higher bits may be
+  /// anything.
   Text bitsOf(const Text& lane, DType type) const;
   Text fromBits(const Text& bits, DType type) const;
   /// The same for neighbours. The last word may be part full.

@@ -66,7 +66,9 @@ def tables(settings: Settings) -> list[Table]:
         Table(
             f"webgpu against opencl, {'a large batch' if is_large else 'batch 1'}",
             [
-                Contest(Workload(settings, name, NETWORKS[name].large_batch if is_large else 1, "webgpu")).row()
+                Contest(
+                    Workload(settings, name, NETWORKS[name].large_batch if is_large else 1, "webgpu")
+                ).row()
                 for name in settings.chosen(MODELS)
             ],
             2 * usual_tolerance(False),

@@ -14,7 +14,7 @@ import numpy as np
 
 import ingot
 from benchmarks.tables import print_headings, print_row
-from benchmarks.workloads import add_model_flags, chosen_workloads
+from benchmarks.workloads import add_model_flags, chosen_workloads, feed_for
 
 from .hosts import CHROMIUM, Host, WebSession, chromium, node
 
@@ -22,16 +22,6 @@ ROUNDS = 5
 #: A host first compiles each function in haste, and does better once it has run for a while.
 WARM_CALLS = 10
 NARROW = ["--cpu=x86-64-v2"] if platform.machine() == "x86_64" else []
-
-
-def feed_for(session: ingot.Session, sizes: dict[str, int]) -> dict[str, Any]:
-    random = np.random.default_rng(0)
-    feed = {}
-    for port in session.get_inputs():
-        shape = [size if isinstance(size, int) else sizes[str(size)] for size in port.shape]
-        is_real = port.type == "tensor(float)"
-        feed[port.name] = random.standard_normal(shape, np.float32) if is_real else np.ones(shape, np.int64)
-    return feed
 
 
 def race(native: ingot.Session, sessions: list[WebSession], feed: dict[str, Any]) -> list[float]:
@@ -76,10 +66,15 @@ def main() -> None:
         print_headings(["Model", "Native, ms", *(f"Speed in {name}" for name in hosts), "Code, KB"])
         for workload in chosen_workloads(arguments):
             model, folder = workload.path(arguments.seeded), scratch / workload.recipe
-            native = ingot.Session(ingot.compile(model, folder / "native", flags=NARROW), threads=arguments.threads)
+            native = ingot.Session(
+                ingot.compile(model, folder / "native", flags=NARROW), threads=arguments.threads
+            )
             package = ingot.compile(model, folder / "wasm", flags=["--target=wasm", *arguments.flags])
             with ExitStack() as opened:
-                sessions = [opened.enter_context(WebSession(host, package, arguments.threads)) for host in hosts.values()]
+                sessions = [
+                    opened.enter_context(WebSession(host, package, arguments.threads))
+                    for host in hosts.values()
+                ]
                 own, *others = race(native, sessions, feed_for(native, workload.sizes()))
             ratios = [f"{own / seconds:.2f}" for seconds in others]
             print_row([workload.title, f"{own * 1e3:.1f}", *ratios, f"{code_bytes(package) / 1e3:.0f}"])

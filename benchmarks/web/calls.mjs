@@ -24,7 +24,8 @@ const opened = new Map();
 function encoded(array) {
   const bytes = new Uint8Array(array.buffer);
   const pieces = [];
-  for (let start = 0; start < bytes.length; start += 8192) pieces.push(String.fromCharCode(...bytes.subarray(start, start + 8192)));
+  for (let start = 0; start < bytes.length; start += 8192)
+    pieces.push(String.fromCharCode(...bytes.subarray(start, start + 8192)));
   return btoa(pieces.join(""));
 }
 

@@ -62,7 +62,9 @@ class Node:
 @contextmanager
 def node(command: Sequence[str] = ("node",)) -> Iterator[Node]:
     script = Path(__file__).with_name("node_host.mjs")
-    with subprocess.Popen([*command, script], stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as process:
+    with subprocess.Popen(
+        [*command, script], stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True
+    ) as process:
         yield Node(process)
 
 
@@ -85,12 +87,12 @@ class _Files(SimpleHTTPRequestHandler):
 class Page:
     def __init__(self, page: Any, origin: str, folders: Sequence[Path]) -> None:
         self.page = page
-        self._origin = origin
-        self._folders = folders
+        self.origin = origin
+        self.folders = folders
 
     def url(self, file: Path) -> str:
-        number, folder = next((k, each) for k, each in enumerate(self._folders) if file.is_relative_to(each))
-        return f"{self._origin}/{number}/{file.relative_to(folder)}"
+        number, folder = next((k, each) for k, each in enumerate(self.folders) if file.is_relative_to(each))
+        return f"{self.origin}/{number}/{file.relative_to(folder)}"
 
     def call(self, module: Path, name: str, argument: Any) -> Any:
         script = """([module, name, argument]) => import(module).then((all) => all[name](argument)).then(
@@ -136,7 +138,9 @@ class WebSession:
     def __exit__(self, *_: object) -> None:
         self._call("close")
 
-    def run(self, feed: Mapping[str, NDArray[Any]], dtypes: Sequence[Any] | None = None) -> list[NDArray[Any]]:
+    def run(
+        self, feed: Mapping[str, NDArray[Any]], dtypes: Sequence[Any] | None = None
+    ) -> list[NDArray[Any]]:
         """`dtypes` are those of the outputs, where NumPy may not know them by name."""
         inputs = {
             name: {"bytes": base64.b64encode(array.tobytes()).decode(), "dims": array.shape}

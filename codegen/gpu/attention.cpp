@@ -17,7 +17,8 @@ constexpr int64_t kThreads = 128;
 /// Sixteen queries by as many keys, for one warp or two.
 AttentionDesign chooseSmallPlans(Decider& decider) {
   const int64_t threads = decider.choose("threads", 2 * kWarp, {kWarp, 2 * kWarp});
-  const TilePlan plan{.rows = 16, .engineRows = threads / 4, .engineColumns = 4, .followsMemory = decider.target().storesVectorsWhole};
+  const TilePlan plan{
+      .rows = 16, .engineRows = threads / 4, .engineColumns = 4, .followsMemory = decider.target().storesVectorsWhole};
   AttentionDesign design{plan, plan, {threads / plan.rows, 1}};
   design.scoring.depth = design.weighing.columns = 64;
   design.scoring.columns = design.weighing.depth = 16;

@@ -142,7 +142,8 @@ class Designer {
     const int64_t forSector = design_.alongRows ? 1 : std::min(design_.team.size * 16 / design_.lanes, mostThreads_);
     const bool isShort = reduced_.empty() && wanted >= 8 * busyThreads_;
     const int64_t preferred = std::max<int64_t>(wanted < 2 * busyThreads_ ? 64 : isShort ? 256 : 128, forSector);
-    design_.threads = std::max(design_.team.size, decider_.choose("threads", std::min(preferred, mostThreads_), allowedThreads(decider_.target(), {64, 128, 256})));
+    design_.threads = std::max(design_.team.size, decider_.choose("threads", std::min(preferred, mostThreads_),
+                                                                  allowedThreads(decider_.target(), {64, 128, 256})));
     design_.team.stride = design_.alongRows ? 1 : design_.threads / design_.team.size;
     // A launch that cannot fill the GPU may spend many registers, to have all its loads in flight.
     design_.residents = std::max<int64_t>(powerOfTwoWithin(256 * wanted / busyThreads_, 512) / design_.threads, 1);

@@ -99,12 +99,16 @@ void Multiplier::add(const SharedTile& lhs, const SharedTile& rhs) {
 /// For each of `steps` from `k` on, the elements at `count` neighbouring positions.
 Vals Multiplier::runsOf(const SharedTile& tile, Expr position, int count, Expr k, int steps) {
   if (!tile.layout.alongDepth) {
-    return mapped(counting(steps), [&](int step) { return loadRun(indexer_, tile.at(indexer_, position, k + step), count); });
+    return mapped(counting(steps),
+                  [&](int step) { return loadRun(indexer_, tile.at(indexer_, position, k + step), count); });
   }
-  const Vals lines = mapped(counting(count), [&](int line) { return loadRun(indexer_, tile.at(indexer_, position + line, k), steps); });
+  const Vals lines = mapped(counting(count),
+                            [&](int line) { return loadRun(indexer_, tile.at(indexer_, position + line, k), steps); });
   return mapped(counting(steps), [&](int step) {
     if (count == 1) return laneOf(lines[0], step);
-    const auto pairOf = [&](size_t first) { return writer_.shuffle(lines[first], lines[first + 1], {step, steps + step}); };
+    const auto pairOf = [&](size_t first) {
+      return writer_.shuffle(lines[first], lines[first + 1], {step, steps + step});
+    };
     const Val lower = pairOf(0);
     return count == 2 ? lower : writer_.shuffle(lower, pairOf(2), {0, 1, 2, 3});
   });
@@ -123,7 +127,8 @@ void Multiplier::addProduct(Val sum, Val left, int lane, Val right) {
 void Multiplier::addByThread(const SharedTile& lhs, const SharedTile& rhs, Expr start) {
   const int run = static_cast<int>(std::min(std::ssize(rows_), kThreadRun));
   // A vector along the depth serves that many steps.
-  const int steps = static_cast<int>(lhs.layout.alongDepth || rhs.layout.alongDepth ? std::min(partDepth_, kThreadRun) : 1);
+  const int steps =
+      static_cast<int>(lhs.layout.alongDepth || rhs.layout.alongDepth ? std::min(partDepth_, kThreadRun) : 1);
   const auto turn = [&](Expr number) {
     const Expr k = start + number * steps;
     const auto right = mapped(columns_, [&](Expr column) { return runsOf(rhs, column, kThreadRun, k, steps); });

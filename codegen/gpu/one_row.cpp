@@ -57,7 +57,8 @@ void chooseTeams(Decider& decider, OneRowDesign& design) {
       "columns", powerOfTwoWithin(static_cast<double>(std::min(spare, kMostInFlight / steps)), 8), {1, 2, 4, 8});
   design.turns = divideUp(steps, kMostInFlight / design.columns);
   design.unrolled = divideUp(steps, design.turns);
-  design.threads = std::max(design.team.size, decider.choose("threads", std::min<int64_t>(128, most), allowed({64, 128, 256})));
+  design.threads =
+      std::max(design.team.size, decider.choose("threads", std::min<int64_t>(128, most), allowed({64, 128, 256})));
 }
 
 /// Tiles take longer to start, but pass over the weights only once.

@@ -22,7 +22,8 @@ Prefix prefixAcross(GpuContext& context, Team team, Val value, ScalarOp combine)
   Indexer& indexer = context.indexer();
   const Val identity = context.writer().constant(identityOf(combine, value.type().element));
   Prefix prefix{identity, value};
-  for (int64_t width = 0; (width = std::min(team.size, kWidestRound)) > 1; team = {team.size / width, team.stride * width}) {
+  for (int64_t width = 0; (width = std::min(team.size, kWidestRound)) > 1;
+       team = {team.size / width, team.stride * width}) {
     const Val board = context.scratch(value.type().element, context.threads());
     context.barrier();
     storeRun(indexer, {board, context.thread()}, prefix.total);
@@ -52,11 +53,13 @@ std::optional<ScanDesign> decideScan(Decider& decider) {
   const int64_t longest = std::min(domain[axis].bounds().hi, kMaxDimension);
   const auto legal = filtered<int64_t>({4, 8, 16, 32, 64, 128, 256}, [&](int64_t size) { return size <= most; });
   // A free length may be any, and a few idle threads cost a short row little.
-  const int64_t size = decider.choose("team", std::max<int64_t>(powerOfTwoWithin(static_cast<double>(longest) / kRun, most), 4), legal);
-  const ScanDesign design{{domain, otherAxes(domain.size(), {axis})}, {size, areColumns ? threads / size : std::max(kWarp / size, int64_t{1})}};
+  const int64_t size =
+      decider.choose("team", std::max<int64_t>(powerOfTwoWithin(static_cast<double>(longest) / kRun, most), 4), legal);
+  const ScanDesign design{{domain, otherAxes(domain.size(), {axis})},
+                          {size, areColumns ? threads / size : std::max(kWarp / size, int64_t{1})}};
   const auto bytes = static_cast<int64_t>(2 * byteSize(decider.anchor().types[0].dtype));
-  decider.estimate(streamingEstimate(decider.target(), {design.rows.extent(), size}, ceilDiv(domain[axis], size * kRun) + 1,
-                                     concatenated(domain, {bytes})));
+  decider.estimate(streamingEstimate(decider.target(), {design.rows.extent(), size},
+                                     ceilDiv(domain[axis], size * kRun) + 1, concatenated(domain, {bytes})));
   return design;
 }
 
@@ -80,7 +83,8 @@ void write(GpuContext& context, const ScanDesign& design) {
     Vals partial;
     for (int64_t k = 0; k < kRun; ++k) {
       const Point point = start + along.at(first + k, less(first + k, along.extent()));
-      const Val value = select(indexer.boolean(point.active), points.emplace_back(context, point).operandOf(anchor), identity);
+      const Val value =
+          select(indexer.boolean(point.active), points.emplace_back(context, point).operandOf(anchor), identity);
       partial.push_back(k == 0 ? value : apply(combine, partial.back(), value));
     }
     const Prefix prefix = prefixAcross(context, team, partial.back(), combine);

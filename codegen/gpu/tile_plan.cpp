@@ -241,8 +241,9 @@ double cyclesOf(const Target& target, const TilePlan& plan, const ProductShape& 
   constexpr double kAddressingCycles = 900;
   const double addressing = plan.engine == kWarpEngine && shape.takesCopyEngine ? kAddressingCycles : 0;
   // It waits for memory at its start, and again in its epilogue.
-  const double chain = (2 * kMemoryLatency) + addressing + ending + alone +
-                       ((steps - 1) * std::max(alone + (plan.stages == 1 ? 2 : 1) * kBarrierLatency, kMemoryLatency / inFlight));
+  const double chain =
+      (2 * kMemoryLatency) + addressing + ending + alone +
+      ((steps - 1) * std::max(alone + (plan.stages == 1 ? 2 : 1) * kBarrierLatency, kMemoryLatency / inFlight));
   const double waves = std::max(share / static_cast<double>(residents), 1.0);
   return std::hypot(share * ((steps * step) + ending), waves * chain);
 }

@@ -59,7 +59,8 @@ Scaled splitExponential(Val x, bool doubled = false) {
   const Val rest = (x + doublings * -format.ln2High) + doublings * -format.ln2Low;
   std::vector<double> taylor = {doubled ? 2.0 : 1.0};
   for (int k = 1; k < format.expTerms; ++k) taylor.push_back(taylor.back() / k);
-  const Val exponent = reinterpret(mayCancel ? doublings + shifter : shifted, format.bits) - reinterpret(shifter, format.bits);
+  const Val exponent =
+      reinterpret(mayCancel ? doublings + shifter : shifted, format.bits) - reinterpret(shifter, format.bits);
   return {polynomial(rest, taylor), doubled ? exponent - 1 : exponent};
 }
 
@@ -141,8 +142,8 @@ ReducedAngle reduceSmallAngle(Val x) {
   return {quarters, (high - quarters) + low};
 }
 
-/// The same for a float32 without float64. The significand meets the 96 bits of 2/pi that give neither whole circles nor
-/// too little to matter, and the top of their product is the angle in circles.
+/// The same for a float32 without float64. The significand meets the 96 bits of 2/pi that give neither whole circles
+/// nor too little to matter, and the top of their product is the angle in circles.
 ReducedAngle reduceAngleInIntegers(Val x) {
   const Val bits = reinterpret(x, DType::U32);
   const Val exponent = (bits >> 23) & bits.like(0xff);
@@ -157,11 +158,13 @@ ReducedAngle reduceAngleInIntegers(Val x) {
   };
   const auto wordAt = [&](int offset) {
     Val word = bits.like(wordOf(offset));
-    for (int skipped = 1; skipped <= 4; ++skipped) word = select(first < 32 * skipped, word, bits.like(wordOf(offset + skipped)));
+    for (int skipped = 1; skipped <= 4; ++skipped)
+      word = select(first < 32 * skipped, word, bits.like(wordOf(offset + skipped)));
     return convert(word, DType::U64);
   };
   const auto productAt = [&](int offset) {
-    const Val window = binary(ScalarOp::ShiftLeft, (wordAt(offset) << 32) | wordAt(offset + 1), convert(first & first.like(31), DType::U64));
+    const Val window = binary(ScalarOp::ShiftLeft, (wordAt(offset) << 32) | wordAt(offset + 1),
+                              convert(first & first.like(31), DType::U64));
     return significand * (window >> 32);
   };
   const Val circles = (productAt(0) << 32) + productAt(1) + (productAt(2) >> 32);
@@ -169,7 +172,8 @@ ReducedAngle reduceAngleInIntegers(Val x) {
   const Val fraction = convert(reinterpret(circles << 2, DType::I64), DType::F32) * 0x1p-64;
   const Val isReduced = unary(ScalarOp::Abs, x) < 0.75;
   const auto signedLikeX = [&](Val size) { return select(x < 0, unary(ScalarOp::Neg, size), size); };
-  return {select(isReduced, x.like(0), signedLikeX(quarters)), select(exponent < 0xff, signedLikeX(fraction), x.like(NAN))};
+  return {select(isReduced, x.like(0), signedLikeX(quarters)),
+          select(exponent < 0xff, signedLikeX(fraction), x.like(NAN))};
 }
 
 /// A core takes the long way only for the vectors that need it.
@@ -248,7 +252,8 @@ Val powerInPairs(Val size, Val y) {
   const Val restLow = low - scale * format.ln2Low;
   const Val rest = restHigh + restLow;
   const Val coarse = unary(ScalarOp::Round, rest * 0x1p10) * 0x1p-10;
-  const Val curve = rest * rest * polynomial(rest, {1.0 / 2, 1.0 / 6, 1.0 / 24, 1.0 / 120, 1.0 / 720, 1.0 / 5040, 1.0 / 40320});
+  const Val curve =
+      rest * rest * polynomial(rest, {1.0 / 2, 1.0 / 6, 1.0 / 24, 1.0 / 120, 1.0 / 720, 1.0 / 5040, 1.0 / 40320});
   const Val mantissa = (coarse + 1) + (((restHigh - coarse) + restLow) + curve);
   const Val exponent = convert(scale, DType::I32);
   const Val inRange = mantissa * powerOfTwo(exponent >> 1, size) * powerOfTwo(exponent - (exponent >> 1), size);
@@ -327,10 +332,12 @@ Val power(Val base, Val exponent) {
   const Val x = inPairs ? base : convert(base, DType::F64);
   const Val y = inPairs ? exponent : convert(exponent, DType::F64);
   const Val size = unary(ScalarOp::Abs, x);
-  const Val magnitude = select(equal(size, 1), x.like(1), inPairs ? powerInPairs(size, y) : exponential(y * logarithm(size)));
+  const Val magnitude =
+      select(equal(size, 1), x.like(1), inPairs ? powerInPairs(size, y) : exponential(y * logarithm(size)));
   const auto isWhole = [](Val value) { return equal(unary(ScalarOp::Floor, value), value); };
   const Val odd = isWhole(y) & !isWhole(y * 0.5);
-  const Val signedResult = select(odd & (reinterpret(x, formatOf(x).bits) < 0), unary(ScalarOp::Neg, magnitude), magnitude);
+  const Val signedResult =
+      select(odd & (reinterpret(x, formatOf(x).bits) < 0), unary(ScalarOp::Neg, magnitude), magnitude);
   const Val undefined = (x < 0) & (size < HUGE_VAL) & !isWhole(y);
   return convert(select(equal(y, 0), x.like(1), select(undefined, x.like(NAN), signedResult)), type);
 }

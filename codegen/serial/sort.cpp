@@ -50,9 +50,13 @@ class RowSort {
       const Val first = convert(indexer_.integer(block * kBlock), DType::I64);
       const Val count = convert(indexer_.integer(min(length_ - block * kBlock, kBlock)), DType::I32);
       writer_.branch(writer_.get(rank) < kept, [&] {
-        writer_.repeat(count, [&](Val k) {
-          writer_.set(rank, writer_.get(rank) + convert(precedes(first + convert(k, DType::I64), position), DType::I64));
-        }, 8);
+        writer_.repeat(
+            count,
+            [&](Val k) {
+              writer_.set(rank,
+                          writer_.get(rank) + convert(precedes(first + convert(k, DType::I64), position), DType::I64));
+            },
+            8);
       });
     });
     const Val place = writer_.get(rank);
@@ -118,7 +122,8 @@ Expr tasksPerSortedRow(const Node& sort) {
   const Shape& shape = sort.inputs[0].shape();
   const Expr length = shape[sort.as<op::Sort>()->axis];
   const Expr isQuick = lessEqual(min(product(shape), kMostRanked) * min(length, kLongestRanked), kMostComparisons);
-  return select(product(Exprs{lessEqual(length, kLongestRanked), lessEqual(product(shape), kMostRanked), isQuick}), max(length, 1), 1);
+  return select(product(Exprs{lessEqual(length, kLongestRanked), lessEqual(product(shape), kMostRanked), isQuick}),
+                max(length, 1), 1);
 }
 
 void writeSort(Context& context, const Point& row, Expr task) {

@@ -44,7 +44,8 @@ std::optional<Expr> knownInteger(const Array& x) {
   return elements ? std::optional(elements->front()) : std::nullopt;
 }
 
-/// ceil((limit - start) / delta) as int64, where a float32 quotient might round to a whole number that it is just above.
+/// ceil((limit - start) / delta) as int64, where a float32 quotient might round to a whole number that it is just
+/// above.
 Array stepsToCover(const Call& call, const Array& start, const Array& limit, const Array& delta) {
   const bool isReal = isFloat(start.dtype());
   const DType type = isReal ? preciseType(call, start.dtype()) : DType::I64;

@@ -1,4 +1,5 @@
-// Fourier transforms and the mel scale. Transforms are matrix products in the precise type, split up when they are long.
+// Fourier transforms and the mel scale. Transforms are matrix products in the precise type, split up when they are
+// long.
 #include <cmath>
 #include <numbers>
 
@@ -144,7 +145,8 @@ Data melWeights(const Call& call) {
   const Expr length = positiveSize(call, call.size(1), "length");
   const DType type = preciseType(call, call[3].dtype());
   // The edges are rounded down, so they keep all their digits if they can be worked out now.
-  const bool areKnown = bands.isConstant() && length.isConstant() && splatOf(call[2]) && splatOf(call[3]) && splatOf(call[4]);
+  const bool areKnown =
+      bands.isConstant() && length.isConstant() && splatOf(call[2]) && splatOf(call[3]) && splatOf(call[4]);
   const DType ofEdges = areKnown ? DType::F64 : type;
   const auto real = [&](size_t k) { return call[k].scalar().cast(ofEdges); };
   // The mel scale's constant factor cancels on the way back to hertz.

@@ -23,8 +23,7 @@ class Cancellation {
   bool isRequested() const { return isRequested_.load(std::memory_order_relaxed); }
   /// On the calling thread it asks the hook too.
   bool poll() {
-    if (hook_ != nullptr && !isRequested() && caller_ == std::this_thread::get_id() && hook_(context_) != 0)
-      request();
+    if (hook_ != nullptr && !isRequested() && caller_ == std::this_thread::get_id() && hook_(context_) != 0) request();
     return isRequested();
   }
 

@@ -26,10 +26,13 @@ struct Address {
   /// In bytes. For an image it is the base-2 logarithm of the width, which kernels take in the same place.
   int64_t offset = 0;
 
-  static Address of(const void* pointer) { return {nullptr, static_cast<int64_t>(reinterpret_cast<uintptr_t>(pointer))}; }
+  static Address of(const void* pointer) {
+    return {nullptr, static_cast<int64_t>(reinterpret_cast<uintptr_t>(pointer))};
+  }
   /// As an application knows it: a pointer, or an object.
   void* handle() const {
-    return object != nullptr ? object : reinterpret_cast<void*>(static_cast<uintptr_t>(offset));  // NOLINT(*-int-to-ptr)
+    return object != nullptr ? object
+                             : reinterpret_cast<void*>(static_cast<uintptr_t>(offset));  // NOLINT(*-int-to-ptr)
   }
   bool isAligned(int64_t alignment) const { return offset % alignment == 0; }
   Address operator+(int64_t bytes) const { return {object, offset + bytes}; }

@@ -64,8 +64,9 @@ void Model::placeWeights() {
   for (const format::Weight* first = all.begin(); first != all.end();) {
     const format::Weight* last = first + 1;
     uint64_t bytes = first->bytes;
-    while (device_->takesParts() && last != all.end() && last->offset == first->offset + bytes && isNeeded(*last) == isNeeded(*first) &&
-           first->storage == format::Storage::Buffer && last->storage == format::Storage::Buffer &&
+    while (device_->takesParts() && last != all.end() && last->offset == first->offset + bytes &&
+           isNeeded(*last) == isNeeded(*first) && first->storage == format::Storage::Buffer &&
+           last->storage == format::Storage::Buffer &&
            static_cast<int64_t>(bytes + last->bytes) <= device_->largestAllocation()) {
       bytes += last++->bytes;
     }

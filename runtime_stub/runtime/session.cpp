@@ -191,8 +191,8 @@ void Session::layOutArena() {
   arenaIsLaidOut_ = true;
 }
 
-/// For a device that cannot take the arena whole. A buffer is one level above the highest that it lies on, so those of a
-/// level are never needed together, and share an allocation.
+/// For a device that cannot take the arena whole. A buffer is one level above the highest that it lies on, so those of
+/// a level are never needed together, and share an allocation.
 void Session::layOutLevels() {
   const Span<format::Placement> placements = schedule_[root_.arena];
   std::vector<size_t> levels(root_.bufferCount);

@@ -122,7 +122,8 @@ class Generator {
     const added = given.room(8);
     for (const [row, prompt] of prompts.entries()) {
       Object.assign(request, { prompt: lendTokens(prompt, given, `prompt ${row}`), promptLength: prompt.length });
-      if (encodings) request.encoding = given.structs(TENSOR, lend(encodings[row], encodingType, `encoding ${row}`, given));
+      if (encodings)
+        request.encoding = given.structs(TENSOR, lend(encodings[row], encodingType, `encoding ${row}`, given));
       await this.#engine.call("generator_add", this.#handle, given.structs(REQUEST, request), added);
       job.requests.add(heap.get("i64", added));
       this.#requests.set(heap.get("i64", added), [job, row]);

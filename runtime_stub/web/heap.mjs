@@ -29,7 +29,10 @@ export class Heap {
   allocate(bytes, purpose) {
     const address = bytes < 2 ** 31 ? this.malloc(Math.max(bytes, 1)) >>> 0 : 0;
     if (address !== 0) return address;
-    throw new IngotError("OUT_OF_RESOURCES", `out of memory: WebAssembly has no room for the ${bytes} bytes of ${purpose}`);
+    throw new IngotError(
+      "OUT_OF_RESOURCES",
+      `out of memory: WebAssembly has no room for the ${bytes} bytes of ${purpose}`,
+    );
   }
 
   /** @param {number} address */

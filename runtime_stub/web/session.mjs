@@ -85,7 +85,8 @@ class Session {
   run(feeds, fetches = this.outputNames) {
     return this.#engine.turn(async (given) => {
       requireKnown(Object.keys(feeds), this.inputNames, "input");
-      if (!Array.isArray(fetches)) throw new IngotError("INVALID_ARGUMENT", "the outputs to fetch must be an array of names");
+      if (!Array.isArray(fetches))
+        throw new IngotError("INVALID_ARGUMENT", "the outputs to fetch must be an array of names");
       requireKnown(fetches, this.outputNames, "output");
       const tensors = this.inputMetadata.map(({ name, type, isOptional }) => {
         if (Object.hasOwn(feeds, name) && feeds[name]) return lend(feeds[name], type, `input "${name}"`, given);
@@ -96,7 +97,8 @@ class Session {
       const outputs = given.structs(TENSOR, ...this.outputNames.map(() => ({})));
       await this.#call("run", inputs, tensors.length, outputs, this.outputNames.length);
       const { heap } = given;
-      const fetched = (/** @type {string} */ name) => copyOut(heap.read(TENSOR, outputs, this.outputNames.indexOf(name)), heap);
+      const fetched = (/** @type {string} */ name) =>
+        copyOut(heap.read(TENSOR, outputs, this.outputNames.indexOf(name)), heap);
       return Object.fromEntries(fetches.map((name) => [name, fetched(name)]));
     });
   }

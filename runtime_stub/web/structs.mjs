@@ -57,7 +57,13 @@ export const PORT = struct({
 export const DEVICE = struct({ structSize: "u32", target: "i32", number: "i32", name: "u32" });
 export const SESSION_OPTIONS = struct({ structSize: "u32", threads: "i32" });
 
-export const GENERATOR_OPTIONS = struct({ structSize: "u32", model: "u32", session: "u32", slots: "i32", chunk: "i32" });
+export const GENERATOR_OPTIONS = struct({
+  structSize: "u32",
+  model: "u32",
+  session: "u32",
+  slots: "i32",
+  chunk: "i32",
+});
 export const GENERATOR_INFO = struct({
   structSize: "u32",
   defaults: "u32",

@@ -1,7 +1,8 @@
 // What differs between a page and Node, and what the runtime's module imports from either.
 import { IngotError } from "./error.mjs";
 
-export const isNode = typeof (/** @type {any} */ (globalThis).process?.versions?.node) === "string" && !("window" in globalThis);
+export const isNode =
+  typeof (/** @type {any} */ (globalThis).process?.versions?.node) === "string" && !("window" in globalThis);
 
 /**
  * By a name that bundlers leave alone.
@@ -50,7 +51,9 @@ export async function startWorker(job, endings) {
   endings.push(() => worker.terminate());
   await new Promise((resolve, reject) => {
     const fail = (/** @type {{message?: string}} */ error) =>
-      reject(new IngotError("OUT_OF_RESOURCES", `cannot start a worker: ${error.message ?? "worker.mjs did not load"}`));
+      reject(
+        new IngotError("OUT_OF_RESOURCES", `cannot start a worker: ${error.message ?? "worker.mjs did not load"}`),
+      );
     if (isNode) worker.once("message", resolve).once("error", fail);
     else Object.assign(worker, { onmessage: resolve, onerror: fail });
     worker.postMessage(job);

@@ -54,10 +54,15 @@ function arrayOf(type, data, subject) {
   if (type === "bool" && (isOwn || Array.isArray(data))) return Uint8Array.from(data, (value) => (value ? 1 : 0));
   if (isOwn) return data;
   if (!Array.isArray(data) || holdsBits)
-    throw new IngotError("BAD_INPUT", `${subject} is ${type}, so its data must be a ${Kind.name}, not ${given ?? "this"}`);
+    throw new IngotError(
+      "BAD_INPUT",
+      `${subject} is ${type}, so its data must be a ${Kind.name}, not ${given ?? "this"}`,
+    );
   if (type.startsWith("float")) return Kind.from(data, Number);
   const convert = type.endsWith("64") ? BigInt : Number;
-  const array = Kind.from(data, (/** @type {any} */ value) => (Number.isInteger(Number(value)) ? convert(value) : convert(0)));
+  const array = Kind.from(data, (/** @type {any} */ value) =>
+    Number.isInteger(Number(value)) ? convert(value) : convert(0),
+  );
   const changed = data.findIndex((value, k) => !Number.isInteger(Number(value)) || convert(value) !== array[k]);
   if (changed >= 0) throw new IngotError("BAD_INPUT", `${subject} is ${type}, which cannot hold ${data[changed]}`);
   return array;

@@ -20,7 +20,9 @@ const ERROR_FILTERS = ["validation", "internal", "out-of-memory"];
 
 /** With the adapter's largest buffers. Every other limit stays at its default. */
 async function requestDevice() {
-  const adapter = await /** @type {any} */ (globalThis).navigator?.gpu?.requestAdapter({ powerPreference: "high-performance" });
+  const adapter = await /** @type {any} */ (globalThis).navigator?.gpu?.requestAdapter({
+    powerPreference: "high-performance",
+  });
   if (!adapter) throw new IngotError("UNSUPPORTED_MACHINE", "there is no WebGPU here; use a package for --target wasm");
   const { maxBufferSize, maxStorageBufferBindingSize } = adapter.limits;
   return adapter.requestDevice({
@@ -44,9 +46,21 @@ export async function openGpu(heap, given) {
   const gpu = new PageGpu(device, heap);
   /** @type {Record<string, any>} */
   const imports = { await: new /** @type {any} */ (WebAssembly).Suspending(gpu.await.bind(gpu)) };
-  for (const name of /** @type {const} */ (["describe", "createBuffer", "createPipeline", "createGroup", "release", "write", "submit"]))
+  for (const name of /** @type {const} */ ([
+    "describe",
+    "createBuffer",
+    "createPipeline",
+    "createGroup",
+    "release",
+    "write",
+    "submit",
+  ]))
     imports[name] = gpu[name].bind(gpu);
-  return { features: device.features, imports: { webgpu: imports }, close: () => (given ? gpu.releaseAll() : device.destroy()) };
+  return {
+    features: device.features,
+    imports: { webgpu: imports },
+    close: () => (given ? gpu.releaseAll() : device.destroy()),
+  };
 }
 
 class PageGpu {
@@ -118,7 +132,9 @@ class PageGpu {
       const { buffer, offset, bytes } = this.heap.read(BINDING, bindings, binding);
       return { binding, resource: { buffer: this.#objects.get(buffer), offset, size: bytes } };
     });
-    return this.#keep(() => this.device.createBindGroup({ layout: this.#objects.get(pipeline).getBindGroupLayout(0), entries }));
+    return this.#keep(() =>
+      this.device.createBindGroup({ layout: this.#objects.get(pipeline).getBindGroupLayout(0), entries }),
+    );
   }
 
   /** @param {number} number */
@@ -138,7 +154,9 @@ class PageGpu {
    * @param {number} bytes
    */
   write(buffer, offset, from, bytes) {
-    this.#watch(() => this.device.queue.writeBuffer(this.#objects.get(buffer), offset, this.heap.bytes(from, bytes >>> 0)));
+    this.#watch(() =>
+      this.device.queue.writeBuffer(this.#objects.get(buffer), offset, this.heap.bytes(from, bytes >>> 0)),
+    );
   }
 
   /**
@@ -202,7 +220,8 @@ class PageGpu {
     try {
       return action();
     } finally {
-      for (const _ of ERROR_FILTERS) this.#errors.push(this.device.popErrorScope().catch((/** @type {Error} */ error) => error));
+      for (const _ of ERROR_FILTERS)
+        this.#errors.push(this.device.popErrorScope().catch((/** @type {Error} */ error) => error));
     }
   }
 

@@ -1,25 +1,17 @@
 """Packages for AArch64, with the runtime that they carry, under an emulator."""
 
-import io
 import re
-import subprocess
-from pathlib import Path
 
 import numpy as np
-import onnx
 import pytest
 
 import ingot
+from benchmarks import piped
 from tests.support.code_product import CodeProduct
 from tests.support.command import DIGITS, ROOT, execute
 from tests.support.models import assert_close, normal, reference_session, write_model
+from tests.support.onnx_cases import CASES, compile_case
 
-NODE_CASES = Path(onnx.__path__[0], "backend/test/data/node")
-LEFT_OUT = {
-    name
-    for listing in (ROOT / "tests/expected_failures").iterdir()
-    for name in re.findall(r"^[^#\s]+", listing.read_text(), re.MULTILINE)
-}
 COMPILER = "aarch64-conda-linux-gnu-g++"
 
 
@@ -31,60 +23,17 @@ def compile_for_arm(model, package, *flags):
 def run_on_arm(tmp_path_factory):
     folder = tmp_path_factory.mktemp("arm")
     package = compile_for_arm(DIGITS, folder / "package")
-    sources = [Path(__file__).with_name("run_piped.cpp"), *package.glob("runtime/*.cpp")]
-    flags = ["-std=c++17", "-O2", "-Wall", "-Wextra", "-Werror", "-static-libstdc++", "-static-libgcc"]
-    execute(COMPILER, *flags, "-I", package / "include", *sources, "-pthread", "-ldl", "-o", folder / "run")
-    sysroot = execute(COMPILER, "-print-sysroot").stdout.strip()
-
-    def run(package, inputs, types):
-        piped = b"".join(np.int64([x.ndim, *x.shape, x.nbytes]).tobytes() + x.tobytes() for x in inputs)
-        command = ["qemu-execve-aarch64", "-L", sysroot, folder / "run", package]
-        result = subprocess.run(command, input=piped, capture_output=True, timeout=600)
-        assert result.returncode == 0, result.stderr
-        stream = io.BytesIO(result.stdout)
-        return [read_piped(stream, dtype) for dtype in types]
-
-    return run
+    program = piped.build(
+        [COMPILER], package, folder / "run", "-static-libstdc++", "-static-libgcc", "-pthread", "-ldl"
+    )
+    command = ["qemu-execve-aarch64", "-L", execute(COMPILER, "-print-sysroot").stdout.strip(), program]
+    return lambda package, inputs, dtypes: piped.run([*command, package], inputs, dtypes)[0]
 
 
-def read_piped(stream, dtype):
-    [rank] = np.frombuffer(stream.read(8), np.int64)
-    *shape, length = np.frombuffer(stream.read(8 * (rank + 1)), np.int64)
-    return np.frombuffer(stream.read(length), dtype).reshape(shape)
-
-
-def read_array(file):
-    return onnx.numpy_helper.to_array(onnx.load_tensor(file))
-
-
-def compile_case(model, package, files):
-    """Inputs that the compiler asks for become constants, and leave `files`."""
-    flags = []
-    while True:
-        try:
-            return compile_for_arm(model, package, *flags)
-        except ingot.CompileError as error:
-            if not (names := re.findall(r"--const (\S+)=FILE", str(error))):
-                raise
-            flags += [f"--const={name}={files.pop(name)}" for name in names]
-
-
-@pytest.mark.parametrize("name", sorted({case.name for case in NODE_CASES.iterdir()} - LEFT_OUT))
-def test_node_case(name, run_on_arm, tmp_path):
-    model, data = NODE_CASES / name / "model.onnx", NODE_CASES / name / "test_data_set_0"
-    graph = onnx.load(model).graph
-    files = {value.name: data / f"input_{k}.pb" for k, value in enumerate(graph.input)}
-    package = compile_case(model, tmp_path / "package", files)
-    expected = [read_array(data / f"output_{k}.pb") for k in range(len(graph.output))]
-    actual = run_on_arm(package, map(read_array, files.values()), [array.dtype for array in expected])
-    for ours, theirs in zip(actual, expected, strict=True):
-        assert ours.shape == theirs.shape
-        if "float" not in theirs.dtype.name:
-            np.testing.assert_array_equal(ours, theirs)
-            continue
-        # The tolerances of `ingot test`.
-        rtol, atol = (1e-3, 1e-5) if theirs.itemsize >= 4 else (1e-2, 1e-2)
-        np.testing.assert_allclose(ours.astype(np.float64), theirs.astype(np.float64), rtol, atol)
+@pytest.mark.parametrize("case", CASES, ids=lambda case: case.name)
+def test_case(case, run_on_arm, tmp_path):
+    compiled = compile_case(case, tmp_path / "package", "--triple=aarch64-linux-gnu")
+    compiled.assert_outputs(run_on_arm(compiled.package, compiled.feed.values(), compiled.dtypes))
 
 
 def instructions_in(package):

@@ -20,7 +20,9 @@ INTERPRETERS = {"sh": ["bash", "-c"], "python": [sys.executable, "-c"]}
 def test_examples(page, tmp_path):
     shutil.copy(DIGITS, tmp_path)
     environment = {"PATH": f"{INGOT.parent}{os.pathsep}{SYSTEM_FIRST}", "PYTHONPATH": ROOT / "build/python"}
-    environment |= {name: os.environ.get(name, "") for name in ("LD_LIBRARY_PATH", "OCL_ICD_VENDORS")}
+    environment |= {
+        name: os.environ.get(name, "") for name in ("LD_LIBRARY_PATH", "OCL_ICD_VENDORS", "VK_DRIVER_FILES")
+    }
     blocks = BLOCK.findall((ROOT / f"docs/{page}.md").read_text())
     assert any(language in INTERPRETERS for language, _, _ in blocks)
     for language, file, code in blocks:
@@ -38,11 +40,12 @@ def test_every_generator_option_is_documented():
         ("CPU and C", "Attention"): r"cpu/attention",
         ("CPU and C", "Loops"): r"cpu/loops",
         ("CPU and C", "Chains"): r"chain",
-        ("CUDA and OpenCL", "Products"): r"gpu/(contraction|tile_plan)",
-        ("CUDA and OpenCL", "Products of one row"): r"gpu/one_row",
-        ("CUDA and OpenCL", "Products of 4-bit weights"): r"gpu/four_bit_product",
-        ("CUDA and OpenCL", "Attention"): r"gpu/(attention|one_query)",
-        ("CUDA and OpenCL", "Loops"): r"gpu/loops",
+        ("GPUs", "Products"): r"gpu/(contraction|tile_plan)",
+        ("GPUs", "Products of one row"): r"gpu/one_row",
+        ("GPUs", "Products of 4-bit weights"): r"gpu/four_bit_product",
+        ("GPUs", "Attention"): r"gpu/(attention|one_query)",
+        ("GPUs", "Loops"): r"gpu/loops",
+        ("GPUs", "Scans"): r"gpu/scan",
     }
     offered = set()
     for source in [*(ROOT / "codegen").rglob("*.cpp"), *(ROOT / "tools/driver").rglob("*.cpp")]:

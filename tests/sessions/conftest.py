@@ -12,12 +12,13 @@ import pytest
 
 import ingot
 
-GPUS = ["opencl", "cuda"]
+GPUS = ["opencl", "cuda", "webgpu"]
 
 
-@pytest.fixture(params=["cpu", "c", *GPUS])
-def target(request):
-    return request.param
+def pytest_generate_tests(metafunc):
+    is_named = any("target" in str(mark.args[0]) for mark in metafunc.definition.iter_markers("parametrize"))
+    if "target" in metafunc.fixturenames and not is_named:
+        metafunc.parametrize("target", metafunc.config.getoption("--targets").split(","))
 
 
 @pytest.fixture

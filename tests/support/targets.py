@@ -5,4 +5,5 @@ import os
 import pytest
 
 needs_opencl = pytest.mark.skipif("OCL_ICD_VENDORS" not in os.environ, reason="./dev test offers PoCL")
+needs_webgpu = pytest.mark.skipif("VK_DRIVER_FILES" not in os.environ, reason="./dev test offers WebGPU")
 every_target = pytest.mark.parametrize("target", ["cpu", "c", pytest.param("opencl", marks=needs_opencl)])

@@ -44,7 +44,12 @@ void addCompileFlags(CLI::App& command, ModelArguments& model) {
   CompileOptions& options = model.options;
   options.note = printNote;
   addChoice(group, "--target", options.target,
-            {{"cpu", Target::Cpu}, {"opencl", Target::OpenCl}, {"cuda", Target::Cuda}, {"c", Target::C}, {"wasm", Target::Wasm}, {"webgpu", Target::WebGpu}},
+            {{"cpu", Target::Cpu},
+             {"opencl", Target::OpenCl},
+             {"cuda", Target::Cuda},
+             {"c", Target::C},
+             {"wasm", Target::Wasm},
+             {"webgpu", Target::WebGpu}},
             "Where the kernels run; default: cpu");
   group.add_option("--cpu", options.cpu, "Processors, as LLVM names them; default: this one")
       ->type_name("NAME[,NAME...]");

@@ -53,7 +53,8 @@ Backend cBackend(const CompileOptions& options) {
 }
 
 std::string refuseHandWritten(const hand_written::Source& /*source*/, const step::Launch& /*launch*/, size_t) {
-  throw UserError("this target takes no hand-written kernels", "drop the entry, or pass --target cpu, c, opencl or cuda");
+  throw UserError("this target takes no hand-written kernels",
+                  "drop the entry, or pass --target cpu, c, opencl or cuda");
 }
 
 Backend wasmBackend(const CompileOptions& options) {
@@ -148,7 +149,9 @@ Backend backendFor(const CompileOptions& options) {
   const kernel::System system = platformOf(triple).system;
   if (target == Target::Cuda && system != kernel::System::Linux && system != kernel::System::Windows)
     throw UserError(text("there is no CUDA for ", quote(options.triple)), "pass --target opencl or webgpu");
-  Backend backend = target == Target::OpenCl ? openClBackend() : target == Target::Cuda ? cudaBackend(options) : webGpuBackend();
+  Backend backend = target == Target::OpenCl ? openClBackend()
+                    : target == Target::Cuda ? cudaBackend(options)
+                                             : webGpuBackend();
   for (kernel::Target& device : backend.targets) {
     if (options.multiprocessors != 0) device.multiprocessors = options.multiprocessors;
   }

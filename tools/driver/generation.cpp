@@ -90,7 +90,8 @@ class Generation {
       const auto launchFor = [&](size_t module) {
         const Settings* const settings = module == options_.plan.module ? subject.settings : nullptr;
         if (module > 0 && backend_.sharesPanels && module != options_.plan.module)
-          return emit(kernel::decideFallback(*first, variant.sizes, backend_.targets[module], chooserFor(nullptr)), module);
+          return emit(kernel::decideFallback(*first, variant.sizes, backend_.targets[module], chooserFor(nullptr)),
+                      module);
         std::optional<kernel::Decision>& leader = leaders[module];
         // The first variant packs the constants for all, unless another is told to differ.
         const auto decide = [&](const kernel::Sizes& sizes) {

@@ -35,7 +35,8 @@ PreparedModel prepare(const Graph& imported, const CompileOptions& options, Stag
   // Before the graph is copied, so that the copies share the merged weights.
   const bool mayMerge =
       !options.forcedOptions.contains(kMergeProjections) || options.forcedOptions.at(kMergeProjections) != 0;
-  if (isForGpu(options.target) && mayMerge && !options.plan.migration) graph = stages.run("merge-projections", mergeProjections, graph);
+  if (isForGpu(options.target) && mayMerge && !options.plan.migration)
+    graph = stages.run("merge-projections", mergeProjections, graph);
 
   // A decoder gets copies for one token, in which attention has one query. Another model may get one for a
   // product of one column, and one without broadcasts.
@@ -101,7 +102,8 @@ void checkSizeHints(const Graph& graph, const CompileOptions& options) {
 void refuseDoubles(LoweredModel& model) {
   forEachLaunch(model.schedule.steps, [&](const step::Launch& launch) {
     if (launch.supply || !model.kernels[0][launch.kernel].computesWith(DType::F64)) return;
-    const std::string& node = launch.mainOrigin.empty() && !launch.origins.empty() ? launch.origins[0] : launch.mainOrigin;
+    const std::string& node =
+        launch.mainOrigin.empty() && !launch.origins.empty() ? launch.origins[0] : launch.mainOrigin;
     throw UserError(text("node ", quote(node), ": it or a node beside it works in float64, which this target lacks"),
                     "export the model in float32, or pass --target wasm");
   });

@@ -88,7 +88,8 @@ OpenClDevice::OpenClDevice(const ScheduleFile& schedule, const ingot_model_optio
   // How many threads a kernel may have shows only once it is built.
   for (uint32_t number = 0;; describe(++number, description().name, description().number, context())) {
     try {
-      requireWorkGroupsFit(info.value<size_t>(id_, kDeviceMaxWorkGroupSize), info.value<uint64_t>(id_, kDeviceLocalMemSize));
+      requireWorkGroupsFit(info.value<size_t>(id_, kDeviceMaxWorkGroupSize),
+                           info.value<uint64_t>(id_, kDeviceLocalMemSize));
       loadModule(options);
       requireKernelsFit();
       return;
@@ -102,8 +103,8 @@ void OpenClDevice::requireExtensions() const {
   const std::string offered = ' ' + driver().deviceInfo.text(id_, kDeviceExtensions) + ' ';
   for (const format::Text feature : schedule()[module().features]) {
     if (offered.find(' ' + std::string(schedule()[feature]) + ' ') != std::string::npos) continue;
-    fail(INGOT_UNSUPPORTED_MACHINE, "%s lacks %s, which the model's float64 needs; export it in float32", description().name,
-         schedule()[feature]);
+    fail(INGOT_UNSUPPORTED_MACHINE, "%s lacks %s, which the model's float64 needs; export it in float32",
+         description().name, schedule()[feature]);
   }
 }
 
@@ -112,8 +113,8 @@ void OpenClDevice::requireKernelsFit() const {
     const Owned<Kernel> kernel(driver().createKernel(program(), nameOf(launch).c_str()));
     const auto most = driver().kernelWorkGroupInfo.value<size_t>(kernel.get(), id_, kKernelWorkGroupSize);
     if (launch.threads <= most) continue;
-    fail(INGOT_UNSUPPORTED_MACHINE, "launch %u needs %u threads in a work-group, and %s allows its kernel %zu", launch.number,
-         launch.threads, description().name, most);
+    fail(INGOT_UNSUPPORTED_MACHINE, "launch %u needs %u threads in a work-group, and %s allows its kernel %zu",
+         launch.number, launch.threads, description().name, most);
   }
 }
 

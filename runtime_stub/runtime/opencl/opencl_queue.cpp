@@ -38,8 +38,10 @@ OpenClQueue::OpenClQueue(const OpenClDevice& device)
   for (const format::Launch& launch : device.launches()) {
     KernelCall& call = calls_.emplace_back();
     call.kernel.reset(driver().createKernel(device.program(), GpuDevice::nameOf(launch).c_str()));
-    const auto operands = driver().kernelInfo.value<uint32_t>(call.kernel.get(), kKernelNumArgs) - (launch.faults.count > 0 ? 2 : 0);
-    call.listsNumbers = operands == launch.buffers.count + 1 && operands < (2 * launch.buffers.count) + launch.scalars.count;
+    const auto operands =
+        driver().kernelInfo.value<uint32_t>(call.kernel.get(), kKernelNumArgs) - (launch.faults.count > 0 ? 2 : 0);
+    call.listsNumbers =
+        operands == launch.buffers.count + 1 && operands < (2 * launch.buffers.count) + launch.scalars.count;
     call.arguments.resize((2 * launch.buffers.count) + launch.scalars.count + 2);
     if (launch.faults.count == 0) continue;
     call.set(operands, status_.get());
@@ -77,7 +79,9 @@ void OpenClQueue::launch(const format::Launch& launch, const Address* addresses,
   KernelCall& call = calls_[launch.number];
   uint32_t position = 0;
   numbers_.clear();
-  const auto add = [&](int64_t number) { call.listsNumbers ? numbers_.push_back(number) : call.set(position++, number); };
+  const auto add = [&](int64_t number) {
+    call.listsNumbers ? numbers_.push_back(number) : call.set(position++, number);
+  };
   for (const format::BufferId id : device_.schedule()[launch.buffers]) {
     call.set(position++, bufferAt(addresses[id]));
     add(addresses[id].offset);

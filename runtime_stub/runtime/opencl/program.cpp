@@ -17,7 +17,8 @@ namespace fs = std::filesystem;
 std::string flagsFor(DeviceId device) {
   const auto offered = driver().deviceInfo.value<uint64_t>(device, kDeviceSingleFpConfig);
   return std::string("-w") +
-         ((offered & kFpCorrectlyRoundedDivideSqrt) != 0 ? " -cl-fp32-correctly-rounded-divide-sqrt" : " -DROUNDS_ROUGHLY") +
+         ((offered & kFpCorrectlyRoundedDivideSqrt) != 0 ? " -cl-fp32-correctly-rounded-divide-sqrt"
+                                                         : " -DROUNDS_ROUGHLY") +
          ((offered & kFpFma) != 0 ? "" : " -DEMULATES_FMA");
 }
 
@@ -90,7 +91,8 @@ std::string usualCacheFolder() {
 Owned<Program> buildProgram(Context context, DeviceId device, const std::string& source, const char* name,
                             const std::string& cacheFolder) {
   const std::string flags = flagsFor(device);
-  const fs::path file(platform::nativePath(cacheFolder.empty() ? "" : cacheFolder + cacheNameFor(device, flags, source)));
+  const fs::path file(
+      platform::nativePath(cacheFolder.empty() ? "" : cacheFolder + cacheNameFor(device, flags, source)));
   if (Owned<Program> cached = loadBinary(context, device, flags, file)) return cached;
 
   const char* text = source.c_str();

@@ -32,7 +32,8 @@ inline std::string narrowed(const wchar_t* wide) {
 }
 
 inline std::string describe(DWORD error) {
-  constexpr DWORD kInOneLine = FORMAT_MESSAGE_FROM_SYSTEM | FORMAT_MESSAGE_IGNORE_INSERTS | FORMAT_MESSAGE_MAX_WIDTH_MASK;
+  constexpr DWORD kInOneLine =
+      FORMAT_MESSAGE_FROM_SYSTEM | FORMAT_MESSAGE_IGNORE_INSERTS | FORMAT_MESSAGE_MAX_WIDTH_MASK;
   wchar_t words[256] = {};
   FormatMessageW(kInOneLine, nullptr, error, 0, words, 256, nullptr);
   return narrowed(words) + "(error " + std::to_string(error) + ')';

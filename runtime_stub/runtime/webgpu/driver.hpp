@@ -216,7 +216,8 @@ struct Driver {
 
   Entry<Handle(Handle, const Labelled*)> createShader{library, "wgpuDeviceCreateShaderModule"};
   Entry<void(Handle)> releaseShader{library, "wgpuShaderModuleRelease"};
-  Entry<Handle(Handle, const ListDescriptor<LayoutEntry>*)> createGroupLayout{library, "wgpuDeviceCreateBindGroupLayout"};
+  Entry<Handle(Handle, const ListDescriptor<LayoutEntry>*)> createGroupLayout{library,
+                                                                              "wgpuDeviceCreateBindGroupLayout"};
   Entry<void(Handle)> releaseGroupLayout{library, "wgpuBindGroupLayoutRelease"};
   Entry<Handle(Handle, const ListDescriptor<Handle>*)> createLayout{library, "wgpuDeviceCreatePipelineLayout"};
   Entry<void(Handle)> releaseLayout{library, "wgpuPipelineLayoutRelease"};
@@ -229,12 +230,15 @@ struct Driver {
   Entry<void(Handle)> releaseQuerySet{library, "wgpuQuerySetRelease"};
 
   Entry<Handle(Handle, const Labelled*)> createEncoder{library, "wgpuDeviceCreateCommandEncoder"};
-  Entry<void(Handle, Handle, uint64_t, Handle, uint64_t, uint64_t)> copy{library, "wgpuCommandEncoderCopyBufferToBuffer"};
+  Entry<void(Handle, Handle, uint64_t, Handle, uint64_t, uint64_t)> copy{library,
+                                                                         "wgpuCommandEncoderCopyBufferToBuffer"};
   Entry<void(Handle, Handle, uint64_t, uint64_t)> clear{library, "wgpuCommandEncoderClearBuffer"};
-  Entry<void(Handle, Handle, uint32_t, uint32_t, Handle, uint64_t)> resolve{library, "wgpuCommandEncoderResolveQuerySet"};
+  Entry<void(Handle, Handle, uint32_t, uint32_t, Handle, uint64_t)> resolve{library,
+                                                                            "wgpuCommandEncoderResolveQuerySet"};
   Entry<Handle(Handle, const PassDescriptor*)> beginPass{library, "wgpuCommandEncoderBeginComputePass"};
   Entry<void(Handle, Handle)> setPipeline{library, "wgpuComputePassEncoderSetPipeline"};
-  Entry<void(Handle, uint32_t, Handle, size_t, const uint32_t*)> setGroup{library, "wgpuComputePassEncoderSetBindGroup"};
+  Entry<void(Handle, uint32_t, Handle, size_t, const uint32_t*)> setGroup{library,
+                                                                          "wgpuComputePassEncoderSetBindGroup"};
   Entry<void(Handle, uint32_t, uint32_t, uint32_t)> dispatch{library, "wgpuComputePassEncoderDispatchWorkgroups"};
   Entry<void(Handle)> endPass{library, "wgpuComputePassEncoderEnd"};
   Entry<void(Handle)> releasePass{library, "wgpuComputePassEncoderRelease"};

@@ -71,13 +71,16 @@ class NativeGpu final : public Gpu {
       if (status == kSuccess) *static_cast<Handle*>(place) = device;
       if (status != kSuccess) remember(nullptr, 0, message, nullptr, nullptr);
     };
-    driver().requestDevice(adapter, &wanted, {nullptr, kAllowSpontaneous, receive, static_cast<void*>(&device_), nullptr});
+    driver().requestDevice(adapter, &wanted,
+                           {nullptr, kAllowSpontaneous, receive, static_cast<void*>(&device_), nullptr});
     requireNoError();
     queue_ = driver().queueOf(device_);
   }
 
   Handle createBuffer(uint32_t bytes, Usage usage) override {
-    const uint64_t flags = usage == Usage::Storage ? kStorage | kCopySource : usage == Usage::Uniform ? kUniform : kMapRead;
+    const uint64_t flags = usage == Usage::Storage   ? kStorage | kCopySource
+                           : usage == Usage::Uniform ? kUniform
+                                                     : kMapRead;
     return bufferOf(bytes, flags | kCopyDestination).release();
   }
 
@@ -110,7 +113,9 @@ class NativeGpu final : public Gpu {
   }
 
   void release(Kind kind, Handle object) noexcept override {
-    (kind == Kind::Buffer ? driver().releaseBuffer : kind == Kind::Group ? driver().releaseGroup : driver().releasePipeline)(object);
+    (kind == Kind::Buffer  ? driver().releaseBuffer
+     : kind == Kind::Group ? driver().releaseGroup
+                           : driver().releasePipeline)(object);
   }
 
   /// The driver keeps a copy until it has been submitted, so large ones go in pieces that it can let go of.
@@ -231,7 +236,8 @@ std::vector<Adapter> allAdapters() {
   handles.resize(driver().enumerateAdapters(instance, nullptr, handles.data()));
   std::vector<Adapter> adapters(handles.size());
   std::transform(handles.begin(), handles.end(), adapters.begin(), describe);
-  std::stable_sort(adapters.begin(), adapters.end(), [](const Adapter& a, const Adapter& b) { return a.type < b.type; });
+  std::stable_sort(adapters.begin(), adapters.end(),
+                   [](const Adapter& a, const Adapter& b) { return a.type < b.type; });
   return adapters;
 }
 
@@ -245,7 +251,8 @@ Gpu& openGpu(const char* wanted) {
   for (const Adapter& adapter : *adapters) titles.push_back(adapter.title);
   const size_t number = chooseDevice("WebGPU", titles, wanted);
   Adapter& chosen = (*adapters)[number];
-  if (chosen.opened == nullptr) chosen.opened = new NativeGpu(chosen.handle, chosen.title, static_cast<int32_t>(number));
+  if (chosen.opened == nullptr)
+    chosen.opened = new NativeGpu(chosen.handle, chosen.title, static_cast<int32_t>(number));
   return *chosen.opened;
 }
 

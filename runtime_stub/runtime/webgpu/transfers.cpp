@@ -52,12 +52,14 @@ void Transfers::copy(const Buffer& from, uint32_t fromOffset, const Buffer& to, 
   }
 }
 
-void Transfers::copyByKernel(const Buffer& from, uint32_t fromOffset, const Buffer& to, uint32_t toOffset, uint32_t bytes) {
+void Transfers::copyByKernel(const Buffer& from, uint32_t fromOffset, const Buffer& to, uint32_t toOffset,
+                             uint32_t bytes) {
   constexpr uint32_t kBytesOfAGroup = 256 * kWordBytes;
   constexpr uint32_t kMostGroups = 1024;
   const uint32_t span[] = {fromOffset, toOffset, bytes, 0};
   if (!span_) span_.emplace(gpu_, sizeof span, Usage::Uniform);
-  const Owned group(gpu_.createGroup(device_.copier(), {span_->whole(), from.whole(), to.whole()}), {&gpu_, Kind::Group});
+  const Owned group(gpu_.createGroup(device_.copier(), {span_->whole(), from.whole(), to.whole()}),
+                    {&gpu_, Kind::Group});
   gpu_.write(span_->object.get(), 0, span, sizeof span);
   add({Command::Dispatch, device_.copier(), group.get(), std::min((bytes / kBytesOfAGroup) + 1, kMostGroups), 1, 0});
   submit();

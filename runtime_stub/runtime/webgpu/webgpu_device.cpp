@@ -44,7 +44,9 @@ std::atomic<uint64_t> serials{0};
 }  // namespace
 
 Buffer::Buffer(Gpu& gpu, int64_t size, Usage usage)
-    : object(createBuffer(gpu, size, usage), {&gpu, Kind::Buffer}), bytes(static_cast<uint32_t>(size)), serial(++serials) {}
+    : object(createBuffer(gpu, size, usage), {&gpu, Kind::Buffer}),
+      bytes(static_cast<uint32_t>(size)),
+      serial(++serials) {}
 
 WebGpuDevice::WebGpuDevice(const ScheduleFile& schedule, const ingot_model_options& options)
     : GpuDevice(schedule), gpu_(openGpu(options.device)) {

@@ -46,7 +46,9 @@ class WebGpuDevice : public GpuDevice {
   int64_t largestAllocation() const override { return gpu_.abilities.largestBuffer; }
   bool takesParts() const override { return false; }
   Address addressOf(const void* handle) const override { return {const_cast<void*>(handle), 0}; }
-  bool holds(const void* handle, int64_t bytes) const override { return static_cast<const Buffer*>(handle)->bytes >= bytes; }
+  bool holds(const void* handle, int64_t bytes) const override {
+    return static_cast<const Buffer*>(handle)->bytes >= bytes;
+  }
   std::unique_ptr<Queue> openQueue(const ingot_session_options& options) const override;
 
  private:

@@ -19,7 +19,11 @@ uint64_t serialOf(const Buffer* buffer) { return buffer != nullptr ? buffer->ser
 }  // namespace
 
 WebGpuQueue::WebGpuQueue(const WebGpuDevice& device)
-    : device_(device), gpu_(device.gpu()), transfers_(device), calls_(device.launches().count), status_(gpu_, sizeof(uint64_t)) {
+    : device_(device),
+      gpu_(device.gpu()),
+      transfers_(device),
+      calls_(device.launches().count),
+      status_(gpu_, sizeof(uint64_t)) {
   int64_t end = 0;
   for (const format::Launch& launch : device.launches()) {
     const int64_t numbers = int64_t{3} + launch.scalars.count + launch.buffers.count;
@@ -47,7 +51,8 @@ void WebGpuQueue::bind(KernelCall& call, const Shader& shader, bool mayFault) {
     bool isWrittenToo = false;
     for (size_t other = 0; other < buffers_.size(); ++other)
       isWrittenToo |= other != k && buffers_[other] == buffer && shader.uses[other] == 'w';
-    if (buffer == nullptr || (isWrittenToo && shader.uses[k] == 'r')) call.standIns[k] = std::make_unique<Buffer>(gpu_, bytes);
+    if (buffer == nullptr || (isWrittenToo && shader.uses[k] == 'r'))
+      call.standIns[k] = std::make_unique<Buffer>(gpu_, bytes);
     bindings.push_back((call.standIns[k] ? call.standIns[k].get() : buffer)->whole());
   }
   if (spillBytes > 0) bindings.push_back(call.spill.emplace(gpu_, spillBytes).whole());
@@ -82,7 +87,8 @@ void WebGpuQueue::launch(const format::Launch& launch, const Address* addresses,
   for (const format::BufferId id : device_.schedule()[launch.buffers])
     buffers_.push_back(static_cast<const Buffer*>(addresses[id].object));
   const auto isSame = [](const Buffer* buffer, uint64_t serial) { return serialOf(buffer) == serial; };
-  const bool isNew = !call.group || !std::equal(buffers_.begin(), buffers_.end(), call.serials.begin(), call.serials.end(), isSame);
+  const bool isNew =
+      !call.group || !std::equal(buffers_.begin(), buffers_.end(), call.serials.begin(), call.serials.end(), isSame);
   if (isNew) bind(call, shader, launch.faults.count > 0);
 
   const uint32_t rows = ((groups - 1) / kMostGroupsInARow) + 1;

@@ -8,12 +8,11 @@ add_subdirectory("${PACKAGES}/embedded" embedded)
 find_package(Threads REQUIRED)
 link_libraries(ingot::digits ingot::embedded Threads::Threads)
 
-foreach(source c_api.c embedding.cpp in_a_server.cpp other_headers.c repeated_calls.cpp shared_model.cpp)
+foreach(source c_api.c embedding.cpp in_a_server.cpp other_headers.c repeated_calls.cpp run_piped.cpp shared_model.cpp)
   get_filename_component(name ${source} NAME_WE)
   add_executable(${name} ${source})
 endforeach()
 add_executable(read_digits ../../../examples/digits/main.cpp)
-add_executable(run_piped ../../arm/run_piped.cpp)
 add_executable(v1_program ../../compatibility/v1_program.c)
 
 add_subdirectory("${PACKAGES}/decoder" decoder)

@@ -6,6 +6,7 @@
 
 #include "backends/cpu/target.hpp"
 #include "backends/cuda/target.hpp"
+#include "backends/llvm/triple.hpp"
 #include "backends/opencl/target.hpp"
 #include "codegen/matrix_product.hpp"
 #include "compiler/graph/printer.hpp"

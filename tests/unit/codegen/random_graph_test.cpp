@@ -57,6 +57,7 @@ TEST_CASE("Many random graphs", "[.][long]") { runDrawnTrials(requestedSeeds(), 
 TEST_CASE("Many random graphs in C", "[.][long]") { runDrawnTrials(requestedSeeds(), Target::C); }
 TEST_CASE("Many random graphs on a CUDA device", "[.][long]") { runDrawnTrials(requestedSeeds(), Target::Cuda); }
 TEST_CASE("Many random graphs on an OpenCL device", "[.][long]") { runDrawnTrials(requestedSeeds(), Target::OpenCl); }
+TEST_CASE("Many random graphs on a WebGPU device", "[.][long]") { runDrawnTrials(requestedSeeds(), Target::WebGpu); }
 
 // Hidden because only NVIDIA's compiler fails it, where masks are joined with bitwise operators.
 TEST_CASE("A tile that is nearly all masked off on an OpenCL device", "[.][long]") {

@@ -24,8 +24,7 @@ void drawLossyForms(Trial& trial, std::mt19937_64& random) {
   constexpr std::array kPrecisions = {Full, Full, Full, Tf32, F16, F16, Bf16, Int8, Int8};
   CompileOptions& options = trial.options;
   options.precision = kPrecisions[random() % kPrecisions.size()];
-  if (options.precision == Tf32 && options.target != Target::Cuda && options.target != Target::OpenCl)
-    options.precision = Bf16;
+  if (options.precision == Tf32 && !isForGpu(options.target)) options.precision = Bf16;
   if (options.precision == Full || (options.precision != Int8 && random() % 2 == 0))
     options.weights = WeightForm::parse(kForms[random() % kForms.size()]);
   if (options.precision == F16 && random() % 4 == 0) options.accumulation = Accumulation::parse("f16:64");

@@ -1,7 +1,9 @@
 // Every scalar function, on every type that it takes, against applyScalar.
 #include <catch2/catch_test_macros.hpp>
+#include <catch2/generators/catch_generators.hpp>
 #include <cfloat>
 #include <cmath>
+#include <random>
 
 #include "compiler/graph/builder.hpp"
 #include "compiler/graph/evaluator.hpp"
@@ -41,26 +43,37 @@ Value inputFor(Builder& builder, const Tensor& tensor) {
 
 /// Results that are only ever rounded once must be exact.
 void compare(Builder& builder, const Values& outputs, const std::vector<std::string>& names,
-             const std::vector<Tensor>& inputs) {
+             const std::vector<Tensor>& inputs, Target target = Target::Cpu) {
   const Graph graph = builder.finish(names, outputs);
   const std::vector<Tensor> expected = evaluate(graph, inputs);
-  const std::vector<Tensor> actual = PackageSession(compileGraph(graph, {.verify = true}), {.threads = 1}).run(inputs);
+  std::vector<Tensor> actual;
+  try {
+    const CompiledModel compiled = compileGraph(graph, {.target = target, .verify = true});
+    actual = PackageSession(compiled, {.threads = 1, .cacheFolder = ""}).run(inputs);
+  } catch (const MissingDevice& missing) {
+    SKIP(missing.what());
+  }
   for (size_t k = 0; k < outputs.size(); ++k) {
     const auto* map = outputs[k].as<op::Map>();
     Tolerance tolerance;
     if (map != nullptr && isTranscendental(map->function)) {
       tolerance = outputs[k].dtype() == F32 ? Tolerance{5 * FLT_EPSILON, 2 * FLT_TRUE_MIN} : Tolerance{1e-12, 1e-320};
     }
-    INFO(names[k] << " of " << inputs[0].type());
+    // WebGPU may take a subnormal number for 0.
+    if (target == Target::WebGpu && isFloat(outputs[k].dtype())) tolerance.absolute = FLT_MIN;
+    INFO(names[k] << " of " << inputs[0].type() << " on target " << static_cast<int>(target));
     CHECK(findMismatch(actual[k], expected[k], tolerance).value_or("agrees") == "agrees");
   }
 }
 
-}  // namespace
-
-TEST_CASE("Compiled scalar functions and casts agree with their definitions on awkward values") {
+void compareOnAwkwardValues(Target target) {
+  const auto exists = [&](DType type) { return type != F64 || target != Target::WebGpu; };
   for (const DType type : kTypes) {
-    const std::vector<Scalar> values = awkwardValues(type);
+    if (!exists(type)) continue;
+    const std::vector<Scalar> values = filtered(awkwardValues(type), [&](Scalar value) {
+      return target != Target::WebGpu || !isFloat(type) ||
+             std::fpclassify(static_cast<float>(value.real())) != FP_SUBNORMAL;
+    });
     const std::vector<Tensor> inputs = {tensorOf(values, {std::ssize(values)}),
                                         tensorOf(values, {std::ssize(values), 1})};
     Builder builder;
@@ -74,14 +87,15 @@ TEST_CASE("Compiled scalar functions and casts agree with their definitions on a
       names.push_back(text(function));
     }
     for (const DType result : kTypes) {
+      if (!exists(result)) continue;
       outputs.push_back(builder.cast(operands[0], result));
       names.push_back(text("cast to ", result));
     }
-    compare(builder, outputs, names, inputs);
+    compare(builder, outputs, names, inputs, target);
   }
 }
 
-TEST_CASE("Transcendental functions are accurate across their ranges") {
+void compareAcrossRanges(Target target) {
   std::vector<Scalar> values;
   for (int k = -60'000; k <= 60'000; ++k) values.push_back(Scalar::ofReal(F32, std::pow(k / 12'500.0, 3)));
   const Tensor sweep = tensorOf(values, {std::ssize(values)});
@@ -90,7 +104,44 @@ TEST_CASE("Transcendental functions are accurate across their ranges") {
   constexpr std::array kFunctions = {ScalarOp::Exp, ScalarOp::Log, ScalarOp::Erf, ScalarOp::Tanh,
                                      ScalarOp::Sin, ScalarOp::Cos, ScalarOp::Atan};
   compare(builder, mapped(kFunctions, [&](ScalarOp function) { return builder.map(function, {x}); }),
-          mapped(kFunctions, [](ScalarOp function) { return text(function); }), {sweep});
+          mapped(kFunctions, [](ScalarOp function) { return text(function); }), {sweep}, target);
+}
+
+}  // namespace
+
+TEST_CASE("Compiled scalar functions and casts agree with their definitions on awkward values") {
+  compareOnAwkwardValues(Target::Cpu);
+}
+
+TEST_CASE("Transcendental functions are accurate across their ranges") {
+  compareAcrossRanges(GENERATE(Target::Cpu, Target::OpenCl));
+}
+
+// Hidden so that it has a process to itself: PoCL and lavapipe bring different releases of LLVM, which clash.
+TEST_CASE("Scalar functions on WebGPU", "[.][webgpu]") {
+  compareOnAwkwardValues(Target::WebGpu);
+  compareAcrossRanges(Target::WebGpu);
+}
+
+TEST_CASE("Devices take powers, remainders and sines of float32 without float64") {
+  std::mt19937_64 random(1);
+  const auto drawn = [&](double lowest, double highest, bool isExponent) {
+    return tensorOf(mapped(counting(300),
+                           [&](size_t) {
+                             const double value = std::uniform_real_distribution(lowest, highest)(random);
+                             return Scalar::ofReal(F32, isExponent ? std::exp2(value) : value);
+                           }),
+                    isExponent ? std::vector<int64_t>{300} : std::vector<int64_t>{300, 1});
+  };
+  for (const auto& [reach, mostExponent] : {std::pair(0.01, 8000.0), {3.0, 40.0}, {60.0, 2.0}, {126.0, 0.9}}) {
+    const std::vector<Tensor> inputs = {drawn(-reach, reach, true), drawn(-mostExponent, mostExponent, false)};
+    Builder builder;
+    const Values x = mapped(inputs, [&](const Tensor& tensor) { return inputFor(builder, tensor); });
+    compare(builder,
+            {builder.map(ScalarOp::Pow, x), builder.map(ScalarOp::Rem, x), builder.map(ScalarOp::Sqrt, {x[0]}),
+             builder.map(ScalarOp::Sin, {x[0]}), builder.map(ScalarOp::Cos, {x[0]})},
+            {"pow", "rem", "sqrt", "sin", "cos"}, inputs, Target::OpenCl);
+  }
 }
 
 TEST_CASE("Sine and cosine of float64 are right at every exponent") {

@@ -1,11 +1,24 @@
-// Runs a package once. Each tensor on standard input and output is its rank, its sizes and its length in bytes, all as
-// int64, and then its bytes.
+// run_piped PACKAGE [THREADS [CALLS]]
+//
+// Each tensor on standard input and output is its rank, its sizes and its length in bytes, all as int64, and then its
+// bytes. The nanoseconds of each further call follow the outputs.
 #include <ingot/ingot.h>
 
+#include <chrono>
 #include <cstdio>
+#include <cstdlib>
 #include <vector>
 
-#include "../e2e/apps/require.h"
+#include "require.h"
+
+#ifdef _WIN32
+#include <fcntl.h>
+#include <io.h>
+#endif
+
+#ifdef KERNELS
+extern "C" const ingot_kernel_table KERNELS;
+#endif
 
 namespace {
 
@@ -31,13 +44,21 @@ size_t elementBytes(int32_t type) {
 }  // namespace
 
 int main(int argc, char** argv) {
+#ifdef _WIN32
+  for (const int stream : {0, 1}) _setmode(stream, _O_BINARY);
+#endif
+  const auto numberAt = [&](int position) { return position < argc ? std::strtol(argv[position], nullptr, 10) : 0; };
   ingot_model_options options{};
   options.struct_size = sizeof options;
-  options.folder = argv[argc - 1];
+  options.folder = argv[1];
+#ifdef KERNELS
+  options.kernels = &KERNELS;
+#endif
+  const ingot_session_options threads{sizeof threads, static_cast<int32_t>(numberAt(2)), nullptr, nullptr};
   ingot_model* model = nullptr;
   ingot_session* session = nullptr;
   require(ingot_model_load(&options, &model));
-  require(ingot_session_create(model, nullptr, &session));
+  require(ingot_session_create(model, &threads, &session));
 
   ingot_tensor blank{};
   blank.struct_size = sizeof blank;
@@ -63,4 +84,11 @@ int main(int argc, char** argv) {
     writeNumber(bytes);
     std::fwrite(output.data, 1, bytes, stdout);
   }
+  for (auto calls = numberAt(3); calls > 0; --calls) {
+    const auto start = std::chrono::steady_clock::now();
+    require(ingot_session_run(session, inputs.data(), inputs.size(), outputs.data(), outputs.size()));
+    writeNumber(std::chrono::nanoseconds(std::chrono::steady_clock::now() - start).count());
+  }
+  ingot_session_release(session);
+  ingot_model_release(model);
 }
