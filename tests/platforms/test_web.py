@@ -1,5 +1,6 @@
 """--target wasm and --target webgpu, as a page and Node import them."""
 
+import re
 import shutil
 from pathlib import Path
 
@@ -10,7 +11,7 @@ import ingot
 from benchmarks.web import hosts
 from benchmarks.web.hosts import ScriptError, WebSession
 from tests.support import small_networks
-from tests.support.command import DIGITS, execute, refusal
+from tests.support.command import DIGITS, ROOT, execute, refusal
 from tests.support.language_model import PROMPTS, LanguageModel
 from tests.support.models import assert_close, normal, recipe, reference_session, write_model
 from tests.support.onnx_cases import compile_case
@@ -204,3 +205,11 @@ def test_mobilenetv2(place, tmp_path):
         assert (
             sum(file.stat().st_size for file in [*package.rglob("*.wasm"), *package.rglob("*.mjs")]) < 400_000
         )
+
+
+def test_the_manuals_example(tmp_path):
+    [code] = re.findall(r"^```js app.mjs\n(.*?)^```", (ROOT / "docs/web.md").read_text(), re.MULTILINE | re.DOTALL)
+    (tmp_path / "app.mjs").write_text(code)
+    package = ingot.compile(DIGITS, tmp_path / "pkg", target="wasm")
+    assert "[ 3, 10 ] Float32Array(30)" in execute("node", tmp_path / "app.mjs").stdout
+    assert "musl" in (package / "web/NOTICES.txt").read_text()

@@ -88,20 +88,15 @@ def test_case(case, run_on_windows, tmp_path):
 
 
 def test_a_frame_of_many_pages_is_probed(run_on_windows, tmp_path):
-    # Each input's address lives in the frame, and its vectors spill.
-    names = [f"x{k}" for k in range(90)]
-    ports = ", ".join(f"float[n] {name}" for name in names)
-    sines = " ".join(f"s{k} = Sin({name})" for k, name in enumerate(names[:40]))
-    graph = f"({ports}) => (float[n] y) {{ {sines} y = Sum({', '.join([f's{k}' for k in range(40)] + names[40:])}) }}"
+    # All the multiples are live at once, so they spill.
+    up = " ".join(f"s{k + 1} = Add(s{k}, s0)" for k in range(69))
+    down = " ".join(f"t{k} = Add(t{k + 1}, s{k})" for k in reversed(range(70)))
+    graph = f"(float[n] x) => (float[n] y) {{ s0 = Cast<to = 11>(x) {up} t70 = Tan(s69) {down} y = Cast<to = 1>(t0) }}"
     package = ingot.compile(write_model(tmp_path / "model.onnx", graph), tmp_path / "package", flags=[GNU])
-    assert (
-        "ingot_probe_stack>"
-        in execute("objdump", "--disassemble", package / "kernels/model.o").stdout.split("kernel_0>")[1]
-    )
-    inputs = [normal(100_000, seed=k) for k in range(len(names))]
-    assert_close(
-        run_on_windows(package, inputs, [np.float32])[0], sum(map(np.sin, inputs[:40])) + sum(inputs[40:])
-    )
+    assert "ingot_probe_stack" in execute("objdump", "--reloc", package / "kernels/model.o").stdout
+    x = normal(100_000)
+    [actual] = run_on_windows(package, [x], [np.float32])
+    assert_close(actual, np.float32(np.tan(70 * np.float64(x)) + 2485 * np.float64(x)))
 
 
 def test_failures_name_their_cause(run_on_windows, digits, tmp_path):
