@@ -54,12 +54,11 @@ std::string plainModuleOf(const Manifest& manifest) { return text("kernels/", ma
 std::string relaxedModuleOf(const Manifest& manifest) { return text("kernels/", manifest.name, "-relaxed.wasm"); }
 
 Names exportsFor(const Manifest& manifest) {
-  Names calls = {"last_error",   "model_load",     "model_input",      "model_output",   "session_create",
-                 "session_run",  "session_length", "session_set_seed", "session_rewind", "session_release_memory",
-                 "model_device", "session_threads"};
+  Names calls = {"last_error",     "model_load",   "model_input",    "model_output",
+                 "session_create", "session_run",  "session_length", "session_set_seed",
+                 "session_rewind", "model_device", "session_threads"};
   if (manifest.steps) {
-    for (const char* call : {"create", "describe", "add", "step", "drop", "reset"})
-      calls.push_back(text("generator_", call));
+    for (const char* call : {"create", "describe", "add", "step", "drop"}) calls.push_back(text("generator_", call));
   }
   return concatenated(mapped(calls, [](const std::string& call) { return "ingot_v1_" + call; }),
                       {"__wasm_call_ctors", "__stack_pointer", "webAllocate", "webFree", "webServe"});

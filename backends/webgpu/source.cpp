@@ -153,6 +153,11 @@ class Printer {
       case Op::Arithmetic: return arithmetic(instruction);
       case Op::Dot:
         return Algebra::multiplyAdd(operand(instruction, 1), operand(instruction, 2), operand(instruction, 0));
+      case Op::Exp2:
+      case Op::Reciprocal:
+        return Algebra::byLanes(type, [&](int k) {
+          return text(instruction.op == Op::Exp2 ? "exp2(" : "(1.0f / ", operand(instruction, 0).lane(k), ')');
+        });
       case Op::Reinterpret: return algebra_.fromWords(algebra_.wordsOf(operand(instruction, 0)), type);
       case Op::Splat: return everyLane(operand(instruction, 0).lane(0));
       case Op::Shuffle:
@@ -183,7 +188,25 @@ class Printer {
       if (product.op == Op::Arithmetic && product.function == ScalarOp::Mul)
         return Algebra::multiplyAdd(operand(product, 0), operand(product, 1), operand(instruction, 1 - position));
     }
-    return algebra_.arithmetic(instruction, mapped(instruction.operands, [&](Id id) { return values_[id]; }));
+    std::vector<Value> operands = mapped(instruction.operands, [&](Id id) { return values_[id]; });
+    if (instruction.function == ScalarOp::Select && instruction.type.element == DType::F32)
+      operands[0] = conditionKeepingNan(instruction);
+    return algebra_.arithmetic(instruction, operands);
+  }
+
+  /// NVIDIA's compiler takes a choice between two compared floats for a minimum or a maximum, which drops a NaN.
+  Value conditionKeepingNan(const Instruction& choice) const {
+    const Instruction& test = kernel_.instructions[choice.operands[0]];
+    Value condition = operand(choice, 0);
+    if (test.op != Op::Arithmetic || (test.function != ScalarOp::Less && test.function != ScalarOp::LessEqual))
+      return condition;
+    for (const Id compared : test.operands) {
+      if (kernel_.instructions[compared].op == Op::Constant || !contains(choice.operands, compared)) continue;
+      condition = Algebra::byLanes(condition.type, [&](int k) {
+        return text('(', condition.lane(k), " & !is_nan(", values_[compared].lane(k), "))");
+      });
+    }
+    return condition;
   }
 
   /// WGSL takes a barrier only where it can prove that all threads go the same way.

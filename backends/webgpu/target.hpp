@@ -9,6 +9,7 @@ constexpr kernel::Target webGpuTarget(bool hasSubgroups) {
   kernel::Target target = kOpenClTarget;
   target.hasDoubles = false;
   target.reassociates = true;
+  target.hasApproximations = true;
   target.exchangesInWarps = hasSubgroups;
   target.storesVectorsWhole = true;
   target.workGroupScratchBytes = (15 << 10) - 16;

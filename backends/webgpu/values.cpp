@@ -62,6 +62,8 @@ Text onIntegers(ScalarOp function, DType type, const Text& a, const Text& b, int
     case Neg: return wrapped(text('(', typed(hasSign(type) ? "i32" : "u32", width), "() - ", a, ')'), type, width);
     case ShiftLeft: return wrapped(infix(a, function, text(typed("u32", width), '(', b, ')')), type, width);
     case ShiftRight: return infix(a, function, text(typed("u32", width), '(', b, ')'));
+    // Vulkan leaves the remainder of a negative number undefined, and wgpu 27 uses it all the same.
+    case Rem: return hasSign(type) ? infix(a, Sub, infix(infix(a, Div, b), Mul, b)) : infix(a, function, b);
     case Add:
     case Sub:
     case Mul: return wrapped(infix(a, function, b), type, width);
@@ -172,9 +174,9 @@ Value Algebra::arithmetic(const kernel::Instruction& instruction, const std::vec
     return isWide(from) ? onWideIntegers(function, hasSign(from), x[0], x.back())
                         : onIntegers(function, from, x[0], x.back(), width);
   };
-  // The prelude's functions take scalars.
-  const bool callsPrelude = from == DType::F32 && (function == Div || function == Sqrt || function == Equal);
-  if (function == Cast || isWide(from) || callsPrelude) {
+  // The prelude's functions take scalars, and NVIDIA's compiler crashes on some divisions of vectors of integers.
+  const bool callsPrelude = from == DType::F32 && (function == Sqrt || function == Equal);
+  if (function == Cast || function == Div || function == Rem || isWide(from) || callsPrelude) {
     return byLanes(type,
                    [&](int k) { return formula(mapped(operands, [&](const Value& x) { return x.lane(k); }), 1); });
   }

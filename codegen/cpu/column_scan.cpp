@@ -6,7 +6,8 @@
 namespace ingot::kernel::cpu {
 
 std::optional<ColumnScanDesign> decideColumnScan(Decider& decider) {
-  constexpr int64_t kMostColumns = 512;
+  constexpr int64_t kMostColumns = 4096;
+  constexpr int64_t kFewestColumns = 128;
   const Shape& domain = decider.group().domain;
   const size_t axis = decider.anchor().as<op::Scan>()->axis;
   const std::vector<Dimension> inner = coalesce(domain, counting(axis + 1, domain.size()), addressingOf(decider));
@@ -14,7 +15,10 @@ std::optional<ColumnScanDesign> decideColumnScan(Decider& decider) {
   if (inner.empty() || (source && inner.back().strideIn(source->offset) != Expr(1))) return std::nullopt;
   const Dimension& columns = inner.back();
   const Dimension others(domain, otherAxes(domain.size(), concatenated({axis}, columns.axes())));
-  const Tiling tiling = Tiling::evenBlocks(columns.extent(), lanesOf(decider), kMostColumns);
+  // A task jumps from row to row, so it takes as much of each as leaves every thread a share.
+  const Expr share = ceilDiv(columns.extent(), partsFor(others.extent(), 1));
+  const Tiling tiling =
+      Tiling::evenBlocks(columns.extent(), lanesOf(decider), min(max(share, kFewestColumns), kMostColumns));
   const Tasks tasks{{others.extent(), tiling.blocks()}, domain[axis] * tiling.tilesPerBlock * 4};
   decider.estimate(std::bind_front(&Tasks::totalCycles, tasks));
   return ColumnScanDesign{others, columns, tiling, tasks};

@@ -64,9 +64,13 @@ Data power(const Call& call) {
   if (isFloat(x.dtype())) return pow(x, exponent.cast(x.dtype()));
   if (!isFloat(exponent.dtype())) return integerPower(x, exponent.cast(DType::I64));
   const Array whole = exponent.cast(DType::I64);
-  const DType real = preciseType(call, exponent.dtype());
-  return where(equals(whole.cast(exponent.dtype()), exponent), integerPower(x, whole),
-               pow(x.cast(real), exponent.cast(real)).cast(x.dtype()));
+  if (const auto constant = splatOf(exponent); constant && constant->real() == std::trunc(constant->real()))
+    return integerPower(x, whole);
+  const DType real = preciseType(call, exponent.dtype() == DType::F64 ? DType::F64 : x.dtype());
+  // The cast truncates, so a root that is whole must not fall a rounding error short.
+  const Array rough = pow(x.cast(real), exponent.cast(real));
+  const Array exact = where(abs(rough - round(rough)) <= abs(rough) * 0x1p-46, round(rough), rough);
+  return where(equals(whole.cast(exponent.dtype()), exponent), integerPower(x, whole), exact.cast(x.dtype()));
 }
 
 Data modulo(const Call& call) {

@@ -1,4 +1,6 @@
 // Operators that make a tensor from attributes and sizes.
+#include <cmath>
+
 #include "compiler/graph/folding.hpp"
 #include "frontend_onnx/operators/precise_type.hpp"
 #include "frontend_onnx/operators/table.hpp"
@@ -54,7 +56,8 @@ Array stepsToCover(const Call& call, const Array& start, const Array& limit, con
   if (type == DType::F64) return ceil(distance / step).cast(DType::I64);
   const Array rest = distance % step;
   const Array whole = (isReal ? floor((distance - rest) / step + 0.5) : distance / step).cast(DType::I64);
-  const Array fallsShort = where(step > 0, rest > 0, rest < 0);
+  Array fallsShort = where(step > 0, rest > 0, rest < 0);
+  if (isReal) fallsShort = fallsShort & (abs(step) < HUGE_VAL);
   return where(equals(step, 0), kMaxDimension + 1, whole + fallsShort.cast(DType::I64));
 }
 

@@ -7,7 +7,8 @@ set(revision 6)
 
 # The time goes into the kernels, so this code is built for size, and a program keeps only what it calls.
 if(MSVC)
-  set(compile_options /EHsc /Gy /D_CRT_SECURE_NO_WARNINGS)
+  # The devices' openers have C linkage, and throw.
+  set(compile_options /EHs /EHc- /Gy /D_CRT_SECURE_NO_WARNINGS)
   set(link_options)
   set(require_symbol /INCLUDE:)
 else()

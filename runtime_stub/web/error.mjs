@@ -22,3 +22,21 @@ export class IngotError extends Error {
     this.code = code;
   }
 }
+
+/**
+ * @param {unknown} value
+ * @param {string} subject
+ */
+export function realNumber(value, subject) {
+  if (typeof value === "number" || typeof value === "bigint") return Number(value);
+  throw new IngotError("INVALID_ARGUMENT", `${subject} must be a number, not of type ${typeof value}`);
+}
+
+/**
+ * @param {any} value
+ * @param {string} subject
+ */
+export function wholeNumber(value, subject) {
+  if (Number.isInteger(realNumber(value, subject))) return BigInt(value);
+  throw new IngotError("INVALID_ARGUMENT", `${subject} must be a whole number, not ${value}`);
+}

@@ -1,5 +1,5 @@
 import { Engine } from "./engine.mjs";
-import { IngotError } from "./error.mjs";
+import { IngotError, realNumber, wholeNumber } from "./error.mjs";
 import { EVENT, GENERATOR_INFO, GENERATOR_OPTIONS, PORT, REQUEST, TENSOR } from "./structs.mjs";
 import { lend, typeNumbered } from "./tensor.mjs";
 
@@ -11,7 +11,14 @@ import { lend, typeNumbered } from "./tensor.mjs";
  * @typedef {{requests: Set<number>, unread: [number, number][], failure?: IngotError}} Job
  */
 
-const NUMBERS = ["maxNewTokens", "temperature", "topK", "topP", "repetitionPenalty"];
+/** @type {Record<string, (value: unknown, subject: string) => number | bigint>} */
+const NUMBERS = {
+  maxNewTokens: wholeNumber,
+  temperature: realNumber,
+  topK: wholeNumber,
+  topP: realNumber,
+  repetitionPenalty: realNumber,
+};
 /** After this long a page gets its turn to paint. */
 const MOST_BUSY_MILLISECONDS = 30;
 
@@ -24,7 +31,8 @@ const MOST_BUSY_MILLISECONDS = 30;
 export async function createGenerator(description, places, options = {}) {
   if (description.generator === null)
     throw new IngotError("BAD_PACKAGE", "the package cannot generate; compile a decoder with --kv-cache");
-  const { slots = 0, chunk = 0 } = options;
+  const slots = Number(wholeNumber(options.slots ?? 0, "slots"));
+  const chunk = Number(wholeNumber(options.chunk ?? 0, "chunk"));
   return Engine.start(description, description.generator, places, options, async (engine, given, model, session) => {
     const settings = given.structs(GENERATOR_OPTIONS, { model, session, slots, chunk });
     return new Generator(engine, await engine.create(given, "generator_create", settings));
@@ -46,6 +54,7 @@ class Generator {
   #engine;
   #handle;
   #info;
+  #isReleased = false;
   /**
    * By request: its job, and the number of its prompt there.
    * @type {Map<number, [Job, number]>}
@@ -92,12 +101,13 @@ class Generator {
         rested = performance.now();
       }
     } finally {
-      if (job.requests.size > 0) await this.#engine.turn(() => this.#drop(job));
+      if (job.requests.size > 0 && !this.#isReleased) await this.#engine.turn(() => this.#drop(job));
     }
     if (job.failure) throw job.failure;
   }
 
   release() {
+    this.#isReleased = true;
     return this.#engine.release();
   }
 
@@ -111,10 +121,10 @@ class Generator {
     const { heap } = given;
     const request = heap.read(REQUEST, this.#info.defaults);
     for (const [name, value] of Object.entries(numbers)) {
-      if (!NUMBERS.includes(name)) throw new IngotError("INVALID_ARGUMENT", `there is no setting "${name}"`);
-      request[name] = value ?? request[name];
+      if (!Object.hasOwn(NUMBERS, name)) throw new IngotError("INVALID_ARGUMENT", `there is no setting "${name}"`);
+      request[name] = Number(NUMBERS[name](value ?? request[name], name));
     }
-    if (seed !== undefined) request.seed = given.copy(BigUint64Array.of(BigInt(seed)));
+    if (seed !== undefined) request.seed = given.copy(BigUint64Array.of(wholeNumber(seed, "seed")));
     if (stop !== undefined) Object.assign(request, { stop: lendTokens(stop, given, "stop"), stopCount: stop.length });
     if (encodings && encodings.length !== prompts.length)
       throw new IngotError("BAD_INPUT", `there are ${prompts.length} prompts, and ${encodings.length} encodings`);

@@ -1,5 +1,6 @@
 import { Engine } from "./engine.mjs";
-import { IngotError } from "./error.mjs";
+import { IngotError, wholeNumber } from "./error.mjs";
+import { Arguments } from "./heap.mjs";
 import { DEVICE, PORT, TENSOR } from "./structs.mjs";
 import { copyOut, lend, typeNumbered } from "./tensor.mjs";
 
@@ -82,8 +83,10 @@ class Session {
    * @param {readonly string[]} fetches
    * @returns {Promise<any>}
    */
-  run(feeds, fetches = this.outputNames) {
-    return this.#engine.turn(async (given) => {
+  async run(feeds, fetches = this.outputNames) {
+    // The inputs are copied before the call's turn, so that the caller may fill them again at once.
+    const given = new Arguments(this.#engine.heap);
+    try {
       requireKnown(Object.keys(feeds), this.inputNames, "input");
       if (!Array.isArray(fetches))
         throw new IngotError("INVALID_ARGUMENT", "the outputs to fetch must be an array of names");
@@ -95,17 +98,21 @@ class Session {
       });
       const inputs = given.structs(TENSOR, ...tensors);
       const outputs = given.structs(TENSOR, ...this.outputNames.map(() => ({})));
-      await this.#call("run", inputs, tensors.length, outputs, this.outputNames.length);
       const { heap } = given;
       const fetched = (/** @type {string} */ name) =>
         copyOut(heap.read(TENSOR, outputs, this.outputNames.indexOf(name)), heap);
-      return Object.fromEntries(fetches.map((name) => [name, fetched(name)]));
-    });
+      return await this.#engine.turn(async () => {
+        await this.#call("run", inputs, tensors.length, outputs, this.outputNames.length);
+        return Object.fromEntries(fetches.map((name) => [name, fetched(name)]));
+      });
+    } finally {
+      given.free();
+    }
   }
 
   /** @param {number} length */
   rewind(length) {
-    return this.#engine.turn(() => this.#call("rewind", BigInt(length)));
+    return this.#engine.turn(() => this.#call("rewind", wholeNumber(length, "the length")));
   }
 
   reset() {
@@ -114,7 +121,7 @@ class Session {
 
   /** @param {number | bigint} seed */
   setSeed(seed) {
-    return this.#engine.turn(() => this.#call("set_seed", BigInt(seed)));
+    return this.#engine.turn(() => this.#call("set_seed", wholeNumber(seed, "the seed")));
   }
 
   release() {

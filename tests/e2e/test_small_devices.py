@@ -71,6 +71,12 @@ def test_only_a_model_with_float64_needs_it(target, tmp_path):
     assert result == "refused" and "float64" in cause
 
 
+def test_integers_are_never_rounded_to_float32(target, tmp_path):
+    large = np.int32([123456789])
+    cases = {"norm": node_case("ReduceL2", [large]), "power": node_case("Pow", [large, np.float32([1.01])])}
+    assert {result for result, _ in verdicts(cases, tmp_path, target).values()} == {"refused"}
+
+
 def test_ties_are_exact(target, tmp_path):
     graph = """(float[n] a, float[n] b) => (float[n] floor, float[n] rounded, float[n] root, float[n] power) {
         quotient = Div(a, b)
@@ -85,6 +91,17 @@ def test_ties_are_exact(target, tmp_path):
     b = np.float32(np.arange(1, 401))
     case = graph_case(graph, tmp_path, [b * (b % 23) / 2, b], two=np.float32([2] * 399 + [1]))
     assert_pass({"ties": case}, tmp_path / "cases", target, "--rtol=0", "--atol=0")
+
+
+def test_a_nan_survives_what_looks_like_a_maximum(target, tmp_path):
+    names = ["Relu", "Sigmoid", "Exp", "Tanh", "HardSigmoid", "Softplus", "Elu"]
+    outputs = ", ".join(f"float[n] {name.lower()}" for name in [*names, "chosen"])
+    steps = " ".join(f"{name.lower()} = {name}(x)" for name in names)
+    graph = (
+        f"(float[n] x, float[n] y) => ({outputs}) {{ {steps} less = Less(x, y) chosen = Where(less, y, x) }}"
+    )
+    x, y = np.float32([np.nan, 1, -2, np.nan, 3]), np.float32([0, np.nan, 1, np.nan, 2])
+    assert_pass({"nan": graph_case(graph, tmp_path, [x, y])}, tmp_path / "cases", target)
 
 
 def test_a_kernel_of_many_tensors(target, tmp_path):

@@ -71,6 +71,19 @@ def test_remainders_are_exact(target, tmp_path):
 
 
 @every_target
+def test_whole_roots_of_integers(target, tmp_path):
+    roots = np.arange(1, 1000)
+    cases = {
+        (dtype, power): node_case(
+            "Pow", [dtype(roots**2), np.float32([power / 2])], expected=[[dtype(roots**power)]]
+        )
+        for dtype in (np.int32, np.int64)
+        for power in (1, 3)
+    }
+    assert_pass(cases, tmp_path, "--target", target, "--rtol=0", "--atol=0")
+
+
+@every_target
 def test_clip_with_odd_bounds(target, tmp_path):
     cases = {}
     for dtype in np.float32, np.float64:

@@ -103,6 +103,8 @@ def test_mistakes_are_named_and_spoil_nothing(node, digits):
         'BAD_INPUT: input "image" has 63 elements, and dims [1,1,8,8] need 64',
         'BAD_INPUT: input "image": axis 2 has size 9, but the model takes 8',
         "BAD_INPUT: the tensor is int32, which cannot hold 1099511627776",
+        "INVALID_ARGUMENT: the length must be a whole number, not 1.5",
+        "INVALID_ARGUMENT: the seed must be a number, not of type string",
         "BAD_PACKAGE: the package cannot generate; compile a decoder with --kv-cache",
     ]
     assert seen["dims"] == [1, 10]
@@ -208,7 +210,9 @@ def test_mobilenetv2(place, tmp_path):
 
 
 def test_the_manuals_example(tmp_path):
-    [code] = re.findall(r"^```js app.mjs\n(.*?)^```", (ROOT / "docs/web.md").read_text(), re.MULTILINE | re.DOTALL)
+    [code] = re.findall(
+        r"^```js app.mjs\n(.*?)^```", (ROOT / "docs/web.md").read_text(), re.MULTILINE | re.DOTALL
+    )
     (tmp_path / "app.mjs").write_text(code)
     package = ingot.compile(DIGITS, tmp_path / "pkg", target="wasm")
     assert "[ 3, 10 ] Float32Array(30)" in execute("node", tmp_path / "app.mjs").stdout

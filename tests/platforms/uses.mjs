@@ -43,6 +43,8 @@ export async function misuse(entry) {
     await failureOf(() => session.run({ image: { data: new Float32Array(63), dims: [1, 1, 8, 8] } })),
     await failureOf(() => session.run({ image: { data: new Float32Array(63), dims: [1, 1, 9, 7] } })),
     await failureOf(() => new Tensor("int32", [1, 2 ** 40])),
+    await failureOf(() => session.rewind(1.5)),
+    await failureOf(() => session.setSeed("7")),
     await failureOf(() => createGenerator()),
   ];
   const { probabilities } = await session.run({ image: new Tensor("float32", Array(64).fill(0), [1, 1, 8, 8]) });
@@ -53,7 +55,13 @@ export async function misuse(entry) {
 /** @param {string} entry */
 export async function runAtOnce(entry) {
   const session = await (await import(entry)).createSession({ threads: 2 });
-  const results = await Promise.all([300, 1, 0, 7].map((batch) => session.run({ image: image(batch) })));
+  const runAndSpoil = (/** @type {number} */ batch) => {
+    const feed = image(batch);
+    const outputs = session.run({ image: feed });
+    feed.data.fill(1);
+    return outputs;
+  };
+  const results = await Promise.all([300, 1, 0, 7].map(runAndSpoil));
   await session.release();
   return results.map(({ probabilities }) => ({ dims: probabilities.dims, last: [...probabilities.data.slice(-10)] }));
 }
@@ -88,6 +96,9 @@ export async function generate({ entry, prompts }) {
     generator.generate([prompts[0]], { maxNewTokens: 8, temperature: 5, topK: 40, seed });
   const draws = [await draw(1), await draw(1), await draw(2)];
   const failure = await failureOf(() => generator.generate([[generator.vocabulary]]));
-  await generator.release();
+  for await (const _ of generator.stream([prompts[0]], { maxNewTokens: 60n })) {
+    await generator.release();
+    break;
+  }
   return { rows, streamed, draws, failure };
 }

@@ -105,7 +105,7 @@ void refuseDoubles(LoweredModel& model) {
     const std::string& node =
         launch.mainOrigin.empty() && !launch.origins.empty() ? launch.origins[0] : launch.mainOrigin;
     throw UserError(text("node ", quote(node), ": it or a node beside it works in float64, which this target lacks"),
-                    "export the model in float32, or pass --target wasm");
+                    "export the model, or that node's integers, in float32; or pass --target wasm");
   });
 }
 
