@@ -13,6 +13,12 @@ def pytest_addoption(parser):
     )
 
 
+def pytest_collection_modifyitems(config, items):
+    """PoCL and lavapipe cannot share a process, so WebGPU's tests run only when --targets names it."""
+    if "webgpu" not in config.getoption("--targets"):
+        items[:] = [item for item in items if not item.get_closest_marker("on_request")]
+
+
 @pytest.fixture
 def cache(tmp_path, monkeypatch):
     """Where this test's compiled models are kept."""

@@ -186,12 +186,22 @@ class Printer {
     for (size_t position = 2; isSum && position-- > 0;) {
       const Instruction& product = kernel_.instructions[instruction.operands[position]];
       if (product.op == Op::Arithmetic && product.function == ScalarOp::Mul)
-        return Algebra::multiplyAdd(operand(product, 0), operand(product, 1), operand(instruction, 1 - position));
+        return Algebra::multiplyAdd(factor(product, 0), factor(product, 1), operand(instruction, 1 - position));
     }
     std::vector<Value> operands = mapped(instruction.operands, [&](Id id) { return values_[id]; });
+    if (instruction.function == ScalarOp::Mul) operands = {factor(instruction, 0), factor(instruction, 1)};
     if (instruction.function == ScalarOp::Select && instruction.type.element == DType::F32)
       operands[0] = conditionKeepingNan(instruction);
     return algebra_.arithmetic(instruction, operands);
+  }
+
+  /// A compiler that sees a factor of 0 drops the product, which for an infinity or a NaN is NaN.
+  Value factor(const Instruction& product, size_t position) const {
+    const Instruction* origin = &kernel_.instructions[product.operands[position]];
+    if (origin->op == Op::Splat) origin = &kernel_.instructions[origin->operands[0]];
+    if (origin->op != Op::Constant || origin->type.element != DType::F32 || origin->immediate != 0)
+      return operand(product, position);
+    return Algebra::byLanes(product.type, [&](int) { return algebra_.fromBits(kZero, DType::F32); });
   }
 
   /// NVIDIA's compiler takes a choice between two compared floats for a minimum or a maximum, which drops a NaN.

@@ -1,4 +1,4 @@
-"""Prints the speed of --target wasm beside this machine's own kernels with 128-bit vectors, and the size of its code."""
+"""Prints the speed of --target wasm beside native kernels with 128-bit vectors, and the size of its code."""
 
 import argparse
 import platform

@@ -51,7 +51,8 @@ def test_every_generator_option_is_documented():
     for source in [*(ROOT / "codegen").rglob("*.cpp"), *(ROOT / "tools/driver").rglob("*.cpp")]:
         path = str(source.relative_to(ROOT))
         section = next((name for name, pattern in sections.items() if re.search(pattern, path)), (path,))
-        offered |= {(*section, option) for option in CHOICE.findall(source.read_text())}
+        code = source.read_text().replace("kPanelOption", '"panel"')
+        offered |= {(*section, option) for option in CHOICE.findall(code)}
 
     documented = set()
     for part in (ROOT / "docs/options.md").read_text().split("\n## ")[1:]:

@@ -20,7 +20,7 @@ from tests.support.plan_models import (
     PRODUCT,
 )
 from tests.support.plans import write_plan
-from tests.support.targets import every_target, needs_opencl
+from tests.support.targets import every_target_for_own_kernels, needs_opencl
 
 APART = "--option=merge=0"
 
@@ -54,7 +54,7 @@ def strings_in(value):
     return [value] if isinstance(value, str) else []
 
 
-@every_target
+@every_target_for_own_kernels
 def test_a_kernel_comes_with_its_signature_and_values(make_model, tmp_path, target):
     x, w = normal(5, 24), normal(24, 40, seed=1)
     np.save(tmp_path / "x.npy", x)
@@ -72,7 +72,7 @@ def test_a_kernel_comes_with_its_signature_and_values(make_model, tmp_path, targ
     assert np.array_equal(panels.transpose(1, 0, 2).reshape(24, -1)[:, :40], w)
 
 
-@every_target
+@every_target_for_own_kernels
 def test_every_kernel_can_replace_itself(make_model, tmp_path, target):
     model, flags = make_model(LAYER, w=normal(24, 40)), (f"--target={target}", "--shape=x=the batch,24")
     checked = report("check", model, *flags, *extract_all(tmp_path, model, *flags), "--size=the batch=7")

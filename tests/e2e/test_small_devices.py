@@ -1,4 +1,4 @@
-"""OpenCL within the limits of phones' GPUs, which tests/mock/phone_opencl.cpp imposes, and WebGPU within its own."""
+"""OpenCL within a phone's limits, which tests/mock/phone_opencl.cpp imposes, and WebGPU within its own."""
 
 import os
 

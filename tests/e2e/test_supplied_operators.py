@@ -8,7 +8,7 @@ import ingot
 from tests.support.command import cli, refusal, report
 from tests.support.models import assert_close, normal
 from tests.support.plans import in_c, plan_with
-from tests.support.targets import every_target
+from tests.support.targets import every_target_for_own_kernels
 
 MODEL = """(float[n, 4, 6] x, float[m] gain) => (float[n, 6, 4] y, float[n, 6, 2] z) {
     t = Transpose<perm = [0, 2, 1]>(x)
@@ -44,7 +44,7 @@ def results_for(x, gain):
     return np.maximum(t * gain + np.float32(0.5), 0), t[..., ::2]
 
 
-@every_target
+@every_target_for_own_kernels
 def test_an_unknown_operator_runs_among_generated_kernels(make_model, tmp_path, target):
     source, language = (IN_OPENCL, "cl") if target == "opencl" else (IN_C, "c")
     model, plan = make_model(MODEL), plan_with(tmp_path, source, SCALE, language=language)

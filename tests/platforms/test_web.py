@@ -177,7 +177,10 @@ def test_a_generator(place, tmp_path):
 
 
 def test_types_follow_the_model_whatever_its_names(tmp_path):
-    graph = '(float[n] "a */ b\\"", int64[n] __proto__) => (bool[n] "y`") { f = Cast<to = 1>(__proto__) "y`" = Less("a */ b\\"", f) }'
+    graph = r"""(float[n] "a */ b\"", int64[n] __proto__) => (bool[n] "y`") {
+        f = Cast<to = 1>(__proto__)
+        "y`" = Less("a */ b\"", f)
+    }"""
     compile_graph(graph, tmp_path, "wasm")
     (tmp_path / "app.mts").write_text("""import { createSession, Tensor } from "./package/index.mjs";
         const session = await createSession({ threads: 1 });

@@ -39,7 +39,8 @@ def programs(tmp_path_factory):
           ingot::embedded::Session session(model);
           const float blank[64] = {};
           ingot::embedded::Outputs outputs;
-          return session.run({{blank, {1, 1, 8, 8}}}, outputs).ok() ? int(100 * outputs.probabilities.data[1]) : 200;
+          if (!session.run({{blank, {1, 1, 8, 8}}}, outputs).ok()) return 200;
+          return int(100 * outputs.probabilities.data[1]);
         }""")
     (folder / "CMakeLists.txt").write_text(f"""cmake_minimum_required(VERSION 3.16)
         project(programs LANGUAGES CXX)
@@ -52,7 +53,8 @@ def programs(tmp_path_factory):
         add_executable(read_digits {ROOT}/examples/digits/main.cpp)
         add_executable(run_piped {piped.SOURCE})
         add_executable(with_gpus EXCLUDE_FROM_ALL {piped.SOURCE})
-        target_link_libraries(with_gpus ingot_runtime_v1_opencl ingot_runtime_v1_cuda ingot_runtime_v1_webgpu)""")
+        target_link_libraries(with_gpus ingot_runtime_v1_opencl
+                              ingot_runtime_v1_cuda ingot_runtime_v1_webgpu)""")
     cross = "-DCMAKE_SYSTEM_NAME=Windows", f"-DCMAKE_CXX_COMPILER={MINGW}"
     execute("cmake", "-S", folder, "-B", folder / "build", "-G", "Ninja", *cross)
     execute("cmake", "--build", folder / "build", "--parallel", os.cpu_count())
@@ -91,7 +93,8 @@ def test_a_frame_of_many_pages_is_probed(run_on_windows, tmp_path):
     # All the multiples are live at once, so they spill.
     up = " ".join(f"s{k + 1} = Add(s{k}, s0)" for k in range(69))
     down = " ".join(f"t{k} = Add(t{k + 1}, s{k})" for k in reversed(range(70)))
-    graph = f"(float[n] x) => (float[n] y) {{ s0 = Cast<to = 11>(x) {up} t70 = Tan(s69) {down} y = Cast<to = 1>(t0) }}"
+    steps = f"s0 = Cast<to = 11>(x) {up} t70 = Tan(s69) {down} y = Cast<to = 1>(t0)"
+    graph = f"(float[n] x) => (float[n] y) {{ {steps} }}"
     package = ingot.compile(write_model(tmp_path / "model.onnx", graph), tmp_path / "package", flags=[GNU])
     assert "ingot_probe_stack" in execute("objdump", "--reloc", package / "kernels/model.o").stdout
     x = normal(100_000)
