@@ -93,7 +93,7 @@ class Fusion {
       startWithAnchor(GroupKind::Attention, {&node});
     } else if (node.as<op::Scan>()) {
       startWithAnchor(GroupKind::Scan, {&node, anyIndex(value.shape())});
-    } else if (usage.needsBuffer || (node.as<op::Map>() && !isDecoding(value)) || node.as<op::Gather>()) {
+    } else if (usage.needsBuffer || (node.as<op::Map>() && !usage.isDecoded) || node.as<op::Gather>()) {
       fuseElementwise(value, usage);
     }
     if (usage.needsBuffer) fused_.stored.insert(value);

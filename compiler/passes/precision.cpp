@@ -74,14 +74,14 @@ bool isEncoded(Value value) {
   return isEncodedWithin(value, kMostSteps);
 }
 
-bool isDecoding(Value value) {
+bool isDecoding(Value value, bool (*isFixed)(Value)) {
   constexpr int kMostSteps = 4;
   if (isWidening(value) || (value.as<op::Map>() && isEncoded(value))) return true;
   for (int steps = 0; steps < kMostSteps && value.as<op::Map>(); ++steps, value = value.input(0)) {
     const ScalarOp function = value.as<op::Map>()->function;
     const DType from = value.input(0).dtype();
     if (function == ScalarOp::Cast && (from == DType::U8 || from == DType::I8)) return byteSize(value.dtype()) > 1;
-    const bool isAffine = (function == ScalarOp::Sub || function == ScalarOp::Mul) && isConstant(value.input(1));
+    const bool isAffine = (function == ScalarOp::Sub || function == ScalarOp::Mul) && isFixed(value.input(1));
     if (!isAffine && !(function == ScalarOp::Cast && value.dtype() == DType::F32)) return false;
   }
   return false;

@@ -12,8 +12,7 @@ std::optional<DType> halfTypeOf(Precision precision);
 double largestFinite(DType half);
 /// Whether it follows from encoded constants alone.
 bool isEncoded(Value value);
-/// Whether it is that, a widening, or bytes that are widened, shifted and scaled by constants. Readers do those
-/// for themselves.
-bool isDecoding(Value value);
+/// Whether it is that, a widening, or bytes that are widened, and shifted and scaled by what `isFixed` accepts.
+bool isDecoding(Value value, bool (*isFixed)(Value));
 
 }  // namespace ingot

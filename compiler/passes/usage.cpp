@@ -11,10 +11,10 @@
 namespace ingot {
 namespace {
 
-bool isFreeToRead(Value value) { return value.as<op::View>() || isDecoding(value); }
+bool isFreeToRead(Usages& usages, Value value) { return value.as<op::View>() || usages[value].isDecoded; }
 
 void noteRead(Usages& usages, const Node& reader, Value value, bool reread) {
-  for (; isFreeToRead(value); value = value.input(0)) {
+  for (; isFreeToRead(usages, value); value = value.input(0)) {
     reread = reread || typicalCount(value.shape()) > typicalCount(value.input(0).shape());
   }
   usages[value].readers.insert(&reader);
@@ -92,12 +92,12 @@ void noteChosenWeights(Usages& usages, Value value) {
 void noteBoundary(Usages& usages, Value value) {
   usages[value].needsBuffer = usages[value].rowMajor = true;
   // A stored view reads its input as a kernel would.
-  if (isFreeToRead(value)) noteRead(usages, *value.node, value, false);
+  if (isFreeToRead(usages, value)) noteRead(usages, *value.node, value, false);
 }
 
 void noteBlock(Usages& usages, const Block& block, OperandAccess access) {
   for (const Node* node : block.nodes) {
-    if (isFreeToRead(node->result())) continue;
+    if (isFreeToRead(usages, node->result())) continue;
     for (size_t k = 0; k < node->inputs.size(); ++k) {
       noteRead(usages, *node, node->inputs[k], node->as<op::Sort>() || (node->as<op::Gather>() && k == 0));
       if (node->as<op::Forest>() && k == op::Forest::kKeys)
@@ -127,10 +127,25 @@ bool isPaddedTable(Value value) {
   return last && last->bits == 0 && value.input(1).shape()[concat->axis] == 1;
 }
 
-Usages analyseUsage(const Graph& graph, OperandAccess access) {
+bool viewsConstant(Value value) { return viewedValue(value).as<op::Constant>() != nullptr; }
+
+Usages analyseUsage(const Graph& graph, OperandAccess access, bool (*isFixed)(Value)) {
   Usages usages;
+  forEachNode(graph.body, [&](const Node& node) {
+    if (node.as<op::Map>()) usages[node.result()].isDecoded = isDecoding(node.result(), isFixed);
+  });
   noteBlock(usages, graph.body, access);
   return usages;
+}
+
+void floatScaledConstants(const Graph& graph, Usages& usages) {
+  const auto isOneNumber = [](Value value) { return product(viewedValue(value).shape()) == 1; };
+  forEachNode(graph.body, [&](const Node& node) {
+    if (!node.as<op::Map>() || !isMap(node.result(), ScalarOp::Mul) || isOneNumber(node.result())) return;
+    if (std::ranges::any_of(node.inputs, viewsConstant) &&
+        std::ranges::any_of(node.inputs, [&](Value input) { return isOneNumber(input) && !viewsConstant(input); }))
+      usages[node.result()].reread = false;
+  });
 }
 
 void storeOperandsOfAttention(const Graph& graph, Usages& usages) {

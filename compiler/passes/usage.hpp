@@ -18,6 +18,8 @@ struct Usage {
   bool masksScores = false;
   /// Whether it is a part of a product's weights that indices choose. Storing it would copy them in each call.
   bool isChosenWeights = false;
+  /// Whether it only decodes something narrower, which readers do for themselves.
+  bool isDecoded = false;
   bool needsBuffer = false;
   /// Whether it crosses the boundary of a block. It then needs a buffer too.
   bool rowMajor = false;
@@ -29,7 +31,13 @@ enum class OperandAccess : uint8_t { InPlace, ByTiles };
 
 using Usages = std::unordered_map<Value, Usage>;
 
-Usages analyseUsage(const Graph& graph, OperandAccess access);
+/// Whether it is a constant, however often a free size repeats it.
+bool viewsConstant(Value value);
+/// `isFixed` says by what bytes may be shifted and scaled, and still be left to their readers to decode.
+Usages analyseUsage(const Graph& graph, OperandAccess access, bool (*isFixed)(Value) = viewsConstant);
+/// Leaves a constant times one number to its reader, as the corrections for a dynamic zero point and scale are. A
+/// launch for it would part a product from its epilogue.
+void floatScaledConstants(const Graph& graph, Usages& usages);
 /// With no more queries than this, attention waits for its keys and values, and gains nothing from having them copied.
 inline constexpr int64_t kFewQueries = 8;
 /// For a target whose attention has its operands copied as they lie in memory: it needs them there, but for a scale.

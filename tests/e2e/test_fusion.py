@@ -1,5 +1,7 @@
 """How many launches the usual patterns take."""
 
+import json
+
 import numpy as np
 import pytest
 
@@ -16,6 +18,18 @@ PATTERNS = {
             y = Relu(sum)
         }""",
         {"w": normal(16, 16, 1, 1), "bias": normal(16)},
+    ),
+    "a dynamically quantised product takes its corrections and activation": (
+        3,
+        """(float[n, 64] x) => (float[n, 48] y) {
+            codes, scale, zero = DynamicQuantizeLinear(x)
+            sums = MatMulInteger(codes, w, zero)
+            real = Cast<to = 1>(sums)
+            both = Mul(scale, scales)
+            product = Mul(real, both)
+            y = Relu(product)
+        }""",
+        {"w": np.int8(normal(64, 48, scale=10)), "scales": abs(normal(48))},
     ),
     "a norm is one kernel however it is spelled": (
         1,
@@ -115,3 +129,18 @@ def test_tied_weights_are_stored_once_and_as_narrow_as_they_are(tmp_path):
     for count in (1, 50):
         pair.check(ids=np.arange(count) * 41)
     assert (pair.package / "weights.bin").stat().st_size < 0.51 * table.nbytes
+
+
+def test_a_quantised_residual_stays_in_bytes_at_free_sizes(tmp_path):
+    graph = """(float[n, 64] x) => (float[n, 64] y) <float scale = {0.05}, uint8 zero = {120}> {
+        codes = QuantizeLinear(x, scale, zero)
+        real = DequantizeLinear(codes, scale, zero)
+        weights = DequantizeLinear(w, scale)
+        product = MatMul(real, weights)
+        y = Add(product, real)
+    }"""
+    model = write_model(tmp_path / "model.onnx", graph, w=np.int8(normal(64, 64, scale=10)))
+    pair = Pair(model, tmp_path / "package")
+    pair.check(x=normal(5, 64))
+    manifest = json.loads((pair.package / "manifest.json").read_text())
+    assert manifest["memory"]["arena_bytes"] == 64 * manifest["dimensions"][0]["example"]

@@ -78,6 +78,7 @@ FusedGraph fuseFor(const Backend& backend, Graph graph, const std::vector<Cache>
                      target.hasWorkGroups ? ImageSums::Large : ImageSums::OfChannelGroups);
   if (inHalves) graph = stages.run("fold-grouped-heads", foldGroupedHeads, graph, target.multiprocessors);
   Usages usages = analyseUsage(graph, backend.operandAccess);
+  floatScaledConstants(graph, usages);
   if (inHalves && target.hasCopyEngine) storeOperandsOfAttention(graph, usages);
   return fuse(graph, std::move(usages), caches, target.launchBuffers);
 }

@@ -25,7 +25,7 @@ Settings laterMethodsOff() {
 }
 
 FusedGraph divide(const Graph& graph, const std::vector<Cache>& caches, const Backend& backend, Precision precision) {
-  FusedGraph fused = fuse(graph, analyseUsage(graph, backend.operandAccess), caches);
+  FusedGraph fused = fuse(graph, analyseUsage(graph, backend.operandAccess, isConstant), caches);
   chooseLayouts(fused, [](const Group& group, const Store& store) {
     return stackedAxesOf(store).empty() ? storageForWriter(group, store) : Storage{counting(store.target.rank())};
   });
