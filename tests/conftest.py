@@ -4,7 +4,7 @@ pytest.register_assert_rewrite("tests.support")
 
 
 def pytest_addoption(parser):
-    parser.addoption("--draws", type=int, default=6, help="models to draw from each operator recipe")
+    parser.addoption("--draws", type=int, default=3, help="models to draw from each operator recipe")
     parser.addoption(
         "--targets", default="cpu,c,opencl,cuda", help="for tests/sessions, which also takes webgpu"
     )

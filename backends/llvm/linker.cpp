@@ -32,7 +32,7 @@ class Workplace {
   }
   Workplace(const Workplace&) = delete;
   Workplace& operator=(const Workplace&) = delete;
-  ~Workplace() { (void)llvm::sys::fs::remove_directories(folder_); }
+  ~Workplace() { std::ignore = llvm::sys::fs::remove_directories(folder_); }
 
   std::string pathOf(const std::string& name) const { return folder_.str().str() + '/' + name; }
 

@@ -21,7 +21,7 @@ struct RuntimeFile {
   std::string_view contents;
 };
 
-constexpr RuntimeFile kRuntimeFiles[] = {
+const RuntimeFile kRuntimeFiles[] = {
 #include "runtime_files.inc"
 };
 

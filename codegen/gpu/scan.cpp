@@ -55,8 +55,8 @@ std::optional<ScanDesign> decideScan(Decider& decider) {
   // A free length may be any, and a few idle threads cost a short row little.
   const int64_t size =
       decider.choose("team", std::max<int64_t>(powerOfTwoWithin(static_cast<double>(longest) / kRun, most), 4), legal);
-  const ScanDesign design{{domain, otherAxes(domain.size(), {axis})},
-                          {size, areColumns ? threads / size : std::max(kWarp / size, int64_t{1})}};
+  ScanDesign design{{domain, otherAxes(domain.size(), {axis})},
+                    {size, areColumns ? threads / size : std::max(kWarp / size, int64_t{1})}};
   const auto bytes = static_cast<int64_t>(2 * byteSize(decider.anchor().types[0].dtype));
   decider.estimate(streamingEstimate(decider.target(), {design.rows.extent(), size},
                                      ceilDiv(domain[axis], size * kRun) + 1, concatenated(domain, {bytes})));

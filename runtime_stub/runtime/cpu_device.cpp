@@ -1,3 +1,4 @@
+#include <cstdio>
 #include <cstring>
 
 #include "cpu_queue.hpp"
@@ -11,9 +12,11 @@ namespace {
 /// The first that this processor can run.
 uint32_t chooseModule(const ScheduleFile& schedule, const char* package) {
   const format::Code& code = schedule.root().code;
-  if (const std::string machine = machineName(); schedule[code.architecture] != machine) {
+  char machine[32];
+  std::snprintf(machine, sizeof machine, "%s%s", machineArchitecture(), platform::machineSuffix());
+  if (std::strcmp(schedule[code.architecture], machine) != 0) {
     fail(INGOT_UNSUPPORTED_MACHINE, "%s was compiled for %s, and this machine is %s", package,
-         schedule[code.architecture], machine.c_str());
+         schedule[code.architecture], machine);
   }
   std::string missing;
   for (uint32_t k = 0; k < code.modules.count; ++k) {
@@ -71,9 +74,9 @@ class CpuDevice : public Device {
            file.path());
     }
     library_ = file.isOnDisk() ? platform::openLibrary(file.path()) : platform::openLibraryInMemory(file.contents());
-    if (library_.handle == nullptr && file.isOnDisk()) fail(INGOT_BAD_PACKAGE, "%s", library_.failure.c_str());
+    if (library_.handle == nullptr && file.isOnDisk()) fail(INGOT_BAD_PACKAGE, "%s", library_.failure);
     if (library_.handle == nullptr)
-      fail(INGOT_OUT_OF_RESOURCES, "cannot load %s from memory: %s", file.path(), library_.failure.c_str());
+      fail(INGOT_OUT_OF_RESOURCES, "cannot load %s from memory: %s", file.path(), library_.failure);
     const char* const symbol = schedule()[schedule().root().code.tableSymbol];
     const void* const table = platform::findSymbol(library_, symbol);
     if (table == nullptr) fail(INGOT_BAD_PACKAGE, "%s does not define %s", file.path(), symbol);

@@ -87,7 +87,7 @@ bool machineHas(std::string_view /*feature*/) { return false; }
 
 #endif
 
-std::string machineName() { return std::string(kArchitecture) + platform::machineSuffix(); }
+const char* machineArchitecture() { return kArchitecture; }
 
 namespace {
 

@@ -53,6 +53,15 @@ Block::Block(const Memory& memory, int64_t bytes, format::Storage storage, const
   memory_ = &memory;
 }
 
+Block& Block::operator=(Block&& other) noexcept {
+  Block(std::move(other)).swap(*this);
+  return *this;
+}
+
+Block::~Block() {
+  if (memory_ != nullptr) memory_->release(address_);
+}
+
 void Block::grow(const Memory& memory, int64_t bytes, format::Storage storage) {
   // Growing by half keeps a size that creeps up, as a decoder's does, from allocating at every call.
   const int64_t generous = std::max(bytes, capacity_ + (capacity_ / 2));

@@ -62,13 +62,8 @@ class Block {
   /// Even an empty block that is made so has an address.
   Block(const Memory& memory, int64_t bytes, format::Storage storage = {}, const void* contents = nullptr);
   Block(Block&& other) noexcept { swap(other); }
-  Block& operator=(Block&& other) noexcept {
-    Block(std::move(other)).swap(*this);
-    return *this;
-  }
-  ~Block() {
-    if (memory_ != nullptr) memory_->release(address_);
-  }
+  Block& operator=(Block&& other) noexcept;
+  ~Block();
 
   Address address() const { return address_; }
   int64_t capacity() const { return capacity_; }

@@ -58,6 +58,7 @@ void Model::checkWeights() const {
 /// A GPU gets those that its module needs. Neighbours in the file share an allocation.
 void Model::placeWeights() {
   const Span<format::Weight> all = schedule_[schedule_.root().weights];
+  uploads_ = std::vector<Block>(device_->isHost() ? 0 : all.count);
   const auto isNeeded = [&](const format::Weight& weight) {
     return (weight.modules >> device_->moduleNumber() & 1) != 0;
   };
@@ -73,7 +74,9 @@ void Model::placeWeights() {
     const std::byte* const contents = weights_.data() + first->offset;
     Address base = device_->isHost() ? Address::of(contents) : Address();
     if (!device_->isHost() && isNeeded(*first) && bytes > 0) {
-      base = uploads_.emplace_back(*device_, bytes, first->storage, contents).address();
+      Block& upload = uploads_[first - all.begin()];
+      upload = Block(*device_, bytes, first->storage, contents);
+      base = upload.address();
     }
     for (const uint64_t start = first->offset; first != last; ++first)
       addresses_[first->buffer] = base + (first->offset - start);

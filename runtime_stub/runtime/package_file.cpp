@@ -7,7 +7,8 @@
 namespace ingot::runtime_v1 {
 
 PackageFile::PackageFile(const ingot_model_options& options, const char* name, const void* given, size_t givenBytes)
-    : path_(name), data_(given), size_(givenBytes) {
+    : data_(given), size_(givenBytes) {
+  path_.assign(name);
   for (size_t k = 0; k < options.file_count && data_ == nullptr; ++k) {
     const ingot_file* const files = options.files;
     if (files == nullptr || files[k].path == nullptr) fail(INGOT_INVALID_ARGUMENT, "file %zu has no path", k);

@@ -34,9 +34,9 @@ bool clearPages(void* memory, size_t bytes);
 void returnFreedPages();
 
 struct Library {
-  /// Null if it did not open. `failure` then says why.
+  /// Null if it did not open. `failure` then says why, until this thread asks the system anything else.
   void* handle = nullptr;
-  std::string failure;
+  const char* failure = "";
   /// Of one that was opened from memory, whatever the system needs to remove its copy; otherwise -1.
   int copy = -1;
 };

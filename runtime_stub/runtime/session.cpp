@@ -123,10 +123,14 @@ void Session::releaseMemory() {
   releaseMemoryButState();
   for (Block& block : spares_) block = Block();
   for (Block& block : hostCopies_) block = Block();
-  ownArena_ = Block();
-  levels_.clear();
-  arenaIsLaidOut_ = false;
+  releaseArena();
   platform::returnFreedPages();
+}
+
+void Session::releaseArena() {
+  ownArena_ = Block();
+  for (Block& level : levels_) level = Block();
+  arenaIsLaidOut_ = false;
 }
 
 int64_t Session::arenaBytes(Inputs inputs) {
@@ -146,9 +150,7 @@ void Session::setArena(void* arena, size_t bytes) {
   wait();
   givenArena_ = arena;
   givenArenaBytes_ = bytes;
-  ownArena_ = Block();
-  levels_.clear();
-  arenaIsLaidOut_ = false;
+  releaseArena();
 }
 
 void Session::bindShapes(Inputs inputs) {
@@ -195,17 +197,16 @@ void Session::layOutArena() {
 /// a level are never needed together, and share an allocation.
 void Session::layOutLevels() {
   const Span<format::Placement> placements = schedule_[root_.arena];
-  std::vector<size_t> levels(root_.bufferCount);
-  std::vector<int64_t> bytes;
+  std::vector<int64_t> levels(root_.bufferCount);
+  std::vector<int64_t> bytes(placements.count);
   for (const format::Placement& placement : placements) {
-    size_t& level = levels[placement.buffer];
+    int64_t& level = levels[placement.buffer];
     for (const format::BufferId below : schedule_[placement.above]) level = std::max(level, levels[below] + 1);
-    bytes.resize(std::max(bytes.size(), level + 1));
     bytes[level] = std::max(bytes[level], bytesInArena(sizes_[placement.bytes]));
   }
-  levels_.resize(bytes.size());
+  if (levels_.empty()) levels_ = std::vector<Block>(placements.count);
   for (const format::Placement& placement : placements) {
-    const size_t level = levels[placement.buffer];
+    const int64_t level = levels[placement.buffer];
     addresses_[placement.buffer] = reserve(levels_[level], device_, bytes[level]);
   }
   arenaIsLaidOut_ = true;

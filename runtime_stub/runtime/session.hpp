@@ -80,6 +80,7 @@ class Session {
   int64_t measureArena();
   void layOutArena();
   void layOutLevels();
+  void releaseArena();
   Address reserve(Block& block, const Memory& memory, int64_t bytes, format::Storage storage = {});
 
   // outputs.cpp: where results go.

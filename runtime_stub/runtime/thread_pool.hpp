@@ -1,6 +1,8 @@
 // The process's one pool of worker threads. A session borrows a crew of them for the length of a call.
 #pragma once
 
+#include <list>
+
 #include "platform/threads.hpp"
 #include "shares.hpp"
 
@@ -26,7 +28,7 @@ class Crew {
   std::atomic<bool> isDismissed_{false};
   alignas(kSharingDistance) std::atomic<bool> hasSleepers_{false};
   platform::Alarm alarm_;
-  std::vector<platform::Thread> threads_;
+  std::list<platform::Thread> threads_;
   Crew* nextIdle_ = nullptr;
 };
 

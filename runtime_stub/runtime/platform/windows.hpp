@@ -39,6 +39,13 @@ inline std::string describe(DWORD error) {
   return narrowed(words) + "(error " + std::to_string(error) + ')';
 }
 
+inline const char* kept(const std::string& text) {
+  // MinGW cannot safely destroy a thread's objects.
+  thread_local char latest[1024];
+  latest[text.copy(latest, sizeof latest - 1)] = 0;
+  return latest;
+}
+
 const char* machineSuffix() { return "-windows"; }
 
 std::string_view mapFile(const char* path) {
@@ -77,7 +84,7 @@ void returnFreedPages() {}
 
 inline Library openWide(const std::wstring& path) {
   HMODULE module = LoadLibraryW(path.c_str());
-  return {module, module == nullptr ? describe(GetLastError()) : ""};
+  return {module, module == nullptr ? kept(describe(GetLastError())) : ""};
 }
 
 Library openLibrary(const char* path) {
@@ -89,7 +96,7 @@ Library openLibrary(const char* path) {
     wide = whole;
   }
   Library library = openWide(wide);
-  if (library.handle == nullptr) library.failure = std::string(path) + ": " + library.failure;
+  if (library.handle == nullptr) library.failure = kept(std::string(path) + ": " + library.failure);
   return library;
 }
 
@@ -97,13 +104,13 @@ Library openLibraryInMemory(std::string_view contents) {
   wchar_t folder[MAX_PATH + 1] = {};
   wchar_t path[MAX_PATH] = {};
   if (GetTempPathW(MAX_PATH + 1, folder) == 0 || GetTempFileNameW(folder, L"ing", 0, path) == 0)
-    return {nullptr, describe(GetLastError())};
+    return {nullptr, kept(describe(GetLastError()))};
   HANDLE file = CreateFileW(path, GENERIC_WRITE, 0, nullptr, OPEN_EXISTING, FILE_ATTRIBUTE_TEMPORARY, nullptr);
   DWORD written = 0;
   const bool isWhole = WriteFile(file, contents.data(), static_cast<DWORD>(contents.size()), &written, nullptr) != 0;
   const DWORD error = GetLastError();
   CloseHandle(file);
-  Library library = isWhole ? openWide(path) : Library{nullptr, describe(error)};
+  Library library = isWhole ? openWide(path) : Library{nullptr, kept(describe(error))};
   if (library.handle == nullptr) DeleteFileW(path);
   library.copy = 0;
   return library;

@@ -125,7 +125,7 @@ class NativeGpu final : public Gpu {
       const uint32_t count = std::min(bytes - done, kMostUnsent);
       driver().write(queue_, buffer, offset + done, static_cast<const char*>(from) + done, count);
       requireNoError();
-      if ((unsent_ += count) < kMostUnsent) continue;
+      if (unsent_.fetch_add(count) + count < kMostUnsent) continue;
       submit({});
       driver().poll(device_, 1, nullptr);
     }
