@@ -40,6 +40,7 @@ WORKLOADS: dict[str, list[ArrayLike]] = {
     "vit_base": [noise(1, 3, 224, 224)],
     "whisper_tiny_encoder": [noise(1, 80, 3000)],
     "resnet50_int8": [noise(1, 3, 224, 224)],
+    "resnet50_uint8": [noise(1, 3, 224, 224)],
     "minilm_int8": [TOKENS, np.ones_like(TOKENS), np.zeros_like(TOKENS)],
 }
 

@@ -39,7 +39,9 @@ def race(name: str, model: Path, arguments: argparse.Namespace) -> Race | None:
     peers = ["--vs=onnxruntime", f"--vs-model={model}", f"--onnxruntime={peer.library()}"]
     timing = [f"--threads={arguments.threads}", f"--seconds={arguments.seconds}", "--json"]
     try:
-        subprocess.check_output([INGOT, "compile", model, "-o", package])
+        subprocess.check_output(
+            [INGOT, "compile", model, "-o", package, *["--option=split=0"] * arguments.vectors_only]
+        )
         result = json.loads(subprocess.check_output([INGOT, "bench", package, *flags, *peers, *timing]))
     except subprocess.CalledProcessError:
         return None
@@ -81,6 +83,7 @@ def main() -> None:
     )
     parser.add_argument("--threads", type=int, default=1, help="default: 1")
     parser.add_argument("--seconds", type=float, default=1, help="for each engine in each race (default: 1)")
+    parser.add_argument("--vectors-only", action="store_true", help="leave out the matrix unit")
     parser.add_argument("--chart", type=Path, default=ROOT / "build/zoo.svg", help="default: build/zoo.svg")
     arguments = parser.parse_args()
     paths = model_paths(arguments.models, seeded=True)

@@ -1,8 +1,12 @@
 #include "codegen/elements.hpp"
 
+#include <cmath>
+
 #include "codegen/ir/math.hpp"
 #include "codegen/ir/transcendental.hpp"
 #include "compiler/graph/queries.hpp"
+#include "compiler/graph/softmax.hpp"
+#include "compiler/passes/usage.hpp"
 #include "compiler/support/error.hpp"
 #include "compiler/support/sequences.hpp"
 
@@ -91,8 +95,7 @@ Val Elements::compute(Value value, const Index& index, Expr mask) {
                  [&](const op::Map& map) {
                    const Group& group = context_->group();
                    const bool rough = group.isRounded && group.members.contains(value);
-                   if (const auto power = rough ? std::nullopt : exponentialBesideOne(value))
-                     return onePlusExponential(operandAt(*power, power->input(0), index, mask));
+                   if (const auto direct = rough ? std::nullopt : shortcutTo(value, index, mask)) return *direct;
                    const bool isRoughGate = rough && context_->target().hasApproximations && isGate(value, group);
                    const Vals operands = mapped(node.inputs, [&](Value input) {
                      return isRoughGate ? roughTermAt(input, index, mask) : operandAt(value, input, index, mask);
@@ -109,21 +112,37 @@ Val Elements::compute(Value value, const Index& index, Expr mask) {
       node.operation);
 }
 
-std::optional<Value> Elements::exponentialBesideOne(Value sum) const {
-  if (!isMap(sum, ScalarOp::Add) || sum.dtype() != DType::F32) return std::nullopt;
-  for (const size_t k : counting(2)) {
-    const Value power = sum.input(k);
-    const bool isOnlyComputed = !known_.contains(power) && !context_->fused().stored.contains(power);
-    if (isMap(power, ScalarOp::Exp) && isOnlyComputed && splatOf(sum.input(1 - k)) == Scalar::ofReal(DType::F32, 1))
-      return power;
+std::optional<Val> Elements::shortcutTo(Value value, const Index& index, Expr mask) {
+  const auto isSkippable = [&](Value step, ScalarOp function) {
+    return isMap(step, function) && step.dtype() == DType::F32 && !known_.contains(step) &&
+           !context_->fused().stored.contains(step);
+  };
+  const auto operand = [&](Value of, size_t k) { return operandAt(of, of.input(k), index, mask); };
+  const auto numberAt = [](Value of, size_t k) {
+    return splatOf(of.input(k)).value_or(Scalar::ofReal(DType::F32, NAN)).real();
+  };
+  const Value first = value.input(0);
+  for (const size_t k : counting(isMap(value, ScalarOp::Add) ? 2 : 0)) {
+    if (isSkippable(value.input(k), ScalarOp::Exp) && numberAt(value, 1 - k) == 1)
+      return onePlusExponential(operand(value.input(k), 0));
+  }
+  if (isMap(value, ScalarOp::Round) && isSkippable(first, ScalarOp::Div) && splatOf(first.input(1)))
+    return roundedQuotient(operand(first, 0), numberAt(first, 1));
+  // A cast saturates by itself.
+  if (isMap(value, ScalarOp::Cast) && value.dtype() == DType::U8 && isSkippable(first, ScalarOp::Min) &&
+      numberAt(first, 1) == UINT8_MAX && isSkippable(first.input(0), ScalarOp::Max) && numberAt(first.input(0), 1) == 0)
+    return convert(operand(first.input(0), 0), DType::U8);
+  // The sum is at least 1, and at most the row's length.
+  if (softmaxInput(value)) {
+    const Val power = operand(value, 0);
+    return power * (power.like(1) / operand(value, 1));
   }
   return std::nullopt;
 }
 
 Val Elements::operandAt(Value reader, Value input, const Index& index, Expr mask) {
   const auto& members = context_->group().members;
-  if (!sharer_ || !members.contains(reader) || !viewedValue(input).as<op::Constant>() || splatOf(input))
-    return at(input, index, mask);
+  if (!sharer_ || !members.contains(reader) || !viewsConstant(input) || splatOf(input)) return at(input, index, mask);
   const Index shared = substituteIndices(members.at(reader).index, sharer_->position);
   const std::optional<StoredElement> own = traceToMemory(*context_, input, index, 1);
   const std::optional<StoredElement> other = traceToMemory(*context_, input, shared, 1);

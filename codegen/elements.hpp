@@ -56,8 +56,8 @@ class Elements {
  private:
   bool isOutOfRehearsal(Value value) const;
   Val compute(Value value, const Index& index, Expr mask);
-  /// The exp(x) of 1 + exp(x), unless it is at hand anyway.
-  std::optional<Value> exponentialBesideOne(Value sum) const;
+  /// For a map that ends a few which cost less together, unless those before it are at hand anyway.
+  std::optional<Val> shortcutTo(Value value, const Index& index, Expr mask);
   Val operandAt(Value reader, Value input, const Index& index, Expr mask);
   /// An operand of a sum in which only the absolute error matters.
   Val roughTermAt(Value term, const Index& index, Expr mask);

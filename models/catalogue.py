@@ -39,6 +39,7 @@ RECIPES = {
     **dict.fromkeys(["densenet121", "inception_v3", "regnety", "swin_tiny"], Recipe("vision")),
     **dict.fromkeys(["unet", "lstm", "policy"], Recipe("small_networks")),
     "resnet50_int8": Recipe("quantized"),
+    "resnet50_uint8": Recipe("quantized"),
     "minilm_int8": Recipe("quantized", default_exporter=None),
     "smollm2_int4": Recipe("quantized"),
     **dict.fromkeys(published.SOURCES, Recipe("published", default_exporter=None)),

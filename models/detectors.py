@@ -33,5 +33,15 @@ def write(request: Request, path: Path) -> None:
     # The last feature map has one position, so its statistics need several images.
     images = torch.rand(8, 3, SIDE, SIDE, generator=seeding.generator(0))
     seeding.seed(model.network, [images])
+    if request.name == "faster_rcnn":
+        # Its norms are frozen, so features are large. Saturated scores and vast boxes would turn on rounding.
+        proposer, predictor = model.network.rpn.head, model.network.roi_heads.box_predictor
+        for head, gain in (
+            (proposer.cls_logits, 0.05),
+            (proposer.bbox_pred, 0.005),
+            (predictor.cls_score, 0.2),
+            (predictor.bbox_pred, 0.01),
+        ):
+            head.weight.mul_(gain)
     outputs: Shapes = {"boxes": ["found", 4], "scores": ["found"], "labels": ["found"]}
     export(model, [images[0]], {"image": IMAGES[request.name]}, outputs, request.exporter, path)

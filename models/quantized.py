@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -27,11 +28,13 @@ class Textures:
         return None if image is None else {"image": image.numpy()}
 
 
-def statically(source: Path, path: Path) -> None:
+def statically(
+    source: Path, path: Path, activations: quantization.QuantType = quantization.QuantType.QInt8
+) -> None:
     """QDQ pairs, with a scale for each channel of the weights."""
     prepared = path.with_name("prepared.onnx")
     quantization.quant_pre_process(source, prepared, skip_symbolic_shape=True)
-    quantization.quantize_static(prepared, path, Textures(), per_channel=True)
+    quantization.quantize_static(prepared, path, Textures(), per_channel=True, activation_type=activations)
 
 
 def dynamically(source: Path, path: Path) -> None:
@@ -48,6 +51,7 @@ def to_four_bits(source: Path, path: Path) -> None:
 
 METHODS: dict[str, Callable[[Path, Path], None]] = {
     "resnet50_int8": statically,
+    "resnet50_uint8": partial(statically, activations=quantization.QuantType.QUInt8),
     "minilm_int8": dynamically,
     "smollm2_int4": to_four_bits,
 }

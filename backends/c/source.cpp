@@ -235,16 +235,13 @@ class VectorCPrinter : CPrinter {
 
   Text productOfParts(const Instruction& instruction) const {
     using namespace kernel::parts;
-    const Text sum = text(asOneTerm(operand(instruction, 0)), "[i * ", kernel::kBlockSide, " + j]");
-    const Text left =
-        text(asOneTerm(operand(instruction, 1)), "[(s * ", kCount, " + p) * ", kPartWords, " + i * ", kWords, " + k]");
-    const Text right = text(asOneTerm(operand(instruction, 2)), "[(s * ", instruction.pattern[0], " + q) * ",
-                            kPartWords, " + (j / ", kWords, " * ", kWords, " + k) * ", kWords, " + j % ", kWords, ']');
-    return text(loop('i', instruction.immediate), loop('j', kernel::kBlockSide), "{ if (!",
-                asOneTerm(operand(instruction, 4)), ") ", sum, " = 0; ", loop('s', asOneTerm(operand(instruction, 3))),
-                loop('q', instruction.pattern[0]), loop('p', text(kCount, " - q")), "{ float more = 0; ",
-                loop('k', kWords), "more = ", plusProducts(DType::F32, "more", left, right), "; ", sum,
-                " += more; } }");
+    const Text left = text(asOneTerm(operand(instruction, 1)), "[p * ", kPartWords, " + i * ", kWords, " + k]");
+    const Text right = text(asOneTerm(operand(instruction, 2)), "[q * ", kPartWords, " + (j / ", kWords, " * ", kWords,
+                            " + k) * ", kWords, " + j % ", kWords, ']');
+    return text(loop('i', instruction.immediate), loop('j', kernel::kBlockSide), loop('q', instruction.pattern[0]),
+                loop('p', text(kCount, " - q")), "{ float more = 0; ", loop('k', kWords),
+                "more = ", plusProducts(DType::F32, "more", left, right), "; ", asOneTerm(operand(instruction, 0)),
+                "[i * ", kernel::kBlockSide, " + j] += more; }");
   }
 
   Text blockProduct(const Instruction& instruction) const {
@@ -252,16 +249,23 @@ class VectorCPrinter : CPrinter {
       return text(asOneTerm(operand(instruction, matrix)), '[', line, " * ", stride, " + ", along, ']');
     };
     const Text sum = element(0, "i", kernel::kBlockSide, "j");
-    const Text more = plusProducts(instruction.type.element, sum, element(1, "i", instruction.immediate, "k"),
-                                   element(2, "k", instruction.pattern[0], "j"));
-    return text(loop('i', kernel::kBlockSide), loop('j', kernel::kBlockSide), "{ ", sum, " = 0; ",
-                loop('k', instruction.immediate), sum, " = ", more, "; }");
+    const Text more = plusProducts(instruction.type.element, sum, element(1, "i", instruction.pattern[0], "k"),
+                                   element(2, "k", instruction.pattern[1], "j"));
+    return text(loop('i', kernel::kBlockSide), loop('j', kernel::kBlockSide), loop('k', instruction.immediate), sum,
+                " = ", more);
   }
 
   Text forTarget(const Instruction& instruction) override {
     const int64_t number = instruction.immediate;
     switch (instruction.op) {
       case Op::Dot: return dot(instruction);
+      case Op::MultiplyAdd:
+        return eachLane(instruction.type, mapped(counting(3), [&](size_t k) { return operand(instruction, k); }),
+                        [](const Texts& lane) { return text("__builtin_fmaf(", join(lane), ')'); });
+      case Op::HoldSums:
+        return text("if (!", asOneTerm(operand(instruction, 1)), ") ",
+                    loop('i', kernel::kBlockSide * kernel::kBlockSide), asOneTerm(operand(instruction, 0)), "[i] = 0");
+      case Op::ReturnSums: return "(void)0";
       case Op::MultiplyBlocks: return blockProduct(instruction);
       case Op::MultiplyParts: return productOfParts(instruction);
       case Op::Task: return "task";

@@ -25,8 +25,8 @@ void move(llvm::IRBuilder<>& builder, intrinsic::ID id, int tile, Value* address
         builder.getInt64(stride * kWordBytes)});
 }
 
-void moveSums(llvm::IRBuilder<>& builder, intrinsic::ID id, Value* sums, int64_t rows) {
-  for (int tile = 0; tile < 2 * rows / kSide; ++tile)
+void moveSums(llvm::IRBuilder<>& builder, intrinsic::ID id, Value* sums) {
+  for (int tile = 0; tile < kFirstLeftTile; ++tile)
     move(builder, id, tile, sums, ((tile / 2 * kernel::kBlockSide) + (tile % 2)) * kSide, kernel::kBlockSide);
 }
 
@@ -55,13 +55,13 @@ void clearSums(llvm::IRBuilder<>& builder) {
 
 void multiply(llvm::IRBuilder<>& builder, const kernel::Instruction& instruction, Value* left, Value* right,
               Value* step) {
-  const int64_t depth = instruction.immediate;
-  const int64_t width = instruction.pattern[0];
+  const int64_t stride = instruction.pattern[0];
+  const int64_t width = instruction.pattern[1];
   left = builder.CreateGEP(builder.getInt32Ty(), left, builder.CreateMul(step, builder.getInt64(kSide)));
   right = builder.CreateGEP(builder.getInt32Ty(), right, builder.CreateMul(step, builder.getInt64(kSide * width)));
   const auto product = instruction.type.element == DType::I32 ? intrinsic::x86_tdpbusd : intrinsic::x86_tdpbf16ps;
   for (int row = 0; row < 2; ++row) {
-    move(builder, intrinsic::x86_tileloadd64, kFirstLeftTile + row, left, row * kSide * depth, depth);
+    move(builder, intrinsic::x86_tileloadd64, kFirstLeftTile + row, left, row * kSide * stride, stride);
     for (int column = 0; column < 2; ++column) {
       if (row == 0) move(builder, intrinsic::x86_tileloadd64, kFirstRightTile + column, right, column * kSide, width);
       call(builder, product,
@@ -71,8 +71,7 @@ void multiply(llvm::IRBuilder<>& builder, const kernel::Instruction& instruction
   }
 }
 
-void multiplyParts(llvm::IRBuilder<>& builder, const kernel::Instruction& instruction, const PartAddresses& addresses,
-                   llvm::Value* step) {
+void multiplyParts(llvm::IRBuilder<>& builder, const kernel::Instruction& instruction, const PartAddresses& addresses) {
   using kernel::parts::kPartWords;
   // By the number of the right factor's parts. Each product shares a factor with the one before, so half stays loaded.
   static const std::vector<std::pair<int, int>> kOrders[] = {{{2, 0}, {1, 0}, {0, 0}},
@@ -80,12 +79,7 @@ void multiplyParts(llvm::IRBuilder<>& builder, const kernel::Instruction& instru
                                                              {{2, 0}, {1, 0}, {1, 1}, {0, 1}, {0, 2}, {0, 0}}};
   const int64_t rightParts = instruction.pattern[0];
   const int64_t lines = instruction.pattern[1];
-  const auto advanced = [&](Value* address, int64_t words) {
-    return builder.CreateGEP(builder.getInt32Ty(), address, builder.CreateMul(step, builder.getInt64(words)));
-  };
-  Value* const left = advanced(addresses.left, kernel::parts::kCount * kPartWords);
-  Value* const right = advanced(addresses.right, rightParts * kPartWords);
-  Value* const ahead = advanced(addresses.ahead, lines * kSide);
+  const auto [left, right, ahead] = addresses;
   const auto& order = kOrders[rightParts - 1];
   std::array<int, kTiles> held{};
   held.fill(-1);
@@ -112,12 +106,8 @@ void multiplyParts(llvm::IRBuilder<>& builder, const kernel::Instruction& instru
   }
 }
 
-void loadSums(llvm::IRBuilder<>& builder, Value* sums, int64_t rows) {
-  moveSums(builder, intrinsic::x86_tileloadd64, sums, rows);
-}
+void loadSums(llvm::IRBuilder<>& builder, Value* sums) { moveSums(builder, intrinsic::x86_tileloadd64, sums); }
 
-void storeSums(llvm::IRBuilder<>& builder, Value* sums, int64_t rows) {
-  moveSums(builder, intrinsic::x86_tilestored64, sums, rows);
-}
+void storeSums(llvm::IRBuilder<>& builder, Value* sums) { moveSums(builder, intrinsic::x86_tilestored64, sums); }
 
 }  // namespace ingot::amx

@@ -1,5 +1,4 @@
-// Kernel IR's MultiplyBlocks and MultiplyParts with Intel's tile registers: four hold the sums, and two each of the
-// factors.
+// Kernel IR's matrix unit with Intel's tile registers: four hold the sums, and two each of the factors.
 #pragma once
 
 #include <llvm/IR/IRBuilder.h>
@@ -24,11 +23,9 @@ struct PartAddresses {
   llvm::Value* right;
   llvm::Value* ahead;
 };
-/// One step.
-void multiplyParts(llvm::IRBuilder<>& builder, const kernel::Instruction& instruction, const PartAddresses& addresses,
-                   llvm::Value* step);
+void multiplyParts(llvm::IRBuilder<>& builder, const kernel::Instruction& instruction, const PartAddresses& addresses);
 
-void loadSums(llvm::IRBuilder<>& builder, llvm::Value* sums, int64_t rows);
-void storeSums(llvm::IRBuilder<>& builder, llvm::Value* sums, int64_t rows = kernel::kBlockSide);
+void loadSums(llvm::IRBuilder<>& builder, llvm::Value* sums);
+void storeSums(llvm::IRBuilder<>& builder, llvm::Value* sums);
 
 }  // namespace ingot::amx

@@ -27,9 +27,8 @@ class TaskLoop : LlvmEmitter {
   void emitFunction() {
     status_ = stackSlot(builder_.getInt32Ty());
     builder_.CreateStore(builder_.getInt32(0), status_);
-    const bool usesTiles = std::ranges::any_of(kernel_.instructions, [](const kernel::Instruction& instruction) {
-      return instruction.op == Op::MultiplyBlocks || instruction.op == Op::MultiplyParts;
-    });
+    const bool usesTiles = std::ranges::any_of(
+        kernel_.instructions, [](const kernel::Instruction& instruction) { return instruction.op == Op::HoldSums; });
     if (usesTiles) amx::configure(builder_);
     emitLoop(function_.getArg(kFirst), function_.getArg(kLast), 1, [&](llvm::Value* task) {
       task_ = task;
@@ -55,24 +54,16 @@ class TaskLoop : LlvmEmitter {
     return first.CreateLoad(type, first.CreateConstGEP1_64(type, function_.getArg(array), position));
   }
 
-  void multiplyBlocks(const kernel::Instruction& instruction) {
+  void holdSums(const kernel::Instruction& instruction) {
     amx::clearSums(builder_);
+    emitLoop(builder_.getInt64(0), builder_.CreateZExt(operand(instruction, 1), builder_.getInt64Ty()), 1,
+             [&](llvm::Value*) { amx::loadSums(builder_, operand(instruction, 0)); });
+  }
+
+  void multiplyBlocks(const kernel::Instruction& instruction) {
     emitLoop(builder_.getInt64(0), builder_.getInt64(instruction.immediate / amx::kSide), 1, [&](llvm::Value* step) {
       amx::multiply(builder_, instruction, operand(instruction, 1), operand(instruction, 2), step);
     });
-    amx::storeSums(builder_, operand(instruction, 0));
-  }
-
-  void multiplyParts(const kernel::Instruction& instruction) {
-    const int64_t rows = instruction.immediate;
-    amx::clearSums(builder_);
-    emitLoop(builder_.getInt64(0), builder_.CreateZExt(operand(instruction, 4), builder_.getInt64Ty()), 1,
-             [&](llvm::Value*) { amx::loadSums(builder_, operand(instruction, 0), rows); });
-    emitLoop(builder_.getInt64(0), operand(instruction, 3), 1, [&](llvm::Value* step) {
-      amx::multiplyParts(builder_, instruction,
-                         {operand(instruction, 1), operand(instruction, 2), operand(instruction, 5)}, step);
-    });
-    amx::storeSums(builder_, operand(instruction, 0), rows);
   }
 
   /// Strength reduction would repeat a division inside the loops that use its result, so that result is made opaque.
@@ -109,8 +100,15 @@ class TaskLoop : LlvmEmitter {
       case Op::Dot:
         return emitDot(builder_, target_, instruction, operand(instruction, 0), operand(instruction, 1),
                        operand(instruction, 2));
+      case Op::MultiplyAdd:
+        return builder_.CreateFMA(operand(instruction, 0), operand(instruction, 1), operand(instruction, 2));
+      case Op::HoldSums: holdSums(instruction); return nullptr;
+      case Op::ReturnSums: amx::storeSums(builder_, operand(instruction, 0)); return nullptr;
       case Op::MultiplyBlocks: multiplyBlocks(instruction); return nullptr;
-      case Op::MultiplyParts: multiplyParts(instruction); return nullptr;
+      case Op::MultiplyParts:
+        amx::multiplyParts(builder_, instruction,
+                           {operand(instruction, 1), operand(instruction, 2), operand(instruction, 3)});
+        return nullptr;
       case Op::Prefetch:
         return builder_.CreateIntrinsic(llvm::Intrinsic::prefetch, {builder_.getPtrTy()},
                                         {operand(instruction, 0), builder_.getInt32(0),

@@ -73,6 +73,7 @@ CpuTarget x86Target(const std::string& triple, const std::string& cpu) {
                     "pass --cpu x86-64-v2 or a later one");
   }
   processor.multipliesBytes = true;
+  processor.fusesMultiplyAdds = contains(target.features, "fma");
   processor.convertsHalves = processor.multipliesHalves = contains(target.features, "f16c");
   if (target.level != kX86Levels.back().name) return target;
   processor.multipliesBfloats = contains(available, "avx512bf16");
@@ -91,6 +92,7 @@ CpuTarget armTarget(const std::string& triple, const std::string& cpu, bool isHo
   }
   CpuTarget target{triple, "generic", known->Name.str(), {}, platformOf(triple)};
   target.processor.vectorRegisters = 32;
+  target.processor.fusesMultiplyAdds = true;
   target.processor.convertsHalves = target.processor.multipliesHalves = target.processor.multipliesByLane = true;
   const auto take = [&](std::string& feature, llvm::AArch64::ArchExtKind extension, const char* name) {
     const bool present = cpu.empty() && isHost ? llvm::sys::getHostCPUFeatures().lookup(name)

@@ -86,7 +86,7 @@ std::vector<std::string> extensionsFor(const kernel::Kernel& kernel, const CpuTa
       addUnique(extensions, sums == DType::I32   ? target.dotFeature
                             : sums == DType::F16 ? target.halfFeature
                                                  : "avx512bf16");
-    } else if (instruction.op == kernel::Op::MultiplyBlocks || instruction.op == kernel::Op::MultiplyParts) {
+    } else if (instruction.op == kernel::Op::HoldSums) {
       addUnique<std::string>(extensions, sums == DType::I32 ? "amx-int8" : "amx-bf16");
     }
   }

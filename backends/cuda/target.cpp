@@ -26,7 +26,8 @@ int64_t multiprocessorsOf(int capability) {
 kernel::Target sm80(int64_t multiprocessors) {
   // What the GPUs with the least have: sm_86, sm_89 and sm_120.
   constexpr int64_t kScratchBytes = 99 << 10;
-  return {.convertsHalves = true,
+  return {.doubles = kernel::Doubles::Avoided,
+          .convertsHalves = true,
           .convertsBfloats = true,
           .narrowsWithSaturation = true,
           .hasFloatExtremes = true,

@@ -5,7 +5,8 @@
 namespace ingot {
 
 /// The device is not known, so costs are those of a large one. Arguments may take 1,024 bytes, and a buffer at least 8.
-inline constexpr kernel::Target kOpenClTarget = {.convertsHalves = true,
+inline constexpr kernel::Target kOpenClTarget = {.doubles = kernel::Doubles::Avoided,
+                                                 .convertsHalves = true,
                                                  .multipliesHalves = true,
                                                  .prefersNarrowIndices = true,
                                                  .needsAlignedVectors = true,

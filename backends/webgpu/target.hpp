@@ -7,7 +7,7 @@ namespace ingot {
 /// WebGPU's default limits. The printer keeps a little of a work-group's 16 KB for itself.
 constexpr kernel::Target webGpuTarget(bool hasSubgroups) {
   kernel::Target target = kOpenClTarget;
-  target.hasDoubles = false;
+  target.doubles = kernel::Doubles::None;
   target.reassociates = true;
   target.hasApproximations = true;
   target.exchangesInWarps = hasSubgroups;

@@ -59,7 +59,8 @@ class Attention {
       forRows([&](Expr row, Expr query) { stageQuery(row, query); });
       reach_ = keysThatMatter(forRows);
       shape_.queries == 1 ? scoreOneQuery() : score(tile, keys);
-      forRows([&](Expr row, Expr query) { exponentiate(row, adjustScores(row, query)); });
+      forRows([&](Expr row, Expr query) { store(indexer_, {sums_, row}, adjustScores(row, query)); });
+      exponentiate(std::ssize(tile.positions));
       weigh(tile, values);
     });
     redoSpoiledQueries(block * tiling.blockSize(), tiling.blockSize());
@@ -200,15 +201,21 @@ class Attention {
     return reduceLanes(writer_.get(greatest), greater);
   }
 
-  void exponentiate(Expr row, Val greatest) {
-    const Val sum = writer_.variable(zero());
+  /// Each row's sum takes the place of its greatest score.
+  void exponentiate(int64_t rows) {
+    const Vals greatest =
+        mapped(counting(rows), [&](size_t row) { return fromScratch(sums_, static_cast<int64_t>(row)); });
+    const Vals sums = mapped(counting(rows), [&](size_t) { return writer_.variable(zero()); });
     indexer_.loop(ceilDiv(reach_, lanes_), [&](Expr vector) {
-      const Expr offset = row * scoreStride_ + vector * lanes_ + indexer_.lane();
-      const Val weight = weightOf(fromScratch(scores_, offset), greatest);
-      store(indexer_, {scores_, offset}, weight);
-      writer_.set(sum, writer_.get(sum) + weight);
+      writer_.interleave(rows, [&](size_t row) {
+        const Expr offset = static_cast<int64_t>(row) * scoreStride_ + vector * lanes_ + indexer_.lane();
+        const Val weight = weightOf(fromScratch(scores_, offset), greatest[row]);
+        store(indexer_, {scores_, offset}, weight);
+        writer_.set(sums[row], writer_.get(sums[row]) + weight);
+      });
     });
-    store(indexer_, {sums_, row}, reduceLanes(writer_.get(sum), std::plus<>()));
+    for (int64_t row = 0; row < rows; ++row)
+      store(indexer_, {sums_, row}, reduceLanes(writer_.get(sums[row]), std::plus<>()));
   }
 
   Access checksumOf(Expr rowInBlock) const { return {checksums_, rowInBlock * lanes_ + indexer_.lane(), 1, true}; }

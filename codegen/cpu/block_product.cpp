@@ -2,6 +2,9 @@
 // rows, unfolding any windows, and multiplies it by some panels of weights. The epilogue reads each block of sums back.
 #include "codegen/cpu/block_product.hpp"
 
+#include "codegen/cpu/interleaving.hpp"
+#include "codegen/cpu/lookahead.hpp"
+#include "codegen/cpu/matrix_unit.hpp"
 #include "codegen/cpu/register_tile.hpp"
 #include "codegen/cpu/words.hpp"
 #include "compiler/support/sequences.hpp"
@@ -9,7 +12,8 @@
 namespace ingot::kernel::cpu {
 namespace {
 
-constexpr int64_t kLineBytes = 64;
+/// How deep a step of the unit is.
+constexpr int64_t kStepBytes = parts::kWords * 4;
 /// That of register tiles, so that a decoder's two variants share their weights.
 constexpr int64_t kPanelWidth = 2 * kBlockSide;
 
@@ -25,36 +29,63 @@ class BlockProduct {
         depth_(design.depth) {}
 
   void write() {
-    const Expr columns = product_.columns.extent();
-    const int64_t blocks = design_.blocks;
     const Expr perTask = design_.blocksPerTask;
     const Index task = context_.tasks(design_.tasks.counts, design_.tasks.cycles);
     origin_ = product_.batch.at(task[0]);
-    const Expr matrix = product_.matrixAt(context_, task[0]);
-    firstRow_ = task[2] * kBlockSide;
+    matrix_ = product_.matrixAt(context_, task[0]);
+    firstBlock_ = task[1] * perTask;
+    rowBlock_ = task[2];
+    rows_ = min(kBlockSide, product_.rows.extent() - rowBlock_ * kBlockSide);
     left_ = context_.reserveScratch(kBlockSide * depth_ * 4);
-    sums_ = context_.scratch(type_, kBlockSide * kBlockSide);
-    forRows([&](Expr row, const Point& start) { copyRow(row, start); });
-    indexer_.loop(min(perTask, blocks - task[1] * perTask), [&](Expr number) {
-      const Expr block = indexer_.bind(indexer_.integer(task[1] * perTask + number), blocks);
-      const Val right = *weights_.addressOf({matrix, floorDiv(block, 2), 0, mod(block, 2) * kBlockSide});
-      multiplyBlocks(context_, sums_, context_.scratchAt(DType::U32, left_), right, depth_, kPanelWidth);
-      forPanelVectors(indexer_, block * kBlockSide, kBlockSide / context_.lanes(), columns,
-                      [&](const PanelVectors& vectors) { finish(vectors); });
-    });
+    sums_ = context_.scratch(type_, 2 * kBlockSide * kBlockSide);
+    indexer_.loop(rows_, [&](Expr row) { copyRow(row, startOf(row)); });
+    overlapBlocks(context_, min(perTask, design_.blocks - firstBlock_), steps(),
+                  [&](Expr number) { return workOf(number); });
   }
 
  private:
+  int64_t steps() const { return depth_ / parts::kWords; }
+  Point startOf(Expr row) {
+    return origin_ + product_.rows.at(indexer_.alias(rowBlock_ * kBlockSide + row, product_.rows.extent()));
+  }
+
   /// Rows past the last hold anything, and their sums go unread.
-  void forRows(const std::function<void(Expr row, const Point& start)>& body) {
-    const Expr rows = product_.rows.extent();
-    indexer_.loop(min(kBlockSide, rows - firstRow_),
-                  [&](Expr row) { body(row, origin_ + product_.rows.at(indexer_.alias(firstRow_ + row, rows))); });
+  BlockWork workOf(Expr number) {
+    const Expr block = indexer_.bind(indexer_.integer(firstBlock_ + number), design_.blocks);
+    const Val sums = indexer_.advance(sums_, mod(number, 2) * kBlockSide * kBlockSide);
+    const Val right = *weights_.addressOf({matrix_, floorDiv(block, 2), 0, mod(block, 2) * kBlockSide});
+    const auto addStep = [=, this](Expr step) {
+      const Expr word = step * parts::kWords;
+      addProduct(context_, sums,
+                 {indexer_.advance(context_.scratchAt(DType::U32, left_), word), depth_,
+                  indexer_.advance(right, word * kPanelWidth), kPanelWidth, parts::kWords});
+      fetchWeights(number * steps() + step);
+    };
+    const auto finishRows = [=, this](Expr first, Expr count) {
+      forPanelVectors(indexer_, block * kBlockSide, kBlockSide / context_.lanes(), product_.columns.extent(),
+                      [&](const PanelVectors& vectors) {
+                        forRowsTogether(context_, first, count,
+                                        [&](const Exprs& rows) { finish(sums, rows, vectors); });
+                      });
+    };
+    return {sums, 0, addStep, rows_, finishRows};
+  }
+
+  /// The blocks of rows, which are neighbouring tasks, each fetch their share of the next run of panels.
+  void fetchWeights(Expr turn) {
+    const Expr share = indexer_.bind(
+        indexer_.integer(ceilDiv(kBlockSide, max(ceilDiv(product_.rows.extent(), kBlockSide), 2))), kBlockSide);
+    const Val next = indexer_.advance(*weights_.addressOf({matrix_, 0, 0, 0}),
+                                      (firstBlock_ + design_.blocksPerTask) * kBlockSide * depth_);
+    const Expr first = (rowBlock_ * design_.blocksPerTask * steps() + turn) * share;
+    indexer_.when(less(firstBlock_ + design_.blocksPerTask, design_.blocks), [&] {
+      indexer_.loop(share, [&](Expr line) { prefetch(indexer_, {next, (first + line) * elementsInLine(next)}); });
+    });
   }
 
   void copyRow(Expr row, const Point& start) {
     const Dimension& run = product_.summed.back();
-    const int64_t piece = std::gcd(run.extent().value(), kLineBytes / 4 * design_.weights.stepsPerRow);
+    const int64_t piece = std::gcd(run.extent().value(), parts::kWords * design_.weights.stepsPerRow);
     const Dimension sum = product_.sum();
     const std::span outer = std::span(product_.summed).first(product_.summed.size() - 1);
     forPoints(indexer_, outer, run.at(0), [&](const Point& tap) {
@@ -68,16 +99,17 @@ class BlockProduct {
     });
   }
 
-  Expr cellOf(Expr row, int64_t vector) const { return row * kBlockSide + vector * context_.lanes() + indexer_.lane(); }
-
-  void finish(const PanelVectors& vectors) {
-    forRows([&](Expr row, const Point& start) {
+  void finish(Val sums, const Exprs& rows, const PanelVectors& vectors) {
+    std::vector<Sum> all;
+    for (const Expr row : rows) {
+      const Point start = startOf(row);
       for (const auto& [vector, lanes] : vectors) {
-        Elements elements(context_, start + product_.columns.at(lanes.position, lanes.active));
-        elements.define(product_.node->result(), load(indexer_, {sums_, cellOf(row, vector), 1, true}));
-        elements.storeAll();
+        const Expr cell = row * kBlockSide + vector * context_.lanes() + indexer_.lane();
+        all.push_back(
+            {start + product_.columns.at(lanes.position, lanes.active), load(indexer_, {sums, cell, 1, true})});
       }
-    });
+    }
+    finishSums(context_, all);
   }
 
   Context& context_;
@@ -90,7 +122,10 @@ class BlockProduct {
   int64_t depth_;
 
   Point origin_;
-  Expr firstRow_;
+  Expr matrix_;
+  Expr firstBlock_;
+  Expr rowBlock_;
+  Expr rows_;
   /// Where the copied rows start in scratch memory.
   Expr left_;
   Val sums_;
@@ -108,9 +143,9 @@ int64_t preferredBlocks(int64_t rowBlocks, int64_t columnBlocks) {
 
 std::optional<BlockProductDesign> decideBlockProduct(Decider& decider, const MatrixProduct& product) {
   const std::optional<DType> factors = wordTypeOf(decider, product);
-  if (!factors || factors == DType::F16 || decider.target().vectorBytes != kLineBytes) return std::nullopt;
+  if (!factors || factors == DType::F16 || decider.target().vectorBytes != kStepBytes) return std::nullopt;
   const auto size = static_cast<int64_t>(byteSize(*factors));
-  const bool fits = mod(product.sum().extent() * size, kLineBytes) == 0 &&
+  const bool fits = mod(product.sum().extent() * size, kStepBytes) == 0 &&
                     mod(product.summed.back().extent() * size, 4) == 0 && hasLeftRuns(decider, product);
   // The first variant packs the weights for all, and few rows lose far less by blocks than many do without them.
   const int64_t rows = std::max(decider.sizes().of(product.rows.extent()), Sizes().of(product.rows.extent()));
@@ -131,30 +166,6 @@ std::optional<BlockProductDesign> decideBlockProduct(Decider& decider, const Mat
     return cyclesWithWeights(tasks.totalCycles(sizes), bytes);
   });
   return BlockProductDesign{product, weights, depth, blocks, perTask, tasks};
-}
-
-void multiplyBlocks(Context& context, Val sums, Val left, Val right, int64_t depth, int64_t width) {
-  const DType type = sums.type().element;
-  if (context.target().multipliesBlocks) {
-    context.writer().effect(Op::MultiplyBlocks, {type}, {sums, left, right}, depth, {static_cast<int>(width)});
-    return;
-  }
-  Indexer& indexer = context.indexer();
-  const TileShape shape{8, kBlockSide / context.lanes()};
-  const auto columnsOf = [&](int64_t vector) { return vector * context.lanes() + indexer.lane(); };
-  indexer.loop(kBlockSide / shape.rows, [&](Expr tile) {
-    const RegisterTile cells(
-        shape, [&](int64_t, int64_t) { return splat(context.writer().constant({type, 0}), context.lanes()); });
-    indexer.loop(depth, [&](Expr k) {
-      cells.addProducts(
-          [&](int64_t row) { return load(indexer, {left, (tile * shape.rows + row) * depth + k, 1, true}); },
-          [&](int64_t vector) { return load(indexer, {right, k * width + columnsOf(vector), 1, true}); });
-    });
-    for (int64_t k = 0; k < shape.rows * shape.vectors; ++k) {
-      const auto [row, vector] = std::div(k, shape.vectors);
-      store(indexer, {sums, (tile * shape.rows + row) * kBlockSide + columnsOf(vector)}, cells.at(row, vector));
-    }
-  });
 }
 
 void write(Context& context, const BlockProductDesign& design) { BlockProduct(context, design).write(); }

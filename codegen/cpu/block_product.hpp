@@ -19,9 +19,6 @@ struct BlockProductDesign {
 
 /// Nothing unless the product suits a matrix unit.
 std::optional<BlockProductDesign> decideBlockProduct(Decider& decider, const MatrixProduct& product);
-/// MultiplyBlocks, whose right matrix has `width` words in a row; or the same in vectors, where there is no matrix
-/// unit.
-void multiplyBlocks(Context& context, Val sums, Val left, Val right, int64_t depth, int64_t width);
 void write(Context& context, const BlockProductDesign& design);
 
 }  // namespace ingot::kernel::cpu

@@ -1,7 +1,7 @@
 // Many rows times codes, on a matrix unit. Scaling its sums after each run would take longer than the products do. So
 // both factors become bfloat16, scales included, which is closer to them than bytes are.
-#include "codegen/cpu/block_product.hpp"
 #include "codegen/cpu/code_product.hpp"
+#include "codegen/cpu/matrix_unit.hpp"
 #include "codegen/ir/math.hpp"
 
 namespace ingot::kernel::cpu {
@@ -37,7 +37,7 @@ class CodeBlocks {
       indexer_.loop(ceilDiv(count, kBlockSide), [&](Expr tile) {
         // Rows past the last hold anything, and their sums go unread.
         const Val rows = indexer_.advance(context_.scratchAt(DType::U32, left_), tile * kBlockSide * (depth_ / 2));
-        multiplyBlocks(context_, sums_, rows, right_, depth_ / 2, kBlockSide);
+        multiplyBlocks(context_, sums_, {rows, depth_ / 2, right_, kBlockSide, depth_ / 2});
         finish(panel, first + tile * kBlockSide, min(kBlockSide, count - tile * kBlockSide));
       });
     });

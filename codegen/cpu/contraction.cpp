@@ -6,6 +6,7 @@
 // weights are decoded in registers, or once for each slab if many tiles need them.
 #include "codegen/cpu/contraction.hpp"
 
+#include "codegen/cpu/interleaving.hpp"
 #include "codegen/cpu/lookahead.hpp"
 #include "codegen/cpu/panel.hpp"
 #include "codegen/cpu/widened_rows.hpp"
@@ -172,16 +173,15 @@ class Contraction {
   }
 
   void finish(const std::vector<Point>& starts, const RegisterTile::Cell& sums) {
-    forPanelVectors(indexer_, panel_ * design_.width, design_.tile.vectors, columnCount_,
-                    [&](const PanelVectors& vectors) {
-                      for (size_t row = 0; row < starts.size(); ++row) {
-                        for (const auto& [vector, lanes] : vectors) {
-                          Elements elements(context_, starts[row] + product_.columns.at(lanes.position, lanes.active));
-                          elements.define(product_.node->result(), sums(static_cast<int64_t>(row), vector));
-                          elements.storeAll();
-                        }
-                      }
-                    });
+    forPanelVectors(
+        indexer_, panel_ * design_.width, design_.tile.vectors, columnCount_, [&](const PanelVectors& vectors) {
+          std::vector<Sum> all;
+          for (int64_t row = 0; row < std::ssize(starts); ++row) {
+            for (const auto& [vector, lanes] : vectors)
+              all.push_back({starts[row] + product_.columns.at(lanes.position, lanes.active), sums(row, vector)});
+          }
+          finishSums(context_, all);
+        });
   }
 
   Context& context_;

@@ -8,6 +8,7 @@
 #include <cmath>
 #include <ranges>
 
+#include "codegen/cpu/interleaving.hpp"
 #include "codegen/cpu/lookahead.hpp"
 #include "codegen/ir/math.hpp"
 #include "compiler/graph/queries.hpp"
@@ -110,7 +111,8 @@ int64_t preferredRows(const Target& target, const LoopsDesign& design) {
 void chooseTiles(Decider& decider, LoopsDesign& design) {
   const Group& group = decider.group();
   const int64_t rows = decider.choose("rows", preferredRows(decider.target(), design), {1, 2, 3, 4, 7, 8});
-  const int64_t fewest = pairsVectors(decider.target(), design) ? 2 : 1;
+  const bool isPlainRun = group.anchors.empty() && rows == 1;
+  const int64_t fewest = pairsVectors(decider.target(), design) ? 2 : isPlainRun ? vectorsAtOnce(decider) : 1;
   design.vectors = decider.choose("vectors", group.anchors.empty() || rows > 2 ? fewest : 4 / rows, {1, 2, 4});
   const bool window = design.hasWindows();
   const bool isImage = window && !design.kept.empty();
@@ -162,7 +164,7 @@ class Loops {
     for (size_t k = 0; k < design_.kept.size(); ++k) origin = origin + design_.kept[k].at(task[k]);
 
     toKeep_ = valueToKeep();
-    if (toKeep_) kept_ = context_.scratch(toKeep_->dtype(), keptLength() * design_.tiles.tileSize);
+    if (toKeep_ && !keepsInResult()) kept_ = context_.scratch(toKeep_->dtype(), keptLength() * design_.tiles.tileSize);
     const auto writeTile = [&](const Tile& tile) {
       const Points starts = mapped(tile.positions, [&](Expr at) { return origin + design_.tiled.at(at); });
       if (!design_.hasColumns()) return compute(starts, {});
@@ -228,15 +230,19 @@ class Loops {
     });
     forSteps([&](const Points& steps) {
       indexer_.when(sharedGuard(matters, rows, steps), [&] {
-        for (size_t step = 0; step < steps.size(); ++step) {
-          for (size_t row = 0; row < rows.size(); ++row) {
-            Val element = rows[row].within(steps[step]).operandOf(anchor);
-            if (toKeep_ && &anchor == &group_.anchors.back()) store(indexer_, keptAt(row, steps[step]), element);
-            if (steps[step].active != 1) element = select(indexer_.boolean(steps[step].active), element, identity);
-            const Val sum = sums[(row * perRow) + (step % perRow)];
-            writer.set(sum, combined(writer.get(sum), element));
-          }
-        }
+        const auto add = [&](size_t k) {
+          const size_t step = k / rows.size();
+          const size_t row = k % rows.size();
+          Val element = rows[row].within(steps[step]).operandOf(anchor);
+          if (toKeep_ && &anchor == &group_.anchors.back())
+            store(indexer_, keptAt(row, rows[row], steps[step]), element);
+          if (steps[step].active != 1) element = select(indexer_.boolean(steps[step].active), element, identity);
+          const Val sum = sums[(row * perRow) + (step % perRow)];
+          writer.set(sum, combined(writer.get(sum), element));
+        };
+        // Only along a row does each step have a sum of its own.
+        if (design_.alongRows) return interleave(context_, steps.size() * rows.size(), add);
+        std::ranges::for_each(counting(steps.size() * rows.size()), add);
       });
     });
     for (size_t row = 0; row < rows.size(); ++row) {
@@ -293,7 +299,18 @@ class Loops {
     return isCostly && !group_.members.at(summed).perRow ? std::optional(summed) : std::nullopt;
   }
 
-  Access keptAt(size_t row, const Point& step) const {
+  /// Where the result will be, that takes no more of the cache.
+  bool keepsInResult() const {
+    const Store& to = group_.stores[0];
+    return group_.stores.size() == 1 && to.mask == 1 && context_.fused().storedType(to.target) == toKeep_->dtype() &&
+           design_.vectorised->strideIn(context_.offsetOf(to.target, to.targetIndex)) == Expr(1);
+  }
+
+  Access keptAt(size_t row, const Elements& start, const Point& step) const {
+    if (keepsInResult()) {
+      const Store& to = group_.stores[0];
+      return context_.locate(to.target, start.within(step).here(to.targetIndex), step.active);
+    }
     const Dimension& along = *design_.vectorised;
     const Expr position = indexer_.expanded(flatten(picked(step.position, along.axes()), along.shape()));
     return {kept_, static_cast<int64_t>(row) * keptLength() + position, 1, true};
@@ -310,16 +327,16 @@ class Loops {
     std::vector<Elements> rows = mapped(starts, [&](const Point& start) { return Elements(context_, start); });
     loadCrossing(tile, vectors, rows);
     for (const Anchor& anchor : group_.anchors) reduce(anchor, rows);
-    for (Elements& row : rows) row.storeAll(true);
+    interleave(context_, rows.size(), [&](size_t row) { rows[row].storeAll(true); });
     if (!storesEachPoint()) return;
     forSteps([&](const Points& steps) {
-      for (size_t row = 0; row < rows.size(); ++row) {
-        for (const Point& step : steps) {
-          Elements elements = rows[row].within(step);
-          if (toKeep_) elements.define(*toKeep_, load(indexer_, keptAt(row, step)));
-          elements.storeAll();
-        }
-      }
+      interleave(context_, rows.size() * steps.size(), [&](size_t k) {
+        const size_t row = k / steps.size();
+        const Point& step = steps[k % steps.size()];
+        Elements elements = rows[row].within(step);
+        if (toKeep_) elements.define(*toKeep_, load(indexer_, keptAt(row, rows[row], step)));
+        elements.storeAll();
+      });
     });
   }
 

@@ -12,7 +12,8 @@ namespace {
 constexpr int kDigitBits = 8;
 constexpr int64_t kDigits = 1 << kDigitBits;
 /// Up to this many, comparing each with each beats clearing and summing the counts of digits.
-constexpr int64_t kMostRanked = 40;
+constexpr int64_t kMostComparedInPairs = 40;
+constexpr int64_t kVectorsInRun = 4;
 
 class Sort {
  public:
@@ -34,24 +35,30 @@ class Sort {
         greatest_(writer_.constant({keyType_, UINT64_MAX >> (64 - bitWidth(keyType_))})),
         start_(writer_.variable(writer_.integer(0))),
         count_(writer_.variable(writer_.integer(0))),
-        bound_(writer_.variable(greatest_)) {}
+        bound_(writer_.variable(greatest_)),
+        lastKept_(writer_.variable(writer_.constant(sort_.descending ? Scalar::lowest(node_.inputs[0].dtype())
+                                                                     : Scalar::highest(node_.inputs[0].dtype())))) {}
 
   void write() {
-    forKeys(lessEqual(1, kept_), [&](const Lanes& lanes) {
-      const Val keys = keysAt(lanes);
-      const Val isLast = indexer_.boolean(lessEqual(length_, lanes.first + context_.lanes()));
-      writer_.branch(any(keys < writer_.get(bound_)) | isLast, [&] {
-        // Of equal keys the earlier wins, so one that only equals the bound stays out.
-        admit(keys, lanes.first, [&](Val key) { return key < writer_.get(bound_); });
-        writer_.branch((number(kept_ * 2) <= writer_.get(count_)) | isLast, [&] { keepFirst(); });
-      });
-    });
+    forKeys(
+        lessEqual(1, kept_), [&](Expr first) { return mayHoldCandidates(first); },
+        [&](const Lanes& lanes) {
+          const Val keys = keysAt(lanes);
+          const Val isLast = indexer_.boolean(lessEqual(length_, lanes.first + context_.lanes()));
+          writer_.branch(any(keys < writer_.get(bound_)) | isLast, [&] {
+            // Of equal keys the earlier wins, so one that only equals the bound stays out.
+            admit(keys, lanes.first, [&](Val key) { return key < writer_.get(bound_); });
+            writer_.branch((number(kept_ * 2) <= writer_.get(count_)) | isLast, [&] { keepFirst(); });
+          });
+        });
     const auto isShort = [&] { return writer_.get(count_) < number(kept_); };
     writer_.branch(isShort(), [&] {
-      forKeys(1, [&](const Lanes& lanes) {
-        writer_.branch(isShort(),
-                       [&] { admit(keysAt(lanes), lanes.first, [&](Val key) { return equal(key, greatest_); }); });
-      });
+      forKeys(
+          1, [&](Expr) { return isShort(); },
+          [&](const Lanes& lanes) {
+            writer_.branch(isShort(),
+                           [&] { admit(keysAt(lanes), lanes.first, [&](Val key) { return equal(key, greatest_); }); });
+          });
     });
     indexer_.loop(kept_, [&](Expr k) {
       store(indexer_, context_.locate(node_.result(), placed(row_.position, {sort_.axis}, {k}), 1),
@@ -65,15 +72,42 @@ class Sort {
   Val read(Val table, Val place) { return load(indexer_, entry(table, place)); }
   void put(Val table, Val place, Val value) { store(indexer_, entry(table, place), value); }
 
-  void forKeys(Expr isNeeded, const std::function<void(const Lanes&)>& body) {
+  /// Passes over each run of vectors, but the last, that does not matter.
+  void forKeys(Expr isNeeded, const std::function<Val(Expr first)>& matters,
+               const std::function<void(const Lanes&)>& body) {
     const int64_t lanes = context_.lanes();
-    indexer_.loop(isNeeded * ceilDiv(length_, lanes),
-                  [&](Expr vector) { body(lanesFrom(indexer_, vector * lanes, length_, mod(length_, lanes) != 0)); });
+    const int64_t runLength = kVectorsInRun * lanes;
+    indexer_.loop(isNeeded * ceilDiv(length_, runLength), [&](Expr run) {
+      const Expr first = run * runLength;
+      const Val isWanted = writer_.variable(indexer_.boolean(1));
+      indexer_.when(less(first + runLength, length_), [&] { writer_.set(isWanted, matters(first)); });
+      writer_.branch(writer_.get(isWanted), [&] {
+        indexer_.loop(min(ceilDiv(length_ - first, lanes), kVectorsInRun), [&](Expr vector) {
+          body(lanesFrom(indexer_, first + vector * lanes, length_, mod(length_, lanes) != 0));
+        });
+      });
+    });
+  }
+
+  /// The elements themselves tell that, at less cost than their keys.
+  Val mayHoldCandidates(Expr first) {
+    const Val last = writer_.get(lastKept_);
+    std::optional<Val> found;
+    for (int64_t vector = 0; vector < kVectorsInRun; ++vector) {
+      const Lanes lanes = lanesFrom(indexer_, first + vector * context_.lanes(), length_, false);
+      const Val x = elementAt(lanes.position, lanes.active);
+      const Val reaches = sort_.descending ? !(x < last) : x <= last;
+      found = found ? *found | reaches : reaches;
+    }
+    return any(splat(*found, context_.lanes()));
+  }
+
+  Val elementAt(Expr position, Expr mask = 1) {
+    return Elements(context_, row_).at(node_.inputs[0], placed(row_.position, {sort_.axis}, {position}), mask);
   }
 
   Val keysAt(const Lanes& lanes) {
-    const Index index = placed(row_.position, {sort_.axis}, {lanes.position});
-    const Val x = splat(Elements(context_, row_).at(node_.inputs[0], index, lanes.active), context_.lanes());
+    const Val x = splat(elementAt(lanes.position, lanes.active), context_.lanes());
     const DType type = x.type().element;
     const int top = static_cast<int>(bitWidth(keyType_)) - 1;
     const Val sign = writer_.constant({keyType_, uint64_t{1} << top});
@@ -101,10 +135,12 @@ class Sort {
 
   void keepFirst() {
     const Val count = writer_.get(count_);
-    writer_.branch(count < kMostRanked + 1, [&] { sortByRanks(count); }, [&] { sortByDigits(count); });
+    writer_.branch(count < kMostComparedInPairs + 1, [&] { sortByRanks(count); }, [&] { sortByDigits(count); });
     writer_.branch(number(kept_) <= count, [&] {
       writer_.set(count_, number(kept_));
       writer_.set(bound_, read(keys_, writer_.get(start_) + number(kept_ - 1)));
+      const Val position = read(positions_, writer_.get(start_) + number(kept_ - 1));
+      writer_.set(lastKept_, elementAt(indexer_.bind(position, length_)));
     });
   }
 
@@ -180,10 +216,12 @@ class Sort {
   Val counts_;
   Val incoming_;
   Val greatest_;
-  // Variables: where the half in use starts, how many candidates it has, and once k are known, the last one's key.
+  // Variables: where the half in use starts, how many candidates it has, and once k are known, the last one's key and
+  // element.
   Val start_;
   Val count_;
   Val bound_;
+  Val lastKept_;
 };
 
 }  // namespace

@@ -1,7 +1,8 @@
 // Float32 products on a matrix unit for bfloat16. Each factor is the sum of three parts, and the six largest of their
 // nine products are summed in float32; the others are below its rounding.
 //
-// A task splits a slab of its rows, and then one panel of weights after another, so the package holds each weight once.
+// A task splits a slab of its rows, and then each panel of weights while the unit multiplies the one before, so the
+// package holds each weight once.
 // The unit takes subnormal numbers for 0, and an infinity has no parts. A row whose sums could show either is summed
 // again plainly.
 #include "codegen/cpu/split_product.hpp"
@@ -9,7 +10,9 @@
 #include <bit>
 #include <cmath>
 
+#include "codegen/cpu/interleaving.hpp"
 #include "codegen/cpu/lookahead.hpp"
+#include "codegen/cpu/matrix_unit.hpp"
 #include "codegen/cpu/register_tile.hpp"
 #include "codegen/ir/math.hpp"
 #include "compiler/support/sequences.hpp"
@@ -63,26 +66,49 @@ class SplitProduct {
     firstPanel_ = task[2] * design_.panelsPerTask;
     panels_ = named(min(design_.panelsPerTask, design_.weights.panels - firstPanel_), design_.weights.panels);
     left_ = context_.scratch(DType::U32, blockRows * design_.slabSteps * parts::kCount * kWords);
-    right_ = context_.scratch(DType::U32, width_ * design_.slabSteps * design_.weightParts * kWords);
+    right_ = context_.scratch(DType::U32, 2 * width_ * design_.slabSteps * design_.weightParts * kWords);
     sums_ = context_.scratch(
-        DType::F32, design_.slabs() == 1 ? kBlockSide * kBlockSide : blockRows * design_.panelsPerTask * width_);
+        DType::F32, design_.slabs() == 1 ? 2 * kBlockSide * kBlockSide : blockRows * design_.panelsPerTask * width_);
     floors_ = context_.scratch(DType::F32, blockRows);
 
+    tiles_ = named(ceilDiv(rows_, kBlockSide), design_.tiling.tilesPerBlock);
+
+    indexer_.loop(design_.slabSteps, [&](Expr step) {
+      indexer_.loop(blocksInPanel(), [&](Expr block) { splitWeights({0, 0, 0}, block, step, 0, kWords); });
+    });
     indexer_.loop(design_.slabs(), [&](Expr slab) {
       slab_ = slab;
       steps_ = min(design_.slabSteps, design_.steps - slab * design_.slabSteps);
       indexer_.loop(rows_, [&](Expr row) { splitRow(row); });
-      indexer_.loop(panels_, [&](Expr number) {
-        splitPanel(panelAt(number));
-        indexer_.loop(ceilDiv(rows_, kBlockSide), [&](Expr tile) {
-          indexer_.loop(width_ / kBlockSide, [&](Expr block) { multiply(number, tile, block); });
-        });
-      });
+      overlapBlocks(context_, panels_ * tiles_ * blocksInPanel(), steps_, [&](Expr number) { return workOf(number); });
     });
     if (design_.sweep) noteSweep(context_, *design_.sweep);
   }
 
  private:
+  /// One slab of one of the task's panels.
+  struct Piece {
+    Expr slab;
+    Expr number;
+    /// Which half of the scratch memory has its parts.
+    Expr side;
+  };
+
+  Piece after(const Piece& piece) {
+    const Expr wraps = lessEqual(panels_, piece.number + 1);
+    return {named(piece.slab + wraps, design_.slabs() + 1),
+            named((1 - wraps) * (piece.number + 1), design_.weights.panels), 1 - piece.side};
+  }
+  int64_t blocksInPanel() const { return width_ / kBlockSide; }
+  Expr hasColumns(const Piece& piece, Expr block) {
+    const Expr columns = product_.columns.extent();
+    return mod(columns, width_) == 0 ? 1 : less(panelAt(piece.number) * width_ + block * kBlockSide, columns);
+  }
+  Val weightPartsAt(const Piece& piece, Expr block) {
+    return indexer_.advance(
+        right_, (piece.side * blocksInPanel() + block) * design_.slabSteps * design_.weightParts * kPartWords);
+  }
+
   Expr named(Expr size, Expr most) {
     return size.isConstant() ? size : indexer_.bind(indexer_.integer(size), most + 1);
   }
@@ -95,9 +121,10 @@ class SplitProduct {
 
   /// A word pairs two elements that are kWords apart in the sum, so that no lane has to move. `factorAt` takes the
   /// number of a run of kWords elements, and the sum may end before a step's second.
-  void storeWords(Val address, Expr offset, int64_t count, Expr step, const std::function<Val(Expr)>& factorAt) {
+  void storeWords(Val address, Expr offset, int64_t count, Expr slab, Expr step,
+                  const std::function<Val(Expr)>& factorAt) {
     const int64_t runs = depth_ / kWords;
-    const Expr first = (slab_ * design_.slabSteps + step) * 2;
+    const Expr first = (slab * design_.slabSteps + step) * 2;
     const Val low = factorAt(indexer_.alias(first, runs));
     Val high = factorAt(indexer_.alias(runs % 2 == 0 ? first + 1 : min(first + 1, runs - 1), runs));
     if (runs % 2 != 0) high = select(indexer_.boolean(less(first + 1, runs)), high, high.like(0));
@@ -129,7 +156,7 @@ class SplitProduct {
     const Val least = writer_.variable(splat(writer_.constant({DType::U32, UINT32_MAX}), context_.lanes()));
     indexer_.loop(steps_, [&](Expr step) {
       for (int64_t vector = 0; vector < vectorsIn(kWords); ++vector) {
-        storeWords(left_, offset + lanesAt(vector), parts::kCount, step, [&](Expr number) {
+        storeWords(left_, offset + lanesAt(vector), parts::kCount, slab_, step, [&](Expr number) {
           const Val x = leftAt(start + outer.at(floorDiv(number, runsInEach)) +
                                run.at(mod(number, runsInEach) * kWords + lanesAt(vector)));
           writer_.set(least, binary(ScalarOp::Min, writer_.get(least), (bitsOf(x) << 1) - 1));
@@ -145,96 +172,104 @@ class SplitProduct {
     storeRun(indexer_, floor, select(hasTiny, none.like(kTinySum), before));
   }
 
-  void splitPanel(Expr panel) {
-    indexer_.loop(steps_, [&](Expr step) {
-      indexer_.loop(kWords, [&](Expr word) {
-        for (int64_t column = 0; column < width_; column += context_.lanes()) {
-          const int64_t block = column / kBlockSide * design_.slabSteps * design_.weightParts * kPartWords;
-          const Expr offset = block + (column % kBlockSide / kWords * kWords + word) * kWords + column % kWords;
-          storeWords(right_, offset + indexer_.lane(), design_.weightParts, step,
-                     [&](Expr number) { return weightAt(panel, number * kWords + word, column + indexer_.lane()); });
-        }
-      });
+  /// Some words of one step.
+  void splitWeights(const Piece& piece, Expr block, Expr step, Expr firstWord, Expr words) {
+    const Val address = weightPartsAt(piece, block);
+    indexer_.loop(words, [&](Expr k) {
+      const Expr word = indexer_.alias(firstWord + k, kWords);
+      for (int64_t column = 0; column < kBlockSide; column += context_.lanes()) {
+        const Expr offset = (column / kWords * kWords + word) * kWords + column % kWords + indexer_.lane();
+        storeWords(address, offset, design_.weightParts, piece.slab, step, [&](Expr run) {
+          return weightAt(panelAt(piece.number), run * kWords + word, block * kBlockSide + column + indexer_.lane());
+        });
+      }
     });
   }
 
-  /// This block's share of the weights that are split next.
-  Val weightsAhead(Expr number, Expr tile, Expr block) {
+  /// Where one block's share of a piece's weights starts.
+  Val shareOfWeights(const Piece& piece, Expr sharer) {
     const int64_t slabDepth = design_.slabSteps * 2 * kWords;
-    const Expr wraps = equal(number + 1, panels_);
-    const Val next = *weights_.addressOf({matrix_, firstPanel_ + select(wraps, 0, number + 1), 0, 0});
-    const Expr slab = select(less(slab_ + wraps, design_.slabs()), slab_ + wraps, 0);
-    const int64_t share =
-        design_.slabSteps * design_.linesAhead * kCacheLine / static_cast<int64_t>(byteSize(next.type().element));
-    const Expr within =
-        min((tile * (width_ / kBlockSide) + block) * share, std::max<int64_t>(slabDepth * width_ - share, 0));
-    return indexer_.advance(next, slab * slabDepth * width_ + within);
+    const Val panel = *weights_.addressOf({matrix_, firstPanel_ + piece.number, 0, 0});
+    const int64_t share = design_.slabSteps * design_.linesAhead * elementsInLine(panel);
+    const Expr within = min(sharer * share, std::max<int64_t>(slabDepth * width_ - share, 0));
+    return indexer_.advance(panel, less(piece.slab, design_.slabs()) * piece.slab * slabDepth * width_ + within);
   }
 
-  void multiply(Expr number, Expr tile, Expr block) {
-    const Expr firstColumn = panelAt(number) * width_ + block * kBlockSide;
-    const Expr place = (number * design_.tiling.tilesPerBlock + tile) * (width_ / kBlockSide) + block;
-    const Val sums = design_.slabs() == 1 ? sums_ : indexer_.advance(sums_, place * kBlockSide * kBlockSide);
-    const Expr rows = min(kBlockSide, rows_ - tile * kBlockSide);
-    const Vals operands = {sums,
-                           indexer_.advance(left_, tile * design_.slabSteps * parts::kCount * kPartWords),
-                           indexer_.advance(right_, block * design_.slabSteps * design_.weightParts * kPartWords),
-                           convert(indexer_.integer(steps_), DType::I64),
-                           indexer_.boolean(less(0, slab_)),
-                           weightsAhead(number, tile, block)};
+  /// Its steps also split their share of the next piece, and fetch that of the one after.
+  BlockWork workOf(Expr number) {
+    const Expr tiles = max(tiles_, 1);
+    const Expr block = mod(number, blocksInPanel());
+    const Expr tile = named(mod(floorDiv(number, blocksInPanel()), tiles), design_.tiling.tilesPerBlock);
+    const Expr panel = named(floorDiv(floorDiv(number, blocksInPanel()), tiles), design_.weights.panels);
+    const Piece piece{slab_, panel, named(mod(slab_ * panels_ + panel, 2), 1)};
+    const Piece next = after(piece);
+    const Val ahead = shareOfWeights(after(next), tile * blocksInPanel() + block);
+    const Expr firstWord = named(floorDiv(tile * kWords, tiles), kWords);
+    const Expr words = named(floorDiv((tile + 1) * kWords, tiles) - firstWord, kWords);
+    const Val sums =
+        indexer_.advance(sums_, (design_.slabs() == 1 ? mod(number, 2) : number) * kBlockSide * kBlockSide);
+    const Expr rows = named(hasColumns(piece, block) * clamp(rows_ - tile * kBlockSide, 0, kBlockSide), kBlockSide);
+    const auto addStep = [=, this](Expr step) {
+      multiply({sums, indexer_.advance(left_, (tile * design_.slabSteps + step) * parts::kCount * kPartWords),
+                indexer_.advance(weightPartsAt(piece, block), step * design_.weightParts * kPartWords),
+                indexer_.advance(ahead, step * design_.linesAhead * elementsInLine(ahead))},
+               rows);
+      indexer_.when(both(less(next.slab * design_.slabSteps + step, design_.steps), hasColumns(next, block)),
+                    [&] { splitWeights(next, block, step, firstWord, words); });
+    };
+    const auto finishRows = [=, this](Expr first, Expr count) {
+      forPanelVectors(
+          indexer_, panelAt(panel) * width_ + block * kBlockSide, vectorsIn(kBlockSide), product_.columns.extent(),
+          [&](const PanelVectors& vectors) {
+            indexer_.loop(count, [&](Expr k) {
+              redoIfDoubtful(tile * kBlockSide + first + k, indexer_.advance(sums, (first + k) * kBlockSide),
+                             panelAt(panel), block, vectors);
+            });
+            forRowsTogether(context_, first, count, [&](const Exprs& some) { finish(tile, sums, some, vectors); });
+          });
+    };
+    return {sums, less(0, slab_), addStep, equal(slab_ + 1, design_.slabs()) * rows, finishRows};
+  }
+
+  /// Takes the operands of MultiplyParts.
+  void multiply(const Vals& operands, Expr rows) {
+    if (!context_.target().multipliesBlocks)
+      return indexer_.loop(rows, [&](Expr row) { multiplyInVectors(operands, row); });
     const auto onUnit = [&](int64_t count) {
       const std::vector pattern = {static_cast<int>(design_.weightParts), static_cast<int>(design_.linesAhead)};
       writer_.effect(Op::MultiplyParts, {DType::F32}, operands, count, pattern);
     };
-    const Expr columns = product_.columns.extent();
-    indexer_.when(mod(columns, width_) == 0 ? 1 : less(firstColumn, columns), [&] {
-      if (context_.target().multipliesBlocks) {
-        indexer_.when(lessEqual(rows, kWords), [&] { onUnit(kWords); }, [&] { onUnit(kBlockSide); });
-      } else {
-        indexer_.loop(rows, [&](Expr row) { multiplyInVectors(operands, row); });
-      }
-      indexer_.when(equal(slab_ + 1, design_.slabs()), [&] {
-        forPanelVectors(indexer_, firstColumn, vectorsIn(kBlockSide), columns, [&](const PanelVectors& vectors) {
-          indexer_.loop(rows, [&](Expr row) {
-            finish(tile * kBlockSide + row, indexer_.advance(sums, row * kBlockSide), panelAt(number), block, vectors);
-          });
-        });
-      });
-    });
+    indexer_.when(
+        less(kWords, rows), [&] { onUnit(kBlockSide); },
+        [&] { indexer_.when(less(0, rows), [&] { onUnit(kWords); }); });
   }
 
-  /// What MultiplyParts does for one row, so that processors without the unit can test the rest.
+  /// What MultiplyParts does for one row.
   void multiplyInVectors(const Vals& operands, Expr row) {
-    const Val zero = splat(writer_.constant({DType::F32, 0}), context_.lanes());
     const auto halvesOf = [](Val word) {
       return std::array{reinterpret(word << 16, DType::F32), reinterpret(word & word.like(kHighHalf), DType::F32)};
     };
     indexer_.loop(vectorsIn(kBlockSide), [&](Expr vector) {
       const Expr column = vector * context_.lanes();
-      const Access sum{operands[0], row * kBlockSide + column + indexer_.lane(), 1, true};
-      store(indexer_, sum, select(operands[4], load(indexer_, sum), zero));
-      indexer_.loop(steps_, [&](Expr step) {
-        const Val more = writer_.variable(zero);
-        indexer_.loop(design_.weightParts, [&](Expr fromLast) {
-          const Expr q = design_.weightParts - 1 - fromLast;
-          indexer_.loop((parts::kCount - q) * kWords, [&](Expr k) {
-            const Expr p = parts::kCount - 1 - q - floorDiv(k, kWords);
-            const Expr word = mod(k, kWords);
-            const auto x = halvesOf(
-                load(indexer_, {operands[1], (step * parts::kCount + p) * kPartWords + row * kWords + word, 1, true}));
-            const Expr within =
-                (floorDiv(column, kWords) * kWords + word) * kWords + mod(column, kWords) + indexer_.lane();
-            const auto y = halvesOf(
-                load(indexer_, {operands[2], (step * design_.weightParts + q) * kPartWords + within, 1, true}));
-            writer_.set(more, writer_.get(more) + (x[0] * y[0] + x[1] * y[1]));
-          });
+      const Val more = writer_.variable(splat(writer_.constant({DType::F32, 0}), context_.lanes()));
+      indexer_.loop(design_.weightParts, [&](Expr fromLast) {
+        const Expr q = design_.weightParts - 1 - fromLast;
+        indexer_.loop((parts::kCount - q) * kWords, [&](Expr k) {
+          const Expr p = parts::kCount - 1 - q - floorDiv(k, kWords);
+          const Expr word = mod(k, kWords);
+          const auto x = halvesOf(load(indexer_, {operands[1], p * kPartWords + row * kWords + word, 1, true}));
+          const Expr within =
+              (floorDiv(column, kWords) * kWords + word) * kWords + mod(column, kWords) + indexer_.lane();
+          const auto y = halvesOf(load(indexer_, {operands[2], q * kPartWords + within, 1, true}));
+          writer_.set(more, writer_.get(more) + (x[0] * y[0] + x[1] * y[1]));
         });
-        store(indexer_, sum, load(indexer_, sum) + writer_.get(more));
       });
+      const Access sum{operands[0], row * kBlockSide + column + indexer_.lane(), 1, true};
+      store(indexer_, sum, load(indexer_, sum) + writer_.get(more));
     });
   }
 
-  void finish(Expr row, Val sums, Expr panel, Expr block, const PanelVectors& vectors) {
+  void redoIfDoubtful(Expr row, Val sums, Expr panel, Expr block, const PanelVectors& vectors) {
     const Point start = startOf(row);
     const auto sumAt = [&](int64_t vector) { return Access{sums, lanesAt(vector), 1, true}; };
     const Val floor = load(indexer_, {floors_, row, 1, true});
@@ -254,11 +289,18 @@ class SplitProduct {
       });
       for (int64_t k = 0; k < std::ssize(vectors); ++k) store(indexer_, sumAt(vectors[k].first), plain.at(0, k));
     });
-    for (const auto& [vector, lanes] : vectors) {
-      Elements elements(context_, start + product_.columns.at(lanes.position, lanes.active));
-      elements.define(product_.node->result(), load(indexer_, sumAt(vector)));
-      elements.storeAll();
+  }
+
+  void finish(Expr tile, Val sums, const Exprs& rows, const PanelVectors& vectors) {
+    std::vector<Sum> all;
+    for (const Expr row : rows) {
+      const Point start = startOf(tile * kBlockSide + row);
+      for (const auto& [vector, lanes] : vectors) {
+        all.push_back({start + product_.columns.at(lanes.position, lanes.active),
+                       load(indexer_, {sums, row * kBlockSide + lanesAt(vector), 1, true})});
+      }
     }
+    finishSums(context_, all);
   }
 
   Context& context_;
@@ -275,6 +317,7 @@ class SplitProduct {
   Expr matrix_;
   Expr firstRow_;
   Expr rows_;
+  Expr tiles_;
   Expr firstPanel_;
   Expr panels_;
   Expr slab_;

@@ -67,7 +67,7 @@ SplitProductDesign decideSplitProduct(Decider& decider, const MatrixProduct& pro
   SplitProductDesign design{product, weights, weightPartsOf(*product.weights)};
   const int64_t width = weights.form.panelWidth;
   design.steps = divideUp(product.sum().extent().value(), kStepDepth);
-  const int64_t deepest = decider.choose("slab steps", design.steps <= 24 ? 24 : 12, {1, 4, 8, 12, 24});
+  const int64_t deepest = decider.choose("slab steps", design.steps <= 24 ? 24 : 12, {1, 4, 6, 8, 12, 24});
   design.slabSteps = divideUp(design.steps, divideUp(design.steps, deepest));
 
   // Each task splits all its rows and all its weights, so there are only as many as the threads need.

@@ -42,13 +42,10 @@ void chooseTeams(Decider& decider, OneRowDesign& design) {
   const Target& target = decider.target();
   // Each column and each statistic takes its rounds through scratch memory.
   const int64_t most = std::min(mostThreads(target), isCramped(target) ? int64_t{128} : INT64_MAX);
-  const auto allowed = [&](const std::vector<int64_t>& sizes) {
-    return filtered(sizes, [&](int64_t size) { return size <= most; });
-  };
   // A warp sums without a barrier, so only a long sum gets a larger team.
   const int64_t team =
       vectors > 4 * kWarp ? powerOfTwoWithin(length / 3, most) : powerOfTwoWithin(std::max(length / 2, 8.0), kWarp);
-  design.team.size = decider.choose("team", team, allowed({8, 16, 32, 64, 128, 256}));
+  design.team.size = decider.choose("team", team, allowedThreads(target, {8, 16, 32, 64, 128, 256}, most));
   // A thread's columns share its part of the vector, as long as threads enough remain to fill the GPU.
   const int64_t steps = divideUp(vectors, design.team.size);
   const int64_t spare = decider.sizes().of(rowsOf(design.product) * design.product.columns.extent()) *
@@ -57,8 +54,8 @@ void chooseTeams(Decider& decider, OneRowDesign& design) {
       "columns", powerOfTwoWithin(static_cast<double>(std::min(spare, kMostInFlight / steps)), 8), {1, 2, 4, 8});
   design.turns = divideUp(steps, kMostInFlight / design.columns);
   design.unrolled = divideUp(steps, design.turns);
-  design.threads =
-      std::max(design.team.size, decider.choose("threads", std::min<int64_t>(128, most), allowed({64, 128, 256})));
+  design.threads = std::max(design.team.size, decider.choose("threads", std::min<int64_t>(128, most),
+                                                             allowedThreads(target, {64, 128, 256}, most)));
 }
 
 /// Tiles take longer to start, but pass over the weights only once.

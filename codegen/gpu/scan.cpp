@@ -51,7 +51,7 @@ std::optional<ScanDesign> decideScan(Decider& decider) {
   const bool areColumns = product(picked(domain, counting(axis + 1, domain.size()))) != 1;
   const int64_t most = areColumns ? threads / 8 : threads;
   const int64_t longest = std::min(domain[axis].bounds().hi, kMaxDimension);
-  const auto legal = filtered<int64_t>({4, 8, 16, 32, 64, 128, 256}, [&](int64_t size) { return size <= most; });
+  const auto legal = allowedThreads(decider.target(), {4, 8, 16, 32, 64, 128, 256}, most);
   // A free length may be any, and a few idle threads cost a short row little.
   const int64_t size =
       decider.choose("team", std::max<int64_t>(powerOfTwoWithin(static_cast<double>(longest) / kRun, most), 4), legal);

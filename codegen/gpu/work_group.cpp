@@ -5,8 +5,8 @@
 
 namespace ingot::kernel::gpu {
 
-std::vector<int64_t> allowedThreads(const Target& target, const std::vector<int64_t>& sizes) {
-  return filtered(sizes, [&](int64_t size) { return size <= mostThreads(target); });
+std::vector<int64_t> allowedThreads(const Target& target, const std::vector<int64_t>& sizes, int64_t most) {
+  return filtered(sizes, [&](int64_t size) { return size <= std::min(most, mostThreads(target)); });
 }
 
 Index GpuContext::workGroups(const Shape& counts, int64_t threads, int64_t residents) {

@@ -13,7 +13,7 @@ inline int64_t mostThreads(const Target& target) { return std::min<int64_t>(targ
 /// Whether scratch memory is too small for the usual tiles.
 inline bool isCramped(const Target& target) { return target.workGroupScratchBytes < (32 << 10); }
 /// Those of these sizes of a work-group or a team that the target allows.
-std::vector<int64_t> allowedThreads(const Target& target, const std::vector<int64_t>& sizes);
+std::vector<int64_t> allowedThreads(const Target& target, const std::vector<int64_t>& sizes, int64_t most = INT64_MAX);
 
 /// Threads that work on one result. Their numbers lie `stride` apart, and both figures are powers of two.
 struct Team {

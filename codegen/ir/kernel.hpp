@@ -47,6 +47,7 @@ enum class Op : uint8_t {
   /// pairs of bfloat16 to a float32, and of one pair of float16 to a float16, of which there are twice as many. A
   /// GPU with tensor cores has the last. See kSmallBytes.
   Dot,
+  MultiplyAdd,  // (a, b, c) in float32, which is sure to round once
   Reinterpret,
   Splat,
   Shuffle,  // lane k is lane `pattern[k]` of the two operands laid end to end
@@ -69,12 +70,15 @@ enum class Op : uint8_t {
   Call,     // (first, end, buffers..., scalars...): on a CPU, those tasks of callee `immediate`, in this scratch memory
   Fault,    // makes `immediate` the launch's status; the task goes on
 
-  /// On a CPU with a matrix unit. (sums, words, words) are addresses, of a square block and of matrices whose products
-  /// make it as Dots would. The sum has `immediate` words, and the right matrix `pattern[0]` in a row.
+  // On a CPU with a matrix unit, which holds one square block of sums at a time. All operands but the condition are
+  // addresses, and nothing else touches the sums while they are held.
+  HoldSums,    // (sums, condition), or zeros if it is false
+  ReturnSums,  // (sums)
+  /// (sums, words, words) adds the product of two matrices, as Dots would. It is `immediate` words deep, and `pattern`
+  /// has the words in a row of each.
   MultiplyBlocks,
-  /// There too, for float32 factors in bfloat16 parts: (sums, left, right, steps, continues, ahead). See `parts`. It
-  /// makes the first `immediate` rows of the block, from zeros unless it continues. The right factor has `pattern[0]`
-  /// parts, and each step prefetches another `pattern[1]` cache lines from `ahead` on.
+  /// (sums, left, right, ahead) adds one step of float32 factors in bfloat16 parts to the first `immediate` rows. See
+  /// `parts`. The right factor has `pattern[0]` parts, and `pattern[1]` cache lines are prefetched from `ahead` on.
   MultiplyParts,
 
   // In work-groups.

@@ -164,6 +164,20 @@ Val approximate(ScalarOp function, const Vals& operands, DType result) {
   return a * (b.isVector() ? reciprocal(b) : b.like(1) / b);
 }
 
+Val roundedQuotient(Val x, double divisor) {
+  // With a moderate divisor, a quotient whose remainder underflows rounds to 0 anyway.
+  const bool isModerate = divisor > 0x1p-60 && divisor < 0x1p60;
+  if (!isModerate || !isSingleWith(&Target::fusesMultiplyAdds, x)) return unary(ScalarOp::Round, x / x.like(divisor));
+  const auto multiplyAdd = [&](Val a, double b, Val c) {
+    return x.writer->pure(Op::MultiplyAdd, x.type(), {a, splat(x.like(b), x.type().lanes), c});
+  };
+  // One correction gives the bits of a division (Brisebarre, Muller and Raina, 2004), and NaN for an infinity.
+  const float inverse = 1 / static_cast<float>(divisor);
+  const Val rough = x * inverse;
+  const Val exact = multiplyAdd(multiplyAdd(rough, divisor, unary(ScalarOp::Neg, x)), -inverse, rough);
+  return unary(ScalarOp::Round, select(equal(exact, exact), exact, rough));
+}
+
 Val narrow(Val x, DType type) {
   if (x.type().element == type) return x;
   if (x.writer->target().narrowsWithSaturation) return x.writer->pure(Op::Narrow, {type, x.type().lanes}, {x});

@@ -10,6 +10,9 @@ inline Val apply(ScalarOp function, Val a, Val b) { return apply(function, {a, b
 /// Faster, for a float32 result that is about to be rounded to 16 bits.
 Val approximate(ScalarOp function, const Vals& operands, DType result);
 
+/// Round of Div.
+Val roundedQuotient(Val x, double divisor);
+
 /// Converts to the type that a buffer holds. A 16-bit float saturates.
 Val narrow(Val x, DType type);
 

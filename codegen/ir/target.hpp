@@ -1,6 +1,7 @@
 // What kernels are written for. Generators ask this record for a capability or a limit, and never know a name.
 #pragma once
 
+#include <cstddef>
 #include <cstdint>
 
 namespace ingot::kernel {
@@ -8,6 +9,9 @@ namespace ingot::kernel {
 enum class System : uint8_t { None, Linux, Android, Windows, MacOs, Other };
 /// Text is source or PTX, which another compiler finishes.
 enum class ObjectFormat : uint8_t { Text, Elf, Coff, MachO, Wasm, Other };
+
+/// Float64. Where some of a target's devices lack it or are slow at it, only a model's own is used.
+enum class Doubles : uint8_t { Usual, Avoided, None };
 
 /// The defaults describe the least that a processor can be.
 struct Target {
@@ -18,8 +22,7 @@ struct Target {
 
   // Arithmetic.
 
-  /// Float64, which a device that has it may still lack or be slow at: only a model's own should be used there.
-  bool hasDoubles = true;
+  Doubles doubles = Doubles::Usual;
   /// Whether its compiler may regroup sums, so that (x + c) - c need not round x.
   bool reassociates = false;
   /// Whether a Cast converts between float32 and each 16-bit float.
@@ -31,11 +34,13 @@ struct Target {
   bool hasFloatExtremes = false;
   /// Exp2 and Reciprocal.
   bool hasApproximations = false;
+  /// MultiplyAdd.
+  bool fusesMultiplyAdds = false;
   /// Dot, on each type of factor.
   bool multipliesBytes = false;
   bool multipliesHalves = false;
   bool multipliesBfloats = false;
-  /// MultiplyBlocks and MultiplyParts.
+  /// HoldSums, and the instructions after it.
   bool multipliesBlocks = false;
   /// Whether a multiply-add can take one factor from a lane of a register, so that one load serves several steps.
   bool multipliesByLane = false;
@@ -79,7 +84,7 @@ struct Target {
   int64_t workGroupThreads = 0;
   int64_t workGroupScratchBytes = 0;
   /// The most buffers that a kernel may take.
-  int64_t launchBuffers = INT32_MAX;
+  size_t launchBuffers = SIZE_MAX;
   /// For cost models only: the device's multiprocessors, and what the work-groups on each share.
   int64_t multiprocessors = 0;
   int64_t multiprocessorRegisters = 0;

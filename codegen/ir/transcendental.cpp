@@ -5,6 +5,8 @@
 #include <numbers>
 #include <ranges>
 
+#include "compiler/support/sequences.hpp"
+
 namespace ingot::kernel {
 namespace {
 
@@ -12,8 +14,7 @@ struct FloatFormat {
   DType bits;
   int fractionBits;
   int bias;
-  /// How many terms the series for exp and log need.
-  int expTerms;
+  /// How many terms the series for log needs.
   int logTerms;
   /// ln 2 as a part with few bits, whose multiples are exact, and the rest.
   double ln2High;
@@ -21,8 +22,8 @@ struct FloatFormat {
 };
 
 FloatFormat formatOf(Val x) {
-  if (x.type().element == DType::F32) return {DType::I32, 23, 127, 8, 5, 0.693359375, -2.12194440054690583e-4};
-  return {DType::I64, 52, 1023, 14, 11, 0x1.62e42feep-1, 1.90821492927058770002e-10};
+  if (x.type().element == DType::F32) return {DType::I32, 23, 127, 5, 0.693359375, -2.12194440054690583e-4};
+  return {DType::I64, 52, 1023, 11, 0x1.62e42feep-1, 1.90821492927058770002e-10};
 }
 
 /// Coefficients run from the constant term up.
@@ -42,31 +43,38 @@ Val atMost(Val x, double bound) {
                                                     : select(x.like(bound) < x, x.like(bound), x);
 }
 
-/// exp(x) = mantissa * 2^exponent.
+/// For exp on [-ln 2 / 2, ln 2 / 2]. Those for float32 are fitted for the least relative error, which is 4e-9.
+std::vector<double> exponentialSeries(DType type) {
+  if (type == DType::F32) return {1, 1, 0.49999994, 0.166665211, 0.041668389, 0.00836874545, 0.00138145406};
+  std::vector<double> taylor = {1};
+  for (int k = 1; k < 14; ++k) taylor.push_back(taylor.back() / k);
+  return taylor;
+}
+
 struct Scaled {
   Val mantissa;
   Val exponent;
 };
 
-/// With `doubled`, the mantissa is twice as large and the exponent one less.
-Scaled splitExponential(Val x, bool doubled = false) {
+/// exp(x) * factor = mantissa * 2^n. The low bits of the exponent are n + offset, and the others are to be shifted out.
+Scaled splitExponential(Val x, int offset, double factor = 1) {
   const FloatFormat format = formatOf(x);
   // Adding this pushes the fraction out of the float, and leaves the nearest integer in its low bits.
-  const Val shifter = x.like(std::ldexp(1.5, format.fractionBits));
+  const Val shifter = x.like(std::ldexp(1.5, format.fractionBits) + offset);
   const Val shifted = x * std::numbers::log2e + shifter;
   const bool mayCancel = x.writer->target().reassociates;
   const Val doublings = mayCancel ? unary(ScalarOp::Round, x * std::numbers::log2e) : shifted - shifter;
   const Val rest = (x + doublings * -format.ln2High) + doublings * -format.ln2Low;
-  std::vector<double> taylor = {doubled ? 2.0 : 1.0};
-  for (int k = 1; k < format.expTerms; ++k) taylor.push_back(taylor.back() / k);
-  const Val exponent =
-      reinterpret(mayCancel ? doublings + shifter : shifted, format.bits) - reinterpret(shifter, format.bits);
-  return {polynomial(rest, taylor), doubled ? exponent - 1 : exponent};
+  return {polynomial(rest, mapped(exponentialSeries(x.type().element), [&](double term) { return term * factor; })),
+          reinterpret(mayCancel ? doublings + shifter : shifted, format.bits)};
 }
 
-Val powerOfTwo(Val exponent, Val like) {
-  const FloatFormat format = formatOf(like);
-  return reinterpret((exponent + format.bias) << format.fractionBits, like.type().element);
+/// Takes the exponent plus the bias.
+Val timesPowerOfTwo(Val x, Val biased) { return x * reinterpret(biased << formatOf(x).fractionBits, x.type().element); }
+
+/// Takes the exponent plus twice the bias. Two factors reach the results that are out of one's range.
+Val timesAnyPowerOfTwo(Val x, Val biased) {
+  return timesPowerOfTwo(timesPowerOfTwo(x, biased >> 1), biased - (biased >> 1));
 }
 
 /// x P(x^2) / Q(x^2) for a function that rises from -1 to 1, and is those to float32 precision beyond the limit.
@@ -180,7 +188,7 @@ ReducedAngle reduceAngleInIntegers(Val x) {
 ReducedAngle reduceAnyAngle(Val x) {
   Writer& writer = *x.writer;
   if (x.type().element != DType::F32) return reduceAngle(x);
-  if (writer.target().hasWorkGroups) return reduceAngleInIntegers(x);
+  if (writer.target().doubles != Doubles::Usual) return reduceAngleInIntegers(x);
   const ReducedAngle small = reduceSmallAngle(x);
   const Val quarters = writer.variable(small.quarters);
   const Val fraction = writer.variable(small.fraction);
@@ -255,8 +263,7 @@ Val powerInPairs(Val size, Val y) {
   const Val curve =
       rest * rest * polynomial(rest, {1.0 / 2, 1.0 / 6, 1.0 / 24, 1.0 / 120, 1.0 / 720, 1.0 / 5040, 1.0 / 40320});
   const Val mantissa = (coarse + 1) + (((restHigh - coarse) + restLow) + curve);
-  const Val exponent = convert(scale, DType::I32);
-  const Val inRange = mantissa * powerOfTwo(exponent >> 1, size) * powerOfTwo(exponent - (exponent >> 1), size);
+  const Val inRange = timesAnyPowerOfTwo(mantissa, convert(scale, DType::I32) + (2 * format.bias));
 
   const Val rough = y * logarithm(size);
   const Val beyond = select(equal(rough, rough), select(rough < 0, size.like(0), size.like(HUGE_VAL)), rough);
@@ -292,10 +299,8 @@ Val exponential(Val x) {
   // An input that gives 0 is replaced, because processors take a slow path to underflow.
   const Val vanishes = x < -(format.bias + format.fractionBits) * std::numbers::ln2;
   const auto [mantissa, exponent] =
-      splitExponential(select(vanishes, x.like(0), atMost(x, (format.bias + 2) * std::numbers::ln2)));
-  // Two factors reach the results whose exponents are out of one float's range.
-  const Val half = exponent >> 1;
-  return select(vanishes, x.like(0), mantissa * powerOfTwo(half, x) * powerOfTwo(exponent - half, x));
+      splitExponential(select(vanishes, x.like(0), atMost(x, (format.bias + 2) * std::numbers::ln2)), 2 * format.bias);
+  return select(vanishes, x.like(0), timesAnyPowerOfTwo(mantissa, exponent));
 }
 
 Val onePlusExponential(Val x) {
@@ -303,15 +308,15 @@ Val onePlusExponential(Val x) {
   // Below this the sum is 1. At the other bound the power of two is infinite.
   const double least = -(format.fractionBits + 3) * std::numbers::ln2;
   const auto [mantissa, exponent] =
-      splitExponential(atMost(atLeast(x, least), (format.bias + 2) * std::numbers::ln2), true);
-  return mantissa * powerOfTwo(exponent, x) + 1;
+      splitExponential(atMost(atLeast(x, least), (format.bias + 2) * std::numbers::ln2), format.bias - 1, 2);
+  return timesPowerOfTwo(mantissa, exponent) + 1;
 }
 
 Val exponentialOfNonPositive(Val x) {
   if (x.writer->target().hasApproximations) return x.writer->pure(Op::Exp2, x.type(), {x * std::numbers::log2e});
   const double least = (2 - formatOf(x).bias) * std::numbers::ln2;
-  const auto [mantissa, exponent] = splitExponential(atLeast(x, least));
-  return select(x < least, x.like(0), mantissa * powerOfTwo(exponent, x));
+  const auto [mantissa, exponent] = splitExponential(atLeast(x, least), formatOf(x).bias);
+  return select(x < least, x.like(0), timesPowerOfTwo(mantissa, exponent));
 }
 
 Val logarithm(Val x) {
@@ -327,8 +332,8 @@ Val logarithm(Val x) {
 
 Val power(Val base, Val exponent) {
   const DType type = base.type().element;
-  // The exponential magnifies the logarithm's error, so both are taken in float64, or on a device in pairs.
-  const bool inPairs = type == DType::F32 && base.writer->target().hasWorkGroups;
+  // The exponential magnifies the logarithm's error, so both are taken in float64, or else in pairs.
+  const bool inPairs = type == DType::F32 && base.writer->target().doubles != Doubles::Usual;
   const Val x = inPairs ? base : convert(base, DType::F64);
   const Val y = inPairs ? exponent : convert(exponent, DType::F64);
   const Val size = unary(ScalarOp::Abs, x);

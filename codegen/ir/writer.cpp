@@ -1,6 +1,7 @@
 #include "codegen/ir/writer.hpp"
 
 #include <ranges>
+#include <set>
 
 #include "compiler/support/error.hpp"
 #include "compiler/support/sequences.hpp"
@@ -121,6 +122,32 @@ void Writer::repeat(Val count, const std::function<void(Val)>& body, int unroll)
 
 void Writer::branch(Val condition, const Emit& then, const Emit& otherwise) {
   append({.op = Op::If, .operands = {condition.id}, .bodies = {nested(true, then), nested(true, otherwise)}}, depth());
+}
+
+void Writer::interleave(size_t pieces, const std::function<void(size_t)>& piece) {
+  const size_t start = scopes_.back().body.size();
+  // Each instruction, after its place in its own piece.
+  std::vector<std::pair<size_t, Id>> turns;
+  for (size_t k = 0; k < pieces; ++k) {
+    piece(k);
+    const Body& body = scopes_.back().body;
+    for (size_t place = 0; start + turns.size() < body.size(); ++place)
+      turns.emplace_back(place, body[start + turns.size()]);
+  }
+  const auto isPlain = [&](Id id) { return kernel_.instructions[id].bodies.empty(); };
+  const auto ids = turns | std::views::values;
+  if (pieces < 2 || !std::ranges::all_of(ids, isPlain)) return;
+  std::set<Id> waiting(ids.begin(), ids.end());
+  Body& body = scopes_.back().body;
+  body.resize(start);
+  // What one piece shares with a later one may be needed before its turn.
+  const std::function<void(Id)> take = [&](Id id) {
+    if (waiting.erase(id) == 0) return;
+    std::ranges::for_each(kernel_.instructions[id].operands, take);
+    body.push_back(id);
+  };
+  std::ranges::sort(turns);
+  std::ranges::for_each(ids, take);
 }
 
 Val unary(ScalarOp function, Val a) { return a.writer->arithmetic(function, {a}, a.type().element); }

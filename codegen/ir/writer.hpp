@@ -57,6 +57,8 @@ class Writer {
 
   void repeat(Val count, const std::function<void(Val)>& body, int unroll = 1);
   void branch(Val condition, const Emit& then, const Emit& otherwise = {});
+  /// Writes pieces that do not affect each other. Unless one loops or branches, their instructions then alternate.
+  void interleave(size_t pieces, const std::function<void(size_t)>& piece);
 
  private:
   struct Scope {

@@ -95,7 +95,7 @@ bool isStack(Value value) {
 
 }  // namespace
 
-void layOutHeadsForProducts(FusedGraph& fused) {
+void layOutPartsForProducts(FusedGraph& fused) {
   std::unordered_set<Value> attended;
   for (const Group& group : fused.groups) {
     for (const Store& store : group.stores) {

@@ -241,7 +241,7 @@ class Fusion {
     if (!latest || *latest < firstOpen_) return std::nullopt;
     const Group& group = fused_.groups[*latest];
     if (group.members.size() + group.stores.size() >= kMostMembers) return std::nullopt;
-    if (mostBuffers_ < INT32_MAX && mostBuffersWith(value, group) > mostBuffers_) return std::nullopt;
+    if (mostBuffers_ != SIZE_MAX && mostBuffersWith(value, group) > mostBuffers_) return std::nullopt;
     std::optional<Placement> placement = inheritedPlacement(value, group);
     // As in x - mean(x), which depends on the group through a broadcast only.
     if (!placement && group.kind == GroupKind::Reduction && value.shape() == group.domain) {

@@ -39,7 +39,9 @@ bool isWorthTwoStages(Value rows, const Axes& axes, const Shape& shape, ImageSum
   const double fewest = isOfGroups ? kFewestElements / 8 : kFewestElements;
   const bool isLarge = typicalCount({count}) >= fewest && typicalCount({shape.back()}) >= kShortestLine &&
                        typicalCount({shape[shape.size() - 2]}) >= kShortestLine;
-  const bool isWorthIt = which == ImageSums::Large ? isLarge : isOfGroups;
+  // A whole image is a run, and short lines would only add work.
+  const bool isOneRun = count == plane * shape[shape.size() - 3] && shape.back().bounds().hi < 7;
+  const bool isWorthIt = which == ImageSums::Large ? isLarge : isOfGroups && !isOneRun;
   return isWorthIt && exactQuotient(count, plane) && exactQuotient(rows.shape().back(), shape.back());
 }
 

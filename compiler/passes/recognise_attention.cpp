@@ -1,5 +1,6 @@
 #include "compiler/graph/queries.hpp"
 #include "compiler/graph/rewriter.hpp"
+#include "compiler/graph/softmax.hpp"
 #include "compiler/passes/passes.hpp"
 #include "compiler/support/sequences.hpp"
 
@@ -11,33 +12,6 @@ Value unrounded(Value value) {
   const bool isRounded =
       isWidening(value) && isMap(value.input(0), ScalarOp::Cast) && value.input(0).input(0).dtype() == DType::F32;
   return isRounded ? value.input(0).input(0) : value;
-}
-
-/// The value under an unmasked view, and where `index` lies in it.
-std::pair<Value, Index> unviewed(Value value, const Index& index) {
-  const auto* view = value.as<op::View>();
-  if (view == nullptr || view->mask != 1) return {value, index};
-  return {value.input(0), substituteIndices(view->index, index)};
-}
-
-/// Whether `spread` is `source` reduced along its last axis and broadcast back.
-bool isRowReduction(Value spread, ScalarOp combine, Value source) {
-  const size_t last = source.rank() - 1;
-  const auto [reduced, index] = unviewed(spread, anyIndex(source.shape()));
-  const auto* reduce = reduced.as<op::Reduce>();
-  return reduce != nullptr && reduce->combine == combine && reduce->axes == Axes{last} && reduced.input(0) == source &&
-         index == placed(anyIndex(source.shape()), {last}, {0});
-}
-
-std::optional<Value> softmaxInput(Value weights) {
-  if (!isMap(weights, ScalarOp::Div)) return std::nullopt;
-  const Value powers = weights.input(0);
-  if (!isMap(powers, ScalarOp::Exp) || !isRowReduction(weights.input(1), ScalarOp::Add, powers)) return std::nullopt;
-  const Value shifted = powers.input(0);
-  if (!isMap(shifted, ScalarOp::Sub) || !isRowReduction(shifted.input(1), ScalarOp::Max, shifted.input(0))) {
-    return std::nullopt;
-  }
-  return shifted.input(0);
 }
 
 /// The x of `isnan(x) ? 0 : x`, whose condition is `x == x` under any number of negations.

@@ -29,7 +29,7 @@ void keepLineSumsWide(FusedGraph& fused);
 
 /// Where a product sums over attention's heads, or over stacked parts such as a recurrent layer's directions, has them
 /// written side by side, so that it reads a matrix.
-void layOutHeadsForProducts(FusedGraph& fused);
+void layOutPartsForProducts(FusedGraph& fused);
 /// After `chooseLayouts`: a small table that pointwise groups read many times over, such as a rotary embedding's
 /// sines, runs along their innermost loop.
 void layOutTablesForReaders(FusedGraph& fused);

@@ -138,7 +138,7 @@ Usages analyseUsage(const Graph& graph, OperandAccess access, bool (*isFixed)(Va
   return usages;
 }
 
-void floatScaledConstants(const Graph& graph, Usages& usages) {
+void leaveScaledConstantsToReaders(const Graph& graph, Usages& usages) {
   const auto isOneNumber = [](Value value) { return product(viewedValue(value).shape()) == 1; };
   forEachNode(graph.body, [&](const Node& node) {
     if (!node.as<op::Map>() || !isMap(node.result(), ScalarOp::Mul) || isOneNumber(node.result())) return;

@@ -21,7 +21,7 @@ struct Usage {
   /// Whether it only decodes something narrower, which readers do for themselves.
   bool isDecoded = false;
   bool needsBuffer = false;
-  /// Whether it crosses the boundary of a block. It then needs a buffer too.
+  /// Whether it crosses the boundary of a block, and so needs a buffer too, or is a padded table.
   bool rowMajor = false;
 };
 
@@ -37,7 +37,7 @@ bool viewsConstant(Value value);
 Usages analyseUsage(const Graph& graph, OperandAccess access, bool (*isFixed)(Value) = viewsConstant);
 /// Leaves a constant times one number to its reader, as the corrections for a dynamic zero point and scale are. A
 /// launch for it would part a product from its epilogue.
-void floatScaledConstants(const Graph& graph, Usages& usages);
+void leaveScaledConstantsToReaders(const Graph& graph, Usages& usages);
 /// With no more queries than this, attention waits for its keys and values, and gains nothing from having them copied.
 inline constexpr int64_t kFewQueries = 8;
 /// For a target whose attention has its operands copied as they lie in memory: it needs them there, but for a scale.

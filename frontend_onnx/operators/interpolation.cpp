@@ -6,10 +6,14 @@
 namespace ingot::frontend {
 namespace {
 
-/// The axis of the result that the last leading index counts along, if that is long enough to fill vectors.
-std::optional<size_t> channelAxisOf(const Arrays& leading, const Shape& shape) {
+/// The axis of the result that the last leading index counts along, if that is long enough to fill vectors, and enough
+/// is sampled to pay for a copy of the input.
+std::optional<size_t> channelAxisOf(const Array& x, const Arrays& leading, const Shape& shape, Expr taps) {
   constexpr int64_t kFewestChannels = 16;
   if (leading.empty() || shape[leading.size() - 1].bounds().lo < kFewestChannels) return std::nullopt;
+  // Regions come from any number of images, which are taken to be one.
+  const double elements = typicalCount(x.sizesFrom(shape[0] == x.size(0) ? 0 : 1));
+  if (2 * typicalCount(concatenated(shape, {taps})) < elements) return std::nullopt;
   return leading.size() - 1;
 }
 
@@ -48,7 +52,7 @@ Arrays weightedElements(const Array& x, const Arrays& leading, const std::vector
   const auto count = static_cast<size_t>(product(choices).value());
   if (count > kMostWeightedElements)
     throw UserError(text("it would interpolate between over ", kMostWeightedElements, " elements"));
-  const std::optional<size_t> channels = channelAxisOf(leading, shape);
+  const std::optional<size_t> channels = channelAxisOf(x, leading, shape, product(choices));
   const std::optional<Array> table = channels ? std::optional(pixelTable(x, *channels)) : std::nullopt;
   return mapped(counting(count), [&](size_t choice) {
     Arrays coordinates = leading;

@@ -74,6 +74,12 @@ class Resizing {
   }
 
  private:
+  /// Both are [new position, tap].
+  struct Filter {
+    Array indices;
+    Array weights;
+  };
+
   bool crops() const { return transform_ == "tf_crop_and_resize"; }
   Array real(const Operand& number) const { return call_.wrap(call_.builder().scalar(DType::F32, 0)).like(number); }
   bool isGiven(size_t k) const { return call_.hasInput(k) && call_[k].count() != 0; }
@@ -177,7 +183,9 @@ class Resizing {
       // A free batch that the sizes restate hardly ever changes, so it waits until an image may have shrunk.
       std::vector<Stretch> ordered = all;
       std::ranges::stable_partition(ordered, [](const Stretch& stretch) { return stretch.axis > 0; });
-      for (const Stretch& stretch : ordered) x = filter(x, stretch);
+      const size_t together = skipsMost(x, ordered) ? 2 : 0;
+      if (together != 0) x = filterBoth(x, ordered[0], ordered[1]);
+      for (const Stretch& stretch : ordered | std::views::drop(together)) x = filter(x, stretch);
       return isFloat(type) ? x : round(x);
     }
     if (!antialiases_) {
@@ -258,8 +266,40 @@ class Resizing {
     return x.take(stretch.axis, clampedIndex(rounded(), stretch.from));
   }
 
-  /// An element of no weight takes no part, since it may be an infinity or a NaN.
-  Array filter(const Array& x, const Stretch& stretch) const {
+  bool hasTwoTaps() const { return mode_ != "cubic" && !antialiases_; }
+
+  /// Whether the second axis shrinks so much that most of the first one's result would go unread. A picture of a free
+  /// size that is brought to a fixed one usually does.
+  bool skipsMost(const Array& x, const std::vector<Stretch>& all) const {
+    constexpr int64_t kLeastShrinkage = 6;
+    if (!hasTwoTaps() || all.size() < 2 || !all[1].to.isConstant()) return false;
+    if (all[1].from.isConstant()) return all[1].from.value() >= kLeastShrinkage * all[1].to.value();
+    return x.rank() == 4 && x.size(1) == 3;
+  }
+
+  /// The same sums as from one filter after the other, with nothing stored between.
+  Array filterBoth(const Array& x, const Stretch& first, const Stretch& second) const {
+    const auto tapsOf = [&](const Stretch& stretch) {
+      const Filter own = filterFor(stretch, x.dtype());
+      return mapped(counting(2), [&](size_t k) {
+        return Tap{own.indices.at(1, k).alignedAt(stretch.axis, x.rank()),
+                   own.weights.at(1, k).alignedAt(stretch.axis, x.rank())};
+      });
+    };
+    const Shape shape = resizedShape(x, {first, second});
+    const auto sumOf = [](const Taps& taps, const std::function<Array(const Array&)>& elementsAt) {
+      return elementsAt(taps[0].position) * taps[0].weight + elementsAt(taps[1].position) * taps[1].weight;
+    };
+    const Axes axes = {first.axis, second.axis};
+    return sumOf(tapsOf(second), [&](const Array& column) {
+      return sumOf(tapsOf(first), [&](const Array& row) {
+        const Values indices = {row.broadcastTo(shape), column.broadcastTo(shape)};
+        return x.with(call_.builder().gather(x, indices, {placed(anyIndex(shape), axes, {0, 0}), axes}, shape));
+      });
+    });
+  }
+
+  Filter filterFor(const Stretch& stretch, DType type) const {
     const bool cubic = mode_ == "cubic";
     // Against aliasing, the filter widens by as much as the axis shrinks.
     const Array density = antialiases_ ? minimum(stretch.scale, 1) : real(1.0);
@@ -270,8 +310,7 @@ class Resizing {
     Array positions = floor(source) + offsets;
     const Array distances = (positions - source) * density;
     Array weights = cubic ? cubicWeight(distances, cubicCoefficient_) : linearWeight(distances);
-    const bool hasTwoTaps = !cubic && !antialiases_;
-    if (hasTwoTaps) {
+    if (hasTwoTaps()) {
       // Both take half of an element that has all the weight, which saves a test for each result. Beyond an edge both
       // read the same element, so there is nothing to exclude.
       const Array isAlone = equals(linearWeight(floor(source) - source) * linearWeight(floor(source) + 1 - source), 0);
@@ -281,17 +320,20 @@ class Resizing {
       if (excludesOutside_) weights = where((positions < 0) | (positions >= stretch.from), 0, weights);
       if (excludesOutside_ || antialiases_) weights = weights / weights.sum({1});
     }
-    weights = weights.cast(x.dtype());
+    return {clampedIndex(positions, stretch.from), weights.cast(type)};
+  }
 
+  /// An element of no weight takes no part, since it may be an infinity or a NaN.
+  Array filter(const Array& x, const Stretch& stretch) const {
     const size_t axis = stretch.axis;
-    const Array indices = clampedIndex(positions, stretch.from);
+    const auto [indices, weights] = filterFor(stretch, x.dtype());
     const auto weighted = [&](const Array& at, const Array& weight) {
       const Array elements = x.take(axis, at);
       const Array aligned = weight.alignedAt(axis, elements.rank());
-      return hasTwoTaps ? elements * aligned : where(equals(aligned, 0), 0, elements) * aligned;
+      return hasTwoTaps() ? elements * aligned : where(equals(aligned, 0), 0, elements) * aligned;
     };
     if (antialiases_) return weighted(indices, weights).sum({axis + 1}).without({axis + 1});
-    return combineAll(ScalarOp::Add, mapped(counting(reach.value() * 2), [&](size_t tap) {
+    return combineAll(ScalarOp::Add, mapped(counting(indices.size(1).value()), [&](size_t tap) {
                         return weighted(indices.at(1, tap), weights.at(1, tap));
                       }));
   }

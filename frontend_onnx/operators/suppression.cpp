@@ -1,6 +1,5 @@
-// NonMaxSuppression. The candidates of every batch and class are sorted once, and then settled a block at a time, until
-// each list has enough. Arrays are [batch, class, candidates], and pairs add an axis of earlier candidates before the
-// last.
+// NonMaxSuppression. The candidates of every batch and class are sorted, and then settled a block at a time, until each
+// list has enough. Arrays are [batch, class, candidates], and pairs add an axis of earlier candidates before the last.
 #include <cmath>
 
 #include "frontend_onnx/loops.hpp"
@@ -56,24 +55,29 @@ Array settled(const Array& strikes, const Array& alive) {
   })[0];
 }
 
-Data suppressNonMaxima(const Call& call) {
-  Builder& builder = call.builder();
-  const Array scores = call.input(1, 3);
-  const Expr boxCount = scores.size(2);
-  const Array boxes = call[0].requireShape({scores.size(0), boxCount, 4}, "its boxes");
-  const Expr limit = clamp(call.hasInput(2) ? call.size(2) : 0, 0, boxCount);
-  const Array mostOverlap = call.hasInput(3) ? call[3].scalar() : scores.like(0.0);
-  const Array isCandidate = call.hasInput(4) ? scores > call[4].scalar() : !isNan(scores);
-  const Array counts = isCandidate.cast(DType::I32).sum({2});
-  const Expr most = min(builder.readSizes(counts.reduce(ScalarOp::Max, {0, 1}), {0, kMaxDimension})[0], boxCount);
+struct Candidates {
+  Array boxes;
+  /// The best has the least. What is no candidate has NaN, which sorts last and at least cost.
+  Array ranks;
+  Array counts;
+  /// How many a list may keep.
+  Expr limit;
+  Array mostOverlap;
+  bool areCentered;
+};
 
-  // NaN sorts last, and at least cost.
-  const Array order = where(isCandidate, -scores, scores.like(NAN)).sortedPositions(2, most, false);
-  const Shape lists = scores.sizes(0, 2);
+/// Looks at the best `most` of each list. The turn carries the result, and continues if others could add to it.
+Turn suppressAmongBest(const Candidates& candidates, Expr most) {
+  Builder& builder = candidates.boxes.builder();
+  const Array& boxes = candidates.boxes;
+  const Expr limit = candidates.limit;
+  const Array counts = minimum(candidates.counts, most);
+  const Array order = candidates.ranks.sortedPositions(2, most, false);
+  const Shape lists = counts.sizes(0, 2);
   const Shape sorted = concatenated(lists, {most, 4});
   const Index at = anyIndex(sorted);
   const Array ordered = boxes.with(builder.gather(boxes, {stack({order}, 3)}, {{at[0], 0, at[3]}, {1}}, sorted));
-  const Boxes edges = edgesOf(ordered, call.flag("center_point_box"));
+  const Boxes edges = edgesOf(ordered, candidates.areCentered);
 
   const Expr size = clamp(most, 1, kMostInBlock);
   // What is carried: the places in the order that some list has kept, and which lists did.
@@ -89,7 +93,7 @@ Data suppressNonMaxima(const Call& call) {
         };
         const Boxes block = boxesAt(minimum(places, most - 1));
         const auto strikes = [&](const Boxes& striking) {
-          return (overlaps(striking, block) > mostOverlap).cast(DType::I32);
+          return (overlaps(striking, block) > candidates.mostOverlap).cast(DType::I32);
         };
         const Array alive = (positions < counts).cast(DType::I32) & unstruck(strikes(boxesAt(carried[0])), before);
         const Array isEarlier = (stack({positions}, 3) < stack({positions}, 2)).cast(DType::I32);
@@ -104,7 +108,32 @@ Data suppressNonMaxima(const Call& call) {
   const Array taken = truePositions(((kept > 0) & (kept.scan(ScalarOp::Add, 2) <= limit)).flattened());
   const Array list = taken / kept.size(2);
   const Array place = chosen[0].take(0, taken % kept.size(2)).cast(DType::I64);
-  return stack({list / lists[1], list % lists[1], order.flattened().take(0, list * most + place)}, 1);
+  const Array isShort = (kept.sum({2}) < limit) & (candidates.counts > most);
+  return {{stack({list / lists[1], list % lists[1], order.flattened().take(0, list * most + place)}, 1)},
+          {},
+          anyOf(isShort.cast(DType::I32))};
+}
+
+Data suppressNonMaxima(const Call& call) {
+  Builder& builder = call.builder();
+  const Array scores = call.input(1, 3);
+  const Expr boxCount = scores.size(2);
+  const Array boxes = call[0].requireShape({scores.size(0), boxCount, 4}, "its boxes");
+  const Expr limit = clamp(call.hasInput(2) ? call.size(2) : 0, 0, boxCount);
+  const Array ranks = call.hasInput(4) ? where(scores > call[4].scalar(), -scores, scores.like(NAN)) : -scores;
+  const Array counts = (!isNan(ranks)).cast(DType::I32).sum({2});
+  const Expr all = min(builder.readSizes(counts.reduce(ScalarOp::Max, {0, 1}), {0, kMaxDimension})[0], boxCount);
+
+  // A few times the limit mostly suffice, so where that is a small share, the others are sorted only if need be.
+  const Expr few = limit * 3 + kMostInBlock;
+  const Array none = counts.cast(DType::I64).like(0.0).broadcastTo({0, 3});
+  const Array mostOverlap = call.hasInput(3) ? call[3].scalar() : scores.like(0.0);
+  const Candidates candidates{boxes, ranks, counts, limit, mostOverlap, call.flag("center_point_box")};
+  if (all == 0) return none;
+  return buildLoop(builder, 2, 1, {none}, [&](Expr turn, const Arrays& /*result*/) {
+    const Expr most = select(both(equal(turn, 0), less(few * 4, all)), few, all);
+    return suppressAmongBest(candidates, clamp(most, 0, boxCount));
+  })[0];
 }
 
 }  // namespace

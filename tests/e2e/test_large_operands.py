@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 
+from tests.support.command import report
 from tests.support.models import Pair, normal
 from tests.support.targets import every_target
 
@@ -48,6 +49,7 @@ def test_suppression_of_many_boxes(pair):
         (700, 70, 0),
         (700, 700, 0.8),
         (700, 9, 2),
+        (700, 9, 0),
         (129, 0, 0),
     ):
         feed = {
@@ -198,3 +200,72 @@ def test_a_sigmoid_is_accurate_to_its_last_places(pair):
     with np.errstate(over="ignore"):
         expected = 1 / (1 + np.exp(-x.astype(np.float64)))
     np.testing.assert_allclose(model.sessions[0].run(None, {"x": x})[0], expected, rtol=4e-7, atol=1e-38)
+
+
+@every_target
+def test_suppression_looks_further_when_the_best_boxes_strike_each_other(pair):
+    model = pair(
+        "(float[1, ?, 4] boxes, float[1, 2, ?] scores) => (int64[] y) "
+        "{ y = NonMaxSuppression(boxes, scores, most, overlap) }",
+        most=[5],
+        overlap=np.float32([0.4]),
+    )
+    feed = {"boxes": boxes(900, 100)[None], "scores": RANDOM.random((1, 2, 900), np.float32)}
+    feed["boxes"][0, :400] = feed["boxes"][0, 0]
+    feed["scores"][0, 1, :400] += 1
+    np.testing.assert_array_equal(model.check(**feed)[0], model.reference.run(None, feed)[0])
+
+
+@every_target
+def test_suppression_of_constant_scores_that_all_fail(pair):
+    model = pair(
+        "(float[1, 3, 4] boxes) => (int64[] y) { y = NonMaxSuppression(boxes, scores, most, half, half) }",
+        scores=np.zeros((1, 1, 3), np.float32),
+        most=[5],
+        half=np.float32([0.5]),
+    )
+    assert model.check(boxes=boxes(3, 100)[None])[0].shape == (0, 3)
+
+
+@every_target
+def test_a_picture_of_any_size_is_brought_to_a_fixed_one(pair):
+    model = pair(
+        '(float[?, 3, ?, ?] x) => (float[] y) { y = Resize<mode = "linear">(x, "", "", sizes) }',
+        sizes=[2, 3, 9, 20],
+    )
+    for height, width in (1, 1), (9, 20), (5, 33), (200, 301):
+        model.check(x=normal(2, 3, height, width))
+
+
+def test_a_few_samples_do_not_copy_the_image(make_model):
+    graph = "(float[1, 32, 200, 200] x, float[1, 1, 64, 2] grid) => (float[] y) { y = GridSample(x, grid) }"
+    assert report("inspect", make_model(graph, opset=19))["memory"]["arena_bytes"] < 100_000
+
+
+@every_target
+def test_an_exponential_is_accurate_over_its_whole_range(pair):
+    model = pair("(float[?] x) => (float[] y) { y = Exp(x) }")
+    x = np.float32([*np.linspace(-87, 88.7, 50_001), 89, 1e30, -200, -np.inf, np.inf, np.nan])
+    with np.errstate(over="ignore"):
+        expected = np.exp(x.astype(np.float64)).astype(np.float32)
+    np.testing.assert_allclose(model.sessions[0].run(None, {"x": x})[0], expected, rtol=2.5e-7)
+
+
+@pytest.mark.parametrize("target", ["cpu"])
+@pytest.mark.parametrize("scale", [0.0237, 3, 0.1, 1.9999999, 1e-25])
+def test_a_rounded_quotient_is_that_of_a_division_even_beside_a_tie(pair, scale):
+    scale = np.float32(scale)
+    model = pair(
+        "(float[?] x) => (float[] y, uint8[] z) "
+        "{ q = Div(x, scale)  y = Round(q)  m = Neg(x)  z = QuantizeLinear(m, scale, zero) }",
+        scale=np.array(scale),
+        zero=np.array(7, np.uint8),
+    )
+    ties = (np.arange(-5000, 5000, dtype=np.float32) + 0.5) * scale
+    beside = [np.nextafter(ties, np.float32(side)) for side in (-np.inf, np.inf)]
+    x = np.concatenate([ties, *beside, np.float32([0, -0.0, 1e-44, -1e-44, 3e38, -3e38, np.inf, -np.inf])])
+    y, z = model.sessions[0].run(None, {"x": x})
+    with np.errstate(over="ignore"):
+        expected = np.round(x / scale)
+    np.testing.assert_array_equal(y.view(np.uint32), expected.view(np.uint32))
+    np.testing.assert_array_equal(z, np.clip(7 - expected, 0, 255))

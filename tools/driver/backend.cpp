@@ -44,7 +44,7 @@ Backend cBackend(const CompileOptions& options) {
   // C has no portable way to ask for these.
   kernel::Target& processor = target.processor;
   processor.convertsHalves = processor.multipliesBytes = processor.multipliesHalves = false;
-  processor.multipliesBfloats = processor.multipliesBlocks = false;
+  processor.multipliesBfloats = processor.multipliesBlocks = processor.fusesMultiplyAdds = false;
   processor.objectFormat = kernel::ObjectFormat::Text;
   return {OperandAccess::InPlace,
           {processor},
@@ -52,16 +52,10 @@ Backend cBackend(const CompileOptions& options) {
           adaptForCpu};
 }
 
-std::string refuseHandWritten(const hand_written::Source& /*source*/, const step::Launch& /*launch*/, size_t) {
-  throw UserError("this target takes no hand-written kernels",
-                  "drop the entry, or pass --target cpu, c, opencl or cuda");
-}
-
 Backend wasmBackend(const CompileOptions& options) {
-  return {OperandAccess::InPlace,
-          {CpuTarget::webAssembly().processor},
-          [name = options.name](const auto& kernels) { return compileToWasm(kernels[0], name); },
-          refuseHandWritten};
+  return {OperandAccess::InPlace, {CpuTarget::webAssembly().processor}, [name = options.name](const auto& kernels) {
+            return compileToWasm(kernels[0], name);
+          }};
 }
 
 Backend openClBackend() {
@@ -86,7 +80,7 @@ Backend webGpuBackend() {
     return GpuCode{GpuCode::Api::WebGpu,
                    {{"webgpu-subgroups", printWgsl(kernels[0]), {"subgroups"}}, {"webgpu", printWgsl(kernels[1])}}};
   };
-  return {OperandAccess::ByTiles, {webGpuTarget(true), webGpuTarget(false)}, compile, refuseHandWritten, true};
+  return {OperandAccess::ByTiles, {webGpuTarget(true), webGpuTarget(false)}, compile, nullptr, true};
 }
 
 /// The package gives up the GPUs that cannot run a hand-written kernel.

@@ -78,7 +78,7 @@ FusedGraph fuseFor(const Backend& backend, Graph graph, const std::vector<Cache>
                      target.hasWorkGroups ? ImageSums::Large : ImageSums::OfChannelGroups);
   if (inHalves) graph = stages.run("fold-grouped-heads", foldGroupedHeads, graph, target.multiprocessors);
   Usages usages = analyseUsage(graph, backend.operandAccess);
-  floatScaledConstants(graph, usages);
+  leaveScaledConstantsToReaders(graph, usages);
   if (inHalves && target.hasCopyEngine) storeOperandsOfAttention(graph, usages);
   return fuse(graph, std::move(usages), caches, target.launchBuffers);
 }
@@ -119,7 +119,7 @@ LoweredModel generate(const std::vector<GraphCopy>& copies, const std::vector<Hi
   for (const auto& [condition, copy, caches] : copies) {
     options.progress("fuse");
     FusedGraph fused = fuseFor(backend, copy, caches, options, stages);
-    layOutHeadsForProducts(fused);
+    layOutPartsForProducts(fused);
     chooseLayouts(fused);
     if (backend.operandAccess == OperandAccess::ByTiles) layOutTablesForReaders(fused);
     if (backend.operandAccess == OperandAccess::ByTiles) findVectorProducts(fused);
@@ -140,7 +140,7 @@ LoweredModel generate(const std::vector<GraphCopy>& copies, const std::vector<Hi
   // Each call becomes the launches of its own kernels.
   options.progress("generate");
   LoweredModel model = generateLaunches(fusedCopies, likelySizes, hints, backend, options);
-  if (!backend.targets[0].hasDoubles) refuseDoubles(model);
+  if (backend.targets[0].doubles == kernel::Doubles::None) refuseDoubles(model);
   return model;
 }
 

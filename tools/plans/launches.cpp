@@ -91,7 +91,7 @@ Tensor Launches::constantOf(size_t launch, size_t buffer) const {
 SourceFile Launches::sourceOf(size_t function) const {
   const Manifest::Code code = readManifest(package_).code;
   if (code.isForWeb())
-    throw UserError("this target takes no hand-written kernels", "compile for cpu, c, opencl or cuda");
+    throw UserError("a package for the web has no kernels to edit", "compile for cpu, c, opencl or cuda");
   if (!code.isForGpu()) return {listings_.at(function).first, listings_.at(function).second};
   const std::string module = readFile(package_ / code.modules[module_].file);
   const std::string kernel = replaced(functionIn(module, function), text("kernel_", function), "kernel_0") + '\n';
