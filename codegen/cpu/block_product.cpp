@@ -2,7 +2,6 @@
 // rows, unfolding any windows, and multiplies it by some panels of weights. The epilogue reads each block of sums back.
 #include "codegen/cpu/block_product.hpp"
 
-#include "codegen/cpu/interleaving.hpp"
 #include "codegen/cpu/lookahead.hpp"
 #include "codegen/cpu/matrix_unit.hpp"
 #include "codegen/cpu/register_tile.hpp"
@@ -61,14 +60,14 @@ class BlockProduct {
                   indexer_.advance(right, word * kPanelWidth), kPanelWidth, parts::kWords});
       fetchWeights(number * steps() + step);
     };
-    const auto finishRows = [=, this](Expr first, Expr count) {
-      forPanelVectors(indexer_, block * kBlockSide, kBlockSide / context_.lanes(), product_.columns.extent(),
-                      [&](const PanelVectors& vectors) {
-                        forRowsTogether(context_, first, count,
-                                        [&](const Exprs& rows) { finish(sums, rows, vectors); });
-                      });
+    const auto finish = [=, this](Expr first, Expr count) {
+      forPanelVectors(
+          indexer_, block * kBlockSide, kBlockSide / context_.lanes(), product_.columns.extent(),
+          [&](const PanelVectors& vectors) {
+            finishRows(context_, sums, first, count, [&](Expr row) { return startOf(row); }, product_.columns, vectors);
+          });
     };
-    return {sums, 0, addStep, rows_, finishRows};
+    return {sums, 0, addStep, rows_, finish};
   }
 
   /// The blocks of rows, which are neighbouring tasks, each fetch their share of the next run of panels.
@@ -97,19 +96,6 @@ class BlockProduct {
       };
       indexer_.loop(floorDiv(run.extent(), piece), copy);
     });
-  }
-
-  void finish(Val sums, const Exprs& rows, const PanelVectors& vectors) {
-    std::vector<Sum> all;
-    for (const Expr row : rows) {
-      const Point start = startOf(row);
-      for (const auto& [vector, lanes] : vectors) {
-        const Expr cell = row * kBlockSide + vector * context_.lanes() + indexer_.lane();
-        all.push_back(
-            {start + product_.columns.at(lanes.position, lanes.active), load(indexer_, {sums, cell, 1, true})});
-      }
-    }
-    finishSums(context_, all);
   }
 
   Context& context_;

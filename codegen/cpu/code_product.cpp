@@ -4,6 +4,7 @@
 // sum of a run's bytes is what those integers start from.
 #include "codegen/cpu/code_product.hpp"
 
+#include "codegen/cpu/interleaving.hpp"
 #include "codegen/ir/math.hpp"
 #include "compiler/support/sequences.hpp"
 
@@ -253,11 +254,10 @@ void CodeProductTask::fetchAhead(Expr panel, Expr run) const {
 
 void CodeProductTask::finish(const Point& row, const PanelVectors& vectors,
                              const std::function<Val(int64_t vector)>& sums) const {
-  for (const auto& [vector, lanes] : vectors) {
-    Elements elements(context_, row + design_.product.columns.at(lanes.position, lanes.active));
-    elements.define(design_.product.node->result(), sums(vector));
-    elements.storeAll();
-  }
+  std::vector<Sum> all;
+  for (const auto& [vector, lanes] : vectors)
+    all.push_back({row + design_.product.columns.at(lanes.position, lanes.active), sums(vector)});
+  finishSums(context_, all);
 }
 
 void write(Context& context, const CodeProductDesign& design) {

@@ -8,7 +8,7 @@
 namespace ingot::kernel::cpu {
 
 int64_t vectorsAtOnce(const Problem& problem) {
-  // These others end in a division, and with the widest vectors that is so slow that it is better spread out.
+  // Sigmoids and the like end in a division, which with the widest vectors is so slow that it is better spread out.
   const bool dividesFast = problem.target().vectorBytes < 64;
   const auto isLong = [&](Value member) {
     using enum ScalarOp;

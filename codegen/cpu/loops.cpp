@@ -299,7 +299,7 @@ class Loops {
     return isCostly && !group_.members.at(summed).perRow ? std::optional(summed) : std::nullopt;
   }
 
-  /// Where the result will be, that takes no more of the cache.
+  /// Whether it is kept in the result's own place, which spares the cache a row of scratch memory.
   bool keepsInResult() const {
     const Store& to = group_.stores[0];
     return group_.stores.size() == 1 && to.mask == 1 && context_.fused().storedType(to.target) == toKeep_->dtype() &&

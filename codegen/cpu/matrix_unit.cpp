@@ -3,7 +3,6 @@
 #include "codegen/cpu/interleaving.hpp"
 #include "codegen/cpu/register_tile.hpp"
 #include "codegen/ir/memory.hpp"
-#include "compiler/support/sequences.hpp"
 
 namespace ingot::kernel::cpu {
 namespace {
@@ -65,27 +64,35 @@ void multiplyBlocks(Context& context, Val sums, const BlockFactors& factors) {
   returnSums(context, sums);
 }
 
-void forRowsTogether(Context& context, Expr first, Expr count, const std::function<void(const Exprs& rows)>& body) {
+void finishRows(Context& context, Val sums, Expr first, Expr count, const std::function<Point(Expr row)>& startOf,
+                const Dimension& columns, const PanelVectors& vectors) {
+  Indexer& indexer = context.indexer();
   const int64_t together = rowsAtOnce(context);
-  context.indexer().loop(ceilDiv(count, together), [&](Expr turn) {
-    body(mapped(counting(together), [&](size_t k) {
-      const Expr row = turn * together + static_cast<int64_t>(k);
-      return context.indexer().bind(context.indexer().integer(first + (k == 0 ? row : min(row, count - 1))),
-                                    kBlockSide);
-    }));
+  indexer.loop(ceilDiv(count, together), [&](Expr turn) {
+    std::vector<Sum> all;
+    for (int64_t k = 0; k < together; ++k) {
+      const Expr place = k == 0 ? turn * together : min(turn * together + k, count - 1);
+      const Expr row = indexer.bind(indexer.integer(first + place), kBlockSide);
+      const Point start = startOf(row);
+      for (const auto& [vector, lanes] : vectors) {
+        const Expr cell = row * kBlockSide + vector * context.lanes() + indexer.lane();
+        all.push_back({start + columns.at(lanes.position, lanes.active), load(indexer, {sums, cell, 1, true})});
+      }
+    }
+    finishSums(context, all);
   });
 }
 
 void overlapBlocks(Context& context, Expr blocks, Expr steps, const std::function<BlockWork(Expr number)>& workOf) {
   Indexer& indexer = context.indexer();
-  const auto named = [&](Expr number, Expr extent) { return indexer.bind(indexer.integer(number), extent); };
+  const auto bound = [&](Expr number, Expr extent) { return indexer.bind(indexer.integer(number), extent); };
   indexer.loop(blocks + 1, [&](Expr number) {
     const Expr multiplies = less(number, blocks);
-    const BlockWork work = workOf(named(multiplies * number, max(blocks, 1)));
-    const BlockWork before = workOf(named(max(number - 1, 0), max(blocks, 1)));
-    const Expr rows = named(less(0, number) * before.rows, kBlockSide + 1);
+    const BlockWork work = workOf(bound(multiplies * number, max(blocks, 1)));
+    const BlockWork before = workOf(bound(max(number - 1, 0), max(blocks, 1)));
+    const Expr rows = bound(less(0, number) * before.rows, kBlockSide + 1);
     const Expr least = ceilDiv(kBlockSide, max(steps, 1) * rowsAtOnce(context)) * rowsAtOnce(context);
-    const Expr share = least.isConstant() ? least : named(least, kBlockSide + 1);
+    const Expr share = least.isConstant() ? least : bound(least, kBlockSide + 1);
     indexer.when(multiplies, [&] { holdSums(context, work.sums, work.continues); });
     indexer.loop(steps, [&](Expr step) {
       indexer.when(multiplies, [&] { work.addStep(step); });

@@ -1,7 +1,8 @@
 // Blocks of sums on a matrix unit. Where the target has none they are made in vectors, so that it can test the rest.
 #pragma once
 
-#include "codegen/context.hpp"
+#include "codegen/cpu/tiling.hpp"
+#include "codegen/dimensions.hpp"
 
 namespace ingot::kernel::cpu {
 
@@ -19,8 +20,9 @@ void addProduct(Context& context, Val sums, const BlockFactors& factors);
 /// Makes the sums that product.
 void multiplyBlocks(Context& context, Val sums, const BlockFactors& factors);
 
-/// Visits some rows of a block, as many at a time as give the epilogue enough vectors. The last may come repeatedly.
-void forRowsTogether(Context& context, Expr first, Expr count, const std::function<void(const Exprs& rows)>& body);
+/// The epilogue of some rows of a block, given where each starts. The last may go through it repeatedly.
+void finishRows(Context& context, Val sums, Expr first, Expr count, const std::function<Point(Expr row)>& startOf,
+                const Dimension& columns, const PanelVectors& vectors);
 
 struct BlockWork {
   /// Not those of the block before.
@@ -34,7 +36,7 @@ struct BlockWork {
 };
 
 /// The unit works beside the rest of the core, but only as far ahead as the core looks. So each step of a block is
-/// followed by a few rows of the block before.
+/// followed by a few rows of the block before. There is at least one step.
 void overlapBlocks(Context& context, Expr blocks, Expr steps, const std::function<BlockWork(Expr number)>& workOf);
 
 }  // namespace ingot::kernel::cpu

@@ -1,5 +1,5 @@
 // Sorts each row by unsigned keys that have its order. To pick the first k, a task gathers candidates until it has
-// twice that many, sorts them and keeps k. From then on a whole vector is passed over unless it beats the last one
+// twice that many, sorts them and keeps k. From then on whole vectors are passed over unless they beat the last one
 // kept. Elements with the greatest key of all, such as NaN, are no candidates: they only fill what is left.
 #include "codegen/cpu/sort.hpp"
 

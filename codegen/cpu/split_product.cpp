@@ -10,7 +10,6 @@
 #include <bit>
 #include <cmath>
 
-#include "codegen/cpu/interleaving.hpp"
 #include "codegen/cpu/lookahead.hpp"
 #include "codegen/cpu/matrix_unit.hpp"
 #include "codegen/cpu/register_tile.hpp"
@@ -217,18 +216,20 @@ class SplitProduct {
       indexer_.when(both(less(next.slab * design_.slabSteps + step, design_.steps), hasColumns(next, block)),
                     [&] { splitWeights(next, block, step, firstWord, words); });
     };
-    const auto finishRows = [=, this](Expr first, Expr count) {
-      forPanelVectors(
-          indexer_, panelAt(panel) * width_ + block * kBlockSide, vectorsIn(kBlockSide), product_.columns.extent(),
-          [&](const PanelVectors& vectors) {
-            indexer_.loop(count, [&](Expr k) {
-              redoIfDoubtful(tile * kBlockSide + first + k, indexer_.advance(sums, (first + k) * kBlockSide),
-                             panelAt(panel), block, vectors);
-            });
-            forRowsTogether(context_, first, count, [&](const Exprs& some) { finish(tile, sums, some, vectors); });
-          });
+    const auto finish = [=, this](Expr first, Expr count) {
+      forPanelVectors(indexer_, panelAt(panel) * width_ + block * kBlockSide, vectorsIn(kBlockSide),
+                      product_.columns.extent(), [&](const PanelVectors& vectors) {
+                        indexer_.loop(count, [&](Expr k) {
+                          redoIfDoubtful(tile * kBlockSide + first + k,
+                                         indexer_.advance(sums, (first + k) * kBlockSide), panelAt(panel), block,
+                                         vectors);
+                        });
+                        finishRows(
+                            context_, sums, first, count, [&](Expr row) { return startOf(tile * kBlockSide + row); },
+                            product_.columns, vectors);
+                      });
     };
-    return {sums, less(0, slab_), addStep, equal(slab_ + 1, design_.slabs()) * rows, finishRows};
+    return {sums, less(0, slab_), addStep, equal(slab_ + 1, design_.slabs()) * rows, finish};
   }
 
   /// Takes the operands of MultiplyParts.
@@ -289,18 +290,6 @@ class SplitProduct {
       });
       for (int64_t k = 0; k < std::ssize(vectors); ++k) store(indexer_, sumAt(vectors[k].first), plain.at(0, k));
     });
-  }
-
-  void finish(Expr tile, Val sums, const Exprs& rows, const PanelVectors& vectors) {
-    std::vector<Sum> all;
-    for (const Expr row : rows) {
-      const Point start = startOf(tile * kBlockSide + row);
-      for (const auto& [vector, lanes] : vectors) {
-        all.push_back({start + product_.columns.at(lanes.position, lanes.active),
-                       load(indexer_, {sums, row * kBlockSide + lanesAt(vector), 1, true})});
-      }
-    }
-    finishSums(context_, all);
   }
 
   Context& context_;

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from tests.support.command import report
+from tests.support.command import launches_of, report
 from tests.support.models import Pair, normal
 from tests.support.targets import every_target
 
@@ -269,3 +269,33 @@ def test_a_rounded_quotient_is_that_of_a_division_even_beside_a_tie(pair, scale)
         expected = np.round(x / scale)
     np.testing.assert_array_equal(y.view(np.uint32), expected.view(np.uint32))
     np.testing.assert_array_equal(z, np.clip(7 - expected, 0, 255))
+
+
+@every_target
+@pytest.mark.parametrize(("shared", "layers"), [("", 1), (", float[] b", 2)])
+@pytest.mark.parametrize("groups", [1, 16])
+def test_parallel_branches_become_one_layer_unless_others_read_them(pair, tmp_path, shared, layers, groups):
+    conv = f"Conv<pads = [1, 1, 1, 1], group = {groups}>"
+    shape = (16, 16 // groups, 3, 3)
+    model = pair(
+        f"(float[?, 16, 9, 9] x) => (float[] y{shared}) {{ a = {conv}(x, u, c)  b = {conv}(x, v, d)"
+        f"  e = {conv}(x, w)  f = Add(a, x)  g = Add(f, b)  y = Add(g, e) }}",
+        **{name: normal(*shape, seed=k) for k, name in enumerate("uvw")},
+        **{name: normal(16, seed=k) for k, name in enumerate("cd")},
+    )
+    model.check(x=normal(2, 16, 9, 9))
+    sums = [launch for launch in launches_of(tmp_path / "p") if launch["generator"] != "pointwise"]
+    assert len({launch["id"].partition("@")[0] for launch in sums}) == layers
+
+
+@every_target
+def test_a_dense_block(pair):
+    model = pair(
+        "(float[?, 4, ?, 5] x) => (float[] y, float[] d) { a = Conv(x, u)  b = Concat<axis = 1>(x, a)"
+        "  c = Conv(b, v)  d = Concat<axis = 1>(x, a, c)  e = Conv(d, w)"
+        "  f = Concat<axis = 1>(x, a, c, e, a)  y = Relu(f) }",
+        u=normal(3, 4, 1, 1),
+        v=normal(3, 7, 1, 1),
+        w=normal(3, 10, 1, 1),
+    )
+    model.check(x=normal(2, 4, 6, 5))

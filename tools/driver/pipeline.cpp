@@ -4,6 +4,7 @@
 #include "backends/c/source.hpp"
 #include "backends/opencl/images.hpp"
 #include "codegen/likely_sizes.hpp"
+#include "compiler/passes/graph_savings.hpp"
 #include "compiler/passes/passes.hpp"
 #include "compiler/passes/refinements.hpp"
 #include "compiler/support/sequences.hpp"
@@ -37,6 +38,10 @@ PreparedModel prepare(const Graph& imported, const CompileOptions& options, Stag
       !options.forcedOptions.contains(kMergeProjections) || options.forcedOptions.at(kMergeProjections) != 0;
   if (isForGpu(options.target) && mayMerge && !options.plan.migration)
     graph = stages.run("merge-projections", mergeProjections, graph);
+  if (!options.plan.migration) graph = stages.run("merge-branches", mergeParallelBranches, graph);
+  // On a GPU the copies would cost launches.
+  if (!isForGpu(options.target) && !options.plan.migration)
+    graph = stages.run("chain-concats", chainGrowingConcats, graph);
 
   // A decoder gets copies for one token, in which attention has one query. Another model may get one for a
   // product of one column, and one without broadcasts.
