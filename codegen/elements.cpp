@@ -26,6 +26,18 @@ bool isGate(Value sum, const Group& group) {
              : isMap(term, ScalarOp::Mul) && isErf(term.input(0)) && splatOf(term.input(1)) == constant;
 }
 
+/// Whether these coordinates are a few constants, all of which lie in an axis of this size.
+bool isSurelyWithin(Value coordinates, Expr size) {
+  constexpr int64_t kMostInspected = 1 << 14;
+  while (coordinates.as<op::View>() && coordinates.as<op::View>()->mask == 1) coordinates = coordinates.input(0);
+  const auto* constant = coordinates.as<op::Constant>();
+  if (constant == nullptr || constant->tensor.count() > kMostInspected) return false;
+  return std::ranges::all_of(counting(constant->tensor.count()), [&](size_t k) {
+    const double coordinate = constant->tensor.get(static_cast<int64_t>(k)).real();
+    return coordinate >= 0 && coordinate < static_cast<double>(size.bounds().lo);
+  });
+}
+
 }  // namespace
 
 Point operator+(const Point& a, const Point& b) {
@@ -180,6 +192,10 @@ Elements::Place Elements::address(const Node& node, const op::Addressing& addres
     const size_t axis = addressing.indirectAxes[k];
     const Expr size = node.inputs[0].shape()[axis];
     const Val given = convert(at(node.inputs[k + 1], index, mask), DType::I64);
+    if (isSurelyWithin(node.inputs[k + 1], size)) {
+      place.index[axis] = indexer.bind(given, size);
+      continue;
+    }
     const Val limit = convert(indexer.integer(size), DType::I64);
     const Val coordinate = select(given < 0, given + limit, given);
     const Val unsignedCoordinate = convert(coordinate, DType::U64);
