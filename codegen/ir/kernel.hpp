@@ -72,7 +72,7 @@ enum class Op : uint8_t {
 
   // On a CPU with a matrix unit, which holds one square block of sums at a time. All operands but the condition are
   // addresses, and nothing else touches the sums while they are held.
-  HoldSums,    // (sums, condition), or zeros if it is false
+  HoldSums,    // (sums, condition) takes those, or zeros if it is false
   ReturnSums,  // (sums)
   /// (sums, words, words) adds the product of two matrices, as Dots would. It is `immediate` words deep, and `pattern`
   /// has the words in a row of each.

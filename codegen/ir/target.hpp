@@ -40,7 +40,7 @@ struct Target {
   bool multipliesBytes = false;
   bool multipliesHalves = false;
   bool multipliesBfloats = false;
-  /// HoldSums, and the instructions after it.
+  /// HoldSums, ReturnSums, MultiplyBlocks and MultiplyParts.
   bool multipliesBlocks = false;
   /// Whether a multiply-add can take one factor from a lane of a register, so that one load serves several steps.
   bool multipliesByLane = false;

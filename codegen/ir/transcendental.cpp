@@ -276,7 +276,7 @@ Val reciprocal(Val x) {
   return isSingleWith(&Target::hasApproximations, x) ? x.writer->pure(Op::Reciprocal, x.type(), {x}) : x.like(1) / x;
 }
 
-Val sine(Val x) { return shiftedSine(x, 0); }
+Val sine(Val x) { return select(equal(x, 0), x, shiftedSine(x, 0)); }
 Val cosine(Val x) { return shiftedSine(x, 1); }
 
 Val arcTangent(Val x) {

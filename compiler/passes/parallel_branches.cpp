@@ -1,5 +1,6 @@
 #include <cmath>
 #include <tuple>
+#include <unordered_set>
 
 #include "compiler/graph/queries.hpp"
 #include "compiler/graph/rewriter.hpp"
@@ -28,6 +29,12 @@ bool isSameLinearStep(Value a, Value b) {
   return isMap(a, ScalarOp::Mul) && isMap(b, ScalarOp::Mul) && a.input(0) == b.input(0);
 }
 
+/// One number may be added for the rounding that it causes, so no term moves past that.
+bool isPlainSum(Value value) {
+  const auto shifts = [](Value term) { return splatOf(term) && splatOf(term)->real() != 0; };
+  return isMap(value, ScalarOp::Add) && std::ranges::none_of(value.node->inputs, shifts);
+}
+
 Value constantUnder(Value term) { return term.as<op::Constant>() ? term : constantUnder(towardConstant(term)); }
 
 bool holdsSum(Value term) {
@@ -50,19 +57,10 @@ std::optional<Tensor> sumOfConstants(const Values& terms) {
 
 class Branches {
  public:
-  explicit Branches(const Graph& graph) {
-    const auto countResults = [&](const Block& block) {
-      for (const Value result : block.results) readers_[result].push_back(nullptr);
-    };
-    countResults(graph.body);
-    forEachNode(graph.body, [&](const Node& node) {
-      for (const Value input : node.inputs) readers_[input].push_back(&node);
-      for (const Block* nested : node.blocks()) countResults(*nested);
-    });
-  }
+  explicit Branches(const Graph& graph) { noteReaders(graph.body); }
 
   std::optional<Value> operator()(Rewriter& rewriter, const Node& node) const {
-    if (!node.as<op::Map>() || !isMap(node.result(), ScalarOp::Add) || isPartialSum(node.result())) return std::nullopt;
+    if (!node.as<op::Map>() || !isPlainSum(node.result()) || isPartialSum(node.result())) return std::nullopt;
     const std::vector<Values> kinds = termsByKind(node.result());
     if (std::ranges::none_of(kinds, [](const Values& terms) { return terms.size() > 1 && holdsSum(terms[0]); }))
       return std::nullopt;
@@ -82,11 +80,24 @@ class Branches {
  private:
   static constexpr size_t kMostTerms = 64;
 
+  void noteReaders(const Block& block) {
+    const std::unordered_set<const Node*> own(block.nodes.begin(), block.nodes.end());
+    for (const Node* node : block.nodes) {
+      for (const Value input : node->inputs) {
+        // A loop reads what lies outside it in each turn.
+        const bool isOutside = !own.contains(input.node) && !input.as<op::Constant>();
+        readers_[input].insert(readers_[input].end(), isOutside ? 2 : 1, node);
+      }
+      for (const Block* nested : node->blocks()) noteReaders(*nested);
+    }
+    for (const Value result : block.results) readers_[result].push_back(nullptr);
+  }
+
   bool isReadOnce(Value value) const { return readers_.contains(value) && readers_.at(value).size() == 1; }
   bool isPartialSum(Value value) const {
-    if (!isMap(value, ScalarOp::Add) || !isReadOnce(value)) return false;
+    if (!isPlainSum(value) || !isReadOnce(value)) return false;
     const Node* reader = readers_.at(value)[0];
-    return reader != nullptr && reader->as<op::Map>() && isMap(reader->result(), ScalarOp::Add);
+    return reader != nullptr && reader->as<op::Map>() && isPlainSum(reader->result());
   }
 
   /// Whether they differ only in a constant, and nothing else needs what follows from that.
@@ -94,7 +105,7 @@ class Branches {
     constexpr int kMostSteps = 6;
     for (int steps = 0; steps < kMostSteps; ++steps, a = towardConstant(a), b = towardConstant(b)) {
       if (const auto *x = a.as<op::Constant>(), *y = b.as<op::Constant>(); x && y)
-        return !x->isEncoded && !y->isEncoded && a.shape() == b.shape();
+        return !x->isEncoded && !y->isEncoded && a.shape() == b.shape() && isReadOnce(a) && isReadOnce(b);
       if (!isSameLinearStep(a, b) || !isReadOnce(a) || !isReadOnce(b)) return false;
     }
     return false;

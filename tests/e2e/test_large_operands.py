@@ -299,3 +299,24 @@ def test_a_dense_block(pair):
         w=normal(3, 10, 1, 1),
     )
     model.check(x=normal(2, 4, 6, 5))
+
+
+@every_target
+def test_a_sine_keeps_the_sign_of_zero(pair):
+    model = pair("(float[?] x) => (float[] y) { y = Sin(x) }")
+    assert np.signbit(model.check(x=np.float32([-0.0, 0, 1]))[0]).tolist() == [True, False, False]
+
+
+@pytest.mark.parametrize("target", ["cpu"])
+def test_branches_keep_tied_weights_and_a_rounding_by_addition(pair, tmp_path):
+    layer = "a{0} = MatMul(h{0}, u)  b{0} = MatMul(h{0}, v)  h{1} = Add(a{0}, b{0})  "
+    model = pair(
+        f"(float[?, 64] h0) => (float[] y) {{ {''.join(layer.format(k, k + 1) for k in range(8))}"
+        "c = MatMul(h8, p)  d = MatMul(h8, q)  e = Add(c, d)  f = Add(e, up)  y = Add(f, down) }",
+        **{name: normal(64, 64, seed=k, scale=0.09) for k, name in enumerate("uvpq")},
+        up=np.array(3 << 22, np.float32),
+        down=np.array(-3 << 22, np.float32),
+    )
+    y = model.check(h0=normal(2, 64))[0]
+    np.testing.assert_array_equal(y, np.round(y))
+    assert (tmp_path / "p/weights.bin").stat().st_size < 5 * 64 * 64 * 4

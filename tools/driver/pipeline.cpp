@@ -39,8 +39,8 @@ PreparedModel prepare(const Graph& imported, const CompileOptions& options, Stag
   if (isForGpu(options.target) && mayMerge && !options.plan.migration)
     graph = stages.run("merge-projections", mergeProjections, graph);
   if (!options.plan.migration) graph = stages.run("merge-branches", mergeParallelBranches, graph);
-  // On a GPU the copies would cost launches.
-  if (!isForGpu(options.target) && !options.plan.migration)
+  // On a GPU the copies would cost launches, and a cache must stay the first part of its concat.
+  if (!isForGpu(options.target) && !options.kvCache && options.states.empty() && !options.plan.migration)
     graph = stages.run("chain-concats", chainGrowingConcats, graph);
 
   // A decoder gets copies for one token, in which attention has one query. Another model may get one for a
