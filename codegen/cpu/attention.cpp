@@ -6,6 +6,8 @@
 #include "codegen/cpu/lookahead.hpp"
 #include "codegen/cpu/panel.hpp"
 #include "codegen/cpu/register_tile.hpp"
+#include "codegen/cpu/split_attention.hpp"
+#include "codegen/cpu/split_blocks.hpp"
 #include "codegen/ir/math.hpp"
 #include "codegen/scores.hpp"
 #include "compiler/support/sequences.hpp"
@@ -33,12 +35,20 @@ class Attention {
         shape_(context) {}
 
   void write() {
-    const Tiling& tiling = design_.tiling;
-    const int64_t rows = tiling.tileSize;
     head_ = context_.tasks(design_.tasks.counts, design_.tasks.cycles);
     const Expr block = head_.back();
     head_.pop_back();
+    if (!design_.splits) return attend(block);
+    const Expr size = design_.tiling.blockSize();
+    const Val isSpoiled =
+        attendInParts(context_, design_, head_, block * size, min(size, shape_.queries - block * size));
+    writer_.branch(isSpoiled, [&] { attend(block); });
+  }
 
+ private:
+  void attend(Expr block) {
+    const Tiling& tiling = design_.tiling;
+    const int64_t rows = tiling.tileSize;
     const Panels keys = pack({node_.inputs[1], shape_.depth, shape_.keys, [&](Expr k, Expr key) { return at(key, k); }},
                              design_.keyVectors);
     const Panels values =
@@ -52,12 +62,12 @@ class Attention {
     checksums_ = context_.scratch(DType::F32, tiling.blockSize() * lanes_);
     shape_ = {context_, head_};
     forTiles(indexer_, tiling, block, [&](const Tile& tile) {
-      const ForRows forRows = [&](const RowBody& body) {
+      const ForQueries forRows = [&](const auto& body) {
         indexer_.loop(std::ssize(tile.positions),
                       [&](Expr row) { body(row, indexer_.alias(tile.positions[0] + row, shape_.queries)); });
       };
       forRows([&](Expr row, Expr query) { stageQuery(row, query); });
-      reach_ = keysThatMatter(forRows);
+      reach_ = design_.skipsHiddenKeys ? keysThatMatter(context_, head_, shape_.keys, forRows) : shape_.keys;
       shape_.queries == 1 ? scoreOneQuery() : score(tile, keys);
       forRows([&](Expr row, Expr query) { store(indexer_, {sums_, row}, adjustScores(row, query)); });
       exponentiate(std::ssize(tile.positions));
@@ -65,10 +75,6 @@ class Attention {
     });
     redoSpoiledQueries(block * tiling.blockSize(), tiling.blockSize());
   }
-
- private:
-  using RowBody = std::function<void(Expr row, Expr query)>;
-  using ForRows = std::function<void(const RowBody&)>;
 
   Index at(Expr row, Expr column) const { return concatenated(head_, {row, column}); }
   Val fromScratch(Val address, Expr offset) { return load(indexer_, {address, offset, 1, true}); }
@@ -103,26 +109,6 @@ class Attention {
       const Val element = Elements(context_, {}).at(node_.inputs[0], at(query, k.position), k.active);
       store(indexer_, {staged_, row * queryStride_ + k.first + indexer_.lane()}, element);
     });
-  }
-
-  /// Those up to the last that some query sees. A query that sees none weighs them all alike.
-  Expr keysThatMatter(const ForRows& forRows) {
-    if (!design_.skipsHiddenKeys) return shape_.keys;
-    const Expr vectors = ceilDiv(shape_.keys, lanes_);
-    const Val reach = writer_.variable(writer_.integer(0));
-    forRows([&](Expr, Expr query) {
-      const Val seen = writer_.variable(writer_.integer(0));
-      indexer_.loop(vectors, [&](Expr fromEnd) {
-        writer_.branch(equal(writer_.get(seen), 0), [&] {
-          const Lanes key = lanesFrom(indexer_, (vectors - fromEnd - 1) * lanes_, shape_.keys, true);
-          const Val end = indexer_.integer(min(key.first + lanes_, shape_.keys));
-          writer_.set(seen, select(any(isVisible(context_, at(query, key.position), key.active)), end, end.like(0)));
-        });
-      });
-      const Val own = writer_.get(seen);
-      writer_.set(reach, greater(writer_.get(reach), select(equal(own, 0), indexer_.integer(shape_.keys), own)));
-    });
-    return indexer_.bind(writer_.get(reach), shape_.keys + 1);
   }
 
   /// A head's rows are too few for the processor to start fetching them by itself.
@@ -279,23 +265,93 @@ class Attention {
   Expr scoreStride_;
 };
 
+/// Packing the keys and values takes about as long as eight queries do.
+Tasks tasksOf(const AttentionShape& shape, const Tiling& tiling, int lanes) {
+  return {concatenated(shape.heads, {tiling.blocks()}),
+          floorDiv((min(shape.queries, tiling.blockSize()) + 8) * shape.keys * (shape.depth + shape.width), lanes)};
+}
+
+/// In the same measure, fitted to a Sapphire Rapids core.
+Estimate estimateInParts(const Target& target, const AttentionShape& shape, int lanes) {
+  constexpr double kShareOfProducts = 0.47;
+  // Splitting a weight takes as long as this many products, and the keys and values as long as this many queries.
+  constexpr double kProductsPerWeight = 20;
+  constexpr double kQueriesPerHead = 48;
+  constexpr double kDragBeyondCache = 1.4;
+  return [=](const Sizes& sizes) {
+    const auto padded = [&](Expr size, int64_t side = kBlockSide) {
+      return static_cast<double>(roundUp(sizes.of(size), side));
+    };
+    const double widths = padded(shape.depth) + padded(shape.width);
+    // Of the parts of its key and value, and of a block's scores and their parts.
+    const double bytesOfKey = (6 * widths) + (10 * kBlockSide);
+    const bool isCached = padded(shape.keys) * bytesOfKey <= 2 * static_cast<double>(target.cacheBytes);
+    return crowdingAt(sizes) * (isCached ? 1 : kDragBeyondCache) * sizes.countOf(shape.heads) *
+           (padded(shape.queries, parts::kWords) + kQueriesPerHead) * padded(shape.keys, parts::kWords) *
+           ((kShareOfProducts * widths) + kProductsPerWeight) / lanes;
+  };
+}
+
+std::optional<AttentionDesign> decideInParts(Decider& decider, const AttentionShape& shape) {
+  const auto isFixed = [](Expr size) { return size.isConstant() && size != 0; };
+  if (shape.queries == 1 || !isFixed(shape.depth) || !isFixed(shape.width) ||
+      decider.anchor().as<op::Attention>()->keyCount)
+    return std::nullopt;
+  const int lanes = lanesOf(decider);
+  const Estimate estimate = estimateInParts(decider.target(), shape, lanes);
+  const double inVectors = tasksOf(shape, Tiling::oneBlock(shape.queries, 1), lanes).totalCycles(decider.sizes());
+  if (!decider.chooseWhether("split", splittingPays(decider.target(), estimate(decider.sizes()), inVectors)))
+    return std::nullopt;
+  const Tiling blocks = Tiling::evenBlocks(shape.queries, kBlockSide, decider.choose("block rows", 768, {1, 7, 64}));
+  // Register tiles seldom run, so they are small.
+  constexpr int64_t kRows = 2;
+  const Tiling tiling{shape.queries, kRows, blocks.tilesPerBlock * (kBlockSide / kRows)};
+  decider.estimate(estimate);
+  return AttentionDesign{.tiling = tiling,
+                         .keyVectors = 2,
+                         .valueVectors = 2,
+                         .skipsHiddenKeys = mayHideKeys(decider),
+                         .splits = true,
+                         .tasks = tasksOf(shape, tiling, lanes)};
+}
+
 }  // namespace
+
+Expr keysThatMatter(Context& context, const Index& head, Expr keys, const ForQueries& forQueries) {
+  Indexer& indexer = context.indexer();
+  Writer& writer = context.writer();
+  const Expr vectors = ceilDiv(keys, context.lanes());
+  const Val reach = writer.variable(writer.integer(0));
+  forQueries([&](Expr, Expr query) {
+    const Val seen = writer.variable(writer.integer(0));
+    indexer.loop(vectors, [&](Expr fromEnd) {
+      writer.branch(equal(writer.get(seen), 0), [&] {
+        const Lanes key = lanesFrom(indexer, (vectors - fromEnd - 1) * context.lanes(), keys, true);
+        const Val end = indexer.integer(min(key.first + context.lanes(), keys));
+        writer.set(seen, select(any(isVisible(context, concatenated(head, {query, key.position}), key.active)), end,
+                                end.like(0)));
+      });
+    });
+    const Val own = writer.get(seen);
+    writer.set(reach, greater(writer.get(reach), select(equal(own, 0), indexer.integer(keys), own)));
+  });
+  return indexer.bind(writer.get(reach), keys + 1);
+}
 
 AttentionDesign decideAttention(Decider& decider) {
   constexpr int64_t kMostRows = 6;
-  const auto [heads, queries, keys, depth, width] = AttentionShape(decider);
+  const AttentionShape shape(decider);
+  if (auto design = decideInParts(decider, shape)) return *std::move(design);
   const int lanes = lanesOf(decider);
   const int64_t mostVectors = decider.target().vectorRegisters / 8;
-  const TileShape tile = fastestTile(decider.target(), lanes, kMostRows, width, kMostRows);
+  const TileShape tile = fastestTile(decider.target(), lanes, kMostRows, shape.width, kMostRows);
   const int64_t rows = decider.choose("rows", kMostRows, {1, 2, 3, 6});
   AttentionDesign design{
       .keyVectors = decider.choose("key vectors", mostVectors, {1, 2, 3, 4}),
       .valueVectors = decider.choose("value vectors", std::min(tile.vectors, mostVectors), {1, 2, 3}),
       .skipsHiddenKeys = mayHideKeys(decider)};
-  design.tiling = Tiling::evenBlocks(queries, rows, decider.choose("block rows", 192, {1, 7, 64}));
-  // Packing the keys and values takes about as long as eight queries do.
-  design.tasks = {concatenated(heads, {design.tiling.blocks()}),
-                  floorDiv((min(queries, design.tiling.blockSize()) + 8) * keys * (depth + width), lanes)};
+  design.tiling = Tiling::evenBlocks(shape.queries, rows, decider.choose("block rows", 192, {1, 7, 64}));
+  design.tasks = tasksOf(shape, design.tiling, lanes);
   decider.estimate(std::bind_front(&Tasks::totalCycles, design.tasks));
   return design;
 }

@@ -12,9 +12,16 @@ struct AttentionDesign {
   int64_t valueVectors = 1;
   /// Whether to look for the last key that a tile's queries see.
   bool skipsHiddenKeys = false;
+  /// Whether the matrix unit goes first, and leaves register tiles only the tasks whose sums it spoils.
+  bool splits = false;
   /// Over the heads, and last over blocks of queries.
   Tasks tasks;
 };
+
+/// Visits the queries at hand, each with its place among them.
+using ForQueries = std::function<void(const std::function<void(Expr row, Expr query)>&)>;
+/// The keys up to the last that one of them sees. A query that sees none weighs them all alike.
+Expr keysThatMatter(Context& context, const Index& head, Expr keys, const ForQueries& forQueries);
 
 AttentionDesign decideAttention(Decider& decider);
 void write(Context& context, const AttentionDesign& design);

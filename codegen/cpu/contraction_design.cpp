@@ -54,9 +54,7 @@ class Designer {
   /// It comes after the choices that pack the weights, so that each variant has its own say.
   bool splits() {
     if (!canSplit(decider_, product_) || design_.words || design_.width % kBlockSide != 0) return false;
-    // Looking at every weight is put off until it matters.
-    const auto isSafe = [&] { return decider_.fused().exactHalves.areModerate(product_.weights->operand); };
-    return decider_.chooseWhether("split", wouldSplit(sizes_) && isSafe()) && isSafe();
+    return decider_.chooseWhether("split", wouldSplit(sizes_));
   }
 
   void chooseTile() {

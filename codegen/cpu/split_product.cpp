@@ -1,18 +1,13 @@
-// Float32 products on a matrix unit for bfloat16. Each factor is the sum of three parts, and the six largest of their
-// nine products are summed in float32; the others are below its rounding.
-//
-// A task splits a slab of its rows, and then each panel of weights while the unit multiplies the one before, so the
-// package holds each weight once.
-// The unit takes subnormal numbers for 0, and an infinity has no parts. A row whose sums could show either is summed
-// again plainly.
+// Float32 products by weights, in parts. A task splits a slab of its rows, and then each panel of weights while the
+// unit multiplies the one before, so the package holds each weight once.
 #include "codegen/cpu/split_product.hpp"
 
-#include <bit>
 #include <cmath>
 
 #include "codegen/cpu/lookahead.hpp"
 #include "codegen/cpu/matrix_unit.hpp"
 #include "codegen/cpu/register_tile.hpp"
+#include "codegen/cpu/split_blocks.hpp"
 #include "codegen/ir/math.hpp"
 #include "compiler/support/sequences.hpp"
 
@@ -21,27 +16,6 @@ namespace {
 
 using parts::kPartWords;
 using parts::kWords;
-
-constexpr double kHighHalf = 0xffff0000;
-/// Beside moderate weights, nothing that matters is flushed unless a row has an element below the first of these, and
-/// a sum below the second.
-constexpr float kTinyFactor = 0x1p-36F;
-constexpr double kTinySum = 0x1p-56;
-
-Val bitsOf(Val x) { return reinterpret(x, DType::U32); }
-
-/// As the high halves of words. The last is what the others leave, which `count` parts are known to hold.
-Vals partsOf(Val x, int64_t count) {
-  Vals found;
-  while (std::ssize(found) + 1 < count) {
-    const Val bits = bitsOf(x) + 0x8000;
-    x = x - reinterpret(found.emplace_back(bits & bits.like(kHighHalf)), DType::F32);
-  }
-  const Val bits = bitsOf(x);
-  // A subnormal number or a NaN may have more bits.
-  found.push_back(bits & bits.like(kHighHalf));
-  return found;
-}
 
 class SplitProduct {
  public:
@@ -68,7 +42,6 @@ class SplitProduct {
     right_ = context_.scratch(DType::U32, 2 * width_ * design_.slabSteps * design_.weightParts * kWords);
     sums_ = context_.scratch(
         DType::F32, design_.slabs() == 1 ? 2 * kBlockSide * kBlockSide : blockRows * design_.panelsPerTask * width_);
-    floors_ = context_.scratch(DType::F32, blockRows);
 
     tiles_ = named(ceilDiv(rows_, kBlockSide), design_.tiling.tilesPerBlock);
 
@@ -118,8 +91,7 @@ class SplitProduct {
   int64_t vectorsIn(int64_t elements) const { return elements / context_.lanes(); }
   Expr lanesAt(int64_t vector) const { return vector * context_.lanes() + indexer_.lane(); }
 
-  /// A word pairs two elements that are kWords apart in the sum, so that no lane has to move. `factorAt` takes the
-  /// number of a run of kWords elements, and the sum may end before a step's second.
+  /// `factorAt` takes the number of a run of kWords elements, and the sum may end before a step's second.
   void storeWords(Val address, Expr offset, int64_t count, Expr slab, Expr step,
                   const std::function<Val(Expr)>& factorAt) {
     const int64_t runs = depth_ / kWords;
@@ -127,10 +99,7 @@ class SplitProduct {
     const Val low = factorAt(indexer_.alias(first, runs));
     Val high = factorAt(indexer_.alias(runs % 2 == 0 ? first + 1 : min(first + 1, runs - 1), runs));
     if (runs % 2 != 0) high = select(indexer_.boolean(less(first + 1, runs)), high, high.like(0));
-    const Vals lows = partsOf(low, count);
-    const Vals highs = partsOf(high, count);
-    for (int64_t part = 0; part < count; ++part)
-      store(indexer_, {address, offset + (step * count + part) * kPartWords}, (lows[part] >> 16) | highs[part]);
+    storeParts(indexer_, {address, offset + step * count * kPartWords}, count, low, high);
   }
 
   Val leftAt(const Point& point) {
@@ -151,24 +120,14 @@ class SplitProduct {
     const Point start = startOf(row);
     const Expr offset =
         floorDiv(row, kBlockSide) * design_.slabSteps * parts::kCount * kPartWords + mod(row, kBlockSide) * kWords;
-    // One less than the bits of a size, so that 0 is the greatest.
-    const Val least = writer_.variable(splat(writer_.constant({DType::U32, UINT32_MAX}), context_.lanes()));
     indexer_.loop(steps_, [&](Expr step) {
       for (int64_t vector = 0; vector < vectorsIn(kWords); ++vector) {
         storeWords(left_, offset + lanesAt(vector), parts::kCount, slab_, step, [&](Expr number) {
-          const Val x = leftAt(start + outer.at(floorDiv(number, runsInEach)) +
-                               run.at(mod(number, runsInEach) * kWords + lanesAt(vector)));
-          writer_.set(least, binary(ScalarOp::Min, writer_.get(least), (bitsOf(x) << 1) - 1));
-          return x;
+          return leftAt(start + outer.at(floorDiv(number, runsInEach)) +
+                        run.at(mod(number, runsInEach) * kWords + lanesAt(vector)));
         });
       }
     });
-    const Val hasTiny = any(writer_.get(least) < 2.0 * std::bit_cast<uint32_t>(kTinyFactor));
-    const Val none = writer_.constant({DType::F32, 0});
-    const Access floor{floors_, row, 1, true};
-    const Val before =
-        design_.slabs() == 1 ? none : select(indexer_.boolean(equal(slab_, 0)), none, load(indexer_, floor));
-    storeRun(indexer_, floor, select(hasTiny, none.like(kTinySum), before));
   }
 
   /// Some words of one step.
@@ -177,8 +136,7 @@ class SplitProduct {
     indexer_.loop(words, [&](Expr k) {
       const Expr word = indexer_.alias(firstWord + k, kWords);
       for (int64_t column = 0; column < kBlockSide; column += context_.lanes()) {
-        const Expr offset = (column / kWords * kWords + word) * kWords + column % kWords + indexer_.lane();
-        storeWords(address, offset, design_.weightParts, piece.slab, step, [&](Expr run) {
+        storeWords(address, rightWordsAt(indexer_, word, column), design_.weightParts, piece.slab, step, [&](Expr run) {
           return weightAt(panelAt(piece.number), run * kWords + word, block * kBlockSide + column + indexer_.lane());
         });
       }
@@ -187,7 +145,7 @@ class SplitProduct {
 
   /// Where one block's share of a piece's weights starts.
   Val shareOfWeights(const Piece& piece, Expr sharer) {
-    const int64_t slabDepth = design_.slabSteps * 2 * kWords;
+    const int64_t slabDepth = design_.slabSteps * kSplitDepth;
     const Val panel = *weights_.addressOf({matrix_, firstPanel_ + piece.number, 0, 0});
     const int64_t share = design_.slabSteps * design_.linesAhead * elementsInLine(panel);
     const Expr within = min(sharer * share, std::max<int64_t>(slabDepth * width_ - share, 0));
@@ -208,11 +166,13 @@ class SplitProduct {
     const Val sums =
         indexer_.advance(sums_, (design_.slabs() == 1 ? mod(number, 2) : number) * kBlockSide * kBlockSide);
     const Expr rows = named(hasColumns(piece, block) * clamp(rows_ - tile * kBlockSide, 0, kBlockSide), kBlockSide);
-    const auto addStep = [=, this](Expr step) {
-      multiply({sums, indexer_.advance(left_, (tile * design_.slabSteps + step) * parts::kCount * kPartWords),
-                indexer_.advance(weightPartsAt(piece, block), step * design_.weightParts * kPartWords),
-                indexer_.advance(ahead, step * design_.linesAhead * elementsInLine(ahead))},
-               rows);
+    const auto multiply = [=, this](Expr step) {
+      addStep(
+          context_,
+          {sums, indexer_.advance(left_, (tile * design_.slabSteps + step) * parts::kCount * kPartWords),
+           indexer_.advance(weightPartsAt(piece, block), step * design_.weightParts * kPartWords), design_.weightParts,
+           indexer_.advance(ahead, step * design_.linesAhead * elementsInLine(ahead)), design_.linesAhead},
+          rows);
       indexer_.when(both(less(next.slab * design_.slabSteps + step, design_.steps), hasColumns(next, block)),
                     [&] { splitWeights(next, block, step, firstWord, words); });
     };
@@ -220,69 +180,31 @@ class SplitProduct {
       forPanelVectors(indexer_, panelAt(panel) * width_ + block * kBlockSide, vectorsIn(kBlockSide),
                       product_.columns.extent(), [&](const PanelVectors& vectors) {
                         indexer_.loop(count, [&](Expr k) {
-                          redoIfDoubtful(tile * kBlockSide + first + k,
-                                         indexer_.advance(sums, (first + k) * kBlockSide), panelAt(panel), block,
-                                         vectors);
+                          settleRow(tile * kBlockSide + first + k, indexer_.advance(sums, (first + k) * kBlockSide),
+                                    panelAt(panel), block, vectors);
                         });
                         finishRows(
                             context_, sums, first, count, [&](Expr row) { return startOf(tile * kBlockSide + row); },
                             product_.columns, vectors);
                       });
     };
-    return {sums, less(0, slab_), addStep, equal(slab_ + 1, design_.slabs()) * rows, finish};
+    return {sums, less(0, slab_), multiply, equal(slab_ + 1, design_.slabs()) * rows, finish};
   }
 
-  /// Takes the operands of MultiplyParts.
-  void multiply(const Vals& operands, Expr rows) {
-    if (!context_.target().multipliesBlocks)
-      return indexer_.loop(rows, [&](Expr row) { multiplyInVectors(operands, row); });
-    const auto onUnit = [&](int64_t count) {
-      const std::vector pattern = {static_cast<int>(design_.weightParts), static_cast<int>(design_.linesAhead)};
-      writer_.effect(Op::MultiplyParts, {DType::F32}, operands, count, pattern);
-    };
-    indexer_.when(
-        less(kWords, rows), [&] { onUnit(kBlockSide); },
-        [&] { indexer_.when(less(0, rows), [&] { onUnit(kWords); }); });
-  }
-
-  /// What MultiplyParts does for one row.
-  void multiplyInVectors(const Vals& operands, Expr row) {
-    const auto halvesOf = [](Val word) {
-      return std::array{reinterpret(word << 16, DType::F32), reinterpret(word & word.like(kHighHalf), DType::F32)};
-    };
-    indexer_.loop(vectorsIn(kBlockSide), [&](Expr vector) {
-      const Expr column = vector * context_.lanes();
-      const Val more = writer_.variable(splat(writer_.constant({DType::F32, 0}), context_.lanes()));
-      indexer_.loop(design_.weightParts, [&](Expr fromLast) {
-        const Expr q = design_.weightParts - 1 - fromLast;
-        indexer_.loop((parts::kCount - q) * kWords, [&](Expr k) {
-          const Expr p = parts::kCount - 1 - q - floorDiv(k, kWords);
-          const Expr word = mod(k, kWords);
-          const auto x = halvesOf(load(indexer_, {operands[1], p * kPartWords + row * kWords + word, 1, true}));
-          const Expr within =
-              (floorDiv(column, kWords) * kWords + word) * kWords + mod(column, kWords) + indexer_.lane();
-          const auto y = halvesOf(load(indexer_, {operands[2], q * kPartWords + within, 1, true}));
-          writer_.set(more, writer_.get(more) + (x[0] * y[0] + x[1] * y[1]));
-        });
-      });
-      const Access sum{operands[0], row * kBlockSide + column + indexer_.lane(), 1, true};
-      store(indexer_, sum, load(indexer_, sum) + writer_.get(more));
-    });
-  }
-
-  void redoIfDoubtful(Expr row, Val sums, Expr panel, Expr block, const PanelVectors& vectors) {
+  /// Leaves the row's true sums.
+  void settleRow(Expr row, Val sums, Expr panel, Expr block, const PanelVectors& vectors) {
     const Point start = startOf(row);
     const auto sumAt = [&](int64_t vector) { return Access{sums, lanesAt(vector), 1, true}; };
-    const Val floor = load(indexer_, {floors_, row, 1, true});
-    std::optional<Val> isDoubtful;
+    std::optional<Val> isSpoiled;
     for (const auto& [vector, lanes] : vectors) {
-      const Val size = unary(ScalarOp::Abs, load(indexer_, sumAt(vector)));
-      const Val fails = indexer_.boolean(lanes.active) & !((size < HUGE_VAL) & (floor <= size));
-      isDoubtful = isDoubtful ? *isDoubtful | fails : fails;
+      const Val sum = load(indexer_, sumAt(vector));
+      store(indexer_, sumAt(vector), unscaled(sum));
+      const Val fails = indexer_.boolean(lanes.active) & !(unary(ScalarOp::Abs, sum) < HUGE_VAL);
+      isSpoiled = isSpoiled ? *isSpoiled | fails : fails;
     }
-    writer_.branch(any(*isDoubtful), [&] {
+    writer_.branch(any(*isSpoiled), [&] {
       const RegisterTile plain({1, std::ssize(vectors)},
-                               [&](int64_t, int64_t) { return splat(floor.like(0), context_.lanes()); });
+                               [&](int64_t, int64_t) { return splat(sums.like(0), context_.lanes()); });
       indexer_.loop(depth_, [&](Expr step) {
         plain.addProducts(
             [&](int64_t) { return leftAt(start + product_.sum().at(step)); },
@@ -316,8 +238,6 @@ class SplitProduct {
   Val left_;
   Val right_;
   Val sums_;
-  /// For each row, the size below which a sum is not trusted.
-  Val floors_;
 };
 
 }  // namespace

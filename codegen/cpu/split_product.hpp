@@ -27,7 +27,7 @@ struct SplitProductDesign {
   int64_t slabs() const { return divideUp(steps, slabSteps); }
 };
 
-/// Whether the product's types and layout allow it, whatever its weights hold and however they are packed.
+/// Whether the product's types and layout allow it, however its weights are packed.
 bool canSplit(const Problem& problem, const MatrixProduct& product);
 /// Whether it beats register tiles that take this many cycles.
 bool splittingPays(const Target& target, const Sizes& sizes, const MatrixProduct& product, double otherCycles);

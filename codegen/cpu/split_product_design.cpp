@@ -1,18 +1,14 @@
 #include "codegen/cpu/lookahead.hpp"
+#include "codegen/cpu/split_blocks.hpp"
 #include "codegen/cpu/split_product.hpp"
 #include "compiler/support/sequences.hpp"
 
 namespace ingot::kernel::cpu {
 namespace {
 
-constexpr int64_t kStepDepth = 2 * parts::kWords;
 /// The parts of that many rows, and their sums for that many columns, stay in the second-level cache.
 constexpr int64_t kMostRows = 256;
 constexpr int64_t kMostColumns = 768;
-
-int64_t weightPartsOf(const Weights& weights) {
-  return weights.exactHalf == DType::BF16 ? 1 : weights.exactHalf == DType::F16 ? 2 : parts::kCount;
-}
 
 /// Whether the left operand lies in memory in runs of a step's words, as the heads of attention's result do too.
 bool liesInRuns(const MatrixProduct& product) {
@@ -33,17 +29,13 @@ Estimate estimateOf(const MatrixProduct& product) {
   constexpr double kCyclesPerWeight = 0.65;
   constexpr double kCyclesPerFactor = 0.5;
   constexpr double kCyclesPerSum = 0.15;
-  // Many threads split the same rows or weights again, and two of them may share a unit. Fitted to 16.
-  constexpr double kCrowding = 2.2;
-  const int64_t weightParts = weightPartsOf(*product.weights);
-  const int64_t products = weightParts * ((2 * parts::kCount) + 1 - weightParts) / 2;
-  const int64_t depth = roundUp(product.sum().extent().value(), kStepDepth);
+  const int64_t products = parts::productsFor(parts::countFor(product.weights->exactHalf));
+  const int64_t depth = roundUp(product.sum().extent().value(), kSplitDepth);
   const int64_t columns = roundUp(product.columns.extent().value(), kBlockSide);
   return [=, batch = product.batch.extent(), height = product.rows.extent()](const Sizes& sizes) {
     const int64_t rows = roundUp(sizes.of(height), parts::kWords);
     const auto count = [](int64_t a, int64_t b) { return static_cast<double>(a) * static_cast<double>(b); };
-    const double crowding = sizes.of(threadCount()) > kFewThreads ? kCrowding : 1;
-    return crowding * sizes.countOf({batch}) *
+    return crowdingAt(sizes) * sizes.countOf({batch}) *
            ((count(rows * products, depth * columns) / kProductsPerCycle) +
             (count(divideUp(rows, kMostRows), depth * columns) * kCyclesPerWeight) +
             (count(rows, depth) * kCyclesPerFactor) + (count(rows, columns) * kCyclesPerSum));
@@ -60,13 +52,13 @@ bool canSplit(const Problem& problem, const MatrixProduct& product) {
 }
 
 bool splittingPays(const Target& target, const Sizes& sizes, const MatrixProduct& product, double otherCycles) {
-  return target.multipliesBlocks && estimateOf(product)(sizes) < 0.85 * otherCycles;
+  return splittingPays(target, estimateOf(product)(sizes), otherCycles);
 }
 
 SplitProductDesign decideSplitProduct(Decider& decider, const MatrixProduct& product, const PackedWeights& weights) {
-  SplitProductDesign design{product, weights, weightPartsOf(*product.weights)};
+  SplitProductDesign design{product, weights, parts::countFor(product.weights->exactHalf)};
   const int64_t width = weights.form.panelWidth;
-  design.steps = divideUp(product.sum().extent().value(), kStepDepth);
+  design.steps = divideUp(product.sum().extent().value(), kSplitDepth);
   const int64_t deepest = decider.choose("slab steps", design.steps <= 24 ? 24 : 12, {1, 4, 6, 8, 12, 24});
   design.slabSteps = divideUp(design.steps, divideUp(design.steps, deepest));
 
@@ -83,11 +75,11 @@ SplitProductDesign decideSplitProduct(Decider& decider, const MatrixProduct& pro
   design.panelsPerTask = clamp(ceilDiv(weights.panels, runs), 1, weights.panels);
   const Expr tasksPerBlock = ceilDiv(weights.panels, design.panelsPerTask);
   design.tasks = {{batch, design.tiling.blocks(), tasksPerBlock},
-                  design.tiling.tilesPerBlock * design.panelsPerTask * width * (design.steps * kStepDepth / 2)};
+                  design.tiling.tilesPerBlock * design.panelsPerTask * width * (design.steps * kSplitDepth / 2)};
 
   const auto bytes = static_cast<int64_t>(byteSize(weights.tables[0].packing.element));
   const int64_t tiles = std::clamp<int64_t>(divideUp(decider.sizes().of(rows), kBlockSide), 2, 4);
-  design.linesAhead = divideUp(kStepDepth * kBlockSide * bytes / kCacheLine, tiles);
+  design.linesAhead = divideUp(kSplitDepth * kBlockSide * bytes / kCacheLine, tiles);
   design.sweep = sweepOfProduct(decider, product, design.tiling.blockSize(), tasksPerBlock);
   decider.estimate(estimateOf(product));
   return design;

@@ -4,8 +4,11 @@
 // engine multiplies. A convolution's windows are unfolded only there.
 #include "codegen/gpu/contraction.hpp"
 
+#include <cmath>
+
 #include "codegen/gpu/crews.hpp"
 #include "codegen/gpu/multiplier.hpp"
+#include "codegen/ir/math.hpp"
 #include "compiler/support/sequences.hpp"
 
 namespace ingot::kernel::gpu {
@@ -31,7 +34,10 @@ class Contraction {
     fillRing();
     Multiplier sums(context_, plan_);
     multiply(sums);
-    sums.drain([&](const Multiplier::Results& results) { design_.finish(context_, results, corner_); });
+    sums.drain([&](Multiplier::Results results) {
+      if (plan_.splits()) redoIfNotFinite(results);
+      design_.finish(context_, results, corner_);
+    });
   }
 
  private:
@@ -101,7 +107,7 @@ class Contraction {
     indexer_.when(equal(context_.thread(), 0), [&] { writer_.effect(Op::PublishScratch, {}, {}); });
   }
 
-  int64_t stepsAhead() const { return plan_.stages - Multiplier::lag(plan_); }
+  int64_t stepsAhead() const { return plan_.stages - plan_.lag(); }
 
   void fillRing() {
     const int64_t ahead = stepsAhead();
@@ -130,6 +136,26 @@ class Contraction {
     };
     if (!unrollsSum(plan_, shape_)) return indexer_.loop(steps_, advance);
     for (int64_t step = 0; step < steps_.value(); ++step) advance(step);
+  }
+
+  /// An infinity has no parts, and scaled factors overflow early. Either leaves sums that are not finite.
+  void redoIfNotFinite(Multiplier::Results& results) {
+    for (Multiplier::Result& result : results) {
+      const Val sums = writer_.variable(result.sums);
+      writer_.branch(any(!(unary(ScalarOp::Abs, result.sums) < HUGE_VAL)), [&] {
+        const Expr row = corner_.row + result.row;
+        const Expr isRow = both(result.active, less(row, shape_.rows));
+        const Run columns = context_.runFrom(corner_.column + result.column, shape_.columns);
+        const auto wide = [](Val factor) { return apply(ScalarOp::Cast, {factor}, DType::F32); };
+        writer_.set(sums, result.sums.like(0));
+        indexer_.loop(shape_.depth, [&](Expr k) {
+          const Val left = wide(sides_[0].feeder.reader().at(row, k, isRow));
+          const Val product = left * wide(sides_[1].feeder.reader().at(columns.position, k, columns.active));
+          writer_.set(sums, writer_.get(sums) + product);
+        });
+      });
+      result.sums = writer_.get(sums);
+    }
   }
 
   GpuContext& context_;

@@ -28,7 +28,8 @@ bool takesCopyEngine(const Problem& problem, const Factor& factor, bool alongDep
 ProductShape shapeOf(const Problem& problem, const MatrixProduct& product, const Factor& lhs, const Factor& rhs) {
   const bool isForThreads = problem.target().storesVectorsWhole;
   const bool lhsAlongDepth = lhs.prefersDepth(isForThreads ? 4 : 8);
-  const bool rhsAlongDepth = product.hasPlainWeights() ? !isForThreads : rhs.prefersDepth(isForThreads ? 4 : 8);
+  const bool rhsAlongDepth = product.hasPlainWeights() ? tensorCoreType(problem, product.node->inputs).has_value()
+                                                       : rhs.prefersDepth(isForThreads ? 4 : 8);
   return {.batch = product.batch.extent(),
           .rows = lhs.extent(),
           .columns = rhs.extent(),
@@ -44,7 +45,9 @@ ProductShape shapeOf(const Problem& problem, const MatrixProduct& product, const
 /// For threads: the columns of a panel, or 0 for those of a tile. Variants with other tiles can share any but that.
 int64_t choosePanelWidth(Decider& decider, const MatrixProduct& product) {
   if (!product.hasPlainWeights() || tensorCoreType(decider, product.node->inputs)) return 0;
-  return decider.choose(kPanelOption, product.rows.extent().isConstant() ? 0 : 32, {0, 16, 32, 64});
+  // A GPU with tensor cores may split the factors in one module and not in another.
+  const bool hasOneTile = product.rows.extent().isConstant() && !decider.target().multipliesInWarps;
+  return decider.choose(kPanelOption, hasOneTile ? 0 : 32, {0, 16, 32, 64});
 }
 
 /// A panel holds the lines of one tile, or of one slab of it, unless it is given a width.
@@ -58,7 +61,7 @@ Factor::Panels packWeights(Decider& decider, const MatrixProduct& product, const
 }
 
 Feeder::Method chooseBestMethod(Decider& decider, const TilePlan& plan) {
-  if (!decider.target().copiesAsynchronously) return Feeder::kThroughRegisters;
+  if (!decider.target().copiesAsynchronously || plan.splits()) return Feeder::kThroughRegisters;
   if (plan.crews > 0) return Feeder::kCopyEngine;
   const bool mayUseEngine = decider.target().hasCopyEngine && plan.engine == kWarpgroup;
   return mayUseEngine && decider.chooseWhether("copy engine", true) ? Feeder::kCopyEngine : Feeder::kAsync;

@@ -75,13 +75,30 @@ void Feeder::finish(const SharedTile& tile) {
   for (size_t n = 0; n < loaded_.size(); ++n) {
     const auto& [position, k, active] = vectors_[n];
     const Expr lane = indexer_.lane();
-    Access to = lanesAlongDepth_ ? tile.at(indexer_, position, k + lane) : tile.at(indexer_, position + lane, k);
-    to.mask = active;
-    Val value = loaded_[n];
-    const DType wide = isStorageOnly(layout_.type) ? DType::F32 : layout_.type;
-    if (value.type().element != layout_.type) value = narrow(apply(ScalarOp::Cast, {value}, wide), layout_.type);
-    store(indexer_, to, value);
+    const Vals parts = partsOf(loaded_[n]);
+    for (int64_t number = 0; number < layout_.parts; ++number) {
+      const SharedTile part = tile.part(indexer_, number);
+      Access to = lanesAlongDepth_ ? part.at(indexer_, position, k + lane) : part.at(indexer_, position + lane, k);
+      to.mask = active;
+      store(indexer_, to, parts[number]);
+    }
   }
+}
+
+Vals Feeder::partsOf(Val value) const {
+  const DType type = layout_.type;
+  const auto widened = [&](Val x) { return apply(ScalarOp::Cast, {x}, isStorageOnly(type) ? DType::F32 : type); };
+  if (layout_.parts == 1) return {value.type().element == type ? value : narrow(widened(value), type)};
+  Val rest = widened(value) * layout_.scale();
+  Vals parts;
+  while (std::ssize(parts) + 1 < layout_.parts) {
+    // A Cast would take the pairs in each word apart first.
+    const Val bits = convert(reinterpret(parts.emplace_back(narrow(rest, type)), DType::U16), DType::U32);
+    rest = rest - reinterpret(bits << 16, DType::F32);
+  }
+  // The last does not saturate, so an infinity shows in the sums.
+  parts.push_back(apply(ScalarOp::Cast, {rest}, type));
+  return parts;
 }
 
 void Feeder::copyBoxes(const SharedTile& tile, Expr position, Expr k, Val signal) {

@@ -23,6 +23,7 @@ class Feeder {
   Feeder(GpuContext& context, const Factor& factor, const Route& route);
 
   Method method() const { return method_; }
+  const FactorReader& reader() const { return reader_; }
   /// Whether it may start before the launch's inputs are ready.
   bool needsNoInputs() const { return reader_.factor().isPacked(); }
 
@@ -40,6 +41,8 @@ class Feeder {
   };
 
   void dealVectors();
+  /// What the tiles hold of an element.
+  Vals partsOf(Val value) const;
   void copyBoxes(const SharedTile& tile, Expr position, Expr k, Val signal);
 
   GpuContext& context_;

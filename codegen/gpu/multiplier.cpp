@@ -1,8 +1,10 @@
 #include "codegen/gpu/multiplier.hpp"
 
 #include <bit>
+#include <utility>
 
 #include "codegen/ir/math.hpp"
+#include "codegen/parts.hpp"
 #include "compiler/support/sequences.hpp"
 
 namespace ingot::kernel::gpu {
@@ -51,17 +53,18 @@ Multiplier::Multiplier(GpuContext& context, const TilePlan& plan, const std::opt
     for (const Expr column : columns_) pieces_.push_back({row, column, writer_.variable(zero)});
   }
   if (plan.halfSumSteps != 0) startHalfSums();
+  if (plan.splits()) shortSums_ = mapped(pieces_, [&](const Piece&) { return writer_.variable(zero); });
 }
 
 void Multiplier::startHalfSums() {
   partDepth_ = static_cast<int64_t>(std::bit_floor<uint64_t>(std::min(partDepth_, plan_.halfSumSteps)));
   const Val zero = splat(writer_.constant({DType::F16, 0}), pieces_[0].variable.type().lanes);
-  halfSums_ = mapped(pieces_, [&](const Piece&) { return writer_.variable(zero); });
+  shortSums_ = mapped(pieces_, [&](const Piece&) { return writer_.variable(zero); });
   partsHeld_ = writer_.variable(writer_.constant({DType::I32, 0}));
 }
 
 Val Multiplier::targetAt(size_t row, size_t column) const {
-  return halfSums_.empty() ? pieceAt(row, column).variable : halfSums_[(row * columns_.size()) + column];
+  return shortSums_.empty() ? pieceAt(row, column).variable : shortSums_[(row * columns_.size()) + column];
 }
 
 void Multiplier::endPart() {
@@ -75,24 +78,42 @@ void Multiplier::endPart() {
 }
 
 void Multiplier::settle() {
-  if (lag(plan_) > 0) await(0);
-  for (size_t k = 0; k < halfSums_.size(); ++k) {
+  if (plan_.lag() > 0) await(0);
+  for (size_t k = 0; k < shortSums_.size(); ++k) {
     const Val sum = pieces_[k].variable;
-    writer_.set(sum, writer_.get(sum) + apply(ScalarOp::Cast, {writer_.get(halfSums_[k])}, DType::F32));
-    writer_.set(halfSums_[k], writer_.constant({DType::F16, 0}));
+    writer_.set(sum, writer_.get(sum) + apply(ScalarOp::Cast, {writer_.get(shortSums_[k])}, DType::F32));
+    writer_.set(shortSums_[k], writer_.constant({DType::F16, 0}));
   }
 }
 
 void Multiplier::add(const SharedTile& lhs, const SharedTile& rhs) {
+  if (plan_.splits()) return addParts(lhs, rhs);
   for (int64_t first = 0; first < plan_.depth / plan_.slices; first += partDepth_) {
     const Expr start = slice_ * (plan_.depth / plan_.slices) + first;
     if (plan_.engine == kThread) addByThread(lhs, rhs, start);
     if (plan_.engine == kWarpEngine) addByWarp(lhs, rhs, start);
     if (plan_.engine == kWarpgroup) {
       startPart(lhs, rhs, start, false);
-      await(lag(plan_));
+      await(plan_.lag());
     }
     endPart();
+  }
+}
+
+// Tensor cores truncate their sums. So they sum only one step, from its least products to its greatest.
+void Multiplier::addParts(const SharedTile& lhs, const SharedTile& rhs) {
+  writer_.effect(Op::StartMultiplies, {}, variables());
+  bool isFirst = true;
+  for (int64_t order = parts::kCount - 1; order >= 0; --order) {
+    for (int64_t right = 0; right <= std::min(order, plan_.rightParts - 1); ++right)
+      multiplyTiles(lhs.part(indexer_, order - right), rhs.part(indexer_, right), 0, std::exchange(isFirst, false));
+  }
+  writer_.effect(Op::CommitMultiplies, {}, {});
+  await(0);
+  for (size_t k = 0; k < pieces_.size(); ++k) {
+    const Val sum = pieces_[k].variable;
+    const Val more = writer_.get(shortSums_[k]) * (1 / (lhs.layout.scale() * rhs.layout.scale()));
+    writer_.set(sum, writer_.get(sum) + more);
   }
 }
 
@@ -115,7 +136,7 @@ Vals Multiplier::runsOf(const SharedTile& tile, Expr position, int count, Expr k
 }
 
 void Multiplier::addProduct(Val sum, Val left, int lane, Val right) {
-  if (halfSums_.empty()) {
+  if (shortSums_.empty()) {
     const Val product = laneOf(left, lane) * right;
     return writer_.set(sum, writer_.get(sum) + product);
   }
@@ -191,6 +212,11 @@ Vals Multiplier::variables() const {
 
 void Multiplier::startPart(const SharedTile& lhs, const SharedTile& rhs, Expr start, bool overwrites) {
   writer_.effect(Op::StartMultiplies, {}, variables());
+  multiplyTiles(lhs, rhs, start, overwrites);
+  writer_.effect(Op::CommitMultiplies, {}, {});
+}
+
+void Multiplier::multiplyTiles(const SharedTile& lhs, const SharedTile& rhs, Expr start, bool overwrites) {
   for (int64_t k = 0; k < partDepth_; k += kFragmentBytes / lhs.layout.elementBytes()) {
     for (size_t band = 0; band < rows_.size() / 2; ++band) {
       const Expr top = engineRow_ * (plan_.rows / plan_.engineRows) + static_cast<int64_t>(band) * kWarpgroupRows;
@@ -199,7 +225,6 @@ void Multiplier::startPart(const SharedTile& lhs, const SharedTile& rhs, Expr st
                      overwrites && k == 0 ? 1 : 0, TileOperands{slabBytesOf(lhs.layout), slabBytesOf(rhs.layout)});
     }
   }
-  writer_.effect(Op::CommitMultiplies, {}, {});
 }
 
 void Multiplier::start(const SharedTile& lhs, const SharedTile& rhs) { startPart(lhs, rhs, 0, true); }
@@ -226,7 +251,7 @@ void Multiplier::spill(Val address) {
 }
 
 void Multiplier::drain(const std::function<void(const Results&)>& visit) {
-  settle();
+  if (!plan_.splits()) settle();
   if (plan_.crews > 0) {
     for (size_t column = 0; column < columns_.size(); column += kQuad)
       visit(mapped(counting(rows_.size()), [&](size_t row) { return gatherInQuad(row, column); }));
@@ -240,7 +265,7 @@ void Multiplier::drain(const std::function<void(const Results&)>& visit) {
     }
     return;
   }
-  if (lag(plan_) > 0) context_.barrier();
+  if (plan_.lag() > 0) context_.barrier();
   const Val address = context_.scratchAt(plan_.sumType, 0);
   spill(address);
   context_.barrier();

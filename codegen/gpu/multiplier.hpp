@@ -29,8 +29,6 @@ class Multiplier {
   const std::vector<Piece>& pieces() const { return pieces_; }
   const Piece& pieceAt(size_t row, size_t column) const { return pieces_[(row * columns_.size()) + column]; }
   size_t piecesInRow() const { return columns_.size(); }
-  /// How many earlier calls of `add` may still be reading their tiles when it returns.
-  static int64_t lag(const TilePlan& plan) { return plan.engine == kWarpgroup ? 1 : 0; }
   void add(const SharedTile& lhs, const SharedTile& rhs);
 
   // For warpgroups, which go on while their products are worked out.
@@ -60,7 +58,9 @@ class Multiplier {
   void addProduct(Val sum, Val left, int lane, Val right);
   void addByThread(const SharedTile& lhs, const SharedTile& rhs, Expr start);
   void addByWarp(const SharedTile& lhs, const SharedTile& rhs, Expr start);
+  void addParts(const SharedTile& lhs, const SharedTile& rhs);
   void startPart(const SharedTile& lhs, const SharedTile& rhs, Expr start, bool overwrites);
+  void multiplyTiles(const SharedTile& lhs, const SharedTile& rhs, Expr start, bool overwrites);
   Val loadFragments(const SharedTile& tile, Expr position, Expr k);
   /// Of one instruction's 64 rows.
   Vals variablesOf(size_t band) const;
@@ -86,8 +86,9 @@ class Multiplier {
   std::vector<Piece> pieces_;
   /// An engine takes its slice of a tile in parts of this depth.
   int64_t partDepth_;
-  /// Where it sums in float16: a variable for each piece, and how many parts those hold.
-  Vals halfSums_;
+  /// Where the engine sums only a few steps, in float16 or from split factors: a variable for each piece.
+  Vals shortSums_;
+  /// How many parts of the depth those hold.
   Val partsHeld_;
 };
 

@@ -21,6 +21,12 @@ SharedTile SharedTile::slot(Indexer& indexer, Expr number) const {
   return {layout, indexer.advance(address, number * layout.count())};
 }
 
+SharedTile SharedTile::part(Indexer& indexer, int64_t number) const {
+  SharedTile first = *this;
+  first.layout.parts = 1;
+  return first.slot(indexer, number);
+}
+
 Access SharedTile::at(Indexer& indexer, Expr position, Expr k) const {
   const Expr line = layout.alongDepth ? position : k;
   const Expr along = layout.alongDepth ? k : position;

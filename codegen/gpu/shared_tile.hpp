@@ -1,6 +1,7 @@
 #pragma once
 
 #include "codegen/ir/memory.hpp"
+#include "codegen/parts.hpp"
 
 namespace ingot::kernel::gpu {
 
@@ -18,6 +19,8 @@ struct TileLayout {
   /// Which axis is contiguous.
   bool alongDepth = false;
   bool swizzled = false;
+  /// If more than one, the elements are float32, and a tile of each of their bfloat16 parts follows the one before.
+  int64_t parts = 1;
 
   int64_t elementBytes() const { return static_cast<int64_t>(byteSize(type)); }
   int64_t lines() const { return alongDepth ? extent : depth; }
@@ -26,8 +29,9 @@ struct TileLayout {
   int64_t lineLength() const;
   /// Lines that are not swizzled are padded by a vector, which keeps only chunks of that size aligned.
   bool hasAlignedChunks() const;
+  double scale() const { return parts > 1 ? kernel::parts::kScale : 1; }
   int64_t slabs() const;
-  int64_t count() const { return slabs() * lines() * lineLength(); }
+  int64_t count() const { return parts * slabs() * lines() * lineLength(); }
   int64_t bytes() const { return count() * elementBytes(); }
 };
 
@@ -37,6 +41,7 @@ struct SharedTile {
 
   /// In a ring of such tiles.
   SharedTile slot(Indexer& indexer, Expr number) const;
+  SharedTile part(Indexer& indexer, int64_t number) const;
   Access at(Indexer& indexer, Expr position, Expr k) const;
   Val addressOf(Indexer& indexer, Expr position, Expr k) const;
 };

@@ -6,6 +6,7 @@
 
 #include "codegen/gpu/costs.hpp"
 #include "codegen/gpu/work_group.hpp"
+#include "codegen/parts.hpp"
 #include "compiler/support/sequences.hpp"
 
 namespace ingot::kernel::gpu {
@@ -25,7 +26,10 @@ int64_t registersOf(const TilePlan& plan) {
   auto bytes = static_cast<int64_t>(byteSize(plan.sumType));
   // Float16 sums take two bytes, and four more where they are added up in float32.
   if (plan.engine != kThread && plan.halfSumSteps != 0) bytes = plan.halfSumSteps == op::Contract::kWholeSum ? 2 : 6;
-  return (plan.rows * plan.columns * plan.slices * bytes / 4) + (plan.threads() * kRegistersBesideSums);
+  // Beside the sums are those of one step, and the next step's factors.
+  if (plan.splits()) bytes *= 2;
+  const int64_t factors = plan.splits() ? (plan.rows + plan.columns) * plan.depth : 0;
+  return (plan.rows * plan.columns * plan.slices * bytes / 4) + factors + (plan.threads() * kRegistersBesideSums);
 }
 
 void addThreadPlans(Plans& plans, TilePlan plan, const Target& target) {
@@ -60,7 +64,7 @@ void addTensorCorePlans(Plans& plans, TilePlan plan) {
       plan.depth = depth;
       plan.stages = stages;
       // Warpgroups are still reading one slot when they start on the next.
-      const bool hasRoom = stages > (plan.engine == kWarpgroup ? 2 : 1);
+      const bool hasRoom = stages > 1 + plan.lag();
       // A slice takes at least one fragment, which is a quarter of a line.
       if (hasRoom && depth / plan.slices >= line / 4) plans.push_back(plan);
     }
@@ -103,6 +107,30 @@ void addCrewPlans(Plans& plans, TilePlan plan) {
   }
 }
 
+void addSplitPlans(Plans& plans, TilePlan plan, int64_t rightParts) {
+  constexpr int64_t kMostRegisters = 256;
+  if (plan.rows < kWarpgroupRows || plan.slices != 1) return;
+  plan.engine = kWarpgroup;
+  plan.factorType = DType::BF16;
+  plan.rightParts = rightParts;
+  plan.engineRows = plan.rows / kWarpgroupRows;
+  plan.depth = plan.layoutFor(plan.rows, true).lineLength();
+  // The next tiles wait in registers, and a second slot for them gains nothing.
+  plan.stages = 1;
+  if (plan.threads() <= kMostThreads && registersOf(plan) <= kMostRegisters * plan.threads()) plans.push_back(plan);
+}
+
+/// How many bfloat16 parts hold an element of the right factor, or 0 if the product cannot be split.
+int64_t rightPartsOf(const Problem& problem, const ProductShape& shape) {
+  // Threads round a shorter sum of ill-scaled terms less than tensor cores do.
+  constexpr int64_t kLeastDepth = 256;
+  if (shape.depth.bounds().hi < kLeastDepth) return 0;
+  const Values& factors = problem.anchor().inputs;
+  if (!problem.target().multipliesInWarpgroups || factors[0].dtype() != DType::F32 || tensorCoreType(problem, factors))
+    return 0;
+  return parts::countFor(problem.fused().exactHalves.typeOf({factors[1]}));
+}
+
 /// As many of the steps that the graph allows as the engines can keep to.
 int64_t halfSumStepsOf(const Problem& problem, std::optional<DType> tensorCores) {
   const int64_t allowed = problem.anchor().as<op::Contract>()->halfSumSteps;
@@ -115,6 +143,7 @@ Plans allPlans(const Problem& problem, const ProductShape& shape) {
   const std::optional<DType> tensorCores = tensorCoreType(problem, problem.anchor().inputs);
   const DType sumType = problem.anchor().types[0].dtype;
   const int64_t halfSumSteps = halfSumStepsOf(problem, tensorCores);
+  const int64_t rightParts = rightPartsOf(problem, shape);
   Plans plans;
   // 96 and 192 divide widths such as 384 and 768 into other numbers of tiles than powers of two do.
   for (const int64_t rows : {1, 4, 16, 32, 64, 128, 256}) {
@@ -128,6 +157,7 @@ Plans allPlans(const Problem& problem, const ProductShape& shape) {
                             .halfSumSteps = halfSumSteps,
                             .followsMemory = target.storesVectorsWhole};
         tensorCores ? addWarpPlans(plans, plan) : addThreadPlans(plans, plan, target);
+        if (rightParts > 0) addSplitPlans(plans, plan, rightParts);
         if (!target.multipliesInWarpgroups || !tensorCores || tensorCores == DType::F32) continue;
         addWarpgroupPlans(plans, plan, target);
         if (shape.takesCopyEngine) addCrewPlans(plans, plan);
@@ -216,6 +246,23 @@ double cyclesWithCrews(const TilePlan& plan, const ProductShape& shape, double s
   return kStartCycles + products + epilogue + ((share - 1) * period);
 }
 
+/// The same threads split and multiply, so those times add up. Fitted to an H100.
+double cyclesInParts(const TilePlan& plan, double share, double waves, double steps) {
+  constexpr double kProductsPerCycle = 2400;
+  constexpr double kSplitElementsPerCycle = 6;
+  constexpr double kSumsPerCycle = 4;
+  // What a work-group loses at the barriers of a step, unless another fills the gap.
+  constexpr double kIdleCycles = 250;
+  // The estimates for threads, which these compete with, run about this much high.
+  constexpr double kBias = 1.15;
+  const auto sums = static_cast<double>(plan.rows * plan.columns);
+  const double step = static_cast<double>(plan.depth) *
+                      ((sums * static_cast<double>(parts::productsFor(plan.rightParts)) / kProductsPerCycle) +
+                       (static_cast<double>(plan.rows + plan.columns) / kSplitElementsPerCycle));
+  const double tile = (steps * step) + (sums / kSumsPerCycle);
+  return kBias * ((4 * kMemoryLatency) + std::max(share * tile, waves * (tile + (steps * kIdleCycles))));
+}
+
 // A multiprocessor runs its work-groups in waves. A wave takes as long as its work keeps the units busy, or as one
 // work-group's chain of latencies, and a little longer where those are alike.
 double cyclesOf(const Target& target, const TilePlan& plan, const ProductShape& shape, const Extents& extents) {
@@ -231,11 +278,12 @@ double cyclesOf(const Target& target, const TilePlan& plan, const ProductShape& 
   const double share = std::ceil(tiles / static_cast<double>(target.multiprocessors));
   const double steps = blocks(extents.depth, plan.depth);
   if (plan.crews > 0) return cyclesWithCrews(plan, shape, share, steps * stepCycles(plan, extents.rows));
-  const int64_t residents = residentsOf(plan, shape, target);
+  const double waves = std::max(share / static_cast<double>(residentsOf(plan, shape, target)), 1.0);
+  if (plan.splits()) return cyclesInParts(plan, share, waves, steps) + (share * steps * gatherCycles(plan, shape));
   const double step = stepCycles(plan, extents.rows) + gatherCycles(plan, shape);
   const double ending = static_cast<double>(plan.rows * plan.columns * (plan.slices + 2)) / kSumsPerCycle;
 
-  const auto inFlight = static_cast<double>(std::max<int64_t>(plan.stages - (plan.engine == kWarpgroup ? 2 : 1), 1));
+  const auto inFlight = static_cast<double>(std::max<int64_t>(plan.stages - 1 - plan.lag(), 1));
   const double alone = step * std::max(kSchedulerThreads / static_cast<double>(plan.threads()), 1.0);
   // Warps work out the addresses of their own copies, where warpgroups leave that to the copy engine.
   constexpr double kAddressingCycles = 900;
@@ -244,7 +292,6 @@ double cyclesOf(const Target& target, const TilePlan& plan, const ProductShape& 
   const double chain =
       (2 * kMemoryLatency) + addressing + ending + alone +
       ((steps - 1) * std::max(alone + (plan.stages == 1 ? 2 : 1) * kBarrierLatency, kMemoryLatency / inFlight));
-  const double waves = std::max(share / static_cast<double>(residents), 1.0);
   return std::hypot(share * ((steps * step) + ending), waves * chain);
 }
 
@@ -261,12 +308,13 @@ int64_t TilePlan::engineThreads() const {
 TileLayout TilePlan::layoutFor(int64_t extent, bool memoryRunsAlongDepth) const {
   // Only 16-bit fragments can be transposed as they are loaded.
   const bool alongDepth = isStorageOnly(factorType) || followsMemory ? memoryRunsAlongDepth : engine != kThread;
-  return {factorType, extent, depth, alongDepth, engine != kThread};
+  return {factorType, extent, depth, alongDepth, engine != kThread, splits() ? parts::kCount : 1};
 }
 
 TileLayout TilePlan::rightLayout(bool memoryRunsAlongDepth) const {
   TileLayout layout = layoutFor(columns, memoryRunsAlongDepth);
   if (engine != kThread) layout.type = rightFactorFor(factorType);
+  if (splits()) layout.parts = rightParts;
   return layout;
 }
 
@@ -323,6 +371,8 @@ TilePlan chooseTilePlan(Decider& decider, const ProductShape& shape) {
   const auto settle = [&](const std::string& option, int64_t TilePlan::* field) {
     decider.narrow(option, ranked, [&](const auto& entry) { return entry.second.*field; });
   };
+  if (rightPartsOf(decider, shape) > 0)
+    decider.narrow("split", ranked, [](const auto& entry) { return entry.second.splits(); });
   settle("engine", &TilePlan::engine);
   if (std::ranges::any_of(ranked, [](const auto& entry) { return entry.second.crews > 0; }))
     settle("crews", &TilePlan::crews);

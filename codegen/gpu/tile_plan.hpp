@@ -38,9 +38,14 @@ struct TilePlan {
   DType sumType = DType::F32;
   /// How many products at a time the engines sum in float16, if any.
   int64_t halfSumSteps = 0;
+  /// If any, float32 factors are split into bfloat16 parts: the left into three, and the right into this many.
+  int64_t rightParts = 0;
   /// Whether threads leave each tile as it lies in memory, and so store only whole vectors.
   bool followsMemory = false;
 
+  bool splits() const { return rightParts > 0; }
+  /// How many earlier steps may still be reading their tiles when the engine starts on the next.
+  int64_t lag() const { return engine == kWarpgroup && !splits() ? 1 : 0; }
   int64_t engineThreads() const;
   int64_t threads() const { return engineRows * engineColumns * slices * engineThreads(); }
   /// The elements that a thread computes at once.

@@ -20,8 +20,7 @@ bool isExactIn(DType half, float element) {
   return isNormal ? (bits & 0x1fffU) == 0 : Scalar::ofReal(half, element).real() == element;
 }
 
-template <typename Predicate>
-bool allElements(const Tensor& tensor, const Predicate& passes) {
+bool isExactIn(DType half, const Tensor& tensor) {
   constexpr int64_t kTogether = 256;
   std::atomic<bool> holds = true;
   inParallel(tensor.count(), 1, [&, data = tensor.data()](int64_t first, int64_t end) {
@@ -30,7 +29,7 @@ bool allElements(const Tensor& tensor, const Predicate& passes) {
       for (int64_t k = first; k < std::min(first + kTogether, end); ++k) {
         float element = 0;
         std::memcpy(&element, data + (k * sizeof element), sizeof element);
-        all &= passes(element);
+        all &= isExactIn(half, element);
       }
       if (!all) holds = false;
     }
@@ -39,17 +38,7 @@ bool allElements(const Tensor& tensor, const Predicate& passes) {
 }
 
 std::vector<DType> halvesHolding(const Tensor& tensor) {
-  return filtered<DType>({DType::BF16, DType::F16}, [&](DType half) {
-    return allElements(tensor, [half](float element) { return isExactIn(half, element); });
-  });
-}
-
-bool isModerate(const Tensor& tensor) {
-  return allElements(tensor, [](float element) {
-    const float size = std::abs(element);
-    return (size >= ExactHalves::kLeastModerate && size <= ExactHalves::kMostModerate) || size == 0 ||
-           !std::isfinite(size);
-  });
+  return filtered<DType>({DType::BF16, DType::F16}, [&](DType half) { return isExactIn(half, tensor); });
 }
 
 const Tensor* floatsOf(Value value) {
@@ -88,18 +77,6 @@ bool ExactHalves::holds(DType half, Value value) const {
   // A copy of the graph may have folded a few constants of its own.
   const auto found = scanned_.find({tensor->data(), tensor->bytes()});
   return contains(found != scanned_.end() ? found->second.halves : halvesHolding(*tensor), half);
-}
-
-bool ExactHalves::areModerate(Value weights) const {
-  weights = viewedValue(weights);
-  if (isWidening(weights)) return weights.input(0).dtype() == DType::F16;
-  const Tensor* const tensor = floatsOf(weights);
-  if (tensor == nullptr) return false;
-  const auto found = scanned_.find({tensor->data(), tensor->bytes()});
-  if (found == scanned_.end()) return isModerate(*tensor);
-  Moderation& moderation = *found->second.moderation;
-  std::call_once(moderation.once, [&] { moderation.holds = isModerate(*tensor); });
-  return moderation.holds;
 }
 
 std::optional<DType> ExactHalves::typeOf(const Values& values) const {

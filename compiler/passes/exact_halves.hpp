@@ -1,7 +1,6 @@
 #pragma once
 
 #include <map>
-#include <mutex>
 
 #include "compiler/graph/ir.hpp"
 
@@ -16,23 +15,12 @@ class ExactHalves {
 
   /// A 16-bit float that holds every element of these float32 values: each was widened from it, or is a constant.
   std::optional<DType> typeOf(const Values& values) const;
-  /// Whether each finite element of these float32 weights is 0, or between these two in size.
-  bool areModerate(Value weights) const;
-  static constexpr float kLeastModerate = 0x1p-62F;
-  static constexpr float kMostModerate = 0x1p24F;
 
  private:
-  /// Few targets ask, so it is worked out when one does.
-  struct Moderation {
-    std::once_flag once;
-    bool holds = false;
-  };
-
   struct Scanned {
     /// Kept so that no other constant comes to have its address.
     Tensor tensor;
     std::vector<DType> halves;
-    std::shared_ptr<Moderation> moderation = std::make_shared<Moderation>();
   };
 
   bool holds(DType half, Value value) const;

@@ -15,13 +15,13 @@ WIDTH = ["--option=vectors=4"]
 def engines(make_model, tmp_path):
     """The product by these weights in parts, and in register tiles."""
 
-    def build(w, *flags, splits=True):
+    def build(w, *flags):
         model = make_model(PRODUCT.format(len(w)), w=w)
         packages = [
             ingot.compile(model, tmp_path / str(k), flags=[f"--option=split={k}", "--verify", *WIDTH, *flags])
             for k in (1, 0)
         ]
-        assert ("slab steps" in launches_of(packages[0])[0]["options"]) == splits
+        assert "slab steps" in launches_of(packages[0])[0]["options"]
         sessions = [ingot.Session(each, threads=3) for each in packages]
         return [lambda x, session=session: session.run(None, {"x": x})[0] for session in sessions]
 
@@ -78,10 +78,10 @@ def test_a_weight_that_is_not_finite_reaches_only_its_column(engines):
     np.testing.assert_allclose(parts, tiles, atol=1e-5)
 
 
-def test_tiny_weights_keep_register_tiles(engines):
-    w = normal(32, 64) * 1e-30
-    parts, tiles = (multiply(normal(33, 32, seed=1)) for multiply in engines(w, splits=False))
-    assert np.array_equal(parts, tiles)
+@pytest.mark.parametrize(("left", "right"), [(1, 1e-30), (1e20, 1e-42), (1e-20, 1e35), (1e14, 1e14)])
+def test_factors_of_any_size_keep_their_digits(left, right, engines):
+    x, w = normal(33, 32, seed=1, scale=left), normal(32, 64, scale=right)
+    assert errors(engines(w)[0], x, w).max() < 3e-7
 
 
 @pytest.mark.parametrize("target", ["cpu", "c"])
@@ -94,6 +94,69 @@ def test_convolutions_of_every_size(target, make_model, tmp_path):
     assert sum("slab steps" in launch["options"] for launch in launches_of(tmp_path / "package")) >= 2
     for size in (1, 1, 1), (2, 9, 13), (1, 40, 33):
         pair.check(x=normal(size[0], 16, *size[1:]))
+
+
+@pytest.fixture
+def attentions(make_model, tmp_path):
+    """Attention in parts and in register tiles, and the exact result, for heads of this depth and width."""
+
+    def build(depth, width, masking="Identity(scores)"):
+        model = make_model(
+            f"""(float[2, n, {depth}] q, float[2, {depth}, m] k, float[2, m, {width}] v, float[n, m] bias)
+                => (y) {{
+                scores = MatMul(q, k)  masked = {masking}  weights = Softmax(masked)  y = MatMul(weights, v)
+            }}"""
+        )
+        packages = [
+            ingot.compile(model, tmp_path / str(k), flags=[f"--option=split={k}", "--verify"]) for k in (1, 0)
+        ]
+        assert all(launch["options"]["split"] for launch in launches_of(packages[0]))
+        sessions = [ingot.Session(each, threads=3) for each in packages]
+        return [lambda feed, session=session: session.run(None, feed)[0] for session in sessions]
+
+    return build
+
+
+def heads(queries, keys, depth, width):
+    """Each query sees the keys up to a few past its own."""
+    return {
+        "q": normal(2, queries, depth, scale=depth**-0.5),
+        "k": normal(2, depth, keys, seed=1),
+        "v": normal(2, keys, width, seed=2),
+        "bias": np.triu(np.full((queries, keys), np.finfo("f").min), 4),
+    }
+
+
+@pytest.mark.parametrize(("depth", "width"), [(64, 64), (40, 24)])
+@pytest.mark.parametrize("masking", ["Identity(scores)", "Add(scores, bias)"])
+def test_attention_is_as_accurate_as_float32(depth, width, masking, attentions):
+    engines = attentions(depth, width, masking)
+    for queries, keys in (1, 1), (70, 33), (97, 300):
+        feed = heads(queries, keys, depth, width)
+        weights = np.exp(np.float64(feed["q"]) @ feed["k"] + feed["bias"] * ("bias" in masking))
+        exact = weights / weights.sum(axis=-1, keepdims=True) @ feed["v"]
+        parts, tiles = (np.linalg.norm(attend(feed) - exact) for attend in engines)
+        assert parts <= tiles < 1e-6 * np.linalg.norm(exact)
+    assert np.array_equal(engines[0](heads(5, 0, depth, width)), np.zeros((2, 5, width)))
+
+
+def test_attention_on_extreme_inputs_gives_what_plain_sums_give(attentions):
+    engines = attentions(32, 32, "Add(scores, bias)")
+    for name, place, value in [
+        ("q", (0, 3, 5), np.inf),
+        ("k", (1, 2, 20), -np.inf),
+        ("k", (0, 0, 69), np.nan),
+        ("k", (0, 0, slice(None)), 1e26),
+        ("v", (1, 40, 7), np.inf),
+        ("v", 0, 3e38),
+        ("v", 1, 3e-41),
+    ]:
+        feed = heads(50, 70, 32, 32)
+        feed[name][place] = value
+        parts, tiles = (attend(feed) for attend in engines)
+        np.testing.assert_allclose(
+            parts, tiles, rtol=1e-3 if value == 3e-41 else 1e-5, atol=1e-5 * (name != "v" or value > 1)
+        )
 
 
 @pytest.mark.parametrize("rows", ["m", 128])

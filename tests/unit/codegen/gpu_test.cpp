@@ -200,6 +200,40 @@ TEST_CASE("Warpgroups multiply on tensor cores") {
                 {MultiplyTiles, CopyAsync});
 }
 
+TEST_CASE("Warpgroups multiply float32 in parts") {
+  uint64_t seed = 0;
+  for (const DType right : {DType::F32, DType::F16, DType::BF16}) {
+    for (const Product product : {Product{70, 40, 264}, {40, 88, 277, true, true}, {24, 136, 256, false, true, true}}) {
+      const Graph graph = graphOf(product, DType::F32, right);
+      INFO(graph);
+      const LoweredModel model = lowerForcing(
+          graph,
+          {.target = Target::Cuda, .verify = true, .randomOptionsSeed = ++seed, .forcedOptions = {{"split", 1}}});
+      CHECK(uses(model.kernels[0], kernel::Op::MultiplyTiles));
+      CHECK(!uses(model.kernels[1], kernel::Op::MultiplyFragments));
+      for (const size_t processor : {0, 1}) compare(graph, model, processor, seed, 0);
+    }
+  }
+}
+
+TEST_CASE("Parts keep every digit of factors of any size, and an infinity") {
+  const Graph graph = graphOf({20, 24, 260}, DType::F32);
+  const LoweredModel model = lowerForcing(graph, {.target = Target::Cuda, .forcedOptions = {{"split", 1}}});
+  for (const auto& [left, right] : {std::pair{1.0, 1.0}, {1e-42, 1e20}, {1e-20, 1e35}, {1e14, 1e14}}) {
+    std::mt19937_64 random(1);
+    std::uniform_real_distribution<double> unit(0.5, 1);
+    std::vector<Tensor> inputs = randomInputs(graph, random);
+    for (const auto& [input, scale] : {std::pair{&inputs[0], left}, {&inputs[1], right}}) {
+      for (int64_t k = 0; k < input->count(); ++k) input->set(k, Scalar::ofReal(DType::F32, scale * unit(random)));
+    }
+    inputs[0].set(150, Scalar::highest(DType::F32));
+    inputs[1].set(799, Scalar::ofReal(DType::F32, NAN));
+    INFO(left << " by " << right);
+    CHECK(findMismatch(interpret(model, 0, inputs)[0], evaluate(graph, inputs)[0], {.relative = 1e-6, .absolute = 0})
+              .value_or("agrees") == "agrees");
+  }
+}
+
 TEST_CASE("An infinity at the edge of a tile stays in its row or column") {
   for (const Product product : {Product{70, 40, 72}, {24, 36, 77, true, true}, {1, 24, 77}}) {
     const Graph graph = graphOf(product, DType::F16);
