@@ -6,7 +6,6 @@
 #include "codegen/ir/transcendental.hpp"
 #include "compiler/graph/queries.hpp"
 #include "compiler/graph/softmax.hpp"
-#include "compiler/passes/usage.hpp"
 #include "compiler/support/error.hpp"
 #include "compiler/support/sequences.hpp"
 
@@ -140,10 +139,20 @@ std::optional<Val> Elements::shortcutTo(Value value, const Index& index, Expr ma
   }
   if (isMap(value, ScalarOp::Round) && isSkippable(first, ScalarOp::Div) && splatOf(first.input(1)))
     return roundedQuotient(operand(first, 0), numberAt(first, 1));
-  // A cast saturates by itself.
   if (isMap(value, ScalarOp::Cast) && value.dtype() == DType::U8 && isSkippable(first, ScalarOp::Min) &&
-      numberAt(first, 1) == UINT8_MAX && isSkippable(first.input(0), ScalarOp::Max) && numberAt(first.input(0), 1) == 0)
-    return convert(operand(first.input(0), 0), DType::U8);
+      numberAt(first, 1) == UINT8_MAX && isSkippable(first.input(0), ScalarOp::Max) &&
+      numberAt(first.input(0), 1) == 0) {
+    const Value shifted = first.input(0).input(0);
+    const double zero = isSkippable(shifted, ScalarOp::Add) ? numberAt(shifted, 1) : 0;
+    const Value rounded = isSkippable(shifted, ScalarOp::Add) ? shifted.input(0) : shifted;
+    // A cast saturates by itself.
+    if (!isSkippable(rounded, ScalarOp::Round) || zero != std::round(std::clamp<double>(zero, 0, UINT8_MAX)))
+      return convert(operand(first.input(0), 0), DType::U8);
+    const Value quotient = rounded.input(0);
+    if (!isSkippable(quotient, ScalarOp::Div) || !splatOf(quotient.input(1)))
+      return quantisedToByte(operand(rounded, 0), 1, static_cast<int>(zero));
+    return quantisedToByte(operand(quotient, 0), numberAt(quotient, 1), static_cast<int>(zero));
+  }
   // The sum is at least 1, and at most the row's length.
   if (softmaxInput(value)) {
     const Val power = operand(value, 0);
@@ -209,10 +218,14 @@ Elements::Place Elements::address(const Node& node, const op::Addressing& addres
   return place;
 }
 
+Val Elements::toStore(const Store& to) {
+  return narrow(at(to.source, here(to.placement.index), point_.active), context_->fused().storedType(to.target));
+}
+
 void Elements::forStores(bool perRow, const std::function<void(const Store&, Val)>& visit) {
   for (const Store& to : context_->group().stores) {
     if (to.placement.perRow != perRow || contains(to.source.shape(), Expr(0))) continue;
-    visit(to, narrow(at(to.source, here(to.placement.index), point_.active), context_->fused().storedType(to.target)));
+    visit(to, toStore(to));
   }
 }
 

@@ -42,6 +42,8 @@ class Elements {
 
   /// Makes the group's stores that happen once for each row, or else those that happen at each point.
   void storeAll(bool perRow = false);
+  /// What one of them would store.
+  Val toStore(const Store& to);
   /// Works out what `storeAll` will store. A GPU does so for several points first, to have all their loads in flight.
   void computeAll(bool perRow = false);
 

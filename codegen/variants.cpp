@@ -186,7 +186,7 @@ Exprs allMeasuresOf(const Problem& problem) {
 }
 
 bool dependsOnThreads(const Decision& decision) {
-  const auto isSplit = [](const Choice& choice) { return choice.option == "split"; };
+  const auto isSplit = [](const Choice& choice) { return choice.option == kSplitOption; };
   return decision.problem.target().multipliesBlocks && std::ranges::any_of(decision.choices, isSplit);
 }
 

@@ -8,7 +8,7 @@
 namespace ingot::amx {
 
 /// A tile is a square of words.
-inline constexpr int64_t kSide = kernel::kBlockSide / 2;
+inline constexpr int64_t kSide = kernel::parts::kWords;
 
 /// Before a function's first product, and after its last.
 void configure(llvm::IRBuilder<>& builder);

@@ -272,11 +272,13 @@ Tasks tasksOf(const AttentionShape& shape, const Tiling& tiling, int lanes) {
 }
 
 /// In the same measure, fitted to a Sapphire Rapids core.
-Estimate estimateInParts(const Target& target, const AttentionShape& shape, int lanes) {
+Estimate estimateInParts(const AttentionShape& shape, int lanes) {
   constexpr double kShareOfProducts = 0.47;
   // Splitting a weight takes as long as this many products, and the keys and values as long as this many queries.
   constexpr double kProductsPerWeight = 20;
   constexpr double kQueriesPerHead = 48;
+  // Each core with a matrix unit has 2 MB.
+  constexpr double kCachedBytes = 1800 << 10;
   constexpr double kDragBeyondCache = 1.4;
   return [=](const Sizes& sizes) {
     const auto padded = [&](Expr size, int64_t side = kBlockSide) {
@@ -285,7 +287,7 @@ Estimate estimateInParts(const Target& target, const AttentionShape& shape, int 
     const double widths = padded(shape.depth) + padded(shape.width);
     // Of the parts of its key and value, and of a block's scores and their parts.
     const double bytesOfKey = (6 * widths) + (10 * kBlockSide);
-    const bool isCached = padded(shape.keys) * bytesOfKey <= 2 * static_cast<double>(target.cacheBytes);
+    const bool isCached = padded(shape.keys) * bytesOfKey <= kCachedBytes;
     return crowdingAt(sizes) * (isCached ? 1 : kDragBeyondCache) * sizes.countOf(shape.heads) *
            (padded(shape.queries, parts::kWords) + kQueriesPerHead) * padded(shape.keys, parts::kWords) *
            ((kShareOfProducts * widths) + kProductsPerWeight) / lanes;
@@ -298,9 +300,9 @@ std::optional<AttentionDesign> decideInParts(Decider& decider, const AttentionSh
       decider.anchor().as<op::Attention>()->keyCount)
     return std::nullopt;
   const int lanes = lanesOf(decider);
-  const Estimate estimate = estimateInParts(decider.target(), shape, lanes);
+  const Estimate estimate = estimateInParts(shape, lanes);
   const double inVectors = tasksOf(shape, Tiling::oneBlock(shape.queries, 1), lanes).totalCycles(decider.sizes());
-  if (!decider.chooseWhether("split", splittingPays(decider.target(), estimate(decider.sizes()), inVectors)))
+  if (!decider.chooseWhether(kSplitOption, splittingPays(decider.target(), estimate(decider.sizes()), inVectors)))
     return std::nullopt;
   const Tiling blocks = Tiling::evenBlocks(shape.queries, kBlockSide, decider.choose("block rows", 768, {1, 7, 64}));
   // Register tiles seldom run, so they are small.

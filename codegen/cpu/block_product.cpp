@@ -35,6 +35,8 @@ class BlockProduct {
     firstBlock_ = task[1] * perTask;
     rowBlock_ = task[2];
     rows_ = min(kBlockSide, product_.rows.extent() - rowBlock_ * kBlockSide);
+    const Expr rowBlocks = ceilDiv(product_.rows.extent(), kBlockSide);
+    linesAhead_ = indexer_.bind(indexer_.integer(ceilDiv(kBlockSide, max(rowBlocks, 2))), kBlockSide);
     left_ = context_.reserveScratch(kBlockSide * depth_ * 4);
     sums_ = context_.scratch(type_, 2 * kBlockSide * kBlockSide);
     indexer_.loop(rows_, [&](Expr row) { copyRow(row, startOf(row)); });
@@ -72,13 +74,11 @@ class BlockProduct {
 
   /// The blocks of rows, which are neighbouring tasks, each fetch their share of the next run of panels.
   void fetchWeights(Expr turn) {
-    const Expr share = indexer_.bind(
-        indexer_.integer(ceilDiv(kBlockSide, max(ceilDiv(product_.rows.extent(), kBlockSide), 2))), kBlockSide);
     const Val next = indexer_.advance(*weights_.addressOf({matrix_, 0, 0, 0}),
                                       (firstBlock_ + design_.blocksPerTask) * kBlockSide * depth_);
-    const Expr first = (rowBlock_ * design_.blocksPerTask * steps() + turn) * share;
+    const Expr first = (rowBlock_ * design_.blocksPerTask * steps() + turn) * linesAhead_;
     indexer_.when(less(firstBlock_ + design_.blocksPerTask, design_.blocks), [&] {
-      indexer_.loop(share, [&](Expr line) { prefetch(indexer_, {next, (first + line) * elementsInLine(next)}); });
+      indexer_.loop(linesAhead_, [&](Expr line) { prefetch(indexer_, {next, (first + line) * elementsInLine(next)}); });
     });
   }
 
@@ -112,6 +112,8 @@ class BlockProduct {
   Expr firstBlock_;
   Expr rowBlock_;
   Expr rows_;
+  /// How many cache lines of later weights each step asks for.
+  Expr linesAhead_;
   /// Where the copied rows start in scratch memory.
   Expr left_;
   Val sums_;

@@ -80,11 +80,10 @@ class CodeBlocks {
   void finish(Expr panel, Expr firstRow, Expr rows) {
     forPanelVectors(indexer_, panel * kBlockSide, kBlockSide / lanes_, design_.product.columns.extent(),
                     [&](const PanelVectors& columns) {
-                      indexer_.loop(rows, [&](Expr row) {
-                        task_.finish(
-                            task_.rowAt(indexer_.alias(firstRow + row, design_.tiling.extent)), columns,
-                            [&](int64_t vector) { return load(indexer_, {sums_, cellOf(row, vector), 1, true}); });
-                      });
+                      const auto startOf = [&](Expr row) {
+                        return task_.rowAt(indexer_.alias(firstRow + row, design_.tiling.extent));
+                      };
+                      finishRows(context_, sums_, 0, rows, startOf, design_.product.columns, columns);
                     });
   }
 

@@ -152,7 +152,8 @@ class Contraction {
     if (looksAhead) lookahead_->beforeTile(starts, panel_, equal(slab + 1, design_.slabs));
     design_.sum.forSlab(indexer_, slab, design_.slabDepth, [&](const Summation::Turn& turn) {
       fetchWeights(rows, slab, turn.number);
-      if (looksAhead) lookahead_->duringTurn(block_, panel_, rows, slab * design_.slabDepth + turn.number);
+      if (looksAhead)
+        lookahead_->duringTurn(block_, panel_, rows, slab * design_.slabDepth + turn.number, starts[0] + turn.steps[0]);
       for (int64_t step = 0; step < (design_.words ? 1 : std::ssize(turn.steps)); ++step) {
         sums.addProducts([&](int64_t row) { return leftFactor(starts[row], row, turn, step); },
                          [&](int64_t vector) {

@@ -54,7 +54,7 @@ class Designer {
   /// It comes after the choices that pack the weights, so that each variant has its own say.
   bool splits() {
     if (!canSplit(decider_, product_) || design_.words || design_.width % kBlockSide != 0) return false;
-    return decider_.chooseWhether("split", wouldSplit(sizes_));
+    return decider_.chooseWhether(kSplitOption, wouldSplit(sizes_));
   }
 
   void chooseTile() {

@@ -28,7 +28,9 @@ bool outgrowsCache(const Decider& decider) {
 Lookahead::Lookahead(Context& context, const MatrixProduct& product, Plan plan)
     : context_(context), product_(product), plan_(std::move(plan)) {
   const auto lhs = product.storedLhs(context);
-  if (lhs && !lhs->value.as<op::Constant>()) addStream(lhs->value, product.lhs.offset, product.sum().extent());
+  if (lhs && !lhs->value.as<op::Constant>() && !addStream(lhs->value, product.lhs.offset, product.sum().extent()) &&
+      product.rows.strideIn(product.lhs.offset) == Expr(1))
+    planes_ = context.addressOf(lhs->value);
   for (const Reads::Load& access : activationsOf(context)) {
     const Expr offset = context.offsetOf(access.value, access.index);
     if (product.columns.strideIn(offset) != Expr(1) || product.rows.strideIn(offset) == Expr(0)) continue;
@@ -54,7 +56,11 @@ void Lookahead::beforeTile(const std::vector<Point>& rows, Expr panel, Expr cond
   });
 }
 
-void Lookahead::duringTurn(Expr block, Expr panel, const Tile& rows, Expr turn) {
+void Lookahead::duringTurn(Expr block, Expr panel, const Tile& rows, Expr turn, const Point& firstFactor) {
+  if (planes_) {
+    const Expr offset = substituteIndices(product_.lhs.offset, firstFactor.position);
+    prefetch(context_.indexer(), {*planes_, offset + 2 * elementsInLine(*planes_)});
+  }
   const Tiling& tiling = plan_.tiling;
   // Small blocks spread the next block over all their panels, and large ones the next tile over this one.
   const int64_t passes = plan_.hasSmallBlocks ? divideUp(product_.columns.extent().value(), plan_.panelWidth) : 1;

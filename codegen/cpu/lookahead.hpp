@@ -33,7 +33,7 @@ class Lookahead {
   /// Asks for what the tile's epilogue will touch, if the condition holds.
   void beforeTile(const std::vector<Point>& rows, Expr panel, Expr condition);
   /// Asks for a turn's share of the rows that come next.
-  void duringTurn(Expr block, Expr panel, const Tile& rows, Expr turn);
+  void duringTurn(Expr block, Expr panel, const Tile& rows, Expr turn, const Point& firstFactor);
 
  private:
   /// A tensor whose rows lie one after another.
@@ -49,6 +49,8 @@ class Lookahead {
   const MatrixProduct& product_;
   Plan plan_;
   std::vector<Stream> streams_;
+  /// A left operand whose rows are neighbours, so that each step of the sum reads another plane.
+  std::optional<Val> planes_;
   /// The epilogue's tensors that are no streams.
   std::vector<Reads::Load> others_;
 };

@@ -70,6 +70,24 @@ std::vector<Reads::Load> loadsAlong(const Decider& decider, const Dimension& alo
   });
 }
 
+/// Whether a pointwise group writes pixels of a few channels, and reads planes.
+bool shouldWeave(const Decider& decider, const Dimension& pixels, const Dimension& channels) {
+  const Group& group = decider.group();
+  const Expr count = channels.extent();
+  if (!group.anchors.empty() || decider.reads().isIndirect || !count.isConstant() || !count.bounds().within({2, 4}))
+    return false;
+  const auto isOfPixels = [&](const Store& to) {
+    const Expr offset = decider.offsetOf(to.target, to.targetIndex);
+    return to.mask == 1 && channels.strideIn(offset) == Expr(1) && pixels.strideIn(offset) == count;
+  };
+  const auto isOfPlanes = [&](const Reads::Load& load) {
+    const std::optional<Expr> stride = pixels.strideIn(decider.offsetOf(load.value, load.index));
+    return stride == Expr(0) || stride == Expr(1);
+  };
+  return decider.sizes().of(pixels.extent()) >= lanesOf(decider) && group.stores.size() == 1 &&
+         isOfPixels(group.stores[0]) && std::ranges::all_of(decider.reads().loads, isOfPlanes);
+}
+
 LoopsDesign chooseDimensions(Decider& decider) {
   const Group& group = decider.group();
   const Exprs addressing = addressingOf(decider);
@@ -79,15 +97,17 @@ LoopsDesign chooseDimensions(Decider& decider) {
   const bool alongRows =
       !reduced.empty() &&
       (kept.empty() || decider.chooseWhether("along rows", prefersRows(decider, reduced.back(), kept.back())));
+  const bool weaves = kept.size() >= 2 && shouldWeave(decider, kept.end()[-2], kept.back());
+  if (weaves) std::swap(kept.end()[-2], kept.back());
   std::optional<Dimension> vectorised;
   if (alongRows || !kept.empty()) vectorised = takeLast(group.domain, alongRows ? reduced : kept);
   std::vector<Reads::Load> crossing;
-  for (auto along = kept.begin(); along != kept.end() && vectorised && crossing.empty(); ++along) {
+  for (auto along = kept.begin(); along != kept.end() && vectorised && !weaves && crossing.empty(); ++along) {
     crossing = loadsAlong(decider, *along, *vectorised);
     if (!crossing.empty()) std::rotate(along, along + 1, kept.end());
   }
   const Dimension tiled = takeLast(group.domain, kept);
-  return {vectorised, tiled, kept, reduced, alongRows, crossing};
+  return {vectorised, tiled, kept, reduced, alongRows, crossing, weaves};
 }
 
 /// Whether a tile of windows takes two vectors of channels, so as to use all of each line of the cache that it loads.
@@ -97,6 +117,7 @@ bool pairsVectors(const Target& target, const LoopsDesign& design) {
 }
 
 int64_t preferredRows(const Target& target, const LoopsDesign& design) {
+  if (design.weaves) return design.tiled.extent().value();
   if (!design.crossing.empty()) return target.vectorBytes / 4;
   if (design.reduced.empty() && !design.alongRows) return 1;
   // Long rows give work enough each, and several would crowd one another out of the cache.
@@ -317,6 +338,17 @@ class Loops {
   }
   Expr keptLength() const { return ceilDiv(design_.vectorised->extent(), context_.lanes()) * context_.lanes(); }
 
+  void storeWoven(std::vector<Elements>& rows, const Point& first) {
+    const Store& to = group_.stores[0];
+    const Vals planes =
+        mapped(counting(rows.size()), [&](size_t row) { return splat(rows[row].toStore(to), context_.lanes()); });
+    Access run = context_.locate(to.target, substituteIndices(to.targetIndex, first.position), 1);
+    for (const Val vector : woven(planes)) {
+      storeRun(indexer_, {run.address, indexer_.expanded(run.offset)}, vector);
+      run.offset = run.offset + context_.lanes();
+    }
+  }
+
   bool storesEachPoint() const {
     return !std::ranges::all_of(group_.stores, [](const Store& store) { return store.placement.perRow; });
   }
@@ -327,6 +359,9 @@ class Loops {
     std::vector<Elements> rows = mapped(starts, [&](const Point& start) { return Elements(context_, start); });
     loadCrossing(tile, vectors, rows);
     for (const Anchor& anchor : group_.anchors) reduce(anchor, rows);
+    if (design_.weaves && design_.tiled.extent() == std::ssize(tile) && vectors.size() == 1 && vectors[0].active == 1)
+      return storeWoven(
+          rows, tile[0] + design_.vectorised->at(indexer_.alias(vectors[0].first, design_.vectorised->extent())));
     interleave(context_, rows.size(), [&](size_t row) { rows[row].storeAll(true); });
     if (!storesEachPoint()) return;
     forSteps([&](const Points& steps) {

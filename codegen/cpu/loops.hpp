@@ -17,6 +17,8 @@ struct LoopsDesign {
   bool alongRows = false;
   /// Loads that are contiguous along the tiled dimension, and are transposed in registers.
   std::vector<Reads::Load> crossing;
+  /// Whether the tiled dimension is the result's innermost, and so short that a tile's rows are woven in registers.
+  bool weaves = false;
   /// Whether to prefetch the windows of an image's next line.
   bool looksAhead = false;
   /// How many are taken at once.

@@ -9,6 +9,7 @@
 #include "codegen/cpu/winograd.hpp"
 
 #include <utility>
+#include "codegen/cpu/interleaving.hpp"
 
 #include "codegen/cpu/lookahead.hpp"
 #include "codegen/cpu/patch_screen.hpp"
@@ -180,9 +181,7 @@ class Winograd {
     indexer_.when(std::exchange(point.active, 1), [&] {
       for (const size_t axis : windows_.positions)
         point.position[axis] = indexer_.alias(point.position[axis], product_.domain[axis]);
-      Elements elements(context_, point + product_.columns.at(columns.position, columns.active));
-      elements.define(product_.node->result(), result);
-      elements.storeAll();
+      finishSums(context_, {{point + product_.columns.at(columns.position, columns.active), result}});
     });
   }
 

@@ -372,7 +372,7 @@ TilePlan chooseTilePlan(Decider& decider, const ProductShape& shape) {
     decider.narrow(option, ranked, [&](const auto& entry) { return entry.second.*field; });
   };
   if (rightPartsOf(decider, shape) > 0)
-    decider.narrow("split", ranked, [](const auto& entry) { return entry.second.splits(); });
+    decider.narrow(kSplitOption, ranked, [](const auto& entry) { return entry.second.splits(); });
   settle("engine", &TilePlan::engine);
   if (std::ranges::any_of(ranked, [](const auto& entry) { return entry.second.crews > 0; }))
     settle("crews", &TilePlan::crews);

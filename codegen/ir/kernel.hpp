@@ -131,7 +131,7 @@ inline constexpr int64_t kCount = 3;
 inline constexpr int64_t kReadOnly = 1;
 /// The address is a multiple of the vector's size, or of 16:
 inline constexpr int64_t kAligned = 2;
-/// The `immediate` of integer arithmetic that cannot overflow. Any other wraps around.
+/// The `immediate` of integer arithmetic, or a cast, that cannot overflow. Any other wraps around.
 inline constexpr int64_t kExact = 1;
 /// That of a Dot whose unsigned bytes are below 128.
 inline constexpr int64_t kSmallBytes = 1;

@@ -1,9 +1,11 @@
 #include "codegen/ir/math.hpp"
 
+#include <bit>
 #include <cmath>
 
 #include "codegen/ir/transcendental.hpp"
 #include "compiler/passes/precision.hpp"
+#include "compiler/support/sequences.hpp"
 
 namespace ingot::kernel {
 namespace {
@@ -49,6 +51,9 @@ Val narrowToHalf(Val x, DType type) {
 
 Val cast(Val x, DType type) {
   if (x.type().element == type) return x;
+  const Instruction& source = (*x.writer)[x];
+  if (source.op == Op::Arithmetic && source.function == ScalarOp::Cast && source.immediate == kExact)
+    return cast({x.writer, source.operands[0]}, type);
   if (isStorageOnly(x.type().element)) return cast(widenHalf(x), type);
   if (isStorageOnly(type)) return narrowToHalf(convert(x, DType::F32), type);
   return type == DType::Bool ? !equal(x, 0) : convert(x, type);
@@ -123,6 +128,23 @@ Val shift(ScalarOp function, Val a, Val b) {
   return select(b < width, binary(function, a, b & b.like(width - 1)), a.like(0));
 }
 
+/// With such a divisor, a quotient whose remainder underflows rounds to 0 anyway.
+bool isModerate(double divisor) { return divisor > 0x1p-60 && divisor < 0x1p60; }
+
+bool dividesByProducts(Val x, double divisor) {
+  return isModerate(divisor) && isSingleWith(&Target::fusesMultiplyAdds, x);
+}
+
+/// One correction gives the bits of a division (Brisebarre, Muller and Raina, 2004), and NaN for an infinity.
+Val finiteQuotient(Val x, double divisor) {
+  const auto multiplyAdd = [&](Val a, double b, Val c) {
+    return x.writer->pure(Op::MultiplyAdd, x.type(), {a, splat(x.like(b), x.type().lanes), c});
+  };
+  const float inverse = 1 / static_cast<float>(divisor);
+  const Val rough = x * inverse;
+  return multiplyAdd(multiplyAdd(rough, divisor, unary(ScalarOp::Neg, x)), -inverse, rough);
+}
+
 std::vector<int> lanesFrom(int first, int count) {
   std::vector<int> pattern(count);
   for (int& lane : pattern) lane = first++;
@@ -165,17 +187,24 @@ Val approximate(ScalarOp function, const Vals& operands, DType result) {
 }
 
 Val roundedQuotient(Val x, double divisor) {
-  // With a moderate divisor, a quotient whose remainder underflows rounds to 0 anyway.
-  const bool isModerate = divisor > 0x1p-60 && divisor < 0x1p60;
-  if (!isModerate || !isSingleWith(&Target::fusesMultiplyAdds, x)) return unary(ScalarOp::Round, x / x.like(divisor));
-  const auto multiplyAdd = [&](Val a, double b, Val c) {
-    return x.writer->pure(Op::MultiplyAdd, x.type(), {a, splat(x.like(b), x.type().lanes), c});
-  };
-  // One correction gives the bits of a division (Brisebarre, Muller and Raina, 2004), and NaN for an infinity.
-  const float inverse = 1 / static_cast<float>(divisor);
-  const Val rough = x * inverse;
-  const Val exact = multiplyAdd(multiplyAdd(rough, divisor, unary(ScalarOp::Neg, x)), -inverse, rough);
-  return unary(ScalarOp::Round, select(equal(exact, exact), exact, rough));
+  if (!dividesByProducts(x, divisor)) return unary(ScalarOp::Round, x / x.like(divisor));
+  const Val exact = finiteQuotient(x, divisor);
+  return unary(ScalarOp::Round, select(equal(exact, exact), exact, x * (1 / static_cast<float>(divisor))));
+}
+
+Val quantisedToByte(Val x, double divisor, int zero) {
+  if (!isModerate(divisor)) return quantisedToByte(x / x.like(divisor), 1, zero);
+  const Val low = x.like(-zero * divisor);
+  const Val high = x.like((UINT8_MAX - zero) * divisor);
+  // A NaN gives 0, as in any cast.
+  x = select(low < x, x, low);
+  x = select(x < high, x, high);
+  if (divisor != 1) x = dividesByProducts(x, divisor) ? finiteQuotient(x, divisor) : x / x.like(divisor);
+  // Beside this the last place is 1, so the sum rounds. Only an even number can join it without moving a tie.
+  constexpr float kShifter = 0x1.8p23F;
+  const Val code =
+      reinterpret(x + (double{kShifter} + (zero & ~1)), DType::I32) + ((zero & 1) - std::bit_cast<int32_t>(kShifter));
+  return x.writer->arithmetic(ScalarOp::Cast, {code}, DType::U8, kExact);
 }
 
 Val narrow(Val x, DType type) {
@@ -192,6 +221,23 @@ Val reduceLanes(Val vector, const std::function<Val(Val, Val)>& combine) {
     vector = combine(low, writer.shuffle(vector, vector, lanesFrom(half, half)));
   }
   return vector;
+}
+
+Vals woven(const Vals& strands) {
+  const int count = static_cast<int>(strands.size());
+  const int lanes = strands[0].type().lanes;
+  return mapped(counting(count), [&](int number) {
+    Val result = strands[0];
+    for (int strand = 1; strand < count; ++strand) {
+      std::vector<int> pattern(lanes);
+      for (int lane = 0; lane < lanes; ++lane) {
+        const auto [position, from] = std::div((number * lanes) + lane, count);
+        pattern[lane] = from == strand ? lanes + position : strand == 1 ? position : lane;
+      }
+      result = result.writer->shuffle(result, strands[strand], pattern);
+    }
+    return result;
+  });
 }
 
 Val reduceEach(Vals vectors, const std::function<Val(Val, Val)>& combine) {

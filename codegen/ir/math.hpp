@@ -12,6 +12,8 @@ Val approximate(ScalarOp function, const Vals& operands, DType result);
 
 /// Round of Div.
 Val roundedQuotient(Val x, double divisor);
+/// That plus a byte's zero point, cast to uint8.
+Val quantisedToByte(Val x, double divisor, int zero);
 
 /// Converts to the type that a buffer holds. A 16-bit float saturates.
 Val narrow(Val x, DType type);
@@ -22,5 +24,7 @@ Val reduceLanes(Val vector, const std::function<Val(Val, Val)>& combine);
 Val reduceEach(Vals vectors, const std::function<Val(Val, Val)>& combine);
 /// Transposes as many vectors as each has lanes.
 Vals transposed(Vals rows);
+/// The first lane of each of two or more vectors, then the second of each, and so on, in as many vectors.
+Vals woven(const Vals& strands);
 
 }  // namespace ingot::kernel

@@ -42,6 +42,22 @@ void forEachExpr(Operation& operation, const std::function<void(Expr&)>& visit) 
              operation);
 }
 
+std::pair<Value, Index> unviewed(Value value, const Index& index) {
+  const auto* view = value.as<op::View>();
+  if (view == nullptr || view->mask != 1) return {value, index};
+  return {value.input(0), substituteIndices(view->index, index)};
+}
+
+bool viewsConstant(Value value) { return viewedValue(value).as<op::Constant>() != nullptr; }
+
+std::vector<std::string> originsOf(const Values& values) {
+  std::vector<std::string> origins;
+  for (const Value value : values) {
+    for (const std::string& origin : value.node->origins) addUnique(origins, origin);
+  }
+  return origins;
+}
+
 bool isWidening(Value value) {
   const auto* map = value.as<op::Map>();
   return map != nullptr && map->function == ScalarOp::Cast && value.dtype() == DType::F32 &&

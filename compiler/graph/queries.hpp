@@ -30,6 +30,15 @@ inline bool isMap(Value value, ScalarOp function) {
   return value.as<op::Map>() && value.as<op::Map>()->function == function;
 }
 
+/// The value under an unmasked view, and where `index` lies in it.
+std::pair<Value, Index> unviewed(Value value, const Index& index);
+
+/// Whether it is a constant, however often a free size repeats it.
+bool viewsConstant(Value value);
+
+/// The model's nodes that any of these came from.
+std::vector<std::string> originsOf(const Values& values);
+
 /// Whether it is a 16-bit float cast to float32. Every reader does that for itself, so that memory holds the former.
 bool isWidening(Value value);
 

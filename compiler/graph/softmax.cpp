@@ -13,12 +13,6 @@ bool isRowReduction(Value spread, ScalarOp combine, Value source) {
          index == placed(anyIndex(source.shape()), {last}, {0});
 }
 
-std::pair<Value, Index> unviewed(Value value, const Index& index) {
-  const auto* view = value.as<op::View>();
-  if (view == nullptr || view->mask != 1) return {value, index};
-  return {value.input(0), substituteIndices(view->index, index)};
-}
-
 std::optional<Value> softmaxInput(Value weights) {
   if (!isMap(weights, ScalarOp::Div)) return std::nullopt;
   const Value powers = weights.input(0);

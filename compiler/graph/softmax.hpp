@@ -5,9 +5,6 @@
 
 namespace ingot {
 
-/// The value under an unmasked view, and where `index` lies in it.
-std::pair<Value, Index> unviewed(Value value, const Index& index);
-
 /// Whether `spread` is `source` reduced along its last axis and broadcast back.
 bool isRowReduction(Value spread, ScalarOp combine, Value source);
 

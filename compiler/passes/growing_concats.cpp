@@ -1,7 +1,7 @@
 #include <utility>
 
 #include "compiler/graph/rewriter.hpp"
-#include "compiler/passes/graph_savings.hpp"
+#include "compiler/passes/refinements.hpp"
 #include "compiler/support/sequences.hpp"
 
 namespace ingot {

@@ -4,7 +4,7 @@
 
 #include "compiler/graph/queries.hpp"
 #include "compiler/graph/rewriter.hpp"
-#include "compiler/passes/graph_savings.hpp"
+#include "compiler/passes/refinements.hpp"
 #include "compiler/support/sequences.hpp"
 
 namespace ingot {
@@ -133,11 +133,7 @@ class Branches {
     if (step.as<op::Constant>()) return builder.constant(constant);
     Values inputs = {merged(rewriter, mapped(alike, towardConstant), constant)};
     if (isProduct(alike[0])) inputs.insert(inputs.begin(), rewriter[step.inputs[0]]);
-    std::vector<std::string> origins;
-    for (const Value each : alike) {
-      for (const std::string& origin : each.node->origins) addUnique(origins, origin);
-    }
-    builder.setOrigin(origins);
+    builder.setOrigin(originsOf(alike));
     if (const auto* view = step.as<op::View>()) return builder.view(inputs[0], step.types[0].shape, *view);
     return builder.add(step.operation, inputs, step.types[0]);
   }

@@ -239,11 +239,7 @@ class Merger {
     Builder& builder = rewriter.builder();
     const Node& first = *family.products[0].node;
     const Value lhs = rewriter[first.inputs[0]];
-    std::vector<std::string> origins;
-    for (const Value value : concatenated(family.products, family.ends)) {
-      for (const std::string& origin : value.node->origins) addUnique(origins, origin);
-    }
-    builder.setOrigin(origins);
+    builder.setOrigin(originsOf(concatenated(family.products, family.ends)));
     const Shape shape = joinedShape(family.products, family.products[0].rank() - 1);
     Value merged = builder.add(first.operation, {lhs, join(builder, inputsOf(family.products, 1), columnAxisOf(first))},
                                {DType::F32, shape});

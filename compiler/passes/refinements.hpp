@@ -19,6 +19,14 @@ Graph foldGroupedHeads(const Graph& graph, int64_t leastHeads);
 /// Makes one product of those that project one input to attention's queries, keys and values. It copies their weights.
 Graph mergeProjections(const Graph& graph);
 
+/// Where float32 layers of one shape take one input and are only added up, adds their weights instead, as one does
+/// before deploying a network that was trained with parallel branches.
+Graph mergeParallelBranches(const Graph& graph);
+
+/// Where a concat is an earlier one with more parts, as in a dense block, copies that one. Otherwise each part
+/// would be written to all the later concats at once, and those would leave the cache.
+Graph chainGrowingConcats(const Graph& graph);
+
 enum class ImageSums : uint8_t { Large, OfChannelGroups };
 /// These sums over whole images go line by line first, which gives a GPU's threads enough to do, and lets a vector
 /// span several groups of channels. A variance is then put together from each line's own mean and variance, so the

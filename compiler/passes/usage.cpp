@@ -127,8 +127,6 @@ bool isPaddedTable(Value value) {
   return last && last->bits == 0 && value.input(1).shape()[concat->axis] == 1;
 }
 
-bool viewsConstant(Value value) { return viewedValue(value).as<op::Constant>() != nullptr; }
-
 Usages analyseUsage(const Graph& graph, OperandAccess access, bool (*isFixed)(Value)) {
   Usages usages;
   forEachNode(graph.body, [&](const Node& node) {

@@ -4,7 +4,7 @@
 #include <unordered_map>
 #include <unordered_set>
 
-#include "compiler/graph/ir.hpp"
+#include "compiler/graph/queries.hpp"
 
 namespace ingot {
 
@@ -31,8 +31,6 @@ enum class OperandAccess : uint8_t { InPlace, ByTiles };
 
 using Usages = std::unordered_map<Value, Usage>;
 
-/// Whether it is a constant, however often a free size repeats it.
-bool viewsConstant(Value value);
 /// `isFixed` says by what bytes may be shifted and scaled, and still be left to their readers to decode.
 Usages analyseUsage(const Graph& graph, OperandAccess access, bool (*isFixed)(Value) = viewsConstant);
 /// Leaves a constant times one number to its reader, as the corrections for a dynamic zero point and scale are. A

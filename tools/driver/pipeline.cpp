@@ -4,7 +4,6 @@
 #include "backends/c/source.hpp"
 #include "backends/opencl/images.hpp"
 #include "codegen/likely_sizes.hpp"
-#include "compiler/passes/graph_savings.hpp"
 #include "compiler/passes/passes.hpp"
 #include "compiler/passes/refinements.hpp"
 #include "compiler/support/sequences.hpp"
