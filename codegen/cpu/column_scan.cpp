@@ -1,5 +1,6 @@
 #include "codegen/cpu/column_scan.hpp"
 
+#include "codegen/cpu/lookahead.hpp"
 #include "codegen/ir/math.hpp"
 #include "compiler/support/sequences.hpp"
 
@@ -21,7 +22,8 @@ std::optional<ColumnScanDesign> decideColumnScan(Decider& decider) {
       Tiling::evenBlocks(columns.extent(), lanesOf(decider), min(max(share, kFewestColumns), kMostColumns));
   const Tasks tasks{{others.extent(), tiling.blocks()}, domain[axis] * tiling.tilesPerBlock * 4};
   decider.estimate(std::bind_front(&Tasks::totalCycles, tasks));
-  return ColumnScanDesign{others, columns, tiling, tasks};
+  const bool looksAhead = decider.chooseWhether("look ahead", !domain[axis].isConstant() || outgrowsCache(decider));
+  return ColumnScanDesign{others, columns, tiling, tasks, looksAhead};
 }
 
 void write(Context& context, const ColumnScanDesign& design) {
@@ -42,8 +44,13 @@ void write(Context& context, const ColumnScanDesign& design) {
   });
   indexer.loop(along.extent(), [&](Expr step) {
     forColumns([&](const Lanes& lanes, const Access& total) {
-      Elements elements(context,
-                        design.others.at(task[0]) + along.at(step) + design.columns.at(lanes.position, lanes.active));
+      const Point column = design.others.at(task[0]) + design.columns.at(lanes.position, lanes.active);
+      if (design.looksAhead) {
+        const Index next = (column + along.at(indexer.alias(step + 1, along.extent()))).position;
+        for (const auto& [value, index] : activationsOf(context))
+          prefetch(indexer, context.locate(value, substituteIndices(index, next), 1));
+      }
+      Elements elements(context, column + along.at(step));
       const Val after = apply(scan.combine, load(indexer, total), splat(elements.operandOf(anchor), context.lanes()));
       store(indexer, total, after);
       elements.define(anchor.node->result(), after);

@@ -11,6 +11,8 @@ struct ColumnScanDesign {
   Tiling tiling;
   /// Over the others, and blocks of columns.
   Tasks tasks;
+  /// Whether to prefetch the next step.
+  bool looksAhead = false;
 };
 
 /// Nothing unless some other axis than the scanned one is contiguous.

@@ -151,7 +151,7 @@ class Contraction {
     const bool looksAhead = lookahead_ && shape.rows == design_.tile.rows;
     if (looksAhead) lookahead_->beforeTile(starts, panel_, equal(slab + 1, design_.slabs));
     design_.sum.forSlab(indexer_, slab, design_.slabDepth, [&](const Summation::Turn& turn) {
-      fetchWeights(rows, slab, turn.number);
+      if (design_.fetchesWeights) fetchWeights(rows, slab, turn.number);
       if (looksAhead)
         lookahead_->duringTurn(block_, panel_, rows, slab * design_.slabDepth + turn.number, starts[0] + turn.steps[0]);
       for (int64_t step = 0; step < (design_.words ? 1 : std::ssize(turn.steps)); ++step) {

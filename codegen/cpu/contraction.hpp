@@ -31,6 +31,8 @@ struct ContractionDesign {
   /// Whether the weights stay in the cache, so that blocks are small enough for their rows to stay too.
   bool hasSmallBlocks = false;
   bool looksAhead = false;
+  /// Asking for weights that the second-level cache has already would halve what it delivers.
+  bool fetchesWeights = true;
   /// See WidenedRows.
   std::optional<int64_t> widenedPiece;
   /// Over the batch, runs of blocks, panels and the blocks of a run.

@@ -28,6 +28,7 @@ class Designer {
     const Expr turns = design_.sum.turns();
     design_.looksAhead = turns.isConstant() && turns != 0 && columns_.isConstant() && rows_ != 1 &&
                          decider_.chooseWhether("look ahead", outgrowsCache(decider_));
+    design_.fetchesWeights = !findsWeightsCached(decider_);
     if (!design_.words)
       design_.widenedPiece = WidenedRows::pieceFor(decider_, product_, design_.slabDepth * design_.stepsPerTurn());
     design_.sweep =

@@ -1,5 +1,8 @@
 #include "codegen/cpu/lookahead.hpp"
 
+#include <ranges>
+
+#include "compiler/graph/queries.hpp"
 #include "compiler/support/sequences.hpp"
 
 namespace ingot::kernel::cpu {
@@ -25,12 +28,28 @@ bool outgrowsCache(const Decider& decider) {
   return bytes > kCachedBytes;
 }
 
+bool findsWeightsCached(const Problem& problem) {
+  constexpr int64_t kCachedBytes = 2 << 20;
+  for (const Block* block : problem.fused().stages | std::views::keys) {
+    const bool isTurn = block != &problem.fused().graph->body && !block->parameters.empty();
+    if (!isTurn || std::ranges::count(block->nodes, &problem.anchor()) == 0) continue;
+    size_t bytes = 0;
+    for (const Node* node : block->nodes) {
+      if (node->as<op::Contract>() && viewsConstant(node->inputs[1]))
+        bytes += viewedValue(node->inputs[1]).as<op::Constant>()->tensor.bytes();
+    }
+    return Interval{1, kCachedBytes}.contains(static_cast<int64_t>(bytes));
+  }
+  return false;
+}
+
 Lookahead::Lookahead(Context& context, const MatrixProduct& product, Plan plan)
     : context_(context), product_(product), plan_(std::move(plan)) {
   const auto lhs = product.storedLhs(context);
-  if (lhs && !lhs->value.as<op::Constant>() && !addStream(lhs->value, product.lhs.offset, product.sum().extent()) &&
-      product.rows.strideIn(product.lhs.offset) == Expr(1))
-    planes_ = context.addressOf(lhs->value);
+  if (lhs && !lhs->value.as<op::Constant>() && !addStream(lhs->value, product.lhs.offset, product.sum().extent())) {
+    const std::vector<Dimension> rows = coalesce(product.domain, product.rows.axes(), {product.lhs.offset});
+    if (!rows.empty() && rows.back().strideIn(product.lhs.offset) == Expr(1)) planes_ = context.addressOf(lhs->value);
+  }
   for (const Reads::Load& access : activationsOf(context)) {
     const Expr offset = context.offsetOf(access.value, access.index);
     if (product.columns.strideIn(offset) != Expr(1) || product.rows.strideIn(offset) == Expr(0)) continue;

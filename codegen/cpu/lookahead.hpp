@@ -16,6 +16,9 @@ inline int64_t elementsInLine(Val address) {
 /// Whether the tensors that a group reads and writes are likely too large for a core's own caches, in one sample.
 bool outgrowsCache(const Decider& decider);
 
+/// Whether it is a product in a loop, all of whose weights stay in those caches from turn to turn.
+bool findsWeightsCached(const Problem& problem);
+
 /// For a product whose sum and columns are static.
 class Lookahead {
  public:

@@ -254,7 +254,7 @@ double cyclesInParts(const TilePlan& plan, double share, double waves, double st
   // What a work-group loses at the barriers of a step, unless another fills the gap.
   constexpr double kIdleCycles = 250;
   // The estimates for threads, which these compete with, run about this much high.
-  constexpr double kBias = 1.15;
+  constexpr double kBias = 1.4;
   const auto sums = static_cast<double>(plan.rows * plan.columns);
   const double step = static_cast<double>(plan.depth) *
                       ((sums * static_cast<double>(parts::productsFor(plan.rightParts)) / kProductsPerCycle) +
@@ -278,8 +278,13 @@ double cyclesOf(const Target& target, const TilePlan& plan, const ProductShape& 
   const double share = std::ceil(tiles / static_cast<double>(target.multiprocessors));
   const double steps = blocks(extents.depth, plan.depth);
   if (plan.crews > 0) return cyclesWithCrews(plan, shape, share, steps * stepCycles(plan, extents.rows));
-  const double waves = std::max(share / static_cast<double>(residentsOf(plan, shape, target)), 1.0);
-  if (plan.splits()) return cyclesInParts(plan, share, waves, steps) + (share * steps * gatherCycles(plan, shape));
+  const auto residents = static_cast<double>(residentsOf(plan, shape, target));
+  const double waves = std::max(share / residents, 1.0);
+  if (plan.splits()) {
+    // A launch that starts early fills the first multiprocessors to come free, however few its tiles are.
+    const double crowd = std::max(share, std::min(residents, tiles));
+    return cyclesInParts(plan, crowd, waves, steps) + (crowd * steps * gatherCycles(plan, shape));
+  }
   const double step = stepCycles(plan, extents.rows) + gatherCycles(plan, shape);
   const double ending = static_cast<double>(plan.rows * plan.columns * (plan.slices + 2)) / kSumsPerCycle;
 

@@ -81,6 +81,27 @@ Val loadStrided(Indexer& indexer, const Access& access, int stride) {
   return all;
 }
 
+/// A scatter takes as long however few of its lanes are on. Says whether they were few enough to store one by one.
+bool storeFewLanes(Indexer& indexer, const Access& access, Val value) {
+  constexpr size_t kMostLanes = 4;
+  if (indexer.writer().target().hasWorkGroups || !indexer.varies(access.mask)) return false;
+  const Expr mask = indexer.expanded(access.mask);
+  const auto inLane = [&](Expr a, int lane) { return substitute(a, indexer.lane(), lane); };
+  std::vector<int> lanes;
+  for (int lane = 0; lane < indexer.lanes(); ++lane) {
+    if (inLane(mask, lane) != 0) lanes.push_back(lane);
+    if (lanes.size() > kMostLanes || lanes.size() * 2 > static_cast<size_t>(indexer.lanes())) return false;
+  }
+  // A coordinate that comes from a tensor differs between lanes without naming them.
+  const auto varies = [&](int lane) {
+    return indexer.varies(inLane(mask, lane)) || indexer.varies(inLane(access.offset, lane));
+  };
+  if (std::ranges::any_of(lanes, varies)) return false;
+  for (const int lane : lanes)
+    storeRun(indexer, {access.address, inLane(access.offset, lane), inLane(mask, lane)}, laneOf(value, lane));
+  return true;
+}
+
 /// A bound that falls between two vectors holds for all lanes or for none, and so keeps an access whole.
 Expr forWholeVectors(Indexer& indexer, Expr mask) {
   if (!indexer.writer().target().needsAlignedVectors || !indexer.varies(mask)) return mask;
@@ -157,6 +178,7 @@ void store(Indexer& indexer, const Access& given, Val value) {
   const bool contiguous = indexer.laneStride(access.offset) == Expr(1);
   if (allOrNone && contiguous && writer.target().needsAlignedVectors)
     return storeRun(indexer, access, splat(value, indexer.lanes()));
+  if (!contiguous && storeFewLanes(indexer, access, splat(value, indexer.lanes()))) return;
   Vals operands = contiguous ? Vals{firstLaneAddress(indexer, access)} : scatteredPlaces(indexer, access);
   operands.push_back(splat(value, indexer.lanes()));
   writer.effect(contiguous ? Op::Store : Op::Scatter, operands.back().type(), withMask(indexer, operands, access.mask));
