@@ -165,3 +165,22 @@ def test_only_few_threads_split(rows, make_model):
     kernels = report("inspect", model, "--cpu=sapphirerapids", "--triple=x86_64-linux-gnu")["kernels"]
     conditions = [kernel["when"] for kernel in kernels if kernel["options"].get("split")]
     assert 0 < len(conditions) < len(kernels) and all("threads" in condition for condition in conditions)
+
+
+@pytest.mark.parametrize(("length", "splits"), [(16, False), (1500, True)])
+def test_only_long_attention_splits(length, splits, make_model):
+    model = make_model(
+        f"""(float[6, {length}, 64] x) => (y) {{ t = Transpose<perm = [0, 2, 1]>(x)
+            scores = MatMul(x, t)  weights = Softmax(scores)  y = MatMul(weights, x) }}"""
+    )
+    kernels = report("inspect", model, "--cpu=sapphirerapids", "--triple=x86_64-linux-gnu")["kernels"]
+    assert {kernel["options"]["split"] for kernel in kernels} == {0, splits}
+
+
+@pytest.mark.parametrize(("rows", "choices"), [("batch, length", {0, 1}), (16, {0}), (4096, {1})])
+def test_tensor_cores_split_many_rows_and_the_weights_do_not_grow(rows, choices, make_model):
+    w = normal(768, 3072)
+    model = make_model(f"(float[{rows}, 768] x) => (y) {{ y = MatMul(x, w) }}", w=w)
+    inspected = report("inspect", model, "--target=cuda")
+    assert {kernel["options"].get("split", 0) for kernel in inspected["kernels"]} == choices
+    assert inspected["memory"]["weight_bytes"] == w.nbytes
