@@ -45,7 +45,5 @@ void redoWithVisibleKeys(Context& context, const Point& point);
 void redoQuery(Context& context, const Point& point);
 /// The sums, or zeros where that could change nothing: without a mask, a total that is NaN comes from the data.
 Val unlessBeyondHelp(Context& context, Val sums, Val total);
-inline Val anyNan(Val a) { return any(!equal(a, a)); }
-inline Val anyNotFinite(Val a) { return anyNan(a * 0); }
 
 }  // namespace ingot::kernel

@@ -38,10 +38,11 @@ class Attention {
     head_ = context_.tasks(design_.tasks.counts, design_.tasks.cycles);
     const Expr block = head_.back();
     head_.pop_back();
-    if (!design_.splits) return attend(block);
     const Expr size = design_.tiling.blockSize();
+    checksums_ = context_.scratch(DType::F32, size * lanes_);
+    if (!design_.splits) return attend(block);
     const Val isSpoiled =
-        attendInParts(context_, design_, head_, block * size, min(size, shape_.queries - block * size));
+        attendInParts(context_, design_, head_, block * size, min(size, shape_.queries - block * size), checksums_);
     writer_.branch(isSpoiled, [&] { attend(block); });
   }
 
@@ -59,9 +60,8 @@ class Attention {
     scores_ = context_.scratch(DType::F32, scoreStride_ * rows);
     staged_ = context_.scratch(DType::F32, queryStride_ * rows);
     sums_ = context_.scratch(DType::F32, rows);
-    checksums_ = context_.scratch(DType::F32, tiling.blockSize() * lanes_);
     shape_ = {context_, head_};
-    forTiles(indexer_, tiling, block, [&](const Tile& tile) {
+    const auto take = [&](const Tile& tile) {
       const ForQueries forRows = [&](const auto& body) {
         indexer_.loop(std::ssize(tile.positions),
                       [&](Expr row) { body(row, indexer_.alias(tile.positions[0] + row, shape_.queries)); });
@@ -72,6 +72,10 @@ class Attention {
       forRows([&](Expr row, Expr query) { store(indexer_, {sums_, row}, adjustScores(row, query)); });
       exponentiate(std::ssize(tile.positions));
       weigh(tile, values);
+    };
+    forTiles(indexer_, tiling, block, [&](const Tile& tile) {
+      if (!design_.splits) return take(tile);
+      writer_.branch(anyNotFinite(load(indexer_, checksumOf(tile.start))), [&] { take(tile); });
     });
     redoSpoiledQueries(block * tiling.blockSize(), tiling.blockSize());
   }
@@ -305,12 +309,11 @@ std::optional<AttentionDesign> decideInParts(Decider& decider, const AttentionSh
   if (!decider.chooseWhether(kSplitOption, splittingPays(decider.target(), estimate(decider.sizes()), inVectors)))
     return std::nullopt;
   const Tiling blocks = Tiling::evenBlocks(shape.queries, kBlockSide, decider.choose("block rows", 768, {1, 7, 64}));
-  // Register tiles seldom run, so they are small.
-  constexpr int64_t kRows = 2;
-  const Tiling tiling{shape.queries, kRows, blocks.tilesPerBlock * (kBlockSide / kRows)};
+  // Register tiles take only the queries that are spoiled, so that no other's last bits depend on those.
+  const Tiling tiling{shape.queries, 1, blocks.blockSize()};
   decider.estimate(estimate);
   return AttentionDesign{.tiling = tiling,
-                         .keyVectors = 2,
+                         .keyVectors = 4,
                          .valueVectors = 2,
                          .skipsHiddenKeys = mayHideKeys(decider),
                          .splits = true,

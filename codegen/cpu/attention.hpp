@@ -12,7 +12,7 @@ struct AttentionDesign {
   int64_t valueVectors = 1;
   /// Whether to look for the last key that a tile's queries see.
   bool skipsHiddenKeys = false;
-  /// Whether the matrix unit goes first, and leaves register tiles only the tasks whose sums it spoils.
+  /// Whether the matrix unit goes first, and leaves register tiles only the queries whose sums it spoils.
   bool splits = false;
   /// Over the heads, and last over blocks of queries.
   Tasks tasks;

@@ -1,14 +1,27 @@
 #include "codegen/cpu/lookahead.hpp"
 
-#include <ranges>
-
-#include "compiler/graph/queries.hpp"
 #include "compiler/support/sequences.hpp"
 
 namespace ingot::kernel::cpu {
 namespace {
 
 constexpr int64_t kMostLinesInTurn = 4;
+
+bool haveFewWeights(const std::vector<Stage>& stages, const FusedGraph& fused) {
+  // The largest second-level caches. Where that is smaller, the third level keeps them, and gains little from
+  // prefetches.
+  constexpr size_t kMostBytes = 2 << 20;
+  size_t bytes = 0;
+  for (const Stage& stage : stages) {
+    const size_t* const number = std::get_if<size_t>(&stage);
+    if (number == nullptr || fused.groups[*number].kind != GroupKind::Contraction) continue;
+    const Reads reads = readsOf(fused.groups[*number], fused);
+    for (const Reads::Load& load : reads.loads)
+      bytes += load.value.as<op::Constant>() ? load.value.as<op::Constant>()->tensor.bytes() : 0;
+    if (bytes > kMostBytes) return false;
+  }
+  return true;
+}
 
 }  // namespace
 
@@ -29,16 +42,10 @@ bool outgrowsCache(const Decider& decider) {
 }
 
 bool findsWeightsCached(const Problem& problem) {
-  constexpr int64_t kCachedBytes = 2 << 20;
-  for (const Block* block : problem.fused().stages | std::views::keys) {
-    const bool isTurn = block != &problem.fused().graph->body && !block->parameters.empty();
-    if (!isTurn || std::ranges::count(block->nodes, &problem.anchor()) == 0) continue;
-    size_t bytes = 0;
-    for (const Node* node : block->nodes) {
-      if (node->as<op::Contract>() && viewsConstant(node->inputs[1]))
-        bytes += viewedValue(node->inputs[1]).as<op::Constant>()->tensor.bytes();
-    }
-    return Interval{1, kCachedBytes}.contains(static_cast<int64_t>(bytes));
+  const FusedGraph& fused = problem.fused();
+  for (const auto& [block, stages] : fused.stages) {
+    const bool isTurn = block != &fused.graph->body && !block->parameters.empty();
+    if (isTurn && std::ranges::count(block->nodes, &problem.anchor()) > 0) return haveFewWeights(stages, fused);
   }
   return false;
 }

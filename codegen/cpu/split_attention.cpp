@@ -2,6 +2,8 @@
 // through both products. Scores are adjusted beside the first product, and become weights beside the second.
 #include "codegen/cpu/split_attention.hpp"
 
+#include <cmath>
+
 #include "codegen/cpu/matrix_unit.hpp"
 #include "codegen/cpu/panel.hpp"
 #include "codegen/cpu/split_blocks.hpp"
@@ -35,21 +37,26 @@ class SplitAttention {
         weights_(context.scratch(DType::U32, keyBlocks_ * kStepWords)),
         sums_(context.scratch(DType::F32, 2 * kBlockSums)),
         greatest_(context.scratch(DType::F32, kBlockSide * lanes_)),
-        totals_(context.scratch(DType::F32, kBlockSide * lanes_)),
-        checksum_(writer_.variable(zero())) {}
+        totals_(context.scratch(DType::F32, kBlockSide * lanes_)) {}
 
-  Val write(Expr firstQuery, Expr count) {
+  Val write(Expr firstQuery, Expr count, Val checksums) {
     const Expr hasKeys = less(0, shape_.keys);
+    const Val start = select(indexer_.boolean(hasKeys), zero(), zero().like(NAN));
+    indexer_.loop(count, [&](Expr row) { store(indexer_, vectorOf(checksums, row), start); });
     indexer_.when(hasKeys, [&] {
       keys_ = split({node_.inputs[1], shape_.depth, shape_.keys, [&](Expr k, Expr key) { return at(key, k); }});
       values_ = split({node_.inputs[2], shape_.keys, shape_.width, [&](Expr key, Expr k) { return at(key, k); }});
       indexer_.loop(ceilDiv(count, kBlockSide), [&](Expr tile) {
         first_ = firstQuery + tile * kBlockSide;
+        checksums_ = indexer_.advance(checksums, tile * kBlockSide * lanes_);
         rows_ = indexer_.bind(indexer_.integer(min(count - tile * kBlockSide, kBlockSide)), kBlockSide + 1);
         attend();
       });
     });
-    return anyNan(writer_.get(checksum_)) | !indexer_.boolean(hasKeys);
+    const Val all = writer_.variable(zero());
+    indexer_.loop(count,
+                  [&](Expr row) { writer_.set(all, writer_.get(all) + load(indexer_, vectorOf(checksums, row))); });
+    return anyNan(writer_.get(all));
   }
 
  private:
@@ -198,7 +205,7 @@ class SplitAttention {
     const Val total = reduceLanes(load(indexer_, vectorOf(totals_, row)), std::plus<>());
     for (const auto& [vector, lanes] : vectors) {
       const Val sum = load(indexer_, cellsOf(sums, row, vector * lanes_));
-      writer_.set(checksum_, writer_.get(checksum_) + sum * 0);
+      store(indexer_, vectorOf(checksums_, row), load(indexer_, vectorOf(checksums_, row)) + sum * 0);
       Elements elements(context_, {at(queryAt(row), lanes.position), lanes.active});
       elements.define(node_.result(), normalised(context_, unscaled(sum), total));
       elements.storeAll();
@@ -226,9 +233,8 @@ class SplitAttention {
   /// These have a vector for each query.
   Val greatest_;
   Val totals_;
+  Val checksums_;
 
-  /// A variable that is NaN once a sum is not finite.
-  Val checksum_;
   /// The queries at hand, and how many keys they go through.
   Expr first_;
   Expr rows_;
@@ -237,8 +243,9 @@ class SplitAttention {
 
 }  // namespace
 
-Val attendInParts(Context& context, const AttentionDesign& design, const Index& head, Expr firstQuery, Expr count) {
-  return SplitAttention(context, design, head).write(firstQuery, count);
+Val attendInParts(Context& context, const AttentionDesign& design, const Index& head, Expr firstQuery, Expr count,
+                  Val checksums) {
+  return SplitAttention(context, design, head).write(firstQuery, count, checksums);
 }
 
 }  // namespace ingot::kernel::cpu

@@ -2,8 +2,6 @@
 // unit multiplies the one before, so the package holds each weight once.
 #include "codegen/cpu/split_product.hpp"
 
-#include <cmath>
-
 #include "codegen/cpu/lookahead.hpp"
 #include "codegen/cpu/matrix_unit.hpp"
 #include "codegen/cpu/register_tile.hpp"
@@ -195,14 +193,14 @@ class SplitProduct {
   void settleRow(Expr row, Val sums, Expr panel, Expr block, const PanelVectors& vectors) {
     const Point start = startOf(row);
     const auto sumAt = [&](int64_t vector) { return Access{sums, lanesAt(vector), 1, true}; };
-    std::optional<Val> isSpoiled;
+    std::optional<Val> checksum;
     for (const auto& [vector, lanes] : vectors) {
       const Val sum = load(indexer_, sumAt(vector));
       store(indexer_, sumAt(vector), unscaled(sum));
-      const Val fails = indexer_.boolean(lanes.active) & !(unary(ScalarOp::Abs, sum) < HUGE_VAL);
-      isSpoiled = isSpoiled ? *isSpoiled | fails : fails;
+      const Val counted = lanes.active == 1 ? sum : select(indexer_.boolean(lanes.active), sum, sum.like(0));
+      checksum = checksum ? *checksum + counted : counted;
     }
-    writer_.branch(any(*isSpoiled), [&] {
+    writer_.branch(anyNotFinite(*checksum), [&] {
       const RegisterTile plain({1, std::ssize(vectors)},
                                [&](int64_t, int64_t) { return splat(sums.like(0), context_.lanes()); });
       indexer_.loop(depth_, [&](Expr step) {

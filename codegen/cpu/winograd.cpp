@@ -9,8 +9,8 @@
 #include "codegen/cpu/winograd.hpp"
 
 #include <utility>
-#include "codegen/cpu/interleaving.hpp"
 
+#include "codegen/cpu/interleaving.hpp"
 #include "codegen/cpu/lookahead.hpp"
 #include "codegen/cpu/patch_screen.hpp"
 #include "codegen/cpu/toom_cook.hpp"

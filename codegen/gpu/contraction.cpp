@@ -4,8 +4,6 @@
 // engine multiplies. A convolution's windows are unfolded only there.
 #include "codegen/gpu/contraction.hpp"
 
-#include <cmath>
-
 #include "codegen/gpu/crews.hpp"
 #include "codegen/gpu/multiplier.hpp"
 #include "codegen/ir/math.hpp"
@@ -142,7 +140,7 @@ class Contraction {
   void redoIfNotFinite(Multiplier::Results& results) {
     for (Multiplier::Result& result : results) {
       const Val sums = writer_.variable(result.sums);
-      writer_.branch(any(!(unary(ScalarOp::Abs, result.sums) < HUGE_VAL)), [&] {
+      writer_.branch(anyNotFinite(result.sums), [&] {
         const Expr row = corner_.row + result.row;
         const Expr isRow = both(result.active, less(row, shape_.rows));
         const Run columns = context_.runFrom(corner_.column + result.column, shape_.columns);

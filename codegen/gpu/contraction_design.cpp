@@ -42,7 +42,7 @@ ProductShape shapeOf(const Problem& problem, const MatrixProduct& product, const
           .epilogueInstructions = epilogueInstructionsOf(problem)};
 }
 
-/// For threads: the columns of a panel, or 0 for those of a tile. Variants with other tiles can share any but that.
+/// For float32: the columns of a panel, or 0 for those of a tile. Variants with other tiles can share any but that.
 int64_t choosePanelWidth(Decider& decider, const MatrixProduct& product) {
   if (!product.hasPlainWeights() || tensorCoreType(decider, product.node->inputs)) return 0;
   // A GPU with tensor cores may split the factors in one module and not in another.

@@ -1,6 +1,7 @@
 #include "codegen/gpu/feeder.hpp"
 
 #include "codegen/ir/math.hpp"
+#include "compiler/passes/precision.hpp"
 #include "compiler/support/sequences.hpp"
 
 namespace ingot::kernel::gpu {
@@ -88,8 +89,9 @@ void Feeder::finish(const SharedTile& tile) {
 Vals Feeder::partsOf(Val value) const {
   const DType type = layout_.type;
   const auto widened = [&](Val x) { return apply(ScalarOp::Cast, {x}, isStorageOnly(type) ? DType::F32 : type); };
-  if (layout_.parts == 1) return {value.type().element == type ? value : narrow(widened(value), type)};
-  Val rest = widened(value) * layout_.scale();
+  if (layout_.parts == 1 && value.type().element == type) return {value};
+  if (halfTypeOf(context_.fused().precision)) return {narrow(widened(value), type)};
+  Val rest = layout_.parts == 1 ? widened(value) : widened(value) * layout_.scale();
   Vals parts;
   while (std::ssize(parts) + 1 < layout_.parts) {
     // A Cast would take the pairs in each word apart first.

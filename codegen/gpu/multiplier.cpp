@@ -23,7 +23,7 @@ Multiplier::Multiplier(GpuContext& context, const TilePlan& plan, const std::opt
       writer_(context.writer()),
       indexer_(context.indexer()),
       plan_(plan),
-      partDepth_(plan.depth / plan.slices) {
+      spanDepth_(plan.depth / plan.slices) {
   const Expr thread = context.thread();
   const Index place = unflatten(warpgroup.value_or(floorDiv(thread, plan.engineThreads())),
                                 {plan.slices, plan.engineRows, plan.engineColumns});
@@ -57,23 +57,23 @@ Multiplier::Multiplier(GpuContext& context, const TilePlan& plan, const std::opt
 }
 
 void Multiplier::startHalfSums() {
-  partDepth_ = static_cast<int64_t>(std::bit_floor<uint64_t>(std::min(partDepth_, plan_.halfSumSteps)));
+  spanDepth_ = static_cast<int64_t>(std::bit_floor<uint64_t>(std::min(spanDepth_, plan_.halfSumSteps)));
   const Val zero = splat(writer_.constant({DType::F16, 0}), pieces_[0].variable.type().lanes);
   shortSums_ = mapped(pieces_, [&](const Piece&) { return writer_.variable(zero); });
-  partsHeld_ = writer_.variable(writer_.constant({DType::I32, 0}));
+  spansHeld_ = writer_.variable(writer_.constant({DType::I32, 0}));
 }
 
 Val Multiplier::targetAt(size_t row, size_t column) const {
   return shortSums_.empty() ? pieceAt(row, column).variable : shortSums_[(row * columns_.size()) + column];
 }
 
-void Multiplier::endPart() {
-  const int64_t most = plan_.halfSumSteps / partDepth_;
+void Multiplier::endSpan() {
+  const int64_t most = plan_.halfSumSteps / spanDepth_;
   if (most == 1) settle();
   if (most <= 1 || most > INT32_MAX) return;
-  const Val held = writer_.get(partsHeld_) + 1;
+  const Val held = writer_.get(spansHeld_) + 1;
   const Val isFull = equal(held, static_cast<double>(most));
-  writer_.set(partsHeld_, select(isFull, held.like(0), held));
+  writer_.set(spansHeld_, select(isFull, held.like(0), held));
   writer_.branch(isFull, [&] { settle(); });
 }
 
@@ -88,15 +88,15 @@ void Multiplier::settle() {
 
 void Multiplier::add(const SharedTile& lhs, const SharedTile& rhs) {
   if (plan_.splits()) return addParts(lhs, rhs);
-  for (int64_t first = 0; first < plan_.depth / plan_.slices; first += partDepth_) {
+  for (int64_t first = 0; first < plan_.depth / plan_.slices; first += spanDepth_) {
     const Expr start = slice_ * (plan_.depth / plan_.slices) + first;
     if (plan_.engine == kThread) addByThread(lhs, rhs, start);
     if (plan_.engine == kWarpEngine) addByWarp(lhs, rhs, start);
     if (plan_.engine == kWarpgroup) {
-      startPart(lhs, rhs, start, false);
+      startSpan(lhs, rhs, start, false);
       await(plan_.lag());
     }
-    endPart();
+    endSpan();
   }
 }
 
@@ -149,7 +149,7 @@ void Multiplier::addByThread(const SharedTile& lhs, const SharedTile& rhs, Expr 
   const int run = static_cast<int>(std::min(std::ssize(rows_), kThreadRun));
   // A vector along the depth serves that many steps.
   const int steps =
-      static_cast<int>(lhs.layout.alongDepth || rhs.layout.alongDepth ? std::min(partDepth_, kThreadRun) : 1);
+      static_cast<int>(lhs.layout.alongDepth || rhs.layout.alongDepth ? std::min(spanDepth_, kThreadRun) : 1);
   const auto turn = [&](Expr number) {
     const Expr k = start + number * steps;
     const auto right = mapped(columns_, [&](Expr column) { return runsOf(rhs, column, kThreadRun, k, steps); });
@@ -163,7 +163,7 @@ void Multiplier::addByThread(const SharedTile& lhs, const SharedTile& rhs, Expr 
       }
     }
   };
-  indexer_.loop(partDepth_ / steps, turn, static_cast<int>(partDepth_ / steps));
+  indexer_.loop(spanDepth_ / steps, turn, static_cast<int>(spanDepth_ / steps));
 }
 
 /// Four 8-line blocks: the upper and lower positions at the first half of the depth, then at the second.
@@ -185,7 +185,7 @@ void Multiplier::addByWarp(const SharedTile& lhs, const SharedTile& rhs, Expr st
       return loadFragments(tile, (engine * count + static_cast<int64_t>(n)) * kFragmentRows, k);
     });
   };
-  for (int64_t k = 0; k < partDepth_; k += kFragmentBytes / lhs.layout.elementBytes()) {
+  for (int64_t k = 0; k < spanDepth_; k += kFragmentBytes / lhs.layout.elementBytes()) {
     const Vals left = fragmentsOf(lhs, engineRow_, rows_.size(), start + k);
     const Vals right = fragmentsOf(rhs, engineColumn_, columns_.size(), start + k);
     for (size_t row = 0; row < rows_.size(); row += 2) {
@@ -210,14 +210,14 @@ Vals Multiplier::variables() const {
   return all;
 }
 
-void Multiplier::startPart(const SharedTile& lhs, const SharedTile& rhs, Expr start, bool overwrites) {
+void Multiplier::startSpan(const SharedTile& lhs, const SharedTile& rhs, Expr start, bool overwrites) {
   writer_.effect(Op::StartMultiplies, {}, variables());
   multiplyTiles(lhs, rhs, start, overwrites);
   writer_.effect(Op::CommitMultiplies, {}, {});
 }
 
 void Multiplier::multiplyTiles(const SharedTile& lhs, const SharedTile& rhs, Expr start, bool overwrites) {
-  for (int64_t k = 0; k < partDepth_; k += kFragmentBytes / lhs.layout.elementBytes()) {
+  for (int64_t k = 0; k < spanDepth_; k += kFragmentBytes / lhs.layout.elementBytes()) {
     for (size_t band = 0; band < rows_.size() / 2; ++band) {
       const Expr top = engineRow_ * (plan_.rows / plan_.engineRows) + static_cast<int64_t>(band) * kWarpgroupRows;
       const Vals tiles = {lhs.addressOf(indexer_, top, start + k), rhs.addressOf(indexer_, 0, start + k)};
@@ -227,7 +227,7 @@ void Multiplier::multiplyTiles(const SharedTile& lhs, const SharedTile& rhs, Exp
   }
 }
 
-void Multiplier::start(const SharedTile& lhs, const SharedTile& rhs) { startPart(lhs, rhs, 0, true); }
+void Multiplier::start(const SharedTile& lhs, const SharedTile& rhs) { startSpan(lhs, rhs, 0, true); }
 
 void Multiplier::start(const Vals& lhs, const SharedTile& rhs) {
   writer_.effect(Op::StartMultiplies, {}, concatenated(lhs, variables()));

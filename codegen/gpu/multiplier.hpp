@@ -59,7 +59,7 @@ class Multiplier {
   void addByThread(const SharedTile& lhs, const SharedTile& rhs, Expr start);
   void addByWarp(const SharedTile& lhs, const SharedTile& rhs, Expr start);
   void addParts(const SharedTile& lhs, const SharedTile& rhs);
-  void startPart(const SharedTile& lhs, const SharedTile& rhs, Expr start, bool overwrites);
+  void startSpan(const SharedTile& lhs, const SharedTile& rhs, Expr start, bool overwrites);
   void multiplyTiles(const SharedTile& lhs, const SharedTile& rhs, Expr start, bool overwrites);
   Val loadFragments(const SharedTile& tile, Expr position, Expr k);
   /// Of one instruction's 64 rows.
@@ -68,7 +68,7 @@ class Multiplier {
   /// The variable that the engine adds to.
   Val targetAt(size_t row, size_t column) const;
   void startHalfSums();
-  void endPart();
+  void endSpan();
   /// Leaves all the sums so far in the pieces.
   void settle();
 
@@ -84,12 +84,12 @@ class Multiplier {
   Exprs rows_;
   Exprs columns_;
   std::vector<Piece> pieces_;
-  /// An engine takes its slice of a tile in parts of this depth.
-  int64_t partDepth_;
+  /// An engine takes its slice of a tile in spans of this depth.
+  int64_t spanDepth_;
   /// Where the engine sums only a few steps, in float16 or from split factors: a variable for each piece.
   Vals shortSums_;
-  /// How many parts of the depth those hold.
-  Val partsHeld_;
+  /// How many spans those hold.
+  Val spansHeld_;
 };
 
 }  // namespace ingot::kernel::gpu

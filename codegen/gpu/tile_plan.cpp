@@ -376,8 +376,6 @@ TilePlan chooseTilePlan(Decider& decider, const ProductShape& shape) {
   const auto settle = [&](const std::string& option, int64_t TilePlan::* field) {
     decider.narrow(option, ranked, [&](const auto& entry) { return entry.second.*field; });
   };
-  if (rightPartsOf(decider, shape) > 0)
-    decider.narrow(kSplitOption, ranked, [](const auto& entry) { return entry.second.splits(); });
   settle("engine", &TilePlan::engine);
   if (std::ranges::any_of(ranked, [](const auto& entry) { return entry.second.crews > 0; }))
     settle("crews", &TilePlan::crews);

@@ -10,6 +10,9 @@ inline Val apply(ScalarOp function, Val a, Val b) { return apply(function, {a, b
 /// Faster, for a float32 result that is about to be rounded to 16 bits.
 Val approximate(ScalarOp function, const Vals& operands, DType result);
 
+inline Val anyNan(Val a) { return any(!equal(a, a)); }
+inline Val anyNotFinite(Val a) { return anyNan(a * 0); }
+
 /// Round of Div.
 Val roundedQuotient(Val x, double divisor);
 /// That plus a byte's zero point, cast to uint8.

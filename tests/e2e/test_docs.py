@@ -39,6 +39,7 @@ def test_every_generator_option_is_documented():
         ("CPU and C", "Products by codes"): r"cpu/code_product",
         ("CPU and C", "Attention"): r"cpu/attention",
         ("CPU and C", "Loops"): r"cpu/loops",
+        ("CPU and C", "Scans"): r"cpu/column_scan",
         ("CPU and C", "Chains"): r"chain",
         ("GPUs", "Products"): r"gpu/(contraction|tile_plan)",
         ("GPUs", "Products of one row"): r"gpu/one_row",
@@ -51,7 +52,7 @@ def test_every_generator_option_is_documented():
     for source in [*(ROOT / "codegen").rglob("*.cpp"), *(ROOT / "tools/driver").rglob("*.cpp")]:
         path = str(source.relative_to(ROOT))
         section = next((name for name, pattern in sections.items() if re.search(pattern, path)), (path,))
-        code = source.read_text().replace("kPanelOption", '"panel"')
+        code = source.read_text().replace("kPanelOption", '"panel"').replace("kSplitOption", '"split"')
         offered |= {(*section, option) for option in CHOICE.findall(code)}
 
     documented = set()

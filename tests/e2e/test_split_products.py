@@ -142,21 +142,27 @@ def test_attention_is_as_accurate_as_float32(depth, width, masking, attentions):
 
 def test_attention_on_extreme_inputs_gives_what_plain_sums_give(attentions):
     engines = attentions(32, 32, "Add(scores, bias)")
-    for name, place, value in [
-        ("q", (0, 3, 5), np.inf),
-        ("k", (1, 2, 20), -np.inf),
-        ("k", (0, 0, 69), np.nan),
-        ("k", (0, 0, slice(None)), 1e26),
-        ("v", (1, 40, 7), np.inf),
-        ("v", 0, 3e38),
-        ("v", 1, 3e-41),
+    for name, place, value, least_error in [
+        ("q", (0, 3, 5), np.inf, 1e-5),
+        ("k", (1, 2, 20), -np.inf, 1e-5),
+        ("k", (0, 0, 69), np.nan, 1e-5),
+        ("k", (0, 0), 1e26, 1e-5),
+        ("v", (1, 40, 7), np.inf, 1e-5),
+        ("v", ..., 3e38, 0),
+        ("v", ..., 3e-41, 3e-44),
     ]:
         feed = heads(50, 70, 32, 32)
         feed[name][place] = value
         parts, tiles = (attend(feed) for attend in engines)
-        np.testing.assert_allclose(
-            parts, tiles, rtol=1e-3 if value == 3e-41 else 1e-5, atol=1e-5 * (name != "v" or value > 1)
-        )
+        np.testing.assert_allclose(parts, tiles, rtol=1e-5, atol=least_error)
+
+
+def test_a_spoiled_query_changes_no_bit_of_another(attentions):
+    attend, _ = attentions(32, 32)
+    feed = heads(37, 70, 32, 32)
+    expected = attend(feed)
+    feed["q"][0, 36, 0] = expected[0, 36] = np.nan
+    np.testing.assert_array_equal(attend(feed), expected)
 
 
 @pytest.mark.parametrize("rows", ["m", 128])
@@ -177,10 +183,10 @@ def test_only_long_attention_splits(length, splits, make_model):
     assert {kernel["options"]["split"] for kernel in kernels} == {0, splits}
 
 
-@pytest.mark.parametrize(("rows", "choices"), [("batch, length", {0, 1}), (16, {0}), (4096, {1})])
+@pytest.mark.parametrize(("rows", "choices"), [("batch, length", {0, 2}), (16, {0}), (4096, {2})])
 def test_tensor_cores_split_many_rows_and_the_weights_do_not_grow(rows, choices, make_model):
     w = normal(768, 3072)
     model = make_model(f"(float[{rows}, 768] x) => (y) {{ y = MatMul(x, w) }}", w=w)
     inspected = report("inspect", model, "--target=cuda")
-    assert {kernel["options"].get("split", 0) for kernel in inspected["kernels"]} == choices
+    assert {kernel["options"].get("engine", 0) for kernel in inspected["kernels"]} == choices
     assert inspected["memory"]["weight_bytes"] == w.nbytes

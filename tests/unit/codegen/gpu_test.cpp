@@ -208,7 +208,7 @@ TEST_CASE("Warpgroups multiply float32 in parts") {
       INFO(graph);
       const LoweredModel model = lowerForcing(
           graph,
-          {.target = Target::Cuda, .verify = true, .randomOptionsSeed = ++seed, .forcedOptions = {{"split", 1}}});
+          {.target = Target::Cuda, .verify = true, .randomOptionsSeed = ++seed, .forcedOptions = {{"engine", 2}}});
       CHECK(uses(model.kernels[0], kernel::Op::MultiplyTiles));
       CHECK(!uses(model.kernels[1], kernel::Op::MultiplyFragments));
       for (const size_t processor : {0, 1}) compare(graph, model, processor, seed, 0);
@@ -218,7 +218,7 @@ TEST_CASE("Warpgroups multiply float32 in parts") {
 
 TEST_CASE("Parts keep every digit of factors of any size, and an infinity") {
   const Graph graph = graphOf({20, 24, 260}, DType::F32);
-  const LoweredModel model = lowerForcing(graph, {.target = Target::Cuda, .forcedOptions = {{"split", 1}}});
+  const LoweredModel model = lowerForcing(graph, {.target = Target::Cuda, .forcedOptions = {{"engine", 2}}});
   for (const auto& [left, right] : {std::pair{1.0, 1.0}, {1e-42, 1e20}, {1e-20, 1e35}, {1e14, 1e14}}) {
     std::mt19937_64 random(1);
     std::uniform_real_distribution<double> unit(0.5, 1);

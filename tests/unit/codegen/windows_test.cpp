@@ -40,6 +40,18 @@ bool unfolds(const LoweredModel& model) {
 
 }  // namespace
 
+TEST_CASE("Windows are split into parts, and summed again around an infinity") {
+  const Graph graph = twoLayers({3, 3}, "pads = [1, 1, 1, 1], strides = [1, 2]");
+  const LoweredModel model =
+      lowerForcing(graph, {.target = Target::Cuda, .verify = true, .forcedOptions = {{"engine", 2}}});
+  const Shape& shape = graph.inputs[0].shape;
+  std::mt19937_64 random(1);
+  std::vector<Tensor> inputs = randomInputs(graph, random, {{shape[0], 2}, {shape[2], 7}, {shape[3], 5}});
+  inputs[0].set(0, Scalar::highest(DType::F32));
+  CHECK(findMismatch(interpret(model, 0, inputs)[0], evaluate(graph, inputs)[0], {1e-5, 1e-5}).value_or("agrees") ==
+        "agrees");
+}
+
 TEST_CASE("The copy engine unfolds windows") {
   const std::vector<std::pair<std::vector<int64_t>, const char*>> layers = {
       {{3, 3}, "pads = [1, 1, 1, 1]"},

@@ -19,9 +19,10 @@ constexpr const char* kListingFix =
 /// Its cost model took every GPU for an H100.
 constexpr int64_t kMultiprocessors = 132;
 
-/// It had none of the methods that these options switch off.
+/// It had none of the methods that these options switch off. Only float32 may take engine 0.
 Settings laterMethodsOff() {
-  return {{"panel", 0}, {"crews", 0}, {"by rows", 0}, {"in place", 0}, {"four bits", 0}, {"unfold", 0}, {"split", 0}};
+  return {{"panel", 0},     {"crews", 0},  {"by rows", 0}, {"in place", 0},
+          {"four bits", 0}, {"unfold", 0}, {"split", 0},   {"engine", 0}};
 }
 
 FusedGraph divide(const Graph& graph, const std::vector<Cache>& caches, const Backend& backend, Precision precision) {
