@@ -145,8 +145,9 @@ std::optional<Val> Elements::shortcutTo(Value value, const Index& index, Expr ma
     const Value shifted = first.input(0).input(0);
     const double zero = isSkippable(shifted, ScalarOp::Add) ? numberAt(shifted, 1) : 0;
     const Value rounded = isSkippable(shifted, ScalarOp::Add) ? shifted.input(0) : shifted;
-    // A cast saturates by itself.
-    if (!isSkippable(rounded, ScalarOp::Round) || zero != std::round(std::clamp<double>(zero, 0, UINT8_MAX)))
+    // A cast saturates by itself, and on a GPU takes one instruction.
+    if (context_->target().hasWorkGroups || !isSkippable(rounded, ScalarOp::Round) ||
+        zero != std::round(std::clamp<double>(zero, 0, UINT8_MAX)))
       return convert(operand(first.input(0), 0), DType::U8);
     const Value quotient = rounded.input(0);
     if (!isSkippable(quotient, ScalarOp::Div) || !splatOf(quotient.input(1)))

@@ -118,6 +118,17 @@ class PtxEmitter : LlvmEmitter {
     return vectorOf(mapped(lanesOf(value), function));
   }
 
+  /// LLVM would leave a float's bits in its register, and ptxas 12.8 converts such a number when it stores a part of
+  /// it.
+  Value* reinterpret(Value* value, llvm::Type* type) override {
+    if (!value->getType()->isFPOrFPVectorTy() || type->getScalarSizeInBits() < 32)
+      return LlvmEmitter::reinterpret(value, type);
+    return byLanes(value, [&](Value* lane) {
+      return compute(text("mov.b", type->getScalarSizeInBits(), " $0, $1;"), type->getScalarType(),
+                     {builder_.CreateBitCast(lane, type->getScalarType())});
+    });
+  }
+
   /// As a vector, two float16 sums would be taken apart between turns, and ptxas would then wait for each wgmma.
   llvm::Type* typeOfVariable(kernel::Type type) override {
     return type == kernel::Type{DType::F16, 2} ? builder_.getInt32Ty() : typeOf(type);

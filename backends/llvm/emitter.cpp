@@ -50,7 +50,7 @@ Value* LlvmEmitter::emit(const Instruction& instruction) {
     case Op::Advance: return builder_.CreateGEP(typeOf(type, true), a, b);
     case Op::Either: return builder_.CreateSelect(a, b, operand(instruction, 2));
     case Op::Arithmetic: return emitArithmetic(instruction);
-    case Op::Reinterpret: return builder_.CreateBitCast(a, typeOf(type));
+    case Op::Reinterpret: return reinterpret(a, typeOf(type));
     case Op::Splat: return builder_.CreateVectorSplat(type.lanes, a);
     case Op::Shuffle: {
       Value* const shuffled = builder_.CreateShuffleVector(a, b, instruction.pattern);

@@ -18,6 +18,7 @@ class LlvmEmitter {
   /// Of a Load or a Gather, in the type that memory has.
   virtual llvm::Value* emitRead(const kernel::Instruction& instruction);
   virtual llvm::Value* finishDivision(llvm::Value* result, llvm::Value* /*divisor*/) { return result; }
+  virtual llvm::Value* reinterpret(llvm::Value* value, llvm::Type* type) { return builder_.CreateBitCast(value, type); }
   virtual llvm::Type* typeOfVariable(kernel::Type type) { return typeOf(type); }
 
   void emitBody(const kernel::Body& body);

@@ -1,5 +1,6 @@
 """NVIDIA's assembler takes the PTX of every generator, and has no complaint."""
 
+import re
 import shutil
 
 import numpy as np
@@ -73,3 +74,17 @@ def test_what_is_about_to_become_bytes_is_approximated(make_model, tmp_path, fla
     cli("compile", model, "-o", tmp_path / "package", "--target=cuda", flag, *samples)
     [ptx] = (tmp_path / "package/kernels").glob("*sm_90a.ptx")
     assert ("rcp.approx" in ptx.read_text()) == is_rough
+
+
+def test_a_byte_of_a_float_is_not_stored_from_its_register(tmp_path):
+    graph = "(float[n] x) => (y) { a = Add(x, x)  bits = BitCast<to = 6>(a)  y = Cast<to = 2>(bits) }"
+    cli(
+        "compile",
+        write_model(tmp_path / "model.onnx", graph, opset=26),
+        "-o",
+        tmp_path / "p",
+        "--target=cuda",
+    )
+    ptx = (tmp_path / "p/kernels/model-sm_80.ptx").read_text()
+    [register] = re.findall(r"st\.global\.b8\s+\S+ (%\w+);", ptx)
+    assert re.search(rf"mov\.b32 {register},", ptx), "ptxas would store the number, converted"
