@@ -1,5 +1,8 @@
 #include "codegen/cpu/lookahead.hpp"
 
+#include <ranges>
+
+#include "compiler/graph/queries.hpp"
 #include "compiler/support/sequences.hpp"
 
 namespace ingot::kernel::cpu {
@@ -7,18 +10,15 @@ namespace {
 
 constexpr int64_t kMostLinesInTurn = 4;
 
-bool haveFewWeights(const std::vector<Stage>& stages, const FusedGraph& fused) {
-  // The largest second-level caches. Where that is smaller, the third level keeps them, and gains little from
-  // prefetches.
-  constexpr size_t kMostBytes = 2 << 20;
-  size_t bytes = 0;
-  for (const Stage& stage : stages) {
-    const size_t* const number = std::get_if<size_t>(&stage);
-    if (number == nullptr || fused.groups[*number].kind != GroupKind::Contraction) continue;
-    const Reads reads = readsOf(fused.groups[*number], fused);
-    for (const Reads::Load& load : reads.loads)
-      bytes += load.value.as<op::Constant>() ? load.value.as<op::Constant>()->tensor.bytes() : 0;
-    if (bytes > kMostBytes) return false;
+bool hasFewWeights(const Block& block) {
+  // In float32 they fill the largest second-level caches. Where that is smaller the third level keeps them, and gains
+  // little from prefetches.
+  constexpr int64_t kMostWeights = 1 << 19;
+  int64_t count = 0;
+  for (const Node* node : block.nodes) {
+    if (!node->as<op::Contract>()) continue;
+    count += typicalValue(product(node->inputs[1].shape()));
+    if (count > kMostWeights || !followsFromConstants(node->inputs[1])) return false;
   }
   return true;
 }
@@ -43,9 +43,9 @@ bool outgrowsCache(const Decider& decider) {
 
 bool findsWeightsCached(const Problem& problem) {
   const FusedGraph& fused = problem.fused();
-  for (const auto& [block, stages] : fused.stages) {
+  for (const Block* block : fused.stages | std::views::keys) {
     const bool isTurn = block != &fused.graph->body && !block->parameters.empty();
-    if (isTurn && std::ranges::count(block->nodes, &problem.anchor()) > 0) return haveFewWeights(stages, fused);
+    if (isTurn && std::ranges::count(block->nodes, &problem.anchor()) > 0) return hasFewWeights(*block);
   }
   return false;
 }

@@ -34,10 +34,12 @@ def test_a_loop_prefetches_only_weights_that_leave_the_cache(width, prefetches, 
         """(float[1, 512] x, int64 turns) => (y) {
             y = Loop<body = turn(int64 i, bool go, float[1, 512] a) => (bool again, float[1, 512] after) {
                 again = Identity(go)  first = DequantizeLinear(codes, scale)  b = MatMul(a, first)
-                c = MatMul(b, across)  after = MatMul(c, back) }>(turns, "", x) }""",
+                c = MatMul(b, across)  back = Gather(mostly_unread, zero)  after = MatMul(c, back)
+            }>(turns, "", x) }""",
         codes=normal(512, width, scale=20).astype(np.int8),
         scale=np.float32(0.01),
         across=normal(width, 16),
-        back=normal(16, 512),
+        mostly_unread=normal(100, 16, 512),
+        zero=0,
     )
     assert ("prefetch" in text) == prefetches
