@@ -327,7 +327,8 @@ def test_branches_keep_tied_weights_and_a_rounding_by_addition(pair, tmp_path):
 @pytest.mark.parametrize(("name", "dtype"), [("float", np.float32), ("uint8", np.uint8), ("int64", np.int64)])
 def test_planes_become_padded_pixels(pair, channels, name, dtype):
     both = pair(
-        f"({name}[n, {channels}, h, w] x) => (y) {{ p = Pad(x, pads)  y = Transpose<perm = [0, 2, 3, 1]>(p) }}",
+        f"({name}[n, {channels}, h, w] x) => (y) "
+        "{ p = Pad(x, pads)  y = Transpose<perm = [0, 2, 3, 1]>(p) }",
         pads=[0, 0, 1, 3, 0, 0, 2, 1],
     )
     for size in (1, 1), (5, 28), (3, 83):
