@@ -37,6 +37,9 @@ bool isSurelyWithin(Value coordinates, Expr size) {
   });
 }
 
+/// NaN unless that input is one number throughout.
+double numberAt(Value of, size_t k) { return splatOf(of.input(k)).value_or(Scalar::ofReal(DType::F32, NAN)).real(); }
+
 }  // namespace
 
 Point operator+(const Point& a, const Point& b) {
@@ -123,15 +126,29 @@ Val Elements::compute(Value value, const Index& index, Expr mask) {
       node.operation);
 }
 
+bool Elements::isSkippable(Value step, ScalarOp function) const {
+  return isMap(step, function) && step.dtype() == DType::F32 && !known_.contains(step) &&
+         !context_->fused().stored.contains(step);
+}
+
+Val Elements::saturatedByte(Value reader, const Index& index, Expr mask) {
+  const auto firstOperand = [&](Value of) { return operandAt(of, of.input(0), index, mask); };
+  const Value shifted = reader.input(0);
+  const bool isShifted = isSkippable(shifted, ScalarOp::Add);
+  const double zero = isShifted ? numberAt(shifted, 1) : 0;
+  const Value rounded = isShifted ? shifted.input(0) : shifted;
+  const bool quantises =
+      isSkippable(rounded, ScalarOp::Round) && zero == std::round(std::clamp<double>(zero, 0, UINT8_MAX));
+  // A cast saturates by itself, and on a GPU takes one instruction.
+  if (!quantises || context_->target().hasWorkGroups) return convert(firstOperand(reader), DType::U8);
+  const Value quotient = rounded.input(0);
+  const bool divides = isSkippable(quotient, ScalarOp::Div) && splatOf(quotient.input(1));
+  return quantisedToByte(firstOperand(divides ? quotient : rounded), divides ? numberAt(quotient, 1) : 1.0,
+                         static_cast<int>(zero));
+}
+
 std::optional<Val> Elements::shortcutTo(Value value, const Index& index, Expr mask) {
-  const auto isSkippable = [&](Value step, ScalarOp function) {
-    return isMap(step, function) && step.dtype() == DType::F32 && !known_.contains(step) &&
-           !context_->fused().stored.contains(step);
-  };
   const auto operand = [&](Value of, size_t k) { return operandAt(of, of.input(k), index, mask); };
-  const auto numberAt = [](Value of, size_t k) {
-    return splatOf(of.input(k)).value_or(Scalar::ofReal(DType::F32, NAN)).real();
-  };
   const Value first = value.input(0);
   for (const size_t k : counting(isMap(value, ScalarOp::Add) ? 2 : 0)) {
     if (isSkippable(value.input(k), ScalarOp::Exp) && numberAt(value, 1 - k) == 1)
@@ -140,20 +157,8 @@ std::optional<Val> Elements::shortcutTo(Value value, const Index& index, Expr ma
   if (isMap(value, ScalarOp::Round) && isSkippable(first, ScalarOp::Div) && splatOf(first.input(1)))
     return roundedQuotient(operand(first, 0), numberAt(first, 1));
   if (isMap(value, ScalarOp::Cast) && value.dtype() == DType::U8 && isSkippable(first, ScalarOp::Min) &&
-      numberAt(first, 1) == UINT8_MAX && isSkippable(first.input(0), ScalarOp::Max) &&
-      numberAt(first.input(0), 1) == 0) {
-    const Value shifted = first.input(0).input(0);
-    const double zero = isSkippable(shifted, ScalarOp::Add) ? numberAt(shifted, 1) : 0;
-    const Value rounded = isSkippable(shifted, ScalarOp::Add) ? shifted.input(0) : shifted;
-    // A cast saturates by itself, and on a GPU takes one instruction.
-    if (context_->target().hasWorkGroups || !isSkippable(rounded, ScalarOp::Round) ||
-        zero != std::round(std::clamp<double>(zero, 0, UINT8_MAX)))
-      return convert(operand(first.input(0), 0), DType::U8);
-    const Value quotient = rounded.input(0);
-    if (!isSkippable(quotient, ScalarOp::Div) || !splatOf(quotient.input(1)))
-      return quantisedToByte(operand(rounded, 0), 1, static_cast<int>(zero));
-    return quantisedToByte(operand(quotient, 0), numberAt(quotient, 1), static_cast<int>(zero));
-  }
+      numberAt(first, 1) == UINT8_MAX && isSkippable(first.input(0), ScalarOp::Max) && numberAt(first.input(0), 1) == 0)
+    return saturatedByte(first.input(0), index, mask);
   // The sum is at least 1, and at most the row's length.
   if (softmaxInput(value)) {
     const Val power = operand(value, 0);

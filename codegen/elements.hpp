@@ -60,6 +60,9 @@ class Elements {
   Val compute(Value value, const Index& index, Expr mask);
   /// For a map that ends a few which cost less together, unless those before it are at hand anyway.
   std::optional<Val> shortcutTo(Value value, const Index& index, Expr mask);
+  bool isSkippable(Value step, ScalarOp function) const;
+  /// A map's first operand, clipped and cast to uint8.
+  Val saturatedByte(Value reader, const Index& index, Expr mask);
   Val operandAt(Value reader, Value input, const Index& index, Expr mask);
   /// An operand of a sum in which only the absolute error matters.
   Val roughTermAt(Value term, const Index& index, Expr mask);
