@@ -65,7 +65,11 @@ void Feeder::start(const SharedTile& tile, Expr position, Expr k, std::optional<
       loaded_.push_back(reader_.at(at.position, step.position, both(mask, vector.active)));
       continue;
     }
-    const Access from = *reader_.locate(position + vector.position, k + vector.k, mask);
+    // A copy of nothing must be aligned too, and an axis of one element may have any stride.
+    const auto along = [](Expr coordinate, Expr size) { return size.bounds().hi <= 1 ? Expr(0) : coordinate; };
+    const Factor& factor = reader_.factor();
+    const Access from =
+        *reader_.locate(along(position + vector.position, factor.extent()), along(k + vector.k, factor.depth()), mask);
     const Vals operands = {tile.addressOf(indexer_, vector.position, vector.k),
                            indexer_.advance(from.address, from.offset), indexer_.boolean(from.mask)};
     indexer_.when(vector.active, [&] { context_.writer().effect(Op::CopyAsync, {}, operands); });

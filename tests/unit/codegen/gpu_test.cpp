@@ -99,6 +99,9 @@ void checkProducts(DType type, const Options& forced, const std::vector<kernel::
 
 TEST_CASE("Random graphs give the evaluator's results on GPUs") { compareRandomGraphs(counting(2000, 2090)); }
 
+// This seed draws attention whose values have one column.
+TEST_CASE("Copies past a factor of one line stay aligned") { compareRandomGraphs({803348}); }
+
 TEST_CASE("GPUs decode each form of weights as the processor does") {
   uint64_t seed = 0;
   for (const char* form : {"bf16", "int8", "int8:16:affine", "int4", "mxfp8", "mxfp4", "ternary", "ternary:sparse"}) {
