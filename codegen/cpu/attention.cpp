@@ -3,8 +3,8 @@
 // and values where they lie, since it needs each only once.
 #include "codegen/cpu/attention.hpp"
 
+#include "codegen/cpu/interleaving.hpp"
 #include "codegen/cpu/lookahead.hpp"
-#include "codegen/cpu/panel.hpp"
 #include "codegen/cpu/register_tile.hpp"
 #include "codegen/cpu/split_attention.hpp"
 #include "codegen/ir/math.hpp"
@@ -49,11 +49,8 @@ class Attention {
   void attend(Expr block) {
     const Tiling& tiling = design_.tiling;
     const int64_t rows = tiling.tileSize;
-    const Panels keys = pack({node_.inputs[1], shape_.depth, shape_.keys, [&](Expr k, Expr key) { return at(key, k); }},
-                             design_.keyVectors);
-    const Panels values =
-        pack({node_.inputs[2], shape_.keys, shape_.width, [&](Expr key, Expr k) { return at(key, k); }},
-             design_.valueVectors);
+    const Panels keys = pack(keysOf(context_, head_), design_.keyVectors);
+    const Panels values = pack(valuesOf(context_, head_), design_.valueVectors);
     scoreStride_ = keys.count * design_.keyVectors * lanes_;
     queryStride_ = ceilDiv(shape_.depth, lanes_) * lanes_;
     scores_ = context_.scratch(DType::F32, scoreStride_ * rows);
@@ -66,7 +63,7 @@ class Attention {
                       [&](Expr row) { body(row, indexer_.alias(tile.positions[0] + row, shape_.queries)); });
       };
       forRows([&](Expr row, Expr query) { stageQuery(row, query); });
-      reach_ = design_.skipsHiddenKeys ? keysThatMatter(context_, head_, shape_.keys, forRows) : shape_.keys;
+      reach_ = keysThatMatter(context_, design_, head_, shape_.keys, forRows);
       shape_.queries == 1 ? scoreOneQuery() : score(tile, keys);
       forRows([&](Expr row, Expr query) { store(indexer_, {sums_, row}, adjustScores(row, query)); });
       exponentiate(std::ssize(tile.positions));
@@ -229,9 +226,8 @@ class Attention {
     for (int64_t row = 0; row < std::ssize(tile.positions); ++row) {
       const Val total = fromScratch(sums_, row);
       for (const auto& [vector, lanes] : vectors) {
-        Elements elements(context_, {at(tile.positions[row], lanes.position), lanes.active});
-        elements.define(node_.result(), normalised(context_, sums.at(row, vector), total));
-        elements.storeAll();
+        const Point point{at(tile.positions[row], lanes.position), lanes.active};
+        finishSums(context_, {{point, normalised(context_, sums.at(row, vector), total)}});
       }
     }
   }
@@ -270,7 +266,21 @@ class Attention {
 
 }  // namespace
 
-Expr keysThatMatter(Context& context, const Index& head, Expr keys, const ForQueries& forQueries) {
+Matrix keysOf(const Problem& problem, const Index& head) {
+  const AttentionShape shape(problem);
+  return {problem.anchor().inputs[1], shape.depth, shape.keys,
+          [head](Expr k, Expr key) { return concatenated(head, {key, k}); }};
+}
+
+Matrix valuesOf(const Problem& problem, const Index& head) {
+  const AttentionShape shape(problem);
+  return {problem.anchor().inputs[2], shape.keys, shape.width,
+          [head](Expr key, Expr k) { return concatenated(head, {key, k}); }};
+}
+
+Expr keysThatMatter(Context& context, const AttentionDesign& design, const Index& head, Expr keys,
+                    const ForQueries& forQueries) {
+  if (!design.skipsHiddenKeys) return keys;
   Indexer& indexer = context.indexer();
   Writer& writer = context.writer();
   const Expr vectors = ceilDiv(keys, context.lanes());

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "codegen/cpu/panel.hpp"
 #include "codegen/cpu/tiling.hpp"
 
 namespace ingot::kernel::cpu {
@@ -21,7 +22,11 @@ struct AttentionDesign {
 /// Visits the queries at hand, each with its place among them.
 using ForQueries = std::function<void(const std::function<void(Expr row, Expr query)>&)>;
 /// The keys up to the last that one of them sees. A query that sees none weighs them all alike.
-Expr keysThatMatter(Context& context, const Index& head, Expr keys, const ForQueries& forQueries);
+Expr keysThatMatter(Context& context, const AttentionDesign& design, const Index& head, Expr keys,
+                    const ForQueries& forQueries);
+/// The right operands of a head's two products.
+Matrix keysOf(const Problem& problem, const Index& head);
+Matrix valuesOf(const Problem& problem, const Index& head);
 
 AttentionDesign decideAttention(Decider& decider);
 void write(Context& context, const AttentionDesign& design);

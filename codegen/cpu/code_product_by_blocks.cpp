@@ -7,12 +7,6 @@
 namespace ingot::kernel::cpu {
 namespace {
 
-/// The nearest bfloat16, in the upper half of a word. A NaN that arithmetic has made stays one.
-Val upperHalf(Val x) {
-  const Val bits = reinterpret(x, DType::U32);
-  return (bits + 0x8000) & bits.like(0xffff0000);
-}
-
 class CodeBlocks {
  public:
   CodeBlocks(Context& context, const CodeProductDesign& design)

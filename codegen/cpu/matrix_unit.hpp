@@ -6,6 +6,12 @@
 
 namespace ingot::kernel::cpu {
 
+/// The nearest bfloat16, in the upper half of a word. A NaN that arithmetic has made stays one.
+inline Val upperHalf(Val x) {
+  const Val bits = reinterpret(x, DType::U32);
+  return (bits + 0x8000) & bits.like(0xffff0000);
+}
+
 /// Matrices of words. The first has a row for each of the block's, and the second a column.
 struct BlockFactors {
   Val left;

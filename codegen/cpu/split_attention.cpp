@@ -4,8 +4,8 @@
 
 #include <cmath>
 
+#include "codegen/cpu/interleaving.hpp"
 #include "codegen/cpu/matrix_unit.hpp"
-#include "codegen/cpu/panel.hpp"
 #include "codegen/cpu/split_blocks.hpp"
 #include "codegen/ir/math.hpp"
 #include "codegen/scores.hpp"
@@ -44,8 +44,8 @@ class SplitAttention {
     const Val start = select(indexer_.boolean(hasKeys), zero(), zero().like(NAN));
     indexer_.loop(count, [&](Expr row) { store(indexer_, vectorOf(checksums, row), start); });
     indexer_.when(hasKeys, [&] {
-      keys_ = split({node_.inputs[1], shape_.depth, shape_.keys, [&](Expr k, Expr key) { return at(key, k); }});
-      values_ = split({node_.inputs[2], shape_.keys, shape_.width, [&](Expr key, Expr k) { return at(key, k); }});
+      keys_ = split(keysOf(context_, head_));
+      values_ = split(valuesOf(context_, head_));
       indexer_.loop(ceilDiv(count, kBlockSide), [&](Expr tile) {
         first_ = firstQuery + tile * kBlockSide;
         checksums_ = indexer_.advance(checksums, tile * kBlockSide * lanes_);
@@ -108,7 +108,7 @@ class SplitAttention {
       store(indexer_, vectorOf(greatest_, row), lowest());
       store(indexer_, vectorOf(totals_, row), zero());
     });
-    reach_ = design_.skipsHiddenKeys ? keysThatMatter(context_, head_, shape_.keys, forQueries) : shape_.keys;
+    reach_ = keysThatMatter(context_, design_, head_, shape_.keys, forQueries);
     overlapBlocks(context_, blocksInReach(), depthSteps_, [&](Expr block) { return scoring(block); });
     indexer_.loop(rows_, [&](Expr row) {
       const Access greatest = vectorOf(greatest_, row);
@@ -206,9 +206,8 @@ class SplitAttention {
     for (const auto& [vector, lanes] : vectors) {
       const Val sum = load(indexer_, cellsOf(sums, row, vector * lanes_));
       store(indexer_, vectorOf(checksums_, row), load(indexer_, vectorOf(checksums_, row)) + sum * 0);
-      Elements elements(context_, {at(queryAt(row), lanes.position), lanes.active});
-      elements.define(node_.result(), normalised(context_, unscaled(sum), total));
-      elements.storeAll();
+      const Point point{at(queryAt(row), lanes.position), lanes.active};
+      finishSums(context_, {{point, normalised(context_, unscaled(sum), total)}});
     }
   }
 

@@ -2,20 +2,19 @@
 
 #include <cfloat>
 
+#include "codegen/cpu/matrix_unit.hpp"
+
 namespace ingot::kernel::cpu {
 namespace {
 
 using parts::kPartWords;
 using parts::kWords;
 
-Val highHalfOf(Val bits) { return bits & bits.like(0xffff0000); }
-
 /// As the high halves of words. The last is what the others leave, which `count` parts are known to hold.
 Vals partsOf(Val x, int64_t count) {
   x = x * parts::kScale;
   Vals found;
-  while (std::ssize(found) + 1 < count)
-    x = x - reinterpret(found.emplace_back(highHalfOf(reinterpret(x, DType::U32) + 0x8000)), DType::F32);
+  while (std::ssize(found) + 1 < count) x = x - reinterpret(found.emplace_back(upperHalf(x)), DType::F32);
   // Only a NaN has more bits, and spoils its word's sums anyway.
   found.push_back(reinterpret(x, DType::U32));
   return found;
@@ -31,7 +30,7 @@ void addInVectors(Context& context, const SplitStep& step, Expr row) {
       return select(unary(ScalarOp::Abs, x) < FLT_MIN, x.like(0), x);
     };
     const Val word = load(indexer, {address, offset, 1, true});
-    return std::array{flushed(word << 16), flushed(highHalfOf(word))};
+    return std::array{flushed(word << 16), flushed(word & word.like(0xffff0000))};
   };
   indexer.loop(kBlockSide / context.lanes(), [&](Expr vector) {
     const Expr column = vector * context.lanes();

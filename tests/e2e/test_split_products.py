@@ -11,18 +11,23 @@ PRODUCT = "(float[m, {}] x) => (y) {{ y = MatMul(x, w) }}"
 WIDTH = ["--option=vectors=4"]
 
 
+def with_and_without_parts(model, folder, *flags):
+    """The launches of the package in parts, and a session for each package."""
+    packages = [
+        ingot.compile(model, folder / str(k), flags=[f"--option=split={k}", "--verify", *flags])
+        for k in (1, 0)
+    ]
+    return launches_of(packages[0]), [ingot.Session(each, threads=3) for each in packages]
+
+
 @pytest.fixture
 def engines(make_model, tmp_path):
     """The product by these weights in parts, and in register tiles."""
 
     def build(w, *flags):
         model = make_model(PRODUCT.format(len(w)), w=w)
-        packages = [
-            ingot.compile(model, tmp_path / str(k), flags=[f"--option=split={k}", "--verify", *WIDTH, *flags])
-            for k in (1, 0)
-        ]
-        assert "slab steps" in launches_of(packages[0])[0]["options"]
-        sessions = [ingot.Session(each, threads=3) for each in packages]
+        launches, sessions = with_and_without_parts(model, tmp_path, *WIDTH, *flags)
+        assert "slab steps" in launches[0]["options"]
         return [lambda x, session=session: session.run(None, {"x": x})[0] for session in sessions]
 
     return build
@@ -98,7 +103,7 @@ def test_convolutions_of_every_size(target, make_model, tmp_path):
 
 @pytest.fixture
 def attentions(make_model, tmp_path):
-    """Attention in parts and in register tiles, and the exact result, for heads of this depth and width."""
+    """Attention in parts and in register tiles, for heads of this depth and width."""
 
     def build(depth, width, masking="Identity(scores)"):
         model = make_model(
@@ -107,11 +112,8 @@ def attentions(make_model, tmp_path):
                 scores = MatMul(q, k)  masked = {masking}  weights = Softmax(masked)  y = MatMul(weights, v)
             }}"""
         )
-        packages = [
-            ingot.compile(model, tmp_path / str(k), flags=[f"--option=split={k}", "--verify"]) for k in (1, 0)
-        ]
-        assert all(launch["options"]["split"] for launch in launches_of(packages[0]))
-        sessions = [ingot.Session(each, threads=3) for each in packages]
+        launches, sessions = with_and_without_parts(model, tmp_path)
+        assert all(launch["options"]["split"] for launch in launches)
         return [lambda feed, session=session: session.run(None, feed)[0] for session in sessions]
 
     return build
